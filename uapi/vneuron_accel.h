@@ -1,0 +1,486 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The ioctls and rings of a vneuron device node.
+ *
+ * An open file is a client. It belongs to the process that opened it: when that
+ * process closes any descriptor of the file, or ends, the client's cores and
+ * objects are released, and ioctls on the remaining descriptors fail with
+ * ENODEV. From any other process they fail with EPERM.
+ *
+ * Padding must be zero and unknown flags are refused with EINVAL. Structures
+ * only grow at the end, and new behaviour is announced by the device query.
+ */
+#ifndef VNEURON_ACCEL_H
+#define VNEURON_ACCEL_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#include "vneuron_isa.h"
+
+#define VNEURON_DRIVER_NAME "vneuron"
+#define VNEURON_ABI_VERSION 1
+
+#define VNEURON_MAX_CORES 8 /* on one device */
+#define VNEURON_MAX_CLIENTS 256 /* on one device */
+#define VNEURON_MAX_HANDLES 65535 /* of one client */
+#define VNEURON_MAX_QUEUE_ENTRIES 32768
+#define VNEURON_MAX_QUEUE_BINDINGS (1U << 20)
+/* Memory is counted in multiples of this, whatever the page size. */
+#define VNEURON_MEMORY_GRANULE 4096
+#define VNEURON_HUGEPAGE_SIZE (2U << 20)
+#define VNEURON_BINDING_ALIGN 8
+
+enum drm_vneuron_command {
+	DRM_VNEURON_QUERY = 0,
+	DRM_VNEURON_CLAIM = 1,
+	DRM_VNEURON_BUFFER_CREATE = 2,
+	DRM_VNEURON_BUFFER_PIN = 3,
+	DRM_VNEURON_PROGRAM_LOAD = 4,
+	DRM_VNEURON_QUEUE_CREATE = 5,
+	DRM_VNEURON_DESTROY = 6,
+	DRM_VNEURON_DOORBELL = 7,
+	DRM_VNEURON_WAIT = 8,
+	DRM_VNEURON_RESET = 9,
+};
+
+/* DRM's numbering for a driver's own ioctls, spelt out so that libdrm is optional. */
+#define VNEURON_IOWR(command, type) _IOWR('d', 0x40 + (command), struct type)
+
+#define DRM_IOCTL_VNEURON_QUERY VNEURON_IOWR(DRM_VNEURON_QUERY, drm_vneuron_query)
+#define DRM_IOCTL_VNEURON_CLAIM VNEURON_IOWR(DRM_VNEURON_CLAIM, drm_vneuron_claim)
+#define DRM_IOCTL_VNEURON_BUFFER_CREATE \
+	VNEURON_IOWR(DRM_VNEURON_BUFFER_CREATE, drm_vneuron_buffer_create)
+#define DRM_IOCTL_VNEURON_BUFFER_PIN VNEURON_IOWR(DRM_VNEURON_BUFFER_PIN, drm_vneuron_buffer_pin)
+#define DRM_IOCTL_VNEURON_PROGRAM_LOAD \
+	VNEURON_IOWR(DRM_VNEURON_PROGRAM_LOAD, drm_vneuron_program_load)
+#define DRM_IOCTL_VNEURON_QUEUE_CREATE \
+	VNEURON_IOWR(DRM_VNEURON_QUEUE_CREATE, drm_vneuron_queue_create)
+#define DRM_IOCTL_VNEURON_DESTROY VNEURON_IOWR(DRM_VNEURON_DESTROY, drm_vneuron_destroy)
+#define DRM_IOCTL_VNEURON_DOORBELL VNEURON_IOWR(DRM_VNEURON_DOORBELL, drm_vneuron_doorbell)
+#define DRM_IOCTL_VNEURON_WAIT VNEURON_IOWR(DRM_VNEURON_WAIT, drm_vneuron_wait)
+#define DRM_IOCTL_VNEURON_RESET VNEURON_IOWR(DRM_VNEURON_RESET, drm_vneuron_reset)
+
+/* What memory is for. The first four are device memory, counted per core. */
+enum vneuron_use {
+	VNEURON_USE_TENSORS = 0,
+	VNEURON_USE_CONSTANTS = 1,
+	VNEURON_USE_SCRATCH = 2,
+	VNEURON_USE_CODE = 3, /* programs */
+	VNEURON_USE_HOST = 4, /* host memory that the driver allocated */
+	VNEURON_USE_PINNED = 5, /* the client's own hugepages */
+	VNEURON_USE_RINGS = 6, /* queues, in host memory */
+};
+#define VNEURON_MAX_USES 8
+
+static inline int vneuron_use_is_device_memory(unsigned int use)
+{
+	return use <= VNEURON_USE_CODE;
+}
+
+/**
+ * enum vneuron_status - how an execution ended
+ * @VNEURON_STATUS_OK: it ran to the end
+ * @VNEURON_STATUS_BAD_ENTRY: the submission has unknown flags or nonzero padding,
+ *	or the queue has fewer bindings than the program has slots
+ * @VNEURON_STATUS_BAD_PROGRAM: not the handle of a program on this queue's core
+ * @VNEURON_STATUS_BAD_BINDING: the binding of slot `detail` names no buffer, or is misaligned
+ * @VNEURON_STATUS_SHORT_BUFFER: slot `detail` does not fit in its buffer
+ * @VNEURON_STATUS_BAD_INDEX: instruction `detail` read an index that is out of range
+ * @VNEURON_STATUS_TIMEOUT: the time ran out during instruction `detail`
+ * @VNEURON_STATUS_RESET: the core has been reset since the program was loaded
+ * @VNEURON_STATUS_CANCELLED: the queue was destroyed
+ */
+enum vneuron_status {
+	VNEURON_STATUS_OK = 0,
+	VNEURON_STATUS_BAD_ENTRY = 1,
+	VNEURON_STATUS_BAD_PROGRAM = 2,
+	VNEURON_STATUS_BAD_BINDING = 3,
+	VNEURON_STATUS_SHORT_BUFFER = 4,
+	VNEURON_STATUS_BAD_INDEX = 5,
+	VNEURON_STATUS_TIMEOUT = 6,
+	VNEURON_STATUS_RESET = 7,
+	VNEURON_STATUS_CANCELLED = 8,
+};
+#define VNEURON_MAX_STATUSES 24
+
+enum vneuron_family {
+	VNEURON_FAMILY_INF1 = 1,
+	VNEURON_FAMILY_TRN1 = 2,
+	VNEURON_FAMILY_INF2 = 3,
+};
+
+/**
+ * struct drm_vneuron_device_info - the record of VNEURON_QUERY_DEVICE
+ * @abi_version: VNEURON_ABI_VERSION of the driver
+ * @index: Neuron's number for this device, which the node's name does not give
+ * @device_count: devices in the instance
+ * @core_count: cores on this device
+ * @family: &enum vneuron_family
+ * @timeout_ms: the execution timeout of a submission that sets none
+ * @threads: compute threads, shared by all devices
+ * @claimed_cores: a bit for each core that has an owner
+ * @opcodes: a bit for each &enum vneuron_opcode that the device runs
+ * @layouts: a bit for each &enum vneuron_layout that it reads
+ * @memory_size: bytes of device memory
+ * @memory_used: of those, in use by all clients
+ * @backing_limit: bytes of host RAM that all devices together may allocate
+ * @backing_used: of those, in use
+ * @profile: the instance type, such as "inf1.xlarge"
+ * @driver_version: such as "1.2.3"
+ * @isa: the host instruction set that computes, such as "avx2"
+ */
+struct drm_vneuron_device_info {
+	__u32 abi_version;
+	__u32 index;
+	__u32 device_count;
+	__u32 core_count;
+	__u32 family;
+	__u32 timeout_ms;
+	__u32 threads;
+	__u32 claimed_cores;
+	__u64 opcodes;
+	__u64 layouts;
+	__u64 memory_size;
+	__u64 memory_used;
+	__u64 backing_limit;
+	__u64 backing_used;
+	char profile[32];
+	char driver_version[32];
+	char isa[16];
+};
+
+#define VNEURON_CLIENT_SELF (1U << 0) /* the client that is asking */
+
+/**
+ * struct drm_vneuron_client_info - a record of VNEURON_QUERY_CLIENTS
+ * @pid: in the reader's PID namespace; 0 if it is not visible there
+ * @uid: of the process when it opened the device
+ * @cores: a bit for each core that it holds
+ * @flags: VNEURON_CLIENT_*
+ * @opened_ns: CLOCK_BOOTTIME when it opened the device
+ * @command: the process's name; any bytes, ended by a zero
+ * @memory: bytes by core and &enum vneuron_use
+ */
+struct drm_vneuron_client_info {
+	__u32 pid;
+	__u32 uid;
+	__u32 cores;
+	__u32 flags;
+	__u64 opened_ns;
+	char command[16];
+	__u64 memory[VNEURON_MAX_CORES][VNEURON_MAX_USES];
+};
+
+/**
+ * struct drm_vneuron_counters - a record of VNEURON_QUERY_COUNTERS, one for each core
+ * @resets: of the core, alone or with its device
+ * @program_loads: programs that passed the verifier
+ * @busy_ns: running time of the executions that have ended
+ * @flops: arithmetic operations of the executions that succeeded
+ * @executions: by &enum vneuron_status
+ */
+struct drm_vneuron_counters {
+	__u64 resets;
+	__u64 program_loads;
+	__u64 busy_ns;
+	__u64 flops;
+	__u64 executions[VNEURON_MAX_STATUSES];
+};
+
+#define VNEURON_BUFFER_HUGEPAGES (1U << 0) /* it lies in hugetlb pages */
+#define VNEURON_BUFFER_DMA_MAPPED (1U << 1) /* it is pinned, and mapped with the DMA API */
+
+/**
+ * struct drm_vneuron_buffer_info - a record of VNEURON_QUERY_BUFFERS
+ * @handle: one of the asking client's buffers
+ * @core: that it is counted against
+ * @use: &enum vneuron_use
+ * @flags: VNEURON_BUFFER_*
+ * @size: in bytes
+ * @dma_segments: length of its DMA scatter list
+ * @pad: zero
+ */
+struct drm_vneuron_buffer_info {
+	__u32 handle;
+	__u32 core;
+	__u32 use;
+	__u32 flags;
+	__u64 size;
+	__u32 dma_segments;
+	__u32 pad;
+};
+
+enum vneuron_query_type {
+	VNEURON_QUERY_DEVICE = 0,
+	VNEURON_QUERY_CLIENTS = 1,
+	VNEURON_QUERY_COUNTERS = 2,
+	VNEURON_QUERY_BUFFERS = 3,
+};
+
+/**
+ * struct drm_vneuron_query - read an array of records; needs no core
+ * @type: in: &enum vneuron_query_type
+ * @record_size: in: bytes of one record in @records, at most 4096. The driver's
+ *	record is cut or zero-filled to fit.
+ * @capacity: in: records that fit in @records
+ * @count: out: records that exist, which may exceed @capacity
+ * @records: in: address of the array
+ */
+struct drm_vneuron_query {
+	__u32 type;
+	__u32 record_size;
+	__u32 capacity;
+	__u32 count;
+	__u64 records;
+};
+
+#define VNEURON_CLAIM_RELEASE (1U << 0)
+
+/**
+ * struct drm_vneuron_claim - take or give back cores, all of them or none
+ * @cores: in: a bit for each core
+ * @flags: in: VNEURON_CLAIM_*
+ *
+ * A claim fails with EBUSY if any of the cores has an owner, the caller included.
+ * A release fails with EACCES if one is not the caller's, and with EBUSY while
+ * memory is counted against one.
+ */
+struct drm_vneuron_claim {
+	__u32 cores;
+	__u32 flags;
+};
+
+/**
+ * struct drm_vneuron_buffer_create - allocate zeroed memory
+ * @size: in: bytes; not zero
+ * @core: in: one of the caller's cores, else EACCES. Its other cores may use the buffer too.
+ * @use: in: VNEURON_USE_TENSORS, _CONSTANTS, _SCRATCH or _HOST
+ * @flags: in: none yet
+ * @handle: out: never zero
+ * @mmap_offset: out: for mmap() with MAP_SHARED
+ *
+ * Fails with ENOSPC when the device is full, EDQUOT at the backing limit, and
+ * ENOMEM when the host or the caller's cgroup has no memory left.
+ */
+struct drm_vneuron_buffer_create {
+	__u64 size;
+	__u32 core;
+	__u32 use;
+	__u32 flags;
+	__u32 handle;
+	__u64 mmap_offset;
+};
+
+/**
+ * struct drm_vneuron_buffer_pin - make a buffer of the caller's hugepages
+ * @address: in: start of whole, writable hugetlb pages, else EINVAL or EFAULT
+ * @size: in: a multiple of their size
+ * @core: in: as for &struct drm_vneuron_buffer_create
+ * @flags: in: none yet
+ * @handle: out: never zero
+ * @pad: in: zero
+ *
+ * The pages count against the user's RLIMIT_MEMLOCK, and EDQUOT says that they
+ * would exceed it.
+ */
+struct drm_vneuron_buffer_pin {
+	__u64 address;
+	__u64 size;
+	__u32 core;
+	__u32 flags;
+	__u32 handle;
+	__u32 pad;
+};
+
+/**
+ * struct drm_vneuron_program_load - copy a program to a core and verify it
+ * @instructions: in: address of an array of &struct vneuron_instruction
+ * @slot_sizes: in: address of an array of __u64, the bytes that each slot needs
+ * @instruction_count: in: at most VNEURON_MAX_INSTRUCTIONS
+ * @slot_count: in: at most VNEURON_MAX_SLOTS
+ * @core: in: one of the caller's cores
+ * @flags: in: none yet
+ * @handle: out: never zero
+ * @reject: out: with ENOEXEC, the &enum vneuron_reject
+ * @rejected_instruction: out: with ENOEXEC, which one
+ * @pad: in: zero
+ *
+ * Both arrays count as device memory, and can fail as a buffer does.
+ */
+struct drm_vneuron_program_load {
+	__u64 instructions;
+	__u64 slot_sizes;
+	__u32 instruction_count;
+	__u32 slot_count;
+	__u32 core;
+	__u32 flags;
+	__u32 handle;
+	__u32 reject;
+	__u32 rejected_instruction;
+	__u32 pad;
+};
+
+#define VNEURON_RING_NEED_DOORBELL (1U << 0)
+
+/**
+ * struct drm_vneuron_rings - the start of a queue's mapping
+ * @sq_tail: written by the client: submissions posted
+ * @cq_head: written by the client: completions consumed
+ * @client_pad: keeps the two writers on cache lines of their own
+ * @sq_head: written by the device: submissions consumed, with their bindings
+ * @cq_tail: written by the device: completions posted
+ * @flags: written by the device: VNEURON_RING_*
+ * @device_pad: as @client_pad
+ *
+ * The counts start at 0 and wrap; entry n lies at index n modulo the ring's size.
+ * Store a count with release order and load one with acquire order. After
+ * storing @sq_tail, issue a full barrier and read @flags: NEED_DOORBELL means that
+ * the device sleeps until the next DOORBELL or WAIT.
+ *
+ * Submissions run one at a time, in order, and completion n answers submission n.
+ * The device takes a submission only when there is room for its completion, so
+ * a client that overfills the queue checks @flags after storing @cq_head too.
+ */
+struct drm_vneuron_rings {
+	__u32 sq_tail;
+	__u32 cq_head;
+	__u32 client_pad[30];
+	__u32 sq_head;
+	__u32 cq_tail;
+	__u32 flags;
+	__u32 device_pad[29];
+};
+
+/**
+ * struct drm_vneuron_submission - one execution of a program
+ * @user_data: comes back in the completion
+ * @program: its handle
+ * @first_binding: slot s is bound by binding (first_binding + s) modulo their number
+ * @timeout_ms: limit on the core's own running time; 0 takes the device's default
+ * @flags: none yet
+ * @pad: zero
+ */
+struct drm_vneuron_submission {
+	__u64 user_data;
+	__u32 program;
+	__u32 first_binding;
+	__u32 timeout_ms;
+	__u32 flags;
+	__u64 pad;
+};
+
+/**
+ * struct drm_vneuron_binding - where a slot lies; ignored for a slot of size 0
+ * @buffer: its handle. The execution holds the buffer from its start to its end.
+ * @pad: zero
+ * @offset: a multiple of VNEURON_BINDING_ALIGN
+ */
+struct drm_vneuron_binding {
+	__u32 buffer;
+	__u32 pad;
+	__u64 offset;
+};
+
+/**
+ * struct drm_vneuron_completion - the end of one execution
+ * @user_data: from the submission
+ * @status: &enum vneuron_status
+ * @detail: a slot or an instruction, where the status says so
+ * @device_ns: the core's own running time
+ * @pad: zero
+ */
+struct drm_vneuron_completion {
+	__u64 user_data;
+	__u32 status;
+	__u32 detail;
+	__u64 device_ns;
+	__u64 pad;
+};
+
+/**
+ * struct drm_vneuron_queue_create - make the rings of a core
+ * @core: in: one of the caller's cores. EBUSY says that it has a queue already.
+ * @entries: in: size of each ring; a power of two
+ * @bindings: in: size of the table of bindings; a power of two
+ * @flags: in: none yet
+ * @handle: out: never zero
+ * @sq_offset: out: of the submissions, within the mapping
+ * @cq_offset: out: of the completions
+ * @bindings_offset: out: of the bindings
+ * @mmap_offset: out: for mmap() with MAP_SHARED
+ * @mmap_size: out: bytes to map
+ *
+ * poll() on the node reports POLLIN while any of the client's queues has a
+ * completion that has not been consumed.
+ */
+struct drm_vneuron_queue_create {
+	__u32 core;
+	__u32 entries;
+	__u32 bindings;
+	__u32 flags;
+	__u32 handle;
+	__u32 sq_offset;
+	__u32 cq_offset;
+	__u32 bindings_offset;
+	__u64 mmap_offset;
+	__u64 mmap_size;
+};
+
+/**
+ * struct drm_vneuron_destroy - drop a buffer, a program or a queue
+ * @handle: in: ENOENT if there is none such
+ * @pad: in: zero
+ *
+ * A queue stops at once. Memory lasts, and counts, until the last mapping and
+ * the last execution that use it are gone.
+ */
+struct drm_vneuron_destroy {
+	__u32 handle;
+	__u32 pad;
+};
+
+/**
+ * struct drm_vneuron_doorbell - wake a sleeping queue
+ * @queue: in: its handle
+ * @pad: in: zero
+ */
+struct drm_vneuron_doorbell {
+	__u32 queue;
+	__u32 pad;
+};
+
+#define VNEURON_WAIT_FOREVER 0x7fffffffffffffffLL
+
+/**
+ * struct drm_vneuron_wait - wait for completions, ringing the doorbell if any are missing
+ * @queue: in: its handle
+ * @cq_tail: in: return once the ring's cq_tail has reached this
+ * @deadline_ns: in: CLOCK_MONOTONIC time at which to fail with ETIME
+ *
+ * Fails with ECANCELED if the queue is destroyed meanwhile.
+ */
+struct drm_vneuron_wait {
+	__u32 queue;
+	__u32 cq_tail;
+	__s64 deadline_ns;
+};
+
+#define VNEURON_RESET_DEVICE (1U << 0)
+
+/**
+ * struct drm_vneuron_reset - reset cores
+ * @cores: in: a bit for each core; zero with VNEURON_RESET_DEVICE, which takes them all
+ * @flags: in: VNEURON_RESET_*
+ *
+ * Running, queued and later executions of the programs that were loaded on those
+ * cores end with VNEURON_STATUS_RESET. Claims, queues and buffers stay, and a
+ * program that is loaded afterwards works. Resetting the device, or a core that
+ * is not the caller's, needs CAP_SYS_ADMIN, else EACCES.
+ */
+struct drm_vneuron_reset {
+	__u32 cores;
+	__u32 flags;
+};
+
+#endif /* VNEURON_ACCEL_H */

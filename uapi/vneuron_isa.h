@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The instruction set of the vneuron chip.
+ *
+ * A program is a straight-line list of tensor instructions with static shapes.
+ * It addresses memory through numbered slots, which each submission binds to
+ * buffers. Every field that an instruction does not use must be zero.
+ *
+ * Every operation is total: integers wrap, an integer division by zero gives 0,
+ * and conversions from floating point saturate, with NaN giving 0. Arithmetic
+ * rounds to nearest and treats float32 subnormals as zero. Where the
+ * destination overlaps a source or itself, the values written are unspecified.
+ */
+#ifndef VNEURON_ISA_H
+#define VNEURON_ISA_H
+
+#include <linux/types.h>
+
+#define VNEURON_MAX_RANK 6
+#define VNEURON_MAX_SOURCES 4
+#define VNEURON_MAX_SLOTS 1024
+#define VNEURON_MAX_INSTRUCTIONS (1U << 18)
+/* The largest dimension, and the largest product of one instruction's dimensions. */
+#define VNEURON_MAX_DIM 0x7fffffffU
+#define VNEURON_MAX_VOLUME (1ULL << 48)
+/* The most elements that fold into one result: a dot product, a window or a row. */
+#define VNEURON_MAX_DEPTH (1U << 22)
+#define VNEURON_PANEL_WIDTH 16
+
+enum vneuron_dtype {
+	VNEURON_DTYPE_NONE = 0,
+	VNEURON_DTYPE_FLOAT32 = 1,
+	VNEURON_DTYPE_FLOAT16 = 2,
+	VNEURON_DTYPE_BFLOAT16 = 3,
+	VNEURON_DTYPE_INT8 = 4,
+	VNEURON_DTYPE_UINT8 = 5,
+	VNEURON_DTYPE_INT32 = 6,
+	VNEURON_DTYPE_INT64 = 7,
+	VNEURON_DTYPE_BOOL = 8, /* one byte; any value but 0 reads as 1 */
+};
+
+/* Returns 0 for a type that this header does not know. */
+static inline unsigned int vneuron_dtype_size(unsigned int dtype)
+{
+	switch (dtype) {
+	case VNEURON_DTYPE_INT8:
+	case VNEURON_DTYPE_UINT8:
+	case VNEURON_DTYPE_BOOL:
+		return 1;
+	case VNEURON_DTYPE_FLOAT16:
+	case VNEURON_DTYPE_BFLOAT16:
+		return 2;
+	case VNEURON_DTYPE_FLOAT32:
+	case VNEURON_DTYPE_INT32:
+		return 4;
+	case VNEURON_DTYPE_INT64:
+		return 8;
+	default:
+		return 0;
+	}
+}
+
+static inline int vneuron_dtype_is_float(unsigned int dtype)
+{
+	return dtype == VNEURON_DTYPE_FLOAT32 || dtype == VNEURON_DTYPE_FLOAT16 ||
+	       dtype == VNEURON_DTYPE_BFLOAT16;
+}
+
+/**
+ * enum vneuron_layout - how an operand's elements lie in memory
+ * @VNEURON_LAYOUT_STRIDED: element (i, j, ...) is at i * stride[0] + j * stride[1] + ...
+ * @VNEURON_LAYOUT_PANELS: packed weights. The last two axes [K, N] are stored
+ *	densely as [ceil(N / 16)][K][16], and their two strides are zero. The
+ *	axes before them are strided.
+ */
+enum vneuron_layout {
+	VNEURON_LAYOUT_STRIDED = 0,
+	VNEURON_LAYOUT_PANELS = 1,
+};
+
+/**
+ * struct vneuron_operand - a tensor in a slot; its shape follows from the instruction
+ * @offset: bytes from the start of the slot to element 0; a multiple of the element size
+ * @slot: index into the submission's bindings
+ * @dtype: &enum vneuron_dtype. An absent operand is all zeroes.
+ * @layout: &enum vneuron_layout
+ * @pad: must be zero
+ * @stride: in elements, for each axis of the operand. Zero broadcasts; negative reverses.
+ */
+struct vneuron_operand {
+	__u64 offset;
+	__u16 slot;
+	__u8 dtype;
+	__u8 layout;
+	__u32 pad;
+	__s32 stride[VNEURON_MAX_RANK];
+};
+
+/**
+ * enum vneuron_opcode - the kinds of instruction
+ *
+ * "Packed" below means a stride of 1 along the operand's last axis.
+ *
+ * @VNEURON_OP_COPY: dst = src[0], both of shape dim[] and of one type.
+ * @VNEURON_OP_ELEMENTWISE: dst = function(src[0], src[1], src[2]), all of shape
+ *	dim[], with &struct vneuron_scalars. It computes in float32 if src[0] is
+ *	floating point and else in int64, converting from and to any type.
+ * @VNEURON_OP_GATHER: dst[i] = src[0][i + src[1][i] * gather.stride], all of shape
+ *	dim[]. src[1] is int32 or int64; a negative index counts from
+ *	gather.extent, and one outside the range ends the execution.
+ * @VNEURON_OP_REDUCE: folds src[0], of shape dim[], along its last axis into dst,
+ *	which lacks that axis. The function is ADD, MUL, MIN or MAX, and types
+ *	are as for ELEMENTWISE.
+ * @VNEURON_OP_NORMALIZE: a &enum vneuron_norm of each row, along the last axis of
+ *	dim[]. LAYER takes scalars.alpha as epsilon and the optional rows src[1]
+ *	(scale) and src[2] (bias). All float32 and packed.
+ * @VNEURON_OP_MATMUL: dim[] is [B0, B1, M, N, K]. dst[B0, B1, M, N] is the
+ *	&struct vneuron_epilogue of src[0][B0, B1, M, K] times src[1][B0, B1, K, N],
+ *	with the optional bias src[2][N] and residual src[3][B0, B1, M, N]. All
+ *	float32. src[1] may be in panels; dst, bias and residual are packed.
+ * @VNEURON_OP_CONV: dim[] is [N, OH, OW, G, OC, IC], with channels counted per
+ *	group. dst[N * OH * OW, G * OC] is the epilogue of the convolution of
+ *	src[0][N, H, W, G * IC] with the panels src[1][G, KH * KW * IC, OC], with
+ *	the optional bias src[2][G * OC] and residual src[3], shaped like dst.
+ *	All float32, and all but the weights packed.
+ * @VNEURON_OP_POOL: dim[] is [N, OH, OW, C], the shape of dst. It folds each window
+ *	of src[0][N, H, W, C] with the function ADD or MAX, leaving out what
+ *	falls outside the image. Both float32 and packed.
+ */
+enum vneuron_opcode {
+	VNEURON_OP_COPY = 1,
+	VNEURON_OP_ELEMENTWISE = 2,
+	VNEURON_OP_GATHER = 3,
+	VNEURON_OP_REDUCE = 4,
+	VNEURON_OP_NORMALIZE = 5,
+	VNEURON_OP_MATMUL = 6,
+	VNEURON_OP_CONV = 7,
+	VNEURON_OP_POOL = 8,
+};
+
+/*
+ * Functions of a (0 to 63), of a and b (64 to 127) and of a, b and c (from 128).
+ * Those marked "float" are refused on integers. A comparison gives 0 or 1.
+ */
+enum vneuron_function {
+	VNEURON_FN_IDENTITY = 0,
+	VNEURON_FN_NEG = 1,
+	VNEURON_FN_ABS = 2,
+	VNEURON_FN_CLIP = 3, /* float: min(max(a, alpha), beta) */
+	VNEURON_FN_SQRT = 4, /* float */
+	VNEURON_FN_EXP = 5, /* float */
+	VNEURON_FN_LOG = 6, /* float */
+	VNEURON_FN_TANH = 7, /* float */
+	VNEURON_FN_SIGMOID = 8, /* float */
+	VNEURON_FN_ERF = 9, /* float */
+	VNEURON_FN_GELU = 10, /* float: a * (1 + erf(a / sqrt(2))) / 2 */
+
+	VNEURON_FN_ADD = 64,
+	VNEURON_FN_SUB = 65,
+	VNEURON_FN_MUL = 66,
+	VNEURON_FN_DIV = 67, /* integers round towards zero */
+	VNEURON_FN_POW = 68, /* float */
+	VNEURON_FN_MIN = 69, /* NaN if either is */
+	VNEURON_FN_MAX = 70, /* NaN if either is */
+	VNEURON_FN_EQUAL = 71,
+	VNEURON_FN_LESS = 72,
+	VNEURON_FN_LESS_EQUAL = 73,
+
+	VNEURON_FN_SELECT = 128, /* c ? a : b */
+};
+
+static inline unsigned int vneuron_function_arity(unsigned int function)
+{
+	return 1 + function / 64;
+}
+
+enum vneuron_norm {
+	VNEURON_NORM_SOFTMAX = 0,
+	VNEURON_NORM_LOG_SOFTMAX = 1,
+	VNEURON_NORM_LAYER = 2,
+};
+
+/* The constants of a function, as the bits of float32 values. */
+struct vneuron_scalars {
+	__u32 alpha;
+	__u32 beta;
+};
+
+struct vneuron_gather {
+	__u32 extent;
+	__s32 stride;
+};
+
+/**
+ * struct vneuron_epilogue - function(product * scale + bias + residual)
+ * @scale: the bits of a float32
+ * @scalars: for the instruction's function, which takes one argument
+ */
+struct vneuron_epilogue {
+	__u32 scale;
+	struct vneuron_scalars scalars;
+};
+
+/**
+ * struct vneuron_window - one axis of a sliding window
+ * @input: size of the image
+ * @size: number of taps
+ * @stride: step between outputs
+ * @dilation: step between taps
+ * @pad: how far before the image the first window starts
+ *
+ * Tap t of output o reads position o * stride + t * dilation - pad.
+ */
+struct vneuron_window {
+	__u32 input;
+	__u32 size;
+	__u32 stride;
+	__u32 dilation;
+	__u32 pad;
+};
+
+struct vneuron_conv {
+	struct vneuron_epilogue epilogue;
+	struct vneuron_window window[2]; /* height, then width */
+};
+
+/**
+ * struct vneuron_instruction - 320 bytes, in the host's byte order
+ * @opcode: &enum vneuron_opcode
+ * @rank: entries of @dim in use; at least 1
+ * @function: &enum vneuron_function, or &enum vneuron_norm
+ * @flags: must be zero
+ * @dim: the shape, as the opcode reads it; each at least 1
+ * @param: the member that the opcode names, and zeroes after it
+ * @dst: the one operand that is written
+ * @src: the operands that are read
+ */
+struct vneuron_instruction {
+	__u8 opcode;
+	__u8 rank;
+	__u16 function;
+	__u32 flags;
+	__u32 dim[VNEURON_MAX_RANK];
+	union {
+		__u32 raw[22];
+		struct vneuron_scalars scalars;
+		struct vneuron_gather gather;
+		struct vneuron_epilogue matmul;
+		struct vneuron_conv conv;
+		struct vneuron_window pool[2];
+	} param;
+	struct vneuron_operand dst;
+	struct vneuron_operand src[VNEURON_MAX_SOURCES];
+};
+
+/* Why the verifier refused an instruction. */
+enum vneuron_reject {
+	VNEURON_REJECT_NONE = 0,
+	VNEURON_REJECT_OPCODE = 1, /* unknown to this device */
+	VNEURON_REJECT_FUNCTION = 2, /* unknown, or not for this opcode or type */
+	VNEURON_REJECT_RESERVED = 3, /* an unused field is not zero */
+	VNEURON_REJECT_SHAPE = 4, /* a rank, dimension or window is out of range */
+	VNEURON_REJECT_DTYPE = 5, /* an operand is missing or of the wrong type */
+	VNEURON_REJECT_LAYOUT = 6, /* an operand is misaligned, or not laid out as required */
+	VNEURON_REJECT_BOUNDS = 7, /* an operand reaches outside its slot */
+};
+
+#endif /* VNEURON_ISA_H */
