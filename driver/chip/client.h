@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* A client is one open of a device. This is the chip as its host sees it. */
+#ifndef VN_CLIENT_H
+#define VN_CLIENT_H
+
+#include "chip/ledger.h"
+
+struct vn_object;
+struct vn_queue;
+
+/**
+ * struct vn_client - the objects of one open
+ * @refs: the host's, and one for each object
+ * @account: its cores and memory
+ * @completions: woken when one of its queues posts a completion or stops
+ * @lock: guards the rest. mmap() takes it, so never touch user memory under it.
+ * @revoked: it may make no more objects
+ * @objects: by handle; entry 0 stays empty
+ * @capacity: of @objects
+ * @lowest_free: no handle below this is free
+ * @queues: by core; the handles hold the references
+ */
+struct vn_client {
+	refcount_t refs;
+	struct vn_account account;
+	struct vn_waitqueue completions;
+	struct mutex lock;
+	bool revoked;
+	struct vn_object **objects;
+	u32 capacity;
+	u32 lowest_free;
+	struct vn_queue *queues[VNEURON_MAX_CORES];
+};
+
+int vn_client_open(struct vn_device *device, struct vn_client **result);
+/* Stops its queues and gives back all that it holds. Only mappings stay. May be repeated. */
+void vn_client_revoke(struct vn_client *client);
+void vn_client_put(struct vn_client *client);
+
+/* Runs an &enum drm_vneuron_command on its argument, which the host has copied in. */
+int vn_client_command(struct vn_client *client, u32 command, void *argument);
+bool vn_client_has_completions(struct vn_client *client);
+
+/* Consumes the caller's reference to @object, whether it succeeds or not. */
+int vn_handle_create(struct vn_client *client, struct vn_object *object, u32 *handle);
+int vn_handle_destroy(struct vn_client *client, u32 handle);
+/* Returns a reference, or NULL unless the handle's object is one of @kinds. */
+struct vn_object *vn_handle_get(struct vn_client *client, u32 handle, u32 kinds);
+
+#endif

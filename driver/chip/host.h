@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All that the chip asks of its host: the module, or a process.
+ *
+ * The chip is written in the kernel's vocabulary (u32, READ_ONCE(), struct mutex,
+ * lists, copy_from_user()). Each host's vneuron_host.h supplies that, and also:
+ *
+ *   vn_alloc(), vn_free()	zeroed memory, charged to the caller
+ *   struct vn_memory		backing for an object: data, flags and dma_segments
+ *   struct vn_thread		see vn_thread_start()
+ *   struct vn_waitqueue	vn_waitqueue_init(), vn_wake_one(), vn_wake_all()
+ *   vn_wait_idle()		sleep until a condition holds; one of many is woken
+ *   vn_wait()			sleep until a condition holds
+ *   vn_wait_until()		the same, or -ETIME at a deadline, or at a signal
+ *   struct vn_fpu		vn_fpu_begin(), vn_fpu_end(): a section that may use
+ *				floating point, must not sleep, rounds to nearest
+ *				and flushes subnormals
+ *   vn_cpu_has_avx2()
+ *   VN_WAITERS_COMPUTE		whether a thread that waits may do the pool's work
+ */
+#ifndef VN_CHIP_HOST_H
+#define VN_CHIP_HOST_H
+
+#include <vneuron_host.h>
+
+#include "vneuron_accel.h"
+
+struct vn_device;
+
+int vn_memory_alloc(struct vn_memory *memory, u64 size);
+int vn_memory_pin(struct vn_memory *memory, struct vn_device *device, u64 address, u64 size);
+void vn_memory_free(struct vn_memory *memory);
+
+/* The thread runs @function until it returns; joining waits for that. */
+int vn_thread_start(struct vn_thread *thread, void (*function)(void *), void *data, u32 index);
+void vn_thread_join(struct vn_thread *thread);
+
+bool vn_caller_is_admin(void);
+
+/* Excludes everyone else who works on this device's ledger, in any process. */
+void vn_ledger_lock(struct vn_device *device);
+void vn_ledger_unlock(struct vn_device *device);
+
+/*
+ * Who stands behind a client's record. These run under the ledger's lock.
+ *
+ * vn_identity_attach() ties @slot to the caller and fills in the uid, command
+ * and time. vn_identity_lookup() returns false once that process is gone, and
+ * otherwise translates the pid and uid for the caller.
+ */
+int vn_identity_attach(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info);
+void vn_identity_detach(struct vn_device *device, u32 slot);
+bool vn_identity_lookup(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info);
+
+#endif

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: MIT
+#include "chip/queue.h"
+
+static void fail(struct vn_job *job, enum vneuron_status status)
+{
+	(void)cmpxchg(&job->status, VNEURON_STATUS_OK, status);
+}
+
+/* Asked before each tile and between the sections of a long one. */
+static bool must_stop(void *context)
+{
+	struct vn_queue *queue = context;
+	struct vn_job *job = &queue->job;
+
+	if (READ_ONCE(queue->turn.stopped))
+		fail(job, VNEURON_STATUS_CANCELLED);
+	else if (READ_ONCE(queue->counters->resets) != job->program->resets_at_load)
+		fail(job, VNEURON_STATUS_RESET);
+	else if (vn_pool_clock(queue) > job->deadline_ns)
+		fail(job, VNEURON_STATUS_TIMEOUT);
+	return READ_ONCE(job->status) != VNEURON_STATUS_OK;
+}
+
+static u32 detail_of(const struct vn_job *job)
+{
+	switch (job->status) {
+	case VNEURON_STATUS_BAD_BINDING:
+	case VNEURON_STATUS_SHORT_BUFFER:
+		return job->bound - 1;
+	case VNEURON_STATUS_BAD_INDEX:
+	case VNEURON_STATUS_TIMEOUT:
+		return job->step;
+	default:
+		return 0;
+	}
+}
+
+static void complete_job(struct vn_queue *queue)
+{
+	struct drm_vneuron_counters *counters = queue->counters;
+	struct vn_job *job = &queue->job;
+	struct drm_vneuron_completion completion = {
+		.user_data = job->user_data,
+		.status = job->status,
+		.detail = detail_of(job),
+		.device_ns = vn_pool_clock(queue) - job->started_ns,
+	};
+
+	vn_counter_add(&counters->executions[completion.status], 1);
+	vn_counter_add(&counters->busy_ns, completion.device_ns);
+	if (completion.status == VNEURON_STATUS_OK)
+		vn_counter_add(&counters->flops, job->program->flops);
+
+	/* Before the client hears of it, so that what it destroys next is freed at once. */
+	for (u32 slot = 0; slot < job->bound; slot++)
+		if (job->buffers[slot])
+			vn_object_put(job->buffers[slot]);
+	if (job->program)
+		vn_object_put(&job->program->object);
+
+	vn_ring_complete(&queue->ring, &completion);
+	/* Pairs with the cmpxchg() of the next owner. */
+	smp_store_release(&job->running, 0);
+	vn_wake_all(&queue->object.client->completions);
+}
+
+/* As the owner, lets the workers at the current step, or ends the job. */
+static void publish_step(struct vn_queue *queue)
+{
+	struct vn_job *job = &queue->job;
+	u64 tiles;
+
+	if (job->status != VNEURON_STATUS_OK || job->step == job->program->step_count) {
+		complete_job(queue);
+		return;
+	}
+	tiles = job->program->steps[job->step].tiles;
+	job->first_tile = job->published;
+	/* Pairs with the acquire load in claim_tiles(). */
+	smp_store_release(&job->published, job->first_tile + (s64)tiles);
+	vn_pool_offer(queue, tiles);
+}
+
+/* The verifier kept the program inside its slots; this keeps each slot inside a buffer. */
+static enum vneuron_status bind_slot(struct vn_queue *queue, u32 slot, u32 first_binding)
+{
+	struct drm_vneuron_binding binding = vn_ring_read_binding(&queue->ring, first_binding + slot);
+	struct vn_job *job = &queue->job;
+	u64 size = job->program->slot_sizes[slot];
+	struct vn_object *buffer = NULL;
+
+	if (size)
+		buffer = vn_handle_get(queue->object.client, binding.buffer, VN_ANY_BUFFER);
+	job->buffers[slot] = buffer;
+	if (!size)
+		return VNEURON_STATUS_OK;
+
+	if (!buffer || binding.pad || binding.offset % VNEURON_BINDING_ALIGN)
+		return VNEURON_STATUS_BAD_BINDING;
+	if (size > buffer->size || binding.offset > buffer->size - size)
+		return VNEURON_STATUS_SHORT_BUFFER;
+	job->slots[slot] = (u8 *)buffer->memory.data +
+			   array_index_nospec(binding.offset, buffer->size - size + 1);
+	return VNEURON_STATUS_OK;
+}
+
+static enum vneuron_status bind_job(struct vn_queue *queue,
+				    const struct drm_vneuron_submission *submission)
+{
+	struct vn_object *object = vn_handle_get(queue->object.client, submission->program, VN_PROGRAM);
+	enum vneuron_status status = VNEURON_STATUS_OK;
+	struct vn_job *job = &queue->job;
+
+	job->program = object ? to_vn_program(object) : NULL;
+	job->bound = 0;
+	if (!object || object->core != queue->object.core)
+		return VNEURON_STATUS_BAD_PROGRAM;
+	if (submission->flags || submission->pad ||
+	    job->program->slot_count > queue->ring.binding_count)
+		return VNEURON_STATUS_BAD_ENTRY;
+	if (READ_ONCE(queue->counters->resets) != job->program->resets_at_load)
+		return VNEURON_STATUS_RESET;
+
+	while (status == VNEURON_STATUS_OK && job->bound < job->program->slot_count)
+		status = bind_slot(queue, job->bound++, submission->first_binding);
+	return status;
+}
+
+static bool start_job(struct vn_queue *queue)
+{
+	struct vn_machine *machine = queue->object.client->account.device->machine;
+	struct drm_vneuron_submission submission;
+	struct vn_job *job = &queue->job;
+
+	if (READ_ONCE(job->running) || !vn_ring_is_ready(&queue->ring) || cmpxchg(&job->running, 0, 1))
+		return false;
+	/* Another worker may have run that submission between the look and the claim. */
+	if (!vn_ring_is_ready(&queue->ring)) {
+		smp_store_release(&job->running, 0);
+		return false;
+	}
+
+	submission = vn_ring_read_submission(&queue->ring);
+	job->user_data = submission.user_data;
+	job->step = 0;
+	job->started_ns = vn_pool_clock(queue);
+	job->deadline_ns =
+		job->started_ns + (u64)(submission.timeout_ms ?: machine->timeout_ms) * NSEC_PER_MSEC;
+	WRITE_ONCE(job->status, bind_job(queue, &submission));
+	vn_ring_consume(&queue->ring);
+	publish_step(queue);
+	return true;
+}
+
+struct claim {
+	s64 first;
+	s64 count;
+	s64 step_end;
+};
+
+/* Takes one tile, or all that are left of a failed step, to skip them. */
+static bool claim_tiles(struct vn_job *job, struct claim *claim)
+{
+	claim->first = atomic64_read(&job->claimed);
+	do {
+		claim->step_end = smp_load_acquire(&job->published);
+		if (claim->first >= claim->step_end)
+			return false;
+		claim->count = READ_ONCE(job->status) ? claim->step_end - claim->first : 1;
+	} while (!atomic64_try_cmpxchg(&job->claimed, &claim->first, claim->first + claim->count));
+	return true;
+}
+
+bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker)
+{
+	struct vn_job *job = &queue->job;
+	struct claim claim;
+
+	if (!claim_tiles(job, &claim))
+		return start_job(queue);
+
+	worker->slots = job->slots;
+	worker->must_stop = must_stop;
+	worker->context = queue;
+	if (!must_stop(queue) && vn_step_run_tile(&job->program->steps[job->step], worker,
+						  claim.first - job->first_tile) == -ERANGE)
+		fail(job, VNEURON_STATUS_BAD_INDEX);
+
+	/* Fully ordered: the last to finish sees every tile's output, and passes it on. */
+	if (atomic64_add_return(claim.count, &job->finished) == claim.step_end) {
+		if (job->status == VNEURON_STATUS_OK)
+			job->step++;
+		publish_step(queue);
+	}
+	return true;
+}
+
+void vn_job_cancel(struct vn_queue *queue)
+{
+	if (!queue->job.running)
+		return;
+	fail(&queue->job, VNEURON_STATUS_CANCELLED);
+	complete_job(queue);
+}

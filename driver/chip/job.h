@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The execution that a queue is running.
+ *
+ * No thread is in charge of it. Any worker may claim the next tile of the current
+ * step, and the one that finishes a step's last tile becomes the job's owner for
+ * a moment: it publishes the next step, or posts the completion. So nobody waits
+ * at a barrier, and a worker can turn to another core between any two tiles.
+ */
+#ifndef VN_JOB_H
+#define VN_JOB_H
+
+#include "chip/program.h"
+
+/**
+ * struct vn_job - one execution
+ * @claimed: tiles handed out since the queue was made. As these three counts
+ *	never restart, a worker that was held up cannot mistake one step for another.
+ * @finished: of those, done or skipped
+ * @published: tiles up to the end of the current step
+ * @running: a submission has been taken and not yet answered. Setting it makes
+ *	a worker the owner.
+ * @status: the first &enum vneuron_status other than OK that any worker met
+ *
+ * The rest is written by the owner, and stands still while a tile is unfinished.
+ *
+ * @program: with a reference
+ * @step: index of the current step
+ * @first_tile: what @published was before it
+ * @user_data: of the submission
+ * @started_ns: on the queue's clock
+ * @deadline_ns: likewise
+ * @bound: slots whose buffer has been looked up
+ * @buffers: with references; NULL for an empty slot
+ * @slots: where each slot starts
+ */
+struct vn_job {
+	atomic64_t claimed;
+	atomic64_t finished;
+	s64 published;
+	u32 running;
+	u32 status;
+
+	struct vn_program *program;
+	u32 step;
+	s64 first_tile;
+	u64 user_data;
+	u64 started_ns;
+	u64 deadline_ns;
+	u32 bound;
+	struct vn_object *buffers[VNEURON_MAX_SLOTS];
+	u8 *slots[VNEURON_MAX_SLOTS];
+};
+
+/* Does one piece of the queue's work. Returns false if none is to be had right now. */
+bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker);
+/* Answers the running submission, if any. No worker may be attending the queue. */
+void vn_job_cancel(struct vn_queue *queue);
+
+#endif

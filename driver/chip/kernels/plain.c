@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The kernels at their most obvious. They are the reference for the others,
+ * the fallback for a host without SIMD, and what the compiler folds constants with.
+ */
+#include "chip/kernels/scalar_math.h"
+
+#define SQRT_HALF 0.70710678118654752440
+
+/* A NaN passes through, and @high wins if the bounds cross. */
+static float clamp_float(float x, float low, float high)
+{
+	x = x < low ? low : x;
+	return x > high ? high : x;
+}
+
+static void plain_gemm(const struct vn_gemm *gemm)
+{
+	const struct vn_gemm_finish *finish = gemm->finish;
+
+	for (long row = 0; row < gemm->rows; row++) {
+		const float *a = gemm->a + row * gemm->a_stride;
+		float *c = gemm->c + row * gemm->c_stride;
+
+		for (long column = 0; column < gemm->columns; column++) {
+			float sum = gemm->accumulate ? c[column] : 0;
+
+			for (long k = 0; k < gemm->depth; k++)
+				sum += a[k] * gemm->panel[k * VNEURON_PANEL_WIDTH + column];
+			if (finish) {
+				sum *= finish->scale.real;
+				if (finish->bias)
+					sum += finish->bias[column];
+				if (finish->residual)
+					sum += finish->residual[row * finish->residual_stride + column];
+				sum = clamp_float(sum, finish->low.real, finish->high.real);
+			}
+			c[column] = sum;
+		}
+	}
+}
+
+static float unary(u32 function, struct vneuron_scalars scalars, float a)
+{
+	switch (function) {
+	case VNEURON_FN_NEG:
+		return -a;
+	case VNEURON_FN_ABS:
+		return __builtin_fabsf(a);
+	case VNEURON_FN_CLIP:
+		return clamp_float(a, vn_float_of_bits(scalars.alpha),
+				   vn_float_of_bits(scalars.beta));
+	case VNEURON_FN_SQRT:
+		return __builtin_sqrtf(a);
+	case VNEURON_FN_EXP:
+		return (float)vn_exp(a);
+	case VNEURON_FN_LOG:
+		return (float)vn_log(a);
+	case VNEURON_FN_TANH:
+		return (float)vn_tanh(a);
+	case VNEURON_FN_SIGMOID:
+		return (float)(1 / (1 + vn_exp(-a)));
+	case VNEURON_FN_ERF:
+		return (float)vn_erf(a);
+	case VNEURON_FN_GELU:
+		return (float)(a * (1 + vn_erf(a * SQRT_HALF)) / 2);
+	default:
+		return a;
+	}
+}
+
+static float binary(u32 function, float a, float b)
+{
+	switch (function) {
+	case VNEURON_FN_ADD:
+		return a + b;
+	case VNEURON_FN_SUB:
+		return a - b;
+	case VNEURON_FN_MUL:
+		return a * b;
+	case VNEURON_FN_DIV:
+		return a / b;
+	case VNEURON_FN_POW:
+		return (float)vn_pow(a, b);
+	case VNEURON_FN_MIN:
+		return a < b || __builtin_isnan(a) ? a : b;
+	case VNEURON_FN_MAX:
+		return a > b || __builtin_isnan(a) ? a : b;
+	case VNEURON_FN_EQUAL:
+		return a == b ? 1 : 0;
+	case VNEURON_FN_LESS:
+		return a < b ? 1 : 0;
+	default:
+		return a <= b ? 1 : 0;
+	}
+}
+
+static void plain_map(const struct vn_map *map)
+{
+	const float *a = map->src[0], *b = map->src[1], *c = map->src[2];
+	u32 arity = vneuron_function_arity(map->function);
+	float *dst = map->dst;
+
+	for (u32 i = 0; i < map->count; i++) {
+		if (arity == 1)
+			dst[i] = unary(map->function, map->scalars, a[i]);
+		else if (arity == 2)
+			dst[i] = binary(map->function, a[i], b[i]);
+		else
+			dst[i] = c[i] != 0 ? a[i] : b[i];
+	}
+}
+
+static void plain_fold(u32 function, union vn_value *result, const float *src, u32 count)
+{
+	float value = src[0];
+
+	for (u32 i = 1; i < count; i++)
+		value = binary(function, value, src[i]);
+	result->real = binary(function, result->real, value);
+}
+
+static void plain_fold_rows(u32 function, float *dst, const float *const *rows, u32 row_count,
+			    u32 count)
+{
+	for (u32 i = 0; i < count; i++) {
+		float value = rows[0][i];
+
+		for (u32 row = 1; row < row_count; row++)
+			value = binary(function, value, rows[row][i]);
+		dst[i] = value;
+	}
+}
+
+static void plain_sum_squares(struct vn_row *row, const float *src, u32 count)
+{
+	float sum = 0;
+
+	for (u32 i = 0; i < count; i++)
+		sum += (src[i] - row->shift.real) * (src[i] - row->shift.real);
+	row->sum.real += sum;
+}
+
+static void plain_sum_exp(struct vn_row *row, float *dst, const float *src, u32 count)
+{
+	float sum = 0;
+
+	for (u32 i = 0; i < count; i++) {
+		dst[i] = (float)vn_exp(src[i] - row->shift.real);
+		sum += dst[i];
+	}
+	row->sum.real += sum;
+}
+
+static void plain_rescale(const struct vn_row *row, float *dst, const float *src, const float *gain,
+			  const float *bias, u32 count)
+{
+	for (u32 i = 0; i < count; i++) {
+		float value = (src[i] - row->shift.real) * row->scale.real + row->offset.real;
+
+		if (gain)
+			value *= gain[i];
+		if (bias)
+			value += bias[i];
+		dst[i] = value;
+	}
+}
+
+const struct vn_kernels vn_plain_kernels = {
+	.name = "plain",
+	.gemm_rows = 12,
+	.macs_per_ns = 1,
+	.transcendental_ns = 100,
+	.gemm = plain_gemm,
+	.map = plain_map,
+	.fold = plain_fold,
+	.fold_rows = plain_fold_rows,
+	.sum_squares = plain_sum_squares,
+	.sum_exp = plain_sum_exp,
+	.rescale = plain_rescale,
+};

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The vector type that the SIMD kernels are written in.
+ *
+ * An instruction set's file defines LANES and includes this header, defines the
+ * four primitives declared below, and then includes the simd_*.h kernels.
+ */
+#ifndef VN_SIMD_H
+#define VN_SIMD_H
+
+#include "chip/kernels/kernels.h"
+
+typedef float vec __attribute__((vector_size(LANES * 4)));
+typedef float unaligned_vec __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+typedef s32 mask __attribute__((vector_size(LANES * 4)));
+typedef u32 uvec __attribute__((vector_size(LANES * 4)));
+
+/* a * b + c, rounded once */
+static __always_inline vec vec_fma(vec a, vec b, vec c);
+static __always_inline vec vec_sqrt(vec a);
+/* a > b ? a : b, and a < b ? a : b. So a NaN passes through b, and not through a. */
+static __always_inline vec vec_greater(vec a, vec b);
+static __always_inline vec vec_lesser(vec a, vec b);
+
+static __always_inline vec splat(float x)
+{
+	/* Unlike adding zero, this keeps the sign of -0 and so compiles to nothing. */
+	return x - (vec){};
+}
+
+static __always_inline vec load(const float *src)
+{
+	return *(const unaligned_vec *)src;
+}
+
+static __always_inline void store(float *dst, vec x)
+{
+	*(unaligned_vec *)dst = x;
+}
+
+/* The first @count lanes; the others get @padding. */
+static __always_inline vec load_part(const float *src, u32 count, float padding)
+{
+	vec x = splat(padding);
+
+	if (count == LANES)
+		return load(src);
+	for (u32 lane = 0; lane < count; lane++)
+		x[lane] = src[lane];
+	return x;
+}
+
+static __always_inline void store_part(float *dst, vec x, u32 count)
+{
+	if (count == LANES) {
+		store(dst, x);
+		return;
+	}
+	for (u32 lane = 0; lane < count; lane++)
+		dst[lane] = x[lane];
+}
+
+static __always_inline vec choose(mask condition, vec yes, vec no)
+{
+	return (vec)((condition & (mask)yes) | (~condition & (mask)no));
+}
+
+static __always_inline vec vec_abs(vec x)
+{
+	return (vec)((mask)x & S32_MAX);
+}
+
+static __always_inline vec with_sign_of(vec magnitude, vec x)
+{
+	return (vec)((mask)magnitude | ((mask)x & S32_MIN));
+}
+
+static __always_inline vec vec_clamp(vec x, vec low, vec high)
+{
+	return vec_lesser(high, vec_greater(low, x));
+}
+
+/*
+ * Runs @step for each vector of an array of @count floats, with @at its index
+ * and @lanes its length. The whole vectors get a copy of @step of their own, in
+ * which @lanes is a constant.
+ */
+#define FOR_VECTORS(at, lanes, count, step)                        \
+	do {                                                       \
+		u32 at = 0, lanes = LANES, count__ = (count);      \
+								   \
+		for (; count__ - at >= LANES; at += LANES) {       \
+			step;                                      \
+		}                                                  \
+		lanes = (count__ - at) % LANES;                    \
+		if (lanes) {                                       \
+			step;                                      \
+		}                                                  \
+	} while (0)
+
+#endif

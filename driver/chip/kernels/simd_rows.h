@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: MIT */
+/* The SIMD kernels that sweep along rows: maps, folds and normalisation. */
+#ifndef VN_SIMD_ROWS_H
+#define VN_SIMD_ROWS_H
+
+#include "chip/kernels/scalar_math.h"
+#include "chip/kernels/simd_math.h"
+
+/* @function is always a constant, so only one case survives. CLIP's bounds come as b and c. */
+static __always_inline vec apply(u32 function, vec a, vec b, vec c)
+{
+	switch (function) {
+	case VNEURON_FN_NEG:
+		return -a;
+	case VNEURON_FN_ABS:
+		return vec_abs(a);
+	case VNEURON_FN_CLIP:
+		return vec_clamp(a, b, c);
+	case VNEURON_FN_SQRT:
+		return vec_sqrt(a);
+	case VNEURON_FN_EXP:
+		return vec_exp(a);
+	case VNEURON_FN_TANH:
+		return vec_tanh(a);
+	case VNEURON_FN_SIGMOID:
+		return vec_sigmoid(a);
+	case VNEURON_FN_ERF:
+		return vec_erf(a);
+	case VNEURON_FN_GELU:
+		return vec_gelu(a);
+	case VNEURON_FN_ADD:
+		return a + b;
+	case VNEURON_FN_SUB:
+		return a - b;
+	case VNEURON_FN_MUL:
+		return a * b;
+	case VNEURON_FN_DIV:
+		return a / b;
+	case VNEURON_FN_MIN:
+		return choose(a == a, vec_lesser(a, b), a);
+	case VNEURON_FN_MAX:
+		return choose(a == a, vec_greater(a, b), a);
+	case VNEURON_FN_SELECT:
+		return choose(c != 0, a, b);
+	default:
+		return a;
+	}
+}
+
+static __always_inline void map_with(u32 function, const struct vn_map *map)
+{
+	const float *a = map->src[0], *b = map->src[1], *c = map->src[2];
+	vec alpha = splat(vn_float_of_bits(map->scalars.alpha));
+	vec beta = splat(vn_float_of_bits(map->scalars.beta));
+	u32 arity = vneuron_function_arity(function);
+	float *dst = map->dst;
+
+	FOR_VECTORS(at, lanes, map->count, {
+		vec second = arity > 1 ? load_part(b + at, lanes, 0) : alpha;
+		vec third = arity > 2 ? load_part(c + at, lanes, 0) : beta;
+
+		store_part(dst + at, apply(function, load_part(a + at, lanes, 0), second, third),
+			   lanes);
+	});
+}
+
+#define SPECIALISE(name, kernel, ...)                   \
+	case VNEURON_FN_##name:                         \
+		kernel(VNEURON_FN_##name, __VA_ARGS__); \
+		break
+
+static void simd_map(const struct vn_map *map)
+{
+	switch (map->function) {
+		SPECIALISE(IDENTITY, map_with, map);
+		SPECIALISE(NEG, map_with, map);
+		SPECIALISE(ABS, map_with, map);
+		SPECIALISE(CLIP, map_with, map);
+		SPECIALISE(SQRT, map_with, map);
+		SPECIALISE(EXP, map_with, map);
+		SPECIALISE(TANH, map_with, map);
+		SPECIALISE(SIGMOID, map_with, map);
+		SPECIALISE(ERF, map_with, map);
+		SPECIALISE(GELU, map_with, map);
+		SPECIALISE(ADD, map_with, map);
+		SPECIALISE(SUB, map_with, map);
+		SPECIALISE(MUL, map_with, map);
+		SPECIALISE(DIV, map_with, map);
+		SPECIALISE(MIN, map_with, map);
+		SPECIALISE(MAX, map_with, map);
+		SPECIALISE(SELECT, map_with, map);
+	default:
+		vn_plain_kernels.map(map);
+	}
+}
+
+/* Folds the lanes of @x, halving their number each round; lane 0 is the result. */
+static __always_inline float fold_lanes(u32 function, vec x)
+{
+#pragma GCC unroll 4
+	for (u32 half = LANES / 2; half; half /= 2) {
+		vec partner;
+
+#pragma GCC unroll 16
+		for (u32 lane = 0; lane < LANES; lane++)
+			partner[lane] = x[lane ^ half];
+		x = apply(function, x, partner, x);
+	}
+	return x[0];
+}
+
+static __always_inline void fold_with(u32 function, float neutral, union vn_value *result,
+				      const float *src, u32 count)
+{
+	vec total = splat(neutral);
+
+	FOR_VECTORS(at, lanes, count,
+		    total = apply(function, total, load_part(src + at, lanes, neutral), total));
+	total = apply(function, splat(result->real), splat(fold_lanes(function, total)), total);
+	result->real = total[0];
+}
+
+static void simd_fold(u32 function, union vn_value *result, const float *src, u32 count)
+{
+	switch (function) {
+		SPECIALISE(ADD, fold_with, 0, result, src, count);
+		SPECIALISE(MAX, fold_with, -__builtin_inff(), result, src, count);
+	default:
+		vn_plain_kernels.fold(function, result, src, count);
+	}
+}
+
+static __always_inline void fold_rows_with(u32 function, float *dst, const float *const *rows,
+					   u32 row_count, u32 count)
+{
+	FOR_VECTORS(at, lanes, count, {
+		vec total = load_part(rows[0] + at, lanes, 0);
+
+		for (u32 row = 1; row < row_count; row++)
+			total = apply(function, total, load_part(rows[row] + at, lanes, 0), total);
+		store_part(dst + at, total, lanes);
+	});
+}
+
+static void simd_fold_rows(u32 function, float *dst, const float *const *rows, u32 row_count,
+			   u32 count)
+{
+	if (function == VNEURON_FN_MAX)
+		fold_rows_with(VNEURON_FN_MAX, dst, rows, row_count, count);
+	else
+		fold_rows_with(VNEURON_FN_ADD, dst, rows, row_count, count);
+}
+
+static void simd_sum_squares(struct vn_row *row, const float *src, u32 count)
+{
+	float shift = row->shift.real;
+	vec total = splat(0);
+
+	FOR_VECTORS(at, lanes, count, {
+		vec deviation = load_part(src + at, lanes, shift) - shift;
+
+		total = vec_fma(deviation, deviation, total);
+	});
+	row->sum.real += fold_lanes(VNEURON_FN_ADD, total);
+}
+
+static void simd_sum_exp(struct vn_row *row, float *dst, const float *src, u32 count)
+{
+	float shift = row->shift.real;
+	vec total = splat(0);
+
+	FOR_VECTORS(at, lanes, count, {
+		vec power = vec_exp(load_part(src + at, lanes, -__builtin_inff()) - shift);
+
+		store_part(dst + at, power, lanes);
+		total += power;
+	});
+	row->sum.real += fold_lanes(VNEURON_FN_ADD, total);
+}
+
+static void simd_rescale(const struct vn_row *row, float *dst, const float *src, const float *gain,
+			 const float *bias, u32 count)
+{
+	vec shift = splat(row->shift.real), scale = splat(row->scale.real);
+	vec offset = splat(row->offset.real);
+
+	FOR_VECTORS(at, lanes, count, {
+		vec x = vec_fma(load_part(src + at, lanes, 0) - shift, scale, offset);
+
+		if (gain)
+			x *= load_part(gain + at, lanes, 0);
+		if (bias)
+			x += load_part(bias + at, lanes, 0);
+		store_part(dst + at, x, lanes);
+	});
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* The instance and its devices. The host owns these, and keeps them while any client lives. */
+#ifndef VN_MACHINE_H
+#define VN_MACHINE_H
+
+#include "chip/pool.h"
+#include "chip/profile.h"
+
+#define VN_DEFAULT_TIMEOUT_SECONDS 30
+
+/**
+ * struct vn_machine - what the devices of one host share
+ * @profile: the instance type
+ * @timeout_ms: for a submission that sets none
+ * @backing_limit: the most RAM that the chip's objects may take together. A
+ *	profile can promise more memory than the host has.
+ * @backing_used: what they take now
+ * @pool: the compute threads
+ */
+struct vn_machine {
+	const struct vn_profile *profile;
+	u32 timeout_ms;
+	u64 backing_limit;
+	atomic64_t backing_used;
+	struct vn_pool pool;
+};
+
+struct vn_device {
+	struct vn_machine *machine;
+	struct vn_ledger *ledger; /* starts as zeroes */
+	u32 index;
+};
+
+static inline u32 vn_all_cores(const struct vn_device *device)
+{
+	return BIT(device->machine->profile->cores) - 1;
+}
+
+#endif

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* What a handle names: memory that is counted against a core. */
+#ifndef VN_OBJECT_H
+#define VN_OBJECT_H
+
+#include "chip/client.h"
+
+enum vn_kind {
+	VN_BUFFER = 1 << 0,
+	VN_PINNED_BUFFER = 1 << 1,
+	VN_PROGRAM = 1 << 2,
+	VN_QUEUE = 1 << 3,
+};
+#define VN_ANY_BUFFER (VN_BUFFER | VN_PINNED_BUFFER)
+
+/* A buffer is just this. Programs and queues start with it. */
+struct vn_object {
+	refcount_t refs; /* the handle, mappings, executions and commands under way */
+	enum vn_kind kind;
+	struct vn_client *client;
+	u32 core;
+	enum vneuron_use use;
+	u64 size;
+	struct vn_memory memory;
+};
+
+struct vn_object_request {
+	enum vn_kind kind;
+	size_t struct_size;
+	u32 core;
+	enum vneuron_use use;
+	u64 size;
+	u64 pin_address;
+};
+
+/* Counts and allocates, or pins, the memory. The result has one reference. */
+int vn_object_create(struct vn_client *client, const struct vn_object_request *request,
+		     struct vn_object **result);
+void vn_object_put(struct vn_object *object);
+
+static inline void vn_object_get(struct vn_object *object)
+{
+	refcount_inc(&object->refs);
+}
+
+/* An offset only names its object, in a form that any page size and a 32-bit client can pass. */
+#define VN_MMAP_SHIFT 16
+
+static inline u64 vn_mmap_offset(u32 handle)
+{
+	return (u64)handle << VN_MMAP_SHIFT;
+}
+
+/* Returns a reference for the mapping to hold, or NULL if nothing may be mapped at @offset. */
+struct vn_object *vn_object_for_mmap(struct vn_client *client, u64 offset);
+
+#endif

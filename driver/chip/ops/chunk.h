@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Arithmetic on up to VN_CHUNK elements of any type and stride. Kernels take
+ * packed float32 or int64, so anything else is staged in the worker's scratch.
+ */
+#ifndef VN_CHUNK_H
+#define VN_CHUNK_H
+
+#include "chip/ops/walk.h"
+
+/* A stretch of an operand. */
+struct vn_span {
+	void *start;
+	long stride;
+	u32 count;
+	u32 dtype;
+};
+
+static inline void *vn_staging(const struct vn_worker *worker, u32 index)
+{
+	return (s64 *)worker->scratch + (size_t)index * VN_CHUNK;
+}
+
+/* Whether a kernel can work on the span where it lies. */
+static inline bool vn_span_is_native(const struct vn_span *span, bool floats)
+{
+	return span->stride == 1 &&
+	       span->dtype == (floats ? VNEURON_DTYPE_FLOAT32 : VNEURON_DTYPE_INT64);
+}
+
+/* The current run of @operand. */
+struct vn_span vn_span_of_run(const struct vn_walk *walk, const struct vn_worker *worker,
+			      const struct vneuron_operand *operand);
+
+/* These pay for their work. NULL or false says that the worker was told to stop. */
+const void *vn_chunk_read(struct vn_worker *worker, bool floats, const struct vn_span *span,
+			  void *staging);
+bool vn_chunk_write(struct vn_worker *worker, bool floats, const struct vn_span *span,
+		    const void *values);
+bool vn_chunk_map(struct vn_worker *worker, bool floats, const struct vn_map *map);
+
+/* The value that a fold with @function starts from. */
+union vn_value vn_neutral(u32 function, bool floats);
+void vn_chunk_fill(void *values, bool floats, union vn_value value, u32 count);
+
+/* Copies @count elements of @size bytes without looking at them. Strides are in elements. */
+void vn_move(void *dst, long dst_stride, const void *src, long src_stride, u32 size, u32 count);
+
+#endif

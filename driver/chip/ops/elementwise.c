@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+#include "chip/ops/chunk.h"
+
+static void elementwise_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
+{
+	vn_verify_function(verifier, vneuron_dtype_is_float(insn->src[0].dtype),
+			   insn->param.scalars);
+	/* Only a function that exists has an arity. */
+	if (verifier->reject)
+		return;
+
+	vn_verify_leading(verifier, &insn->dst, 0, insn->rank);
+	for (u32 i = 0; i < vneuron_function_arity(insn->function); i++)
+		vn_verify_leading(verifier, &insn->src[i], 0, insn->rank);
+}
+
+static void elementwise_plan(struct vn_step *step)
+{
+	vn_walk_plan(step, step->insn->rank, 1);
+	step->flops = vn_volume(step->insn, step->insn->rank);
+}
+
+static int elementwise_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
+{
+	const struct vneuron_instruction *insn = step->insn;
+	struct vn_map map = { .function = insn->function, .scalars = insn->param.scalars };
+	bool floats = vneuron_dtype_is_float(insn->src[0].dtype);
+	u32 arity = vneuron_function_arity(insn->function);
+	struct vn_walk walk;
+
+	vn_walk_start(&walk, step, insn->rank, tile);
+	while (vn_walk_next(&walk, VN_CHUNK)) {
+		struct vn_span dst = vn_span_of_run(&walk, worker, &insn->dst);
+		bool in_place = vn_span_is_native(&dst, floats);
+
+		for (u32 i = 0; i < arity; i++) {
+			struct vn_span src = vn_span_of_run(&walk, worker, &insn->src[i]);
+
+			map.src[i] = vn_chunk_read(worker, floats, &src, vn_staging(worker, i));
+			if (!map.src[i])
+				return -EINTR;
+		}
+		map.count = walk.run;
+		map.dst = in_place ? dst.start : vn_staging(worker, arity);
+		if (!vn_chunk_map(worker, floats, &map))
+			return -EINTR;
+		if (!in_place && !vn_chunk_write(worker, floats, &dst, map.dst))
+			return -EINTR;
+	}
+	return 0;
+}
+
+const struct vn_op vn_elementwise_op = {
+	.param_size = sizeof(struct vneuron_scalars),
+	.verify = elementwise_verify,
+	.plan = elementwise_plan,
+	.run = elementwise_run,
+};

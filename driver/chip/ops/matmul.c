@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+#include "chip/ops/chunk.h"
+#include "chip/ops/product.h"
+
+enum { DIM_OUTER, DIM_INNER, DIM_ROWS, DIM_COLUMNS, DIM_DEPTH, MATMUL_RANK };
+/* The axes of an operand. */
+enum { AXIS_OUTER, AXIS_INNER, AXIS_DOWN, AXIS_ACROSS, OPERAND_RANK };
+enum { LEFT, RIGHT, BIAS, RESIDUAL };
+
+static void matmul_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
+{
+	u32 packed = VN_FLOAT32 | VN_PACKED;
+	const u32 *dim = insn->dim;
+
+	vn_product_verify_epilogue(verifier, &insn->param.matmul);
+	vn_require(verifier, dim[DIM_DEPTH] <= VNEURON_MAX_DEPTH, VNEURON_REJECT_SHAPE);
+	vn_verify_leading(verifier, &insn->dst, packed, OPERAND_RANK);
+	vn_verify_shaped(verifier, &insn->src[LEFT], VN_FLOAT32, dim[DIM_OUTER], dim[DIM_INNER],
+			 dim[DIM_ROWS], dim[DIM_DEPTH]);
+	vn_verify_shaped(verifier, &insn->src[RIGHT], VN_FLOAT32 | VN_PANELS_ALLOWED,
+			 dim[DIM_OUTER], dim[DIM_INNER], dim[DIM_DEPTH], dim[DIM_COLUMNS]);
+	vn_verify_shaped(verifier, &insn->src[BIAS], packed | VN_OPTIONAL, dim[DIM_COLUMNS]);
+	vn_verify_leading(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, OPERAND_RANK);
+}
+
+static struct vn_product_shape shape_of(const struct vneuron_instruction *insn)
+{
+	return (struct vn_product_shape){
+		.batches = vn_volume(insn, DIM_ROWS),
+		.rows = insn->dim[DIM_ROWS],
+		.columns = insn->dim[DIM_COLUMNS],
+		.depth = insn->dim[DIM_DEPTH],
+	};
+}
+
+static bool left_is_packed(const struct vneuron_instruction *insn)
+{
+	return insn->src[LEFT].stride[AXIS_ACROSS] == 1;
+}
+
+static void matmul_plan(struct vn_step *step)
+{
+	vn_product_plan(step, shape_of(step->insn), !left_is_packed(step->insn));
+}
+
+/* An element of this batch's matrix in @operand, or NULL if that is absent. */
+static float *element(const struct vn_product *product, const struct vn_worker *worker,
+		      const struct vneuron_operand *operand, long down, long across)
+{
+	long inner = product->insn->dim[DIM_INNER], batch = (long)product->batch;
+	const s32 *stride = operand->stride;
+
+	return vn_optional_element(worker, operand,
+				   batch / inner * stride[AXIS_OUTER] +
+					   batch % inner * stride[AXIS_INNER] +
+					   down * stride[AXIS_DOWN] + across * stride[AXIS_ACROSS]);
+}
+
+static bool gather_strided(const struct vn_product *product, struct vn_worker *worker, float *block,
+			   u32 first, u32 depth)
+{
+	const struct vneuron_operand *left = &product->insn->src[LEFT];
+	const float *corner = element(product, worker, left, (long)product->row, first);
+
+	for (long row = 0; row < product->rows; row++) {
+		if (!vn_spend(worker, vn_access_ns(left->stride[AXIS_ACROSS], depth)))
+			return false;
+		vn_move(block + row * VN_GATHER_STRIDE, 1, corner + row * left->stride[AXIS_DOWN],
+			left->stride[AXIS_ACROSS], sizeof(u32), depth);
+	}
+	return true;
+}
+
+static int matmul_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
+{
+	const struct vneuron_instruction *insn = step->insn;
+	const struct vneuron_operand *src = insn->src;
+	struct vn_product product;
+	long row;
+
+	vn_product_locate(&product, step, shape_of(insn), tile);
+	row = (long)product.row;
+	product.epilogue = &insn->param.matmul;
+	if (left_is_packed(insn)) {
+		product.left = element(&product, worker, &src[LEFT], row, 0);
+		product.left_stride = src[LEFT].stride[AXIS_DOWN];
+	} else {
+		product.gather = gather_strided;
+	}
+	product.right = element(&product, worker, &src[RIGHT], 0, 0);
+	if (src[RIGHT].layout == VNEURON_LAYOUT_STRIDED)
+		product.right_strides = &src[RIGHT].stride[AXIS_DOWN];
+	product.dst = element(&product, worker, &insn->dst, row, product.column);
+	product.dst_stride = insn->dst.stride[AXIS_DOWN];
+	product.bias = vn_optional_element(worker, &src[BIAS], product.column);
+	product.residual = element(&product, worker, &src[RESIDUAL], row, product.column);
+	product.residual_stride = src[RESIDUAL].stride[AXIS_DOWN];
+	return vn_product_run(&product, worker);
+}
+
+const struct vn_op vn_matmul_op = {
+	.rank = MATMUL_RANK,
+	.param_size = sizeof(struct vneuron_epilogue),
+	.verify = matmul_verify,
+	.plan = matmul_plan,
+	.run = matmul_run,
+};

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+#include "chip/ops/chunk.h"
+
+#define FOLD_NS 2L
+/* Results that a tile folds side by side, where they are neighbours in memory. */
+#define ACROSS_WIDTH 128U
+
+static void reduce_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
+{
+	u32 function = insn->function;
+
+	vn_require(verifier,
+		   function == VNEURON_FN_ADD || function == VNEURON_FN_MUL ||
+			   function == VNEURON_FN_MIN || function == VNEURON_FN_MAX,
+		   VNEURON_REJECT_FUNCTION);
+	vn_require(verifier, insn->dim[insn->rank - 1] <= VNEURON_MAX_DEPTH, VNEURON_REJECT_SHAPE);
+	vn_verify_leading(verifier, &insn->dst, 0, insn->rank - 1);
+	vn_verify_leading(verifier, &insn->src[0], 0, insn->rank);
+}
+
+/* Whether memory runs from one result to the next, rather than along the folded axis. */
+static bool folds_across(const struct vneuron_instruction *insn)
+{
+	const s32 *stride = insn->src[0].stride;
+
+	return insn->rank > 1 && stride[insn->rank - 1] != 1 && stride[insn->rank - 2] == 1;
+}
+
+static void reduce_plan(struct vn_step *step)
+{
+	const struct vneuron_instruction *insn = step->insn;
+	u32 depth = insn->dim[insn->rank - 1];
+
+	vn_walk_plan(step, insn->rank - 1, folds_across(insn) ? min(depth, ACROSS_WIDTH / 2) : depth);
+	step->flops = vn_volume(insn, insn->rank);
+}
+
+/* Folds the one row that starts at @src into *result. */
+static bool fold_along(const struct vneuron_instruction *insn, struct vn_worker *worker,
+		       struct vn_span src, union vn_value *result)
+{
+	bool floats = vneuron_dtype_is_float(src.dtype);
+	u32 depth = insn->dim[insn->rank - 1];
+	u8 *start = src.start;
+
+	src.stride = insn->src[0].stride[insn->rank - 1];
+	for (u32 done = 0; done < depth; done += src.count) {
+		const void *values;
+
+		src.start = start + done * src.stride * (long)vneuron_dtype_size(src.dtype);
+		src.count = min(depth - done, VN_CHUNK);
+		values = vn_chunk_read(worker, floats, &src, vn_staging(worker, 1));
+		if (!values || !vn_spend(worker, src.count * FOLD_NS))
+			return false;
+		if (floats)
+			worker->kernels->fold(insn->function, result, values, src.count);
+		else
+			vn_integer_fold(insn->function, result, values, src.count);
+	}
+	return true;
+}
+
+/* Folds the rows that start at each element of @src, all at once. */
+static bool fold_across(const struct vneuron_instruction *insn, struct vn_worker *worker,
+			struct vn_span src, void *results)
+{
+	struct vn_map map = {
+		.function = insn->function,
+		.count = src.count,
+		.dst = results,
+		.src = { results },
+	};
+	long pitch = insn->src[0].stride[insn->rank - 1] * (long)vneuron_dtype_size(src.dtype);
+	bool floats = vneuron_dtype_is_float(src.dtype);
+	u8 *start = src.start;
+
+	for (long k = 0; k < insn->dim[insn->rank - 1]; k++) {
+		src.start = start + k * pitch;
+		map.src[1] = vn_chunk_read(worker, floats, &src, vn_staging(worker, 1));
+		if (!map.src[1] || !vn_chunk_map(worker, floats, &map))
+			return false;
+	}
+	return true;
+}
+
+static int reduce_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
+{
+	const struct vneuron_instruction *insn = step->insn;
+	bool floats = vneuron_dtype_is_float(insn->src[0].dtype), across = folds_across(insn);
+	void *results = vn_staging(worker, 0);
+	struct vn_walk walk;
+
+	vn_walk_start(&walk, step, insn->rank - 1, tile);
+	while (vn_walk_next(&walk, across ? VN_CHUNK : 1)) {
+		struct vn_span dst = vn_span_of_run(&walk, worker, &insn->dst);
+		struct vn_span src = vn_span_of_run(&walk, worker, &insn->src[0]);
+		bool done;
+
+		vn_chunk_fill(results, floats, vn_neutral(insn->function, floats), walk.run);
+		done = across ? fold_across(insn, worker, src, results) :
+				fold_along(insn, worker, src, results);
+		if (!done || !vn_chunk_write(worker, floats, &dst, results))
+			return -EINTR;
+	}
+	return 0;
+}
+
+const struct vn_op vn_reduce_op = {
+	.verify = reduce_verify,
+	.plan = reduce_plan,
+	.run = reduce_run,
+};

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+#include "chip/ops/op.h"
+
+static const struct vn_op *const ops[] = {
+	[VNEURON_OP_COPY] = &vn_copy_op,
+	[VNEURON_OP_ELEMENTWISE] = &vn_elementwise_op,
+	[VNEURON_OP_GATHER] = &vn_gather_op,
+	[VNEURON_OP_REDUCE] = &vn_reduce_op,
+	[VNEURON_OP_NORMALIZE] = &vn_normalize_op,
+	[VNEURON_OP_MATMUL] = &vn_matmul_op,
+	[VNEURON_OP_CONV] = &vn_conv_op,
+	[VNEURON_OP_POOL] = &vn_pooling_op,
+};
+
+u64 vn_opcodes(void)
+{
+	u64 opcodes = 0;
+
+	for (u32 opcode = 0; opcode < ARRAY_SIZE(ops); opcode++)
+		if (ops[opcode])
+			opcodes |= BIT_ULL(opcode);
+	return opcodes;
+}
+
+enum vneuron_reject vn_step_prepare(struct vn_step *step, const struct vneuron_instruction *insn,
+				    const u64 *slot_sizes, u32 slot_count)
+{
+	struct vn_verifier verifier = {
+		.insn = insn,
+		.slot_sizes = slot_sizes,
+		.slot_count = slot_count,
+	};
+	const struct vn_op *op;
+
+	if (insn->opcode >= ARRAY_SIZE(ops))
+		return VNEURON_REJECT_OPCODE;
+	op = ops[array_index_nospec(insn->opcode, ARRAY_SIZE(ops))];
+	if (!op)
+		return VNEURON_REJECT_OPCODE;
+
+	/* An opcode's own checks rely on a sound shape. */
+	vn_verify_shape(&verifier, op->rank);
+	if (verifier.reject)
+		return verifier.reject;
+	op->verify(&verifier, insn);
+	vn_verify_rest_is_zero(&verifier, op->param_size);
+	if (verifier.reject)
+		return verifier.reject;
+
+	*step = (struct vn_step){ .insn = insn };
+	op->plan(step);
+	return VNEURON_REJECT_NONE;
+}
+
+int vn_step_run_tile(const struct vn_step *step, struct vn_worker *worker, u64 tile)
+{
+	int err;
+
+	vn_section_begin(worker);
+	err = ops[step->insn->opcode]->run(step, worker, tile);
+	vn_section_end(worker);
+	return err;
+}

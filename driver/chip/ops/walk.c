@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+#include "chip/ops/walk.h"
+
+/* Some microseconds of work: enough to outweigh handing the tile to a thread. */
+#define TILE_ELEMENTS 8192
+
+void vn_walk_plan(struct vn_step *step, u32 axes, u64 weight)
+{
+	step->tile_rows = DIV_ROUND_UP(TILE_ELEMENTS, weight);
+	step->tiles = DIV_ROUND_UP(vn_volume(step->insn, axes), step->tile_rows);
+}
+
+void vn_walk_start(struct vn_walk *walk, const struct vn_step *step, u32 axes, u64 tile)
+{
+	u64 point = tile * step->tile_rows;
+
+	*walk = (struct vn_walk){
+		.dim = step->insn->dim,
+		.axes = axes,
+		.left = min_t(u64, step->tile_rows, vn_volume(step->insn, axes) - point),
+	};
+	for (u32 axis = axes; axis-- && point;) {
+		walk->index[axis] = point % walk->dim[axis];
+		point /= walk->dim[axis];
+	}
+}
+
+bool vn_walk_next(struct vn_walk *walk, u32 longest)
+{
+	u32 room = 1;
+
+	if (!walk->left)
+		return false;
+
+	if (walk->axes) {
+		u32 last = walk->axes - 1;
+
+		walk->index[last] += walk->run;
+		for (u32 axis = last; axis && walk->index[axis] == walk->dim[axis]; axis--) {
+			walk->index[axis] = 0;
+			walk->index[axis - 1]++;
+		}
+		room = walk->dim[last] - walk->index[last];
+	}
+	walk->run = min(min(room, longest), walk->left);
+	walk->left -= walk->run;
+	return true;
+}

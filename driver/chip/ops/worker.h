@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a thread needs to compute tiles, and the FPU sections that it does so in.
+ *
+ * A section cannot be preempted in the kernel, so it is bounded by work. Code
+ * that computes a tile pays for each piece with vn_spend() before it does it, in
+ * cautious nanoseconds; when the budget is gone, the worker leaves the section,
+ * yields the CPU and asks whether to go on.
+ */
+#ifndef VN_WORKER_H
+#define VN_WORKER_H
+
+#include "chip/kernels/kernels.h"
+
+#define VN_SECTION_NS 100000
+#define VN_SCRATCH_SIZE (512U << 10)
+/* Reaching for memory that may be anywhere, and so in no cache. */
+#define VN_MISS_NS 24
+
+/**
+ * struct vn_worker - one thread's place at the chip
+ * @kernels: of the instruction set in use
+ * @scratch: VN_SCRATCH_SIZE bytes, aligned to a cache line. It holds other
+ *	clients' leftovers, so nothing may be read from it unwritten.
+ * @slots: where each slot of the running program starts
+ * @must_stop: optional; asked between sections
+ * @context: for @must_stop
+ * @budget: what is left of this section
+ * @fpu: the host's state for the section
+ */
+struct vn_worker {
+	const struct vn_kernels *kernels;
+	void *scratch;
+	u8 *const *slots;
+	bool (*must_stop)(void *context);
+	void *context;
+	long budget;
+	struct vn_fpu fpu;
+};
+
+void vn_section_begin(struct vn_worker *worker);
+void vn_section_end(struct vn_worker *worker);
+bool vn_section_renew(struct vn_worker *worker);
+
+/* Returns false if the tile must be abandoned. @ns is at most about VN_SECTION_NS. */
+static inline bool vn_spend(struct vn_worker *worker, long ns)
+{
+	if (unlikely(ns > worker->budget) && !vn_section_renew(worker))
+		return false;
+	worker->budget -= ns;
+	return true;
+}
+
+/* The cost of reading or writing @count elements, @stride apart. */
+static inline long vn_access_ns(long stride, u32 count)
+{
+	if (stride >= -1 && stride <= 1)
+		return VN_MISS_NS + count / 2;
+	return (long)count * VN_MISS_NS;
+}
+
+/* The element of @operand that lies @elements from its first. */
+static inline void *vn_element(const struct vn_worker *worker,
+			       const struct vneuron_operand *operand, long elements)
+{
+	return worker->slots[operand->slot] + operand->offset +
+	       elements * (long)vneuron_dtype_size(operand->dtype);
+}
+
+static inline void *vn_optional_element(const struct vn_worker *worker,
+					const struct vneuron_operand *operand, long elements)
+{
+	return operand->dtype ? vn_element(worker, operand, elements) : NULL;
+}
+
+/* The best kernels that this CPU runs, up to the set named @limit; NULL for an unknown name. */
+const struct vn_kernels *vn_kernels_select(const char *limit);
+
+#endif

@@ -1,0 +1,375 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The rule that no work is stranded: a queue that is awake has an attendant, or
+ * some thread holds a worker or has been called. Every thread that gives up its
+ * worker restores that rule, in return_worker().
+ */
+#include "chip/queue.h"
+
+/* How long a thread stays with one queue while others are awake. */
+#define SLICE_NS 250000
+
+struct vn_pool_member {
+	struct vn_thread thread;
+	struct list_head spare_link;
+	struct vn_memory scratch;
+	struct vn_worker worker;
+};
+
+static void call_threads(struct vn_pool *pool, u64 wanted)
+{
+	lockdep_assert_held(&pool->lock);
+	for (; wanted && pool->calls < pool->spare_count; wanted--) {
+		WRITE_ONCE(pool->calls, pool->calls + 1);
+		vn_wake_one(&pool->sleepers);
+	}
+}
+
+static void set_awake(struct vn_queue *queue)
+{
+	struct vn_pool *pool = queue->pool;
+
+	lockdep_assert_held(&pool->lock);
+	queue->turn.last_work_ns = ktime_get_ns();
+	if (!list_empty(&queue->turn.link))
+		return;
+	vn_ring_wake(&queue->ring);
+	list_add_tail(&queue->turn.link, &pool->awake);
+	WRITE_ONCE(pool->awake_count, pool->awake_count + 1);
+}
+
+static void set_asleep(struct vn_queue *queue)
+{
+	struct vn_pool *pool = queue->pool;
+
+	lockdep_assert_held(&pool->lock);
+	if (list_empty(&queue->turn.link))
+		return;
+	list_del_init(&queue->turn.link);
+	WRITE_ONCE(pool->awake_count, pool->awake_count - 1);
+}
+
+/* Puts an unattended queue to sleep. Returns false if it has work instead. */
+static bool settle(struct vn_queue *queue)
+{
+	if (queue->job.running || !vn_ring_try_sleep(&queue->ring))
+		return false;
+	set_asleep(queue);
+	return true;
+}
+
+static struct vn_pool_member *take_worker(struct vn_pool *pool)
+{
+	struct vn_pool_member *member;
+
+	lockdep_assert_held(&pool->lock);
+	if (!pool->spare_count)
+		return NULL;
+	member = list_first_entry(&pool->spare, struct vn_pool_member, spare_link);
+	list_del_init(&member->spare_link);
+	WRITE_ONCE(pool->spare_count, pool->spare_count - 1);
+	WRITE_ONCE(pool->calls, min(pool->calls, pool->spare_count));
+	return member;
+}
+
+static void return_worker(struct vn_pool *pool, struct vn_pool_member *member)
+{
+	struct vn_queue *queue, *next;
+	u32 stranded = 0;
+
+	mutex_lock(&pool->lock);
+	/* At the head, where the next taker finds its scratch still in the cache. */
+	list_add(&member->spare_link, &pool->spare);
+	WRITE_ONCE(pool->spare_count, pool->spare_count + 1);
+	list_for_each_entry_safe(queue, next, &pool->awake, turn.link)
+		if (!queue->turn.attendants && !settle(queue))
+			stranded++;
+	call_threads(pool, stranded);
+	if (pool->closing)
+		vn_wake_all(&pool->departures);
+	mutex_unlock(&pool->lock);
+}
+
+static struct vn_queue *attend_next(struct vn_pool *pool, u64 *now)
+{
+	struct vn_queue *queue = NULL;
+
+	mutex_lock(&pool->lock);
+	*now = ktime_get_ns();
+	if (pool->awake_count) {
+		queue = list_first_entry(&pool->awake, struct vn_queue, turn.link);
+		list_move_tail(&queue->turn.link, &pool->awake);
+		if (!queue->turn.attendants)
+			queue->turn.unattended_ns += *now - queue->turn.unattended_since_ns;
+		WRITE_ONCE(queue->turn.attendants, queue->turn.attendants + 1);
+	}
+	mutex_unlock(&pool->lock);
+	return queue;
+}
+
+static void stop_attending(struct vn_queue *queue, bool worked)
+{
+	struct vn_turn *turn = &queue->turn;
+	struct vn_pool *pool = queue->pool;
+	u64 now;
+
+	mutex_lock(&pool->lock);
+	now = ktime_get_ns();
+	if (worked)
+		turn->last_work_ns = now;
+	WRITE_ONCE(turn->attendants, turn->attendants - 1);
+	if (!turn->attendants) {
+		turn->unattended_since_ns = now;
+		if (turn->stopped)
+			vn_wake_all(&pool->departures);
+		else if (now - turn->last_work_ns > VN_SPIN_NS)
+			settle(queue);
+	}
+	mutex_unlock(&pool->lock);
+}
+
+/* One thread's stay in the pool. */
+struct shift {
+	struct vn_worker *worker;
+	const struct vn_goal *goal; /* NULL for the pool's own threads */
+	u64 now;
+	u64 last_work_ns;
+};
+
+static bool shift_is_over(const struct shift *shift)
+{
+	const struct vn_goal *goal = shift->goal;
+
+	if (goal && (goal->is_met(goal) || shift->now >= goal->deadline_ns))
+		return true;
+	return shift->now - shift->last_work_ns > VN_SPIN_NS;
+}
+
+/* Works on @queue for one turn. Returns whether there was anything to do. */
+static bool take_turn(struct vn_queue *queue, struct shift *shift)
+{
+	u64 slice_end = shift->now + SLICE_NS;
+	bool worked = false, working;
+
+	do {
+		working = vn_job_work(queue, shift->worker);
+		if (!working)
+			cpu_relax();
+		cond_resched();
+		shift->now = ktime_get_ns();
+		if (working)
+			shift->last_work_ns = shift->now;
+		worked |= working;
+		if (READ_ONCE(queue->pool->awake_count) > 1 && (!working || shift->now > slice_end))
+			break;
+	} while (!READ_ONCE(queue->turn.stopped) && !shift_is_over(shift));
+	return worked;
+}
+
+static void serve(struct vn_pool *pool, struct vn_pool_member *member, const struct vn_goal *goal)
+{
+	struct shift shift = { .worker = &member->worker, .goal = goal };
+	struct vn_queue *queue;
+
+	while ((queue = attend_next(pool, &shift.now))) {
+		if (!shift.last_work_ns)
+			shift.last_work_ns = shift.now;
+		stop_attending(queue, take_turn(queue, &shift));
+		if (shift_is_over(&shift))
+			break;
+	}
+	return_worker(pool, member);
+}
+
+static void pool_thread(void *data)
+{
+	struct vn_pool *pool = data;
+
+	while (!READ_ONCE(pool->closing)) {
+		struct vn_pool_member *member = NULL;
+
+		vn_wait_idle(&pool->sleepers, READ_ONCE(pool->calls) || READ_ONCE(pool->closing));
+		mutex_lock(&pool->lock);
+		if (pool->calls) {
+			WRITE_ONCE(pool->calls, pool->calls - 1);
+			member = take_worker(pool);
+		}
+		mutex_unlock(&pool->lock);
+		if (member)
+			serve(pool, member, NULL);
+	}
+}
+
+void vn_pool_wake(struct vn_queue *queue)
+{
+	struct vn_pool *pool = queue->pool;
+
+	mutex_lock(&pool->lock);
+	if (!queue->turn.stopped) {
+		set_awake(queue);
+		call_threads(pool, !queue->turn.attendants);
+	}
+	mutex_unlock(&pool->lock);
+}
+
+void vn_pool_pursue(struct vn_queue *queue, const struct vn_goal *goal)
+{
+	struct vn_pool_member *member = NULL;
+	struct vn_pool *pool = queue->pool;
+	u64 spin_end;
+
+	if (VN_WAITERS_COMPUTE) {
+		mutex_lock(&pool->lock);
+		if (!queue->turn.stopped) {
+			set_awake(queue);
+			member = take_worker(pool);
+		}
+		mutex_unlock(&pool->lock);
+	} else {
+		vn_pool_wake(queue);
+	}
+	if (member) {
+		serve(pool, member, goal);
+		return;
+	}
+
+	spin_end = min(ktime_get_ns() + VN_SPIN_NS, goal->deadline_ns);
+	while (!goal->is_met(goal) && ktime_get_ns() < spin_end) {
+		cpu_relax();
+		cond_resched();
+	}
+}
+
+void vn_pool_offer(struct vn_queue *queue, u64 tiles)
+{
+	u32 attendants = READ_ONCE(queue->turn.attendants);
+	struct vn_pool *pool = queue->pool;
+
+	/* A stale answer costs only help: the caller goes on with the step itself. */
+	if (tiles <= attendants || READ_ONCE(pool->calls) >= READ_ONCE(pool->spare_count))
+		return;
+	mutex_lock(&pool->lock);
+	call_threads(pool, tiles - attendants);
+	mutex_unlock(&pool->lock);
+}
+
+u64 vn_pool_clock(const struct vn_queue *queue)
+{
+	/* That sum changes only while there is no attendant to read it. */
+	return ktime_get_ns() - queue->turn.unattended_ns;
+}
+
+/* Stops the first @count members. */
+static void stop_members(struct vn_pool *pool, u32 count)
+{
+	lockdep_assert_held(&pool->setup_lock);
+	mutex_lock(&pool->lock);
+	WRITE_ONCE(pool->closing, true);
+	mutex_unlock(&pool->lock);
+	vn_wake_all(&pool->sleepers);
+	for (u32 i = 0; i < count; i++)
+		vn_thread_join(&pool->members[i].thread);
+	/* A waiter whose queue has just been destroyed may still hold a worker. */
+	vn_wait(&pool->departures, READ_ONCE(pool->spare_count) == count);
+
+	mutex_lock(&pool->lock);
+	while (take_worker(pool))
+		;
+	WRITE_ONCE(pool->closing, false);
+	mutex_unlock(&pool->lock);
+
+	for (u32 i = 0; i < count; i++)
+		vn_memory_free(&pool->members[i].scratch);
+	vn_free(pool->members);
+	pool->members = NULL;
+}
+
+static int start_member(struct vn_pool *pool, u32 index)
+{
+	struct vn_pool_member *member = &pool->members[index];
+	int err = vn_memory_alloc(&member->scratch, VN_SCRATCH_SIZE);
+
+	if (err)
+		return err;
+	member->worker.kernels = pool->kernels;
+	member->worker.scratch = member->scratch.data;
+	err = vn_thread_start(&member->thread, pool_thread, pool, index);
+	if (err) {
+		vn_memory_free(&member->scratch);
+		return err;
+	}
+	return_worker(pool, member);
+	return 0;
+}
+
+static int start_members(struct vn_pool *pool)
+{
+	lockdep_assert_held(&pool->setup_lock);
+	pool->members = vn_alloc(pool->size * sizeof(*pool->members));
+	if (!pool->members)
+		return -ENOMEM;
+
+	for (u32 i = 0; i < pool->size; i++) {
+		int err = start_member(pool, i);
+
+		if (err) {
+			stop_members(pool, i);
+			return err;
+		}
+	}
+	return 0;
+}
+
+int vn_pool_join(struct vn_queue *queue)
+{
+	struct vn_pool *pool = queue->pool;
+	int err = 0;
+
+	INIT_LIST_HEAD(&queue->turn.link);
+	queue->turn.unattended_since_ns = ktime_get_ns();
+
+	mutex_lock(&pool->setup_lock);
+	if (!pool->queue_count)
+		err = start_members(pool);
+	if (!err)
+		pool->queue_count++;
+	mutex_unlock(&pool->setup_lock);
+	return err;
+}
+
+void vn_pool_leave(struct vn_queue *queue)
+{
+	struct vn_pool *pool = queue->pool;
+
+	mutex_lock(&pool->lock);
+	WRITE_ONCE(queue->turn.stopped, true);
+	set_asleep(queue);
+	while (queue->turn.attendants) {
+		mutex_unlock(&pool->lock);
+		vn_wait(&pool->departures, !READ_ONCE(queue->turn.attendants));
+		mutex_lock(&pool->lock);
+	}
+	mutex_unlock(&pool->lock);
+
+	mutex_lock(&pool->setup_lock);
+	if (!--pool->queue_count)
+		stop_members(pool, pool->size);
+	mutex_unlock(&pool->setup_lock);
+}
+
+void vn_pool_init(struct vn_pool *pool, const struct vn_kernels *kernels, u32 size)
+{
+	*pool = (struct vn_pool){ .kernels = kernels, .size = size };
+	mutex_init(&pool->setup_lock);
+	mutex_init(&pool->lock);
+	INIT_LIST_HEAD(&pool->awake);
+	INIT_LIST_HEAD(&pool->spare);
+	vn_waitqueue_init(&pool->sleepers);
+	vn_waitqueue_init(&pool->departures);
+}
+
+void vn_pool_fini(struct vn_pool *pool)
+{
+	mutex_destroy(&pool->lock);
+	mutex_destroy(&pool->setup_lock);
+}

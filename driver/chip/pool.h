@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The compute threads, shared by every core of a machine.
+ *
+ * There are as many workers as threads. A thread takes a worker to compute with,
+ * and goes round the queues that are awake. Where the host allows it, a thread
+ * that is waiting for a completion takes a worker too, and one of the pool's own
+ * threads stays asleep in its place.
+ */
+#ifndef VN_POOL_H
+#define VN_POOL_H
+
+#include "chip/ops/worker.h"
+
+/* How long anyone polls for work, or for a completion, before sleeping. */
+#define VN_SPIN_NS 50000
+
+struct vn_queue;
+struct vn_pool_member;
+
+/**
+ * struct vn_pool - threads and their workers
+ * @kernels: that the workers use
+ * @size: threads, and workers
+ * @setup_lock: guards @queue_count and @members. The threads exist only while a
+ *	queue does, so that an idle machine costs nothing. Taken before @lock.
+ * @queue_count: queues that have joined
+ * @members: a thread and a worker each
+ * @lock: guards what follows, and every &struct vn_turn. Fields that are polled
+ *	without it are written with WRITE_ONCE().
+ * @awake: queues with work, or that had some just now, in order of their turn
+ * @awake_count: its length
+ * @spare: workers that no thread has taken
+ * @spare_count: its length
+ * @calls: threads that have been asked to take one; at most @spare_count
+ * @closing: the threads must return
+ * @sleepers: threads without a worker
+ * @departures: woken when a stopped queue loses its last attendant, and when a
+ *	closing pool gets a worker back
+ */
+struct vn_pool {
+	const struct vn_kernels *kernels;
+	u32 size;
+
+	struct mutex setup_lock;
+	u32 queue_count;
+	struct vn_pool_member *members;
+
+	struct mutex lock;
+	struct list_head awake;
+	u32 awake_count;
+	struct list_head spare;
+	u32 spare_count;
+	u32 calls;
+	bool closing;
+	struct vn_waitqueue sleepers;
+	struct vn_waitqueue departures;
+};
+
+/**
+ * struct vn_turn - a queue's standing in the pool
+ * @link: in &vn_pool.awake, or empty while the queue sleeps
+ * @attendants: threads at work on the queue. It is not freed while there are any.
+ * @stopped: it has left the pool
+ * @last_work_ns: when it was last woken or worked on
+ * @unattended_since_ns: when @attendants last fell to 0
+ * @unattended_ns: the time that it has spent with none
+ */
+struct vn_turn {
+	struct list_head link;
+	u32 attendants;
+	bool stopped;
+	u64 last_work_ns;
+	u64 unattended_since_ns;
+	u64 unattended_ns;
+};
+
+struct vn_goal {
+	bool (*is_met)(const struct vn_goal *goal);
+	u64 deadline_ns;
+};
+
+void vn_pool_init(struct vn_pool *pool, const struct vn_kernels *kernels, u32 size);
+void vn_pool_fini(struct vn_pool *pool);
+
+int vn_pool_join(struct vn_queue *queue);
+/* Waits for the sections that are running, and no longer. */
+void vn_pool_leave(struct vn_queue *queue);
+
+void vn_pool_wake(struct vn_queue *queue);
+/* Wakes @queue, then helps or spins while that pays. The caller may still have to sleep. */
+void vn_pool_pursue(struct vn_queue *queue, const struct vn_goal *goal);
+
+/* For the queue's attendants. */
+
+/* Calls for more threads, if @tiles can keep them busy. */
+void vn_pool_offer(struct vn_queue *queue, u64 tiles);
+/* The core's own time, which stands still while it waits for a thread. */
+u64 vn_pool_clock(const struct vn_queue *queue);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The instance types that a machine can stand in for. */
+#ifndef VN_PROFILE_H
+#define VN_PROFILE_H
+
+#include "chip/host.h"
+
+#define VN_DEFAULT_PROFILE "inf1.xlarge"
+#define VN_MAX_DEVICES 16
+/* Room for vn_profile_list(). */
+#define VN_PROFILE_LIST_SIZE 256
+
+struct vn_profile {
+	const char *name;
+	enum vneuron_family family;
+	u32 devices;
+	u32 cores; /* on each device */
+	u64 memory; /* likewise */
+};
+
+const struct vn_profile *vn_profile_find(const char *name);
+/* Writes the known names, for an error message, and returns @list. */
+const char *vn_profile_list(char list[VN_PROFILE_LIST_SIZE]);
+
+#endif

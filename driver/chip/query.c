@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+#include "chip/command.h"
+#include "chip/object.h"
+#include "chip/ops/step.h"
+
+#define MAX_RECORD_SIZE 4096
+
+/* Counts one record and, if it fits the caller's array, copies it there in the caller's size. */
+static int emit(struct drm_vneuron_query *args, const void *record, size_t size)
+{
+	u8 __user *place = u64_to_user_ptr(args->records + (u64)args->count * args->record_size);
+
+	if (args->count++ >= args->capacity)
+		return 0;
+	size = min_t(size_t, size, args->record_size);
+	if (copy_to_user(place, record, size) || clear_user(place + size, args->record_size - size))
+		return -EFAULT;
+	return 0;
+}
+
+static int query_device(struct vn_device *device, struct drm_vneuron_query *args)
+{
+	struct vn_ledger_totals totals = vn_ledger_totals(device);
+	struct vn_machine *machine = device->machine;
+	struct drm_vneuron_device_info info = {
+		.abi_version = VNEURON_ABI_VERSION,
+		.index = device->index,
+		.device_count = machine->profile->devices,
+		.core_count = machine->profile->cores,
+		.family = machine->profile->family,
+		.timeout_ms = machine->timeout_ms,
+		.threads = machine->pool.size,
+		.claimed_cores = totals.cores,
+		.opcodes = vn_opcodes(),
+		.layouts = VN_LAYOUTS,
+		.memory_size = machine->profile->memory,
+		.memory_used = totals.device_memory,
+		.backing_limit = machine->backing_limit,
+		.backing_used = atomic64_read(&machine->backing_used),
+		.driver_version = VNEURON_VERSION,
+	};
+
+	strscpy(info.profile, machine->profile->name, sizeof(info.profile));
+	strscpy(info.isa, machine->pool.kernels->name, sizeof(info.isa));
+	return emit(args, &info, sizeof(info));
+}
+
+static int query_clients(const struct vn_account *asker, struct drm_vneuron_query *args)
+{
+	struct drm_vneuron_client_info info;
+	int err = 0;
+
+	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS && !err; slot++) {
+		if (!vn_ledger_read_client(asker->device, slot, &info))
+			continue;
+		info.flags = slot == asker->slot ? VNEURON_CLIENT_SELF : 0;
+		err = emit(args, &info, sizeof(info));
+	}
+	return err;
+}
+
+static int query_counters(const struct vn_device *device, struct drm_vneuron_query *args)
+{
+	u64 snapshot[sizeof(struct drm_vneuron_counters) / sizeof(u64)];
+	int err = 0;
+
+	for (u32 core = 0; core < device->machine->profile->cores && !err; core++) {
+		const u64 *live = (const u64 *)&device->ledger->counters[core];
+
+		for (u32 i = 0; i < ARRAY_SIZE(snapshot); i++)
+			snapshot[i] = READ_ONCE(live[i]);
+		err = emit(args, snapshot, sizeof(snapshot));
+	}
+	return err;
+}
+
+static int query_buffers(struct vn_client *client, struct drm_vneuron_query *args)
+{
+	u32 capacity;
+	int err = 0;
+
+	mutex_lock(&client->lock);
+	capacity = client->capacity;
+	mutex_unlock(&client->lock);
+
+	for (u32 handle = 0; handle < capacity && !err; handle++) {
+		struct vn_object *buffer = vn_handle_get(client, handle, VN_ANY_BUFFER);
+		struct drm_vneuron_buffer_info info = { .handle = handle };
+
+		if (!buffer)
+			continue;
+		info.core = buffer->core;
+		info.use = buffer->use;
+		info.flags = buffer->memory.flags;
+		info.size = buffer->size;
+		info.dma_segments = buffer->memory.dma_segments;
+		vn_object_put(buffer);
+		err = emit(args, &info, sizeof(info));
+		cond_resched();
+	}
+	return err;
+}
+
+int vn_query(struct vn_client *client, struct drm_vneuron_query *args)
+{
+	if (args->record_size > MAX_RECORD_SIZE)
+		return -EINVAL;
+
+	args->count = 0;
+	switch (args->type) {
+	case VNEURON_QUERY_DEVICE:
+		return query_device(client->account.device, args);
+	case VNEURON_QUERY_CLIENTS:
+		return query_clients(&client->account, args);
+	case VNEURON_QUERY_COUNTERS:
+		return query_counters(client->account.device, args);
+	case VNEURON_QUERY_BUFFERS:
+		return query_buffers(client, args);
+	default:
+		return -EINVAL;
+	}
+}
