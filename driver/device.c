@@ -8,18 +8,16 @@
 #include "device.h"
 #include "file.h"
 
-static const struct drm_driver vneuron_drm_driver = {
-	.driver_features = VNEURON_DRIVER_FEATURES,
-	.open = vneuron_file_open,
-	.postclose = vneuron_file_close,
-	.ioctls = vneuron_ioctls,
-	.num_ioctls = ARRAY_SIZE(vneuron_ioctls),
-	.fops = &vneuron_fops,
-	.name = VNEURON_DRIVER_NAME,
-	.desc = "Virtual Inferentia",
-	.major = VNEURON_ABI_VERSION,
-	VNEURON_COMPAT_DRIVER
-};
+static const struct drm_driver vneuron_drm_driver = { .driver_features = VNEURON_DRIVER_FEATURES,
+						      .open = vneuron_file_open,
+						      .postclose = vneuron_file_close,
+						      .ioctls = vneuron_ioctls,
+						      .num_ioctls = ARRAY_SIZE(vneuron_ioctls),
+						      .fops = &vneuron_fops,
+						      .name = VNEURON_DRIVER_NAME,
+						      .desc = "Virtual Inferentia",
+						      .major = VNEURON_ABI_VERSION,
+						      VNEURON_COMPAT_DRIVER };
 
 static void free_ledger(struct drm_device *drm, void *ledger)
 {

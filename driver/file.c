@@ -142,18 +142,16 @@ static int vneuron_mmap(struct file *filp, struct vm_area_struct *vma)
 	return 0;
 }
 
-const struct file_operations vneuron_fops = {
-	.owner = THIS_MODULE,
-	.open = vneuron_drm_open,
-	.flush = vneuron_flush,
-	.release = drm_release,
-	.unlocked_ioctl = drm_ioctl,
-	.compat_ioctl = drm_compat_ioctl,
-	.poll = vneuron_poll,
-	.mmap = vneuron_mmap,
-	.llseek = noop_llseek,
-	VNEURON_COMPAT_FOPS
-};
+const struct file_operations vneuron_fops = { .owner = THIS_MODULE,
+					      .open = vneuron_drm_open,
+					      .flush = vneuron_flush,
+					      .release = drm_release,
+					      .unlocked_ioctl = drm_ioctl,
+					      .compat_ioctl = drm_compat_ioctl,
+					      .poll = vneuron_poll,
+					      .mmap = vneuron_mmap,
+					      .llseek = noop_llseek,
+					      VNEURON_COMPAT_FOPS };
 
 static int run_command(struct drm_file *file, u32 command, void *argument)
 {
@@ -183,15 +181,9 @@ DEFINE_HANDLER(RESET)
 #define VNEURON_IOCTL(name) DRM_IOCTL_DEF_DRV(VNEURON_##name, ioctl_##name, DRM_RENDER_ALLOW)
 
 const struct drm_ioctl_desc vneuron_ioctls[] = {
-	VNEURON_IOCTL(QUERY),
-	VNEURON_IOCTL(CLAIM),
-	VNEURON_IOCTL(BUFFER_CREATE),
-	VNEURON_IOCTL(BUFFER_PIN),
-	VNEURON_IOCTL(PROGRAM_LOAD),
-	VNEURON_IOCTL(QUEUE_CREATE),
-	VNEURON_IOCTL(DESTROY),
-	VNEURON_IOCTL(DOORBELL),
-	VNEURON_IOCTL(WAIT),
+	VNEURON_IOCTL(QUERY),	   VNEURON_IOCTL(CLAIM),	VNEURON_IOCTL(BUFFER_CREATE),
+	VNEURON_IOCTL(BUFFER_PIN), VNEURON_IOCTL(PROGRAM_LOAD), VNEURON_IOCTL(QUEUE_CREATE),
+	VNEURON_IOCTL(DESTROY),	   VNEURON_IOCTL(DOORBELL),	VNEURON_IOCTL(WAIT),
 	VNEURON_IOCTL(RESET),
 };
 

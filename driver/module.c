@@ -60,8 +60,8 @@ static int __init configure_machine(void)
 static int __init add_device(u32 index)
 {
 	struct vn_machine *data = &machine;
-	struct platform_device *pdev =
-		platform_device_register_data(NULL, VNEURON_DRIVER_NAME, index, &data, sizeof(data));
+	struct platform_device *pdev = platform_device_register_data(NULL, VNEURON_DRIVER_NAME,
+								     index, &data, sizeof(data));
 
 	if (IS_ERR(pdev))
 		return PTR_ERR(pdev);

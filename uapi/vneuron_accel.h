@@ -21,8 +21,8 @@
 #define VNEURON_DRIVER_NAME "vneuron"
 #define VNEURON_ABI_VERSION 1
 
-#define VNEURON_MAX_CORES 8 /* on one device */
-#define VNEURON_MAX_CLIENTS 256 /* on one device */
+#define VNEURON_MAX_CORES 8	  /* on one device */
+#define VNEURON_MAX_CLIENTS 256	  /* on one device */
 #define VNEURON_MAX_HANDLES 65535 /* of one client */
 #define VNEURON_MAX_QUEUE_ENTRIES 32768
 #define VNEURON_MAX_QUEUE_BINDINGS (1U << 20)
@@ -66,10 +66,10 @@ enum vneuron_use {
 	VNEURON_USE_TENSORS = 0,
 	VNEURON_USE_CONSTANTS = 1,
 	VNEURON_USE_SCRATCH = 2,
-	VNEURON_USE_CODE = 3, /* programs */
-	VNEURON_USE_HOST = 4, /* host memory that the driver allocated */
+	VNEURON_USE_CODE = 3,	/* programs */
+	VNEURON_USE_HOST = 4,	/* host memory that the driver allocated */
 	VNEURON_USE_PINNED = 5, /* the client's own hugepages */
-	VNEURON_USE_RINGS = 6, /* queues, in host memory */
+	VNEURON_USE_RINGS = 6,	/* queues, in host memory */
 };
 #define VNEURON_MAX_USES 8
 
@@ -188,7 +188,7 @@ struct drm_vneuron_counters {
 	__u64 executions[VNEURON_MAX_STATUSES];
 };
 
-#define VNEURON_BUFFER_HUGEPAGES (1U << 0) /* it lies in hugetlb pages */
+#define VNEURON_BUFFER_HUGEPAGES (1U << 0)  /* it lies in hugetlb pages */
 #define VNEURON_BUFFER_DMA_MAPPED (1U << 1) /* it is pinned, and mapped with the DMA API */
 
 /**

@@ -146,14 +146,14 @@ enum vneuron_function {
 	VNEURON_FN_IDENTITY = 0,
 	VNEURON_FN_NEG = 1,
 	VNEURON_FN_ABS = 2,
-	VNEURON_FN_CLIP = 3, /* float: min(max(a, alpha), beta) */
-	VNEURON_FN_SQRT = 4, /* float */
-	VNEURON_FN_EXP = 5, /* float */
-	VNEURON_FN_LOG = 6, /* float */
-	VNEURON_FN_TANH = 7, /* float */
+	VNEURON_FN_CLIP = 3,	/* float: min(max(a, alpha), beta) */
+	VNEURON_FN_SQRT = 4,	/* float */
+	VNEURON_FN_EXP = 5,	/* float */
+	VNEURON_FN_LOG = 6,	/* float */
+	VNEURON_FN_TANH = 7,	/* float */
 	VNEURON_FN_SIGMOID = 8, /* float */
-	VNEURON_FN_ERF = 9, /* float */
-	VNEURON_FN_GELU = 10, /* float: a * (1 + erf(a / sqrt(2))) / 2 */
+	VNEURON_FN_ERF = 9,	/* float */
+	VNEURON_FN_GELU = 10,	/* float: a * (1 + erf(a / sqrt(2))) / 2 */
 
 	VNEURON_FN_ADD = 64,
 	VNEURON_FN_SUB = 65,
@@ -256,13 +256,13 @@ struct vneuron_instruction {
 /* Why the verifier refused an instruction. */
 enum vneuron_reject {
 	VNEURON_REJECT_NONE = 0,
-	VNEURON_REJECT_OPCODE = 1, /* unknown to this device */
+	VNEURON_REJECT_OPCODE = 1,   /* unknown to this device */
 	VNEURON_REJECT_FUNCTION = 2, /* unknown, or not for this opcode or type */
 	VNEURON_REJECT_RESERVED = 3, /* an unused field is not zero */
-	VNEURON_REJECT_SHAPE = 4, /* a rank, dimension or window is out of range */
-	VNEURON_REJECT_DTYPE = 5, /* an operand is missing or of the wrong type */
-	VNEURON_REJECT_LAYOUT = 6, /* an operand is misaligned, or not laid out as required */
-	VNEURON_REJECT_BOUNDS = 7, /* an operand reaches outside its slot */
+	VNEURON_REJECT_SHAPE = 4,    /* a rank, dimension or window is out of range */
+	VNEURON_REJECT_DTYPE = 5,    /* an operand is missing or of the wrong type */
+	VNEURON_REJECT_LAYOUT = 6,   /* an operand is misaligned, or not laid out as required */
+	VNEURON_REJECT_BOUNDS = 7,   /* an operand reaches outside its slot */
 };
 
 #endif /* VNEURON_ISA_H */

@@ -58,7 +58,8 @@ bool vn_client_has_completions(struct vn_client *client)
 
 	mutex_lock(&client->lock);
 	for (u32 core = 0; core < VNEURON_MAX_CORES && !found; core++)
-		found = client->queues[core] && vn_ring_has_completions(&client->queues[core]->ring);
+		found = client->queues[core] &&
+			vn_ring_has_completions(&client->queues[core]->ring);
 	mutex_unlock(&client->lock);
 	return found;
 }

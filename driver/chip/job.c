@@ -84,7 +84,8 @@ static void publish_step(struct vn_queue *queue)
 /* The verifier kept the program inside its slots; this keeps each slot inside a buffer. */
 static enum vneuron_status bind_slot(struct vn_queue *queue, u32 slot, u32 first_binding)
 {
-	struct drm_vneuron_binding binding = vn_ring_read_binding(&queue->ring, first_binding + slot);
+	struct drm_vneuron_binding binding = vn_ring_read_binding(&queue->ring,
+								  first_binding + slot);
 	struct vn_job *job = &queue->job;
 	u64 size = job->program->slot_sizes[slot];
 	struct vn_object *buffer = NULL;
@@ -107,7 +108,8 @@ static enum vneuron_status bind_slot(struct vn_queue *queue, u32 slot, u32 first
 static enum vneuron_status bind_job(struct vn_queue *queue,
 				    const struct drm_vneuron_submission *submission)
 {
-	struct vn_object *object = vn_handle_get(queue->object.client, submission->program, VN_PROGRAM);
+	struct vn_object *object = vn_handle_get(queue->object.client, submission->program,
+						 VN_PROGRAM);
 	enum vneuron_status status = VNEURON_STATUS_OK;
 	struct vn_job *job = &queue->job;
 
@@ -132,7 +134,8 @@ static bool start_job(struct vn_queue *queue)
 	struct drm_vneuron_submission submission;
 	struct vn_job *job = &queue->job;
 
-	if (READ_ONCE(job->running) || !vn_ring_is_ready(&queue->ring) || cmpxchg(&job->running, 0, 1))
+	if (READ_ONCE(job->running) || !vn_ring_is_ready(&queue->ring) ||
+	    cmpxchg(&job->running, 0, 1))
 		return false;
 	/* Another worker may have run that submission between the look and the claim. */
 	if (!vn_ring_is_ready(&queue->ring)) {
@@ -144,8 +147,8 @@ static bool start_job(struct vn_queue *queue)
 	job->user_data = submission.user_data;
 	job->step = 0;
 	job->started_ns = vn_pool_clock(queue);
-	job->deadline_ns =
-		job->started_ns + (u64)(submission.timeout_ms ?: machine->timeout_ms) * NSEC_PER_MSEC;
+	job->deadline_ns = job->started_ns +
+			   (u64)(submission.timeout_ms ?: machine->timeout_ms) * NSEC_PER_MSEC;
 	WRITE_ONCE(job->status, bind_job(queue, &submission));
 	vn_ring_consume(&queue->ring);
 	publish_step(queue);

@@ -77,7 +77,8 @@ void vn_object_put(struct vn_object *object)
 
 	vn_memory_free(&object->memory);
 	if (object->kind != VN_PINNED_BUFFER)
-		atomic64_sub((s64)footprint(object), &client->account.device->machine->backing_used);
+		atomic64_sub((s64)footprint(object),
+			     &client->account.device->machine->backing_used);
 	vn_account_refund(&client->account, object->core, object->use, footprint(object));
 	vn_free(object);
 	vn_client_put(client);

@@ -14,7 +14,7 @@ struct vn_profile {
 	const char *name;
 	enum vneuron_family family;
 	u32 devices;
-	u32 cores; /* on each device */
+	u32 cores;  /* on each device */
 	u64 memory; /* likewise */
 };
 

@@ -45,8 +45,8 @@ int vn_program_load(struct vn_client *client, struct drm_vneuron_program_load *a
 	    args->slot_count > VNEURON_MAX_SLOTS)
 		return -EINVAL;
 
-	request.struct_size =
-		sizeof(struct vn_program) + args->instruction_count * sizeof(struct vn_step);
+	request.struct_size = sizeof(struct vn_program) +
+			      args->instruction_count * sizeof(struct vn_step);
 	request.size = args->instruction_count * sizeof(struct vneuron_instruction) +
 		       args->slot_count * sizeof(u64);
 	err = vn_object_create(client, &request, &object);
@@ -58,7 +58,7 @@ int vn_program_load(struct vn_client *client, struct drm_vneuron_program_load *a
 		vn_object_put(object);
 		return err;
 	}
-	to_vn_program(object)->resets_at_load =
-		vn_ledger_note_load(client->account.device, object->core);
+	to_vn_program(object)->resets_at_load = vn_ledger_note_load(client->account.device,
+								    object->core);
 	return vn_handle_create(client, object, &args->handle);
 }

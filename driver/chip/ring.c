@@ -13,12 +13,12 @@ int vn_ring_lay_out(struct drm_vneuron_queue_create *layout)
 		return -EINVAL;
 
 	layout->sq_offset = sizeof(struct drm_vneuron_rings);
-	layout->cq_offset =
-		layout->sq_offset + layout->entries * sizeof(struct drm_vneuron_submission);
-	layout->bindings_offset =
-		layout->cq_offset + layout->entries * sizeof(struct drm_vneuron_completion);
-	layout->mmap_size =
-		layout->bindings_offset + layout->bindings * sizeof(struct drm_vneuron_binding);
+	layout->cq_offset = layout->sq_offset +
+			    layout->entries * sizeof(struct drm_vneuron_submission);
+	layout->bindings_offset = layout->cq_offset +
+				  layout->entries * sizeof(struct drm_vneuron_completion);
+	layout->mmap_size = layout->bindings_offset +
+			    layout->bindings * sizeof(struct drm_vneuron_binding);
 	return 0;
 }
 
@@ -70,7 +70,8 @@ struct drm_vneuron_submission vn_ring_read_submission(const struct vn_ring *ring
 
 struct drm_vneuron_binding vn_ring_read_binding(const struct vn_ring *ring, u32 index)
 {
-	const struct drm_vneuron_binding *entry = &ring->bindings[index & (ring->binding_count - 1)];
+	const struct drm_vneuron_binding *entry =
+		&ring->bindings[index & (ring->binding_count - 1)];
 
 	return (struct drm_vneuron_binding){
 		.buffer = READ_ONCE(entry->buffer),

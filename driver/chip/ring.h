@@ -23,7 +23,8 @@ struct vn_ring {
 
 /* Checks the sizes in @layout, and fills in its offsets and mmap_size. */
 int vn_ring_lay_out(struct drm_vneuron_queue_create *layout);
-void vn_ring_init(struct vn_ring *ring, void *memory, const struct drm_vneuron_queue_create *layout);
+void vn_ring_init(struct vn_ring *ring, void *memory,
+		  const struct drm_vneuron_queue_create *layout);
 
 /* Whether there is a submission to take, and room for its completion. */
 bool vn_ring_is_ready(const struct vn_ring *ring);

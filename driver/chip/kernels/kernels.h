@@ -28,7 +28,7 @@ struct vn_gemm_finish {
 	union vn_value scale;
 	union vn_value low;
 	union vn_value high;
-	const float *bias; /* optional */
+	const float *bias;     /* optional */
 	const float *residual; /* optional */
 	long residual_stride;
 };

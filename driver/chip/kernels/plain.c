@@ -32,7 +32,8 @@ static void plain_gemm(const struct vn_gemm *gemm)
 				if (finish->bias)
 					sum += finish->bias[column];
 				if (finish->residual)
-					sum += finish->residual[row * finish->residual_stride + column];
+					sum += finish->residual[row * finish->residual_stride +
+								column];
 				sum = clamp_float(sum, finish->low.real, finish->high.real);
 			}
 			c[column] = sum;

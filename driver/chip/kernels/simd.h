@@ -85,17 +85,17 @@ static __always_inline vec vec_clamp(vec x, vec low, vec high)
  * and @lanes its length. The whole vectors get a copy of @step of their own, in
  * which @lanes is a constant.
  */
-#define FOR_VECTORS(at, lanes, count, step)                        \
-	do {                                                       \
-		u32 at = 0, lanes = LANES, count__ = (count);      \
-								   \
-		for (; count__ - at >= LANES; at += LANES) {       \
-			step;                                      \
-		}                                                  \
-		lanes = (count__ - at) % LANES;                    \
-		if (lanes) {                                       \
-			step;                                      \
-		}                                                  \
+#define FOR_VECTORS(at, lanes, count, step)                   \
+	do {                                                  \
+		u32 at = 0, lanes = LANES, count__ = (count); \
+                                                              \
+		for (; count__ - at >= LANES; at += LANES) {  \
+			step;                                 \
+		}                                             \
+		lanes = (count__ - at) % LANES;               \
+		if (lanes) {                                  \
+			step;                                 \
+		}                                             \
 	} while (0)
 
 #endif

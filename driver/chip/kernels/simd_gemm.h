@@ -47,7 +47,8 @@ static __always_inline void multiply_add(vec sum[][PANEL_VECTORS], long rows, co
 }
 
 static __always_inline void finish_tile(vec sum[][PANEL_VECTORS], long rows,
-					const struct vn_gemm_finish *finish, const struct tile *tile)
+					const struct vn_gemm_finish *finish,
+					const struct tile *tile)
 {
 	for_each_vector(v) {
 		vec bias = tile->bias ? load(tile->bias + v * LANES) : splat(0);
@@ -77,7 +78,8 @@ static __always_inline void tile_of(long rows, const struct vn_gemm *gemm, const
 
 	for_each_row(r, rows) {
 		for_each_vector(v)
-			sum[r][v] = gemm->accumulate ? load(c + r * c_stride + v * LANES) : splat(0);
+			sum[r][v] = gemm->accumulate ? load(c + r * c_stride + v * LANES) :
+						       splat(0);
 		__builtin_prefetch(c + r * c_stride, 1);
 		if (tile->residual)
 			__builtin_prefetch(tile->residual + r * tile->residual_stride);

@@ -22,8 +22,13 @@ static __always_inline vec horner(vec x, const float *coefficients, u32 count)
 static __always_inline vec vec_exp(vec x)
 {
 	/* 2 exp(r) for |r| <= log(2) / 2 */
-	static const float series[] = { 2.762920456e-3f, 1.673743129e-2f, 8.333677799e-2f,
-					3.333304226e-1f, 9.999998808e-1f, 2, 2 };
+	static const float series[] = { 2.762920456e-3f,
+					1.673743129e-2f,
+					8.333677799e-2f,
+					3.333304226e-1f,
+					9.999998808e-1f,
+					2,
+					2 };
 	/* Adding this leaves the nearest integer, plus 126, in the lowest bits. */
 	const vec rounder = splat(0x1.8p23f + 126);
 	vec rounded, n, r;

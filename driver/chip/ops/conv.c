@@ -5,8 +5,21 @@
  */
 #include "chip/ops/product.h"
 
-enum { DIM_IMAGES, DIM_HEIGHT, DIM_WIDTH, DIM_GROUPS, DIM_OUTPUTS, DIM_INPUTS, CONV_RANK };
-enum { IMAGE, WEIGHTS, BIAS, RESIDUAL };
+enum {
+	DIM_IMAGES,
+	DIM_HEIGHT,
+	DIM_WIDTH,
+	DIM_GROUPS,
+	DIM_OUTPUTS,
+	DIM_INPUTS,
+	CONV_RANK
+};
+enum {
+	IMAGE,
+	WEIGHTS,
+	BIAS,
+	RESIDUAL
+};
 
 struct pixel {
 	u32 image;
@@ -78,7 +91,8 @@ static void gather_window(const struct vneuron_instruction *insn, const float *g
 			taps = min_t(long, window[1].size - tap.x, window[1].input - x);
 		count = min(taps * channels - tap.channel, depth);
 		if (inside)
-			memcpy(row, image + y * stride[DIM_HEIGHT] + x * stride[DIM_WIDTH] + tap.channel,
+			memcpy(row,
+			       image + y * stride[DIM_HEIGHT] + x * stride[DIM_WIDTH] + tap.channel,
 			       count * sizeof(u32));
 		else
 			memset(row, 0, count * sizeof(u32));
@@ -147,8 +161,8 @@ static int conv_run(const struct vn_step *step, struct vn_worker *worker, u64 ti
 	product.dst = vn_element(worker, &insn->dst, row * product.dst_stride + channel);
 	product.bias = vn_optional_element(worker, &src[BIAS], channel);
 	product.residual_stride = src[RESIDUAL].stride[0];
-	product.residual =
-		vn_optional_element(worker, &src[RESIDUAL], row * product.residual_stride + channel);
+	product.residual = vn_optional_element(worker, &src[RESIDUAL],
+					       row * product.residual_stride + channel);
 	return vn_product_run(&product, worker);
 }
 

@@ -2,10 +2,28 @@
 #include "chip/ops/chunk.h"
 #include "chip/ops/product.h"
 
-enum { DIM_OUTER, DIM_INNER, DIM_ROWS, DIM_COLUMNS, DIM_DEPTH, MATMUL_RANK };
+enum {
+	DIM_OUTER,
+	DIM_INNER,
+	DIM_ROWS,
+	DIM_COLUMNS,
+	DIM_DEPTH,
+	MATMUL_RANK
+};
 /* The axes of an operand. */
-enum { AXIS_OUTER, AXIS_INNER, AXIS_DOWN, AXIS_ACROSS, OPERAND_RANK };
-enum { LEFT, RIGHT, BIAS, RESIDUAL };
+enum {
+	AXIS_OUTER,
+	AXIS_INNER,
+	AXIS_DOWN,
+	AXIS_ACROSS,
+	OPERAND_RANK
+};
+enum {
+	LEFT,
+	RIGHT,
+	BIAS,
+	RESIDUAL
+};
 
 static void matmul_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
 {

@@ -2,7 +2,13 @@
 /* Each kind of normalisation is three passes over a row, with a scalar step after two of them. */
 #include "chip/ops/walk.h"
 
-enum pass { PASS_MAX, PASS_SUM, PASS_SUM_SQUARES, PASS_SUM_EXP, PASS_RESCALE };
+enum pass {
+	PASS_MAX,
+	PASS_SUM,
+	PASS_SUM_SQUARES,
+	PASS_SUM_EXP,
+	PASS_RESCALE
+};
 
 struct row {
 	struct vn_row known;

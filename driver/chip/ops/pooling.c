@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "chip/ops/chunk.h"
 
-enum { DIM_IMAGES, DIM_HEIGHT, DIM_WIDTH, DIM_CHANNELS, POOLING_RANK };
+enum {
+	DIM_IMAGES,
+	DIM_HEIGHT,
+	DIM_WIDTH,
+	DIM_CHANNELS,
+	POOLING_RANK
+};
 
 /* Rows that one call of the kernel folds; the first carries the result so far. */
 #define MAX_ROWS 16
@@ -46,7 +52,8 @@ static bool fold_window(const struct vneuron_instruction *insn, struct vn_worker
 		for (u32 tap_x = 0; tap_x < window[1].size; tap_x++) {
 			if (!vn_spend(worker, VN_MISS_NS + walk->run))
 				return false;
-			if (!inside || !vn_window_tap(&window[1], walk->index[DIM_WIDTH], tap_x, &x))
+			if (!inside ||
+			    !vn_window_tap(&window[1], walk->index[DIM_WIDTH], tap_x, &x))
 				continue;
 			if (row_count == MAX_ROWS) {
 				worker->kernels->fold_rows(insn->function, dst, rows, row_count,

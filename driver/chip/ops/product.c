@@ -95,7 +95,8 @@ static bool find_panel(const struct vn_product *product, struct vn_worker *worke
 
 	if (gemm->columns < PANEL)
 		memset(panel, 0, sizeof(u32) * gemm->depth * PANEL);
-	corner = product->right + (long)k * stride[0] + (long)(product->column + column) * stride[1];
+	corner = product->right + (long)k * stride[0] +
+		 (long)(product->column + column) * stride[1];
 	for (long i = 0; i < gemm->depth; i++) {
 		if (!vn_spend(worker, vn_access_ns(stride[1], gemm->columns)))
 			return false;

@@ -31,7 +31,8 @@ static void reduce_plan(struct vn_step *step)
 	const struct vneuron_instruction *insn = step->insn;
 	u32 depth = insn->dim[insn->rank - 1];
 
-	vn_walk_plan(step, insn->rank - 1, folds_across(insn) ? min(depth, ACROSS_WIDTH / 2) : depth);
+	vn_walk_plan(step, insn->rank - 1,
+		     folds_across(insn) ? min(depth, ACROSS_WIDTH / 2) : depth);
 	step->flops = vn_volume(insn, insn->rank);
 }
 

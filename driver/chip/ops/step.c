@@ -2,14 +2,10 @@
 #include "chip/ops/op.h"
 
 static const struct vn_op *const ops[] = {
-	[VNEURON_OP_COPY] = &vn_copy_op,
-	[VNEURON_OP_ELEMENTWISE] = &vn_elementwise_op,
-	[VNEURON_OP_GATHER] = &vn_gather_op,
-	[VNEURON_OP_REDUCE] = &vn_reduce_op,
-	[VNEURON_OP_NORMALIZE] = &vn_normalize_op,
-	[VNEURON_OP_MATMUL] = &vn_matmul_op,
-	[VNEURON_OP_CONV] = &vn_conv_op,
-	[VNEURON_OP_POOL] = &vn_pooling_op,
+	[VNEURON_OP_COPY] = &vn_copy_op,	   [VNEURON_OP_ELEMENTWISE] = &vn_elementwise_op,
+	[VNEURON_OP_GATHER] = &vn_gather_op,	   [VNEURON_OP_REDUCE] = &vn_reduce_op,
+	[VNEURON_OP_NORMALIZE] = &vn_normalize_op, [VNEURON_OP_MATMUL] = &vn_matmul_op,
+	[VNEURON_OP_CONV] = &vn_conv_op,	   [VNEURON_OP_POOL] = &vn_pooling_op,
 };
 
 u64 vn_opcodes(void)

@@ -44,10 +44,10 @@ void vn_verify_window(struct vn_verifier *verifier, const struct vneuron_window 
 void vn_verify_rest_is_zero(struct vn_verifier *verifier, u32 param_size);
 
 /* An operand with its shape spelt out. */
-#define vn_verify_shaped(verifier, operand, rules, ...)                                  \
-	do {                                                                             \
-		const u64 shape__[] = { __VA_ARGS__ };                                   \
-											 \
+#define vn_verify_shaped(verifier, operand, rules, ...)                                    \
+	do {                                                                               \
+		const u64 shape__[] = { __VA_ARGS__ };                                     \
+                                                                                           \
 		vn_verify_operand(verifier, operand, rules, ARRAY_SIZE(shape__), shape__); \
 	} while (0)
 

@@ -13,10 +13,10 @@
 
 struct vn_walk {
 	const u32 *dim;
-	u32 axes; /* may be 0: then there is one point */
+	u32 axes;		     /* may be 0: then there is one point */
 	u32 index[VNEURON_MAX_RANK]; /* of the run's first point */
-	u32 run; /* points in the run */
-	u32 left; /* points of the tile after the run */
+	u32 run;		     /* points in the run */
+	u32 left;		     /* points of the tile after the run */
 };
 
 /* Plans tiles over the first @axes dimensions, where a point stands for @weight elements. */

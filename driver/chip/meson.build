@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+# The chip as a process builds it. Kbuild lists the same files for the module.
+
+# The order matters: the module's own vneuron_host.h lies in the parent folder.
+chip_includes = [includes, include_directories('../../userspace/host'), include_directories('..')]
+# Contraction is off so that both backends give the same bits.
+fpu_args = ['-ffp-contract=off', '-fno-math-errno']
+
+avx2 = static_library('chip-avx2', 'kernels/avx2.c',
+  c_args: fpu_args + ['-mavx2', '-mfma'], include_directories: chip_includes)
+
+# The verifier and the executor, which need no threads or devices.
+chip_ops = declare_dependency(
+  include_directories: chip_includes,
+  link_with: static_library('chip-ops',
+    'kernels/convert.c', 'kernels/integer.c', 'kernels/plain.c', 'kernels/row.c',
+    'kernels/scalar_math.c',
+    'ops/chunk.c', 'ops/conv.c', 'ops/copy.c', 'ops/elementwise.c', 'ops/gather.c',
+    'ops/matmul.c', 'ops/normalize.c', 'ops/pooling.c', 'ops/product.c', 'ops/reduce.c',
+    'ops/step.c', 'ops/verify.c', 'ops/walk.c', 'ops/worker.c',
+    c_args: fpu_args, include_directories: chip_includes, link_with: avx2))
+
+chip_sources = files(
+  'buffer.c', 'client.c', 'command.c', 'job.c', 'ledger.c', 'object.c', 'pool.c', 'profile.c',
+  'program.c', 'query.c', 'queue.c', 'ring.c')

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: MIT
+project('vneuron', 'c',
+  version: files('VERSION'),
+  license: 'MIT',
+  meson_version: '>= 0.60',
+  default_options: ['buildtype=debugoptimized', 'c_std=gnu11', 'warning_level=2', 'libdir=lib'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DVNEURON_VERSION="@0@"'.format(meson.project_version()),
+  # As in the kernel, whose code the chip is.
+  '-fno-strict-aliasing', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  '-Wmissing-prototypes', '-Wshadow', '-Wvla',
+  language: 'c')
+
+includes = include_directories('uapi', 'userspace')
+install_headers('uapi/vneuron_accel.h', 'uapi/vneuron_isa.h', subdir: 'vneuron')
+
+subdir('driver/chip')
+subdir('userspace')
+if get_option('tests')
+  subdir('tests')
+endif

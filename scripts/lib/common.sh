@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# What every script needs: where things are, and installing what is missing.
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+cache=${VNEURON_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vneuron}
+
+say() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+# Prints the comment at the head of the calling script.
+usage() {
+	sed -n '3,/^[^#]/s/^# \{0,1\}//p' "$0"
+}
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		command -v sudo >/dev/null || die "this needs root, and there is no sudo. As root, run: $*"
+		sudo "$@"
+	fi
+}
+
+refresh_package_lists() {
+	[[ -n ${package_lists_fresh-} ]] || as_root apt-get update -qq >&2 ||
+		say "some package lists could not be refreshed; going on with the rest"
+	package_lists_fresh=1
+}
+
+need_packages() {
+	local package missing=()
+
+	if ! command -v apt-get >/dev/null; then
+		say "no apt here; assuming that the equivalents of these are installed: $*"
+		return
+	fi
+	for package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	say "installing with apt: ${missing[*]}"
+	refresh_package_lists
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_build_packages() {
+	need_packages gcc libc6-dev make meson ninja-build pkg-config libdrm-dev libkmod-dev \
+		libprotobuf-c-dev protobuf-c-compiler libxxhash-dev
+}
+
+# need_venv NAME REQUIREMENTS: keeps $cache/venv-NAME in step with that file.
+need_venv() {
+	local venv=$cache/venv-$1 requirements=$2
+
+	cmp -s "$requirements" "$venv/requirements.txt" && return
+	need_packages python3 python3-venv
+	say "installing ${requirements#"$top"/} with pip into $venv"
+	/usr/bin/python3 -m venv "$venv"
+	"$venv/bin/pip" install -q -r "$requirements" >&2
+	cp "$requirements" "$venv/requirements.txt"
+}

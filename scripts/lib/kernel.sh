@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154 # $top and $cache come from common.sh
+# Debian's kernels for the guest. They are unpacked into the cache and not
+# installed, which would change how this machine boots.
+
+# Prints the release, such as 6.1.0-40-amd64, that Debian now ships in a series.
+debian_kernel_release() {
+	local metapackage
+
+	case $1 in
+	6.1) metapackage=linux-headers-amd64 ;;
+	6.12) metapackage=linux-headers-6.12-amd64 ;;
+	esac
+	apt-cache depends "$metapackage" 2>/dev/null |
+		sed -n "s/^ *Depends: linux-headers-\(${1/./\\.}\..*\)/\1/p"
+}
+
+unpack_kernel() {
+	local series=$1 root=$2 release staged deb packages
+
+	command -v apt-get >/dev/null || die "the guest's kernels come from Debian 12, and there is no apt here"
+	refresh_package_lists
+	release=$(debian_kernel_release "$series") || true
+	[[ $release ]] || die "apt has no Linux $series. The guest needs the package lists of Debian 12 on x86-64"
+	mapfile -t packages < <(apt-cache depends "linux-headers-$release" |
+		sed -n 's/^ *Depends: \(linux-headers-.*-common\|linux-kbuild-.*\)/\1/p')
+
+	say "unpacking Debian's Linux $release into $root"
+	mkdir -p "${root%/*}"
+	staged=$(mktemp -d "$root.XXXXXX")
+	chmod 755 "$staged"
+	(cd "$staged" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" \
+		"linux-image-$release" "linux-headers-$release" "${packages[@]}" >&2)
+	for deb in "$staged"/*.deb; do
+		dpkg-deb -x "$deb" "$staged"
+		rm "$deb"
+	done
+	sed -i "s|/usr/src/|$root/usr/src/|" "$staged/usr/src/linux-headers-$release/Makefile"
+	# Without this, kbuild does not look for pahole to add type information.
+	rm -f "$staged/usr/src/linux-headers-$release/vmlinux"
+	PATH=$PATH:/usr/sbin:/sbin depmod -b "$staged" "$release"
+	echo "$release" >"$staged/release"
+	# Another run may have got there first.
+	mv -T "$staged" "$root" 2>/dev/null || rm -rf "$staged"
+}
+
+# need_kernel SERIES: sets kernel_root, kernel_release and kernel_headers.
+need_kernel() {
+	[[ $1 == 6.1 || $1 == 6.12 ]] || die "unknown kernel '$1'; choose 6.1 or 6.12"
+	need_packages gcc-12 make kmod libelf1 xz-utils
+	kernel_root=$cache/kernels/$1
+	[[ -d $kernel_root ]] || unpack_kernel "$1" "$kernel_root"
+	kernel_release=$(<"$kernel_root/release")
+	kernel_headers=$kernel_root/usr/src/linux-headers-$kernel_release
+}
+
+# build_module [MAKE ARGUMENT]...: for the kernel of need_kernel. Sets module_file.
+# shellcheck disable=SC2034,SC2120
+build_module() {
+	make -s -C "$top" -j"$(nproc)" module KDIR="$kernel_headers" "$@"
+	module_file=$top/build/module/${kernel_headers##*/}/vneuron.ko
+}

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: MIT
+"""Download one model from Hugging Face and leave it in a folder as model.onnx.
+
+PyTorch is imported only by the models that need exporting.
+"""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download
+
+
+def export(model: Any, inputs: dict[str, Any], free_axes: dict[int, str], folder: Path) -> None:
+    import torch
+
+    axes = {axis: torch.export.Dim(name) for axis, name in free_axes.items()}
+    torch.onnx.export(
+        model.eval(),
+        kwargs=inputs,
+        f=folder / "model.onnx",
+        input_names=list(inputs),
+        output_names=["logits"],
+        dynamic_shapes=dict.fromkeys(inputs, axes),
+        external_data=False,
+        verbose=False,
+    )
+
+
+def two_images() -> Any:
+    """The exporter takes a dimension of size 1 for a constant, so trace with 2."""
+    import torch
+
+    return torch.zeros(2, 3, 224, 224)
+
+
+def resnet50(folder: Path) -> None:
+    from transformers import AutoModelForImageClassification
+
+    model = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+    export(model, {"pixel_values": two_images()}, {0: "batch"}, folder)
+
+
+def resnet18(folder: Path) -> None:
+    import timm
+
+    model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True)
+    export(model, {"x": two_images()}, {0: "batch"}, folder)
+
+
+def minilm(folder: Path) -> None:
+    for name in ("onnx/model.onnx", "tokenizer.json"):
+        shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / Path(name).name)
+
+
+def distilbert(folder: Path) -> None:
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+    tokens = tokenizer(["short", "a longer sentence"], padding=True, return_tensors="pt")
+    inputs = {key: tokens[key] for key in ("input_ids", "attention_mask")}
+    model = AutoModelForSequenceClassification.from_pretrained(name)
+    export(model, inputs, {0: "batch", 1: "sequence"}, folder)
+
+
+MODELS: dict[str, Callable[[Path], None]] = {
+    model.__name__: model for model in (resnet50, resnet18, minilm, distilbert)
+}
+
+
+def main(name: str, folder: Path) -> None:
+    # The folder appears whole or not at all: its presence means "done".
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        staged = Path(scratch, name)
+        staged.mkdir()
+        MODELS[name](staged)
+        staged.rename(folder)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: MIT
+check = dependency('check')
+
+subdir('unit')
+subdir('device')
+subdir('nrt')

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: MIT
+"""Where things are, and running commands."""
+
+import os
+import subprocess
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[2]
+# scripts/test builds these three: plain with the C suites, the same under ASan and
+# UBSan, and an installation of the first.
+BUILD = Path(os.environ.get("VNEURON_TEST_BUILD", TOP / "build"))
+PLAIN = BUILD / "test"
+SANITIZED = BUILD / "sanitize"
+PREFIX = BUILD / "prefix"
+
+VNEURON = PREFIX / "bin/vneuron"
+DEMO_MODEL = TOP / "userspace/examples/fashion.onnx"
+
+
+def run(*command, check=True, env=None, timeout=600, **options):
+    """Runs a command with extra environment, and fails with its output unless told not to check."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        errors="backslashreplace",
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+    if check:
+        assert result.returncode == 0, f"exit {result.returncode}\n{result.stdout}{result.stderr}"
+    return result
+
+
+def fetch_model(name):
+    """The folder that holds a real model's model.onnx."""
+    return Path(run(TOP / "scripts/fetch-models", name, timeout=3600).stdout.strip())

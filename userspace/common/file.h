@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Reading whole files, and writing them whole or not at all. */
+#ifndef VN_FILE_H
+#define VN_FILE_H
+
+#include "common/util.h"
+
+struct vn_blob {
+	void *data; /* from malloc() */
+	size_t size;
+};
+
+/* Reads pipes too. A zero byte follows the contents. */
+int vn_file_read(const char *path, struct vn_blob *blob);
+/* The first line of a small file, such as one in sysfs. Leaves no message. */
+bool vn_file_read_line(const char *path, char *line, size_t size);
+
+/*
+ * A file that has been written out of sight. Stage every output of a command and
+ * only then commit them, so that a failure leaves the old files as they were.
+ * What is not a regular file, such as a pipe, is written to directly.
+ */
+struct vn_staged_file {
+	char *target;
+	char *temporary;
+};
+
+int vn_file_stage(struct vn_staged_file *file, const char *path, const struct vn_blob *parts,
+		  size_t part_count);
+int vn_file_commit(struct vn_staged_file *file);
+/* Does nothing to a file that is all zeroes, or committed. */
+void vn_file_discard(struct vn_staged_file *file);
+
+#endif

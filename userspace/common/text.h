@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Text for people, and numbers from them. */
+#ifndef VN_TEXT_H
+#define VN_TEXT_H
+
+#include <stdio.h>
+
+#include "common/util.h"
+
+/* Returned by value, so that a call can stand in printf()'s arguments: vn_size_text(n).s */
+struct vn_text {
+	char s[112];
+};
+
+/* Control characters and invalid UTF-8 become \xNN, so that a name cannot drive a terminal. */
+void vn_escape(char *out, size_t size, const char *text);
+void vn_print_escaped(FILE *stream, const char *text);
+
+/* "12 B", "1.5 MiB" */
+struct vn_text vn_size_text(u64 bytes);
+/* "1x3x224x224", or "scalar" */
+struct vn_text vn_shape_text(unsigned int rank, const u32 *dim);
+/* As NumPy names it. */
+const char *vn_dtype_name(unsigned int dtype);
+
+/* Reads decimal digits from *text and moves past them. False if none, or above @limit. */
+bool vn_scan_number(const char **text, u64 limit, u64 *value);
+/* The same, where the number must be all of @text. */
+bool vn_parse_number(const char *text, u64 limit, u64 *value);
+
+#endif

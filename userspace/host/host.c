@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/* Memory, threads and sleeping for the chip, in a process. */
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "chip/host.h"
+
+/* Memory is backed when it is allocated, as the module's is. */
+static int populate(char *data, size_t size)
+{
+	size_t page_size = sysconf(_SC_PAGESIZE);
+
+#ifdef MADV_POPULATE_WRITE
+	if (!madvise(data, size, MADV_POPULATE_WRITE))
+		return 0;
+	if (errno != EINVAL)
+		return -ENOMEM;
+#endif
+	for (size_t at = 0; at < size; at += page_size)
+		WRITE_ONCE(data[at], 0);
+	return 0;
+}
+
+int vn_memory_alloc(struct vn_memory *memory, u64 size)
+{
+	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (data == MAP_FAILED)
+		return -ENOMEM;
+	/* Only a hint: weights stream faster with fewer TLB misses. */
+	madvise(data, size, MADV_HUGEPAGE);
+	if (madvise(data, size, MADV_DONTFORK) || populate(data, size)) {
+		munmap(data, size);
+		return -ENOMEM;
+	}
+	*memory = (struct vn_memory){ .data = data, .mapped_size = size };
+	return 0;
+}
+
+/* Nothing to pin: the caller is libvneuron, which keeps its hugepages mapped meanwhile. */
+int vn_memory_pin(struct vn_memory *memory, struct vn_device *device, u64 address, u64 size)
+{
+	*memory = (struct vn_memory){
+		.data = u64_to_user_ptr(address),
+		.flags = VNEURON_BUFFER_HUGEPAGES,
+	};
+	return 0;
+}
+
+void vn_memory_free(struct vn_memory *memory)
+{
+	if (memory->mapped_size)
+		munmap(memory->data, memory->mapped_size);
+}
+
+static void *thread_main(void *data)
+{
+	struct vn_thread *thread = data;
+
+	thread->function(thread->data);
+	return NULL;
+}
+
+int vn_thread_start(struct vn_thread *thread, void (*function)(void *), void *data, u32 index)
+{
+	sigset_t all, saved;
+	char name[16];
+	int err;
+
+	thread->function = function;
+	thread->data = data;
+	/* The application's signals are not ours to receive. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	err = pthread_create(&thread->posix, NULL, thread_main, thread);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	if (err)
+		return -err;
+
+	snprintf(name, sizeof(name), "vneuron/%hu", (unsigned short)index);
+	pthread_setname_np(thread->posix, name);
+	return 0;
+}
+
+void vn_thread_join(struct vn_thread *thread)
+{
+	pthread_join(thread->posix, NULL);
+}
+
+/*
+ * Each side changes its own word and then reads the other's, all in sequential
+ * order: the waker sees the sleeper, or the futex sees the new sequence.
+ */
+void vn_wake(struct vn_waitqueue *queue, int count)
+{
+	__atomic_add_fetch(&queue->sequence, 1, __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&queue->sleepers, __ATOMIC_SEQ_CST))
+		syscall(SYS_futex, &queue->sequence, FUTEX_WAKE_PRIVATE, count);
+}
+
+int vn_sleep(struct vn_waitqueue *queue, u32 sequence, u64 deadline_ns)
+{
+	struct timespec deadline = {
+		.tv_sec = (time_t)(deadline_ns / NSEC_PER_SEC),
+		.tv_nsec = (long)(deadline_ns % NSEC_PER_SEC),
+	};
+	bool timed_out;
+
+	__atomic_add_fetch(&queue->sleepers, 1, __ATOMIC_SEQ_CST);
+	timed_out = syscall(SYS_futex, &queue->sequence, FUTEX_WAIT_BITSET_PRIVATE, sequence,
+			    deadline_ns < INT64_MAX ? &deadline : NULL, NULL,
+			    FUTEX_BITSET_MATCH_ANY) &&
+		    errno == ETIMEDOUT;
+	__atomic_sub_fetch(&queue->sleepers, 1, __ATOMIC_RELAXED);
+	return timed_out ? -ETIME : 0;
+}

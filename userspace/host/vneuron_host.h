@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* A process as the chip's host. chip/host.h says what each name must do. */
+#ifndef VNEURON_HOST_H
+#define VNEURON_HOST_H
+
+#include <stdlib.h>
+
+#include "host/kernel_idioms.h"
+
+/* The caller's thread is the cheapest there is: it needs no waking. */
+#define VN_WAITERS_COMPUTE true
+
+static inline void *vn_alloc(size_t size)
+{
+	return calloc(1, size);
+}
+
+static inline void vn_free(void *memory)
+{
+	free(memory);
+}
+
+struct vn_memory {
+	void *data;
+	u32 flags;
+	u32 dma_segments;
+	size_t mapped_size; /* 0 if the memory is the client's */
+};
+
+struct vn_thread {
+	pthread_t posix;
+	void (*function)(void *data);
+	void *data;
+};
+
+/* A sleeper reads @sequence before its condition, and sleeps only while that is unchanged. */
+struct vn_waitqueue {
+	u32 sequence;
+	u32 sleepers;
+};
+
+#define vn_waitqueue_init(queue) (*(queue) = (struct vn_waitqueue){})
+#define vn_wake_one(queue) vn_wake(queue, 1)
+#define vn_wake_all(queue) vn_wake(queue, INT32_MAX)
+
+void vn_wake(struct vn_waitqueue *queue, int count);
+/* Returns -ETIME at the deadline, and otherwise 0, with or without cause. */
+int vn_sleep(struct vn_waitqueue *queue, u32 sequence, u64 deadline_ns);
+
+#define vn_wait_until(queue, condition, deadline_ns)                           \
+	({                                                                     \
+		int timeout__ = 0;                                             \
+                                                                               \
+		for (;;) {                                                     \
+			u32 sequence__ = smp_load_acquire(&(queue)->sequence); \
+                                                                               \
+			if ((condition) || timeout__)                          \
+				break;                                         \
+			timeout__ = vn_sleep(queue, sequence__, deadline_ns);  \
+		}                                                              \
+		timeout__;                                                     \
+	})
+#define vn_wait(queue, condition) ((void)vn_wait_until(queue, condition, INT64_MAX))
+#define vn_wait_idle vn_wait
+
+/* The caller's own floating-point settings, to be put back. */
+struct vn_fpu {
+	u64 control;
+};
+
+#if defined(__x86_64__)
+
+/* Every exception masked, rounding to nearest, and subnormals flushed on the way in and out. */
+#define VN_CHIP_MXCSR 0x9fc0
+
+static inline void vn_fpu_begin(struct vn_fpu *fpu)
+{
+	fpu->control = __builtin_ia32_stmxcsr();
+	__builtin_ia32_ldmxcsr(VN_CHIP_MXCSR);
+}
+
+static inline void vn_fpu_end(struct vn_fpu *fpu)
+{
+	__builtin_ia32_ldmxcsr(fpu->control);
+}
+
+static inline bool vn_cpu_has_avx2(void)
+{
+	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+#else
+#error "vneuron runs on x86-64 only"
+#endif
+
+#endif

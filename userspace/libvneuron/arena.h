@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* A core's host memory. Tensors are carved from chunks, since most are far below a hugepage. */
+#ifndef VN_ARENA_H
+#define VN_ARENA_H
+
+#include "common/extents.h"
+#include "libvneuron/buffer.h"
+
+struct vn_chunk {
+	struct vn_chunk *next;
+	struct vn_buffer buffer;
+	struct vn_extents extents;
+};
+
+struct vn_piece {
+	struct vn_chunk *chunk;
+	u64 offset;
+	u64 size;
+};
+
+/* The piece may hold what an earlier one left there. These two take the core's lock. */
+int vn_arena_take(struct vn_core *core, u64 size, struct vn_piece *piece);
+void vn_arena_give(struct vn_core *core, const struct vn_piece *piece);
+/* Frees the chunks, once every piece is back. */
+void vn_arena_drain(struct vn_core *core);
+
+#endif

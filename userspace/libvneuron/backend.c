@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#include "libvneuron/backend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+
+const struct vn_backend *vn_backend_choose(void)
+{
+	const char *name = secure_getenv("VNEURON_BACKEND");
+
+	if (!name || !*name || !strcmp(name, "auto"))
+		return vn_module_is_loaded() ? &vn_kernel_backend : &vn_embedded_backend;
+	if (!strcmp(name, vn_kernel_backend.name))
+		return &vn_kernel_backend;
+	if (!strcmp(name, vn_embedded_backend.name))
+		return &vn_embedded_backend;
+	vn_error_set("VNEURON_BACKEND is '%s'; set it to auto, kernel or embedded", name);
+	return NULL;
+}
+
+int vn_node_query(struct vn_node *node, u32 type, void *records, size_t record_size, u32 capacity)
+{
+	struct drm_vneuron_query query = {
+		.type = type,
+		.record_size = min_t(size_t, record_size, UINT32_MAX),
+		.capacity = capacity,
+		.records = (uintptr_t)records,
+	};
+
+	return vn_command(node, QUERY, &query) ?: (int)query.count;
+}
+
+int vn_node_destroy(struct vn_node *node, u32 handle)
+{
+	struct drm_vneuron_destroy destroy = { .handle = handle };
+
+	return vn_command(node, DESTROY, &destroy);
+}

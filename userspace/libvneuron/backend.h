@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* The two ways to a chip. Both speak the uAPI, so nothing above them knows which is in use. */
+#ifndef VN_BACKEND_H
+#define VN_BACKEND_H
+
+#include "common/util.h"
+#include "vneuron_accel.h"
+
+#define VN_MAX_NODES 64
+
+/* One open device. */
+struct vn_node {
+	const struct vn_backend *backend;
+	struct drm_vneuron_device_info info; /* as it was at opening */
+	union {
+		int fd;
+		struct vn_client *client;
+	};
+};
+
+struct vn_mapping {
+	void *data;
+	size_t size;
+	void *object; /* the backend's */
+};
+
+/**
+ * struct vn_backend - what stands in for the system calls on a node
+ * @name: as VNEURON_BACKEND spells it
+ * @open: fills in up to VN_MAX_NODES nodes, but for their info, and returns how
+ *	many. It is the only one that leaves a message.
+ * @revoke: gives back all that the node holds. Commands then fail with -ENODEV.
+ * @close: revokes, and frees the node. Its mappings must be gone.
+ * @command: an ioctl
+ * @map: mmap()
+ * @unmap: munmap()
+ */
+struct vn_backend {
+	const char *name;
+	int (*open)(struct vn_node *nodes);
+	void (*revoke)(struct vn_node *node);
+	void (*close)(struct vn_node *node);
+	int (*command)(struct vn_node *node, u32 command, void *argument, size_t size);
+	int (*map)(struct vn_node *node, u64 offset, size_t size, struct vn_mapping *mapping);
+	void (*unmap)(struct vn_mapping *mapping);
+};
+
+extern const struct vn_backend vn_kernel_backend;
+extern const struct vn_backend vn_embedded_backend;
+
+bool vn_module_is_loaded(void);
+/* The backend that VNEURON_BACKEND asks for; NULL, with a message, if that is none. */
+const struct vn_backend *vn_backend_choose(void);
+
+#define vn_command(node, name, argument) \
+	(node)->backend->command(node, DRM_VNEURON_##name, argument, sizeof(*(argument)))
+
+/* Returns how many records exist. */
+int vn_node_query(struct vn_node *node, u32 type, void *records, size_t record_size, u32 capacity);
+int vn_node_destroy(struct vn_node *node, u32 handle);
+
+#endif

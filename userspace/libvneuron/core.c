@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+/* Claiming cores, and keeping them while anything uses them. */
+#include "common/error.h"
+#include "libvneuron/arena.h"
+#include "libvneuron/channel.h"
+#include "libvneuron/diagnose.h"
+
+static void mark_claimed(struct vneuron *machine, const u32 *masks)
+{
+	for (struct vn_core *core = machine->cores; core < machine->cores + machine->core_count;
+	     core++) {
+		if (!(masks[core->node - machine->nodes] & BIT(core->local)))
+			continue;
+		pthread_mutex_lock(&core->lock);
+		core->claimed = true;
+		pthread_mutex_unlock(&core->lock);
+	}
+}
+
+static int claim_on(struct vn_node *node, u32 cores, u32 flags)
+{
+	struct drm_vneuron_claim args = { .cores = cores, .flags = flags };
+
+	return cores ? vn_command(node, CLAIM, &args) : 0;
+}
+
+/* In ascending order, so that of two processes that want the same cores, one wins. */
+static int claim_masks(struct vneuron *machine, const u32 *masks)
+{
+	for (unsigned int device = 0; device < machine->node_count; device++) {
+		int err = claim_on(&machine->nodes[device], masks[device], 0);
+
+		if (!err)
+			continue;
+		while (device--)
+			claim_on(&machine->nodes[device], masks[device], VNEURON_CLAIM_RELEASE);
+		return err;
+	}
+	mark_claimed(machine, masks);
+	return 0;
+}
+
+static void add_to_masks(u32 *masks, const struct vn_core *core)
+{
+	masks[core->node - core->machine->nodes] |= BIT(core->local);
+}
+
+int vneuron_claim(struct vneuron *machine, const unsigned int *cores, unsigned int count)
+{
+	u32 masks[VN_MAX_NODES] = {};
+	int err = vn_machine_check(machine);
+
+	for (unsigned int i = 0; i < count && !err; i++) {
+		struct vn_core *core;
+
+		err = vn_machine_find_core(machine, cores[i], &core);
+		if (!err)
+			add_to_masks(masks, core);
+	}
+	if (err)
+		return err;
+
+	err = claim_masks(machine, masks);
+	if (err != -EBUSY)
+		return err ? vn_diagnose(err, "cannot claim cores") : 0;
+	vn_error_set("cannot claim %u core%s", count, count == 1 ? "" : "s");
+	return vn_diagnose_busy(machine, masks);
+}
+
+int vneuron_claim_free(struct vneuron *machine, unsigned int count, unsigned int *first)
+{
+	int err = vn_machine_check(machine);
+
+	if (err)
+		return err;
+	if (!count || count > machine->core_count)
+		return vn_fail(-EINVAL, "cannot claim %u cores: this process sees %u of an %s",
+			       count, machine->core_count, machine->nodes[0].info.profile);
+
+	/* Trying is the only test that cannot be out of date. */
+	for (unsigned int start = 0; start + count <= machine->core_count; start++) {
+		u32 masks[VN_MAX_NODES] = {};
+
+		for (unsigned int id = start; id < start + count; id++)
+			add_to_masks(masks, &machine->cores[id]);
+		err = claim_masks(machine, masks);
+		if (!err)
+			*first = start;
+		if (err != -EBUSY)
+			return err ? vn_diagnose(err, "cannot claim cores") : 0;
+	}
+	if (count == 1)
+		vn_error_set("no core is free");
+	else
+		vn_error_set("no %u cores in a row are free", count);
+	return vn_diagnose_busy(machine, NULL);
+}
+
+static int not_claimed(const struct vn_core *core)
+{
+	return vn_fail(-EACCES, "this process has not claimed core %u; claim it first", core->id);
+}
+
+void vn_core_drain(struct vn_core *core)
+{
+	vn_channel_destroy(core->channel);
+	core->channel = NULL;
+	vn_arena_drain(core);
+}
+
+static int release(struct vn_core *core)
+{
+	int err;
+
+	if (!core->claimed)
+		return not_claimed(core);
+	if (core->users)
+		return vn_fail(-EBUSY, "core %u still has %u models or tensors; free them first",
+			       core->id, core->users);
+	vn_core_drain(core);
+	err = claim_on(core->node, BIT(core->local), VNEURON_CLAIM_RELEASE);
+	if (err)
+		return vn_diagnose(err, "cannot release the core");
+	core->claimed = false;
+	return 0;
+}
+
+int vneuron_release(struct vneuron *machine, unsigned int id)
+{
+	struct vn_core *core;
+	int err = vn_machine_find_core(machine, id, &core);
+
+	if (err)
+		return err;
+	pthread_mutex_lock(&core->lock);
+	err = release(core);
+	pthread_mutex_unlock(&core->lock);
+	return err;
+}
+
+int vn_core_get(struct vneuron *machine, unsigned int id, struct vn_core **result)
+{
+	struct vn_core *core;
+	int err = vn_machine_find_core(machine, id, &core);
+
+	if (err)
+		return err;
+	pthread_mutex_lock(&core->lock);
+	if (core->claimed) {
+		core->users++;
+		refcount_inc(&machine->refs);
+		*result = core;
+	} else {
+		err = not_claimed(core);
+	}
+	pthread_mutex_unlock(&core->lock);
+	return err;
+}
+
+void vn_core_put(struct vn_core *core)
+{
+	pthread_mutex_lock(&core->lock);
+	core->users--;
+	pthread_mutex_unlock(&core->lock);
+	vn_machine_put(core->machine);
+}

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT
+#include "libvneuron/diagnose.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/text.h"
+
+#define POOL "/sys/kernel/mm/hugepages/hugepages-2048kB/"
+#define OR_AUTO ", or unset VNEURON_HUGEPAGES"
+
+void vn_explain(int err, const char *attempt)
+{
+	if (err == -ENODEV)
+		vn_error_set("%s: the device has been closed; open it and load again", attempt);
+	else if (err == -EMFILE)
+		vn_error_set("%s: this process has %d buffers and models on the device; free some",
+			     attempt, VNEURON_MAX_HANDLES);
+	else
+		vn_error_set("%s: %s", attempt, strerror(-err));
+}
+
+/* The caller frees *clients. A diagnosis that cannot be made is just left out. */
+static int list_clients(struct vn_node *node, struct drm_vneuron_client_info **clients)
+{
+	int count = 0;
+
+	*clients = calloc(VNEURON_MAX_CLIENTS, sizeof(**clients));
+	if (*clients)
+		count = vn_node_query(node, VNEURON_QUERY_CLIENTS, *clients, sizeof(**clients),
+				      VNEURON_MAX_CLIENTS);
+	return clamp_t(int, count, 0, VNEURON_MAX_CLIENTS);
+}
+
+static void append_age(u64 since_ns)
+{
+	u64 now = vn_clock_ns(CLOCK_BOOTTIME), seconds = (now - min(now, since_ns)) / NSEC_PER_SEC;
+
+	if (seconds < 120)
+		vn_error_append("%llu s", seconds);
+	else if (seconds < 7200)
+		vn_error_append("%llu min", seconds / 60);
+	else
+		vn_error_append("%llu h", seconds / 3600);
+}
+
+static void append_holder(const struct drm_vneuron_client_info *client)
+{
+	struct passwd storage, *user = NULL;
+	char names[4096];
+
+	if (client->pid == (u32)getpid())
+		vn_error_append("this very process, PID %u", client->pid);
+	else if (client->pid)
+		vn_error_append("PID %u", client->pid);
+	else
+		vn_error_append("a process in another PID namespace");
+
+	getpwuid_r(client->uid, &storage, names, sizeof(names), &user);
+	if (user)
+		vn_error_append(" (%s, user %s, for ", client->command, user->pw_name);
+	else
+		vn_error_append(" (%s, user %u, for ", client->command, client->uid);
+	append_age(client->opened_ns);
+	vn_error_append(")");
+}
+
+static void append_cores(u32 cores, unsigned int first_id)
+{
+	const char *separator = cores & (cores - 1) ? "cores " : "core ";
+
+	for (u32 local = 0; local < VNEURON_MAX_CORES; local++) {
+		if (!(cores & BIT(local)))
+			continue;
+		vn_error_append("%s%u", separator, first_id + local);
+		separator = ",";
+	}
+}
+
+void vn_explain_busy(struct vneuron *machine, const u32 *masks)
+{
+	unsigned int first_id = 0, holders = 0;
+
+	for (unsigned int device = 0; device < machine->node_count; device++) {
+		struct drm_vneuron_client_info *clients;
+		int count = list_clients(&machine->nodes[device], &clients);
+
+		for (int i = 0; i < count; i++) {
+			u32 cores = clients[i].cores & (masks ? masks[device] : ~0U);
+
+			if (!cores)
+				continue;
+			vn_error_append(holders++ ? ", " : ": ");
+			append_holder(&clients[i]);
+			vn_error_append(" holds ");
+			append_cores(cores, first_id);
+		}
+		free(clients);
+		first_id += machine->nodes[device].info.core_count;
+	}
+	vn_error_append(holders ? "; wait for a holder to end, or ask for other cores" :
+				  ": another process held some a moment ago; try again");
+}
+
+static void append_memory_users(struct vn_node *node)
+{
+	struct drm_vneuron_client_info *clients;
+	int count = list_clients(node, &clients);
+
+	for (int i = 0; i < count; i++) {
+		u64 used = 0;
+
+		for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
+			for (u32 use = 0; vneuron_use_is_device_memory(use); use++)
+				used += clients[i].memory[core][use];
+		if (!used)
+			continue;
+		vn_error_append(", ");
+		append_holder(&clients[i]);
+		vn_error_append(" uses %s", vn_size_text(used).s);
+	}
+	free(clients);
+}
+
+void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purpose)
+{
+	struct drm_vneuron_device_info now = node->info;
+
+	vn_node_query(node, VNEURON_QUERY_DEVICE, &now, sizeof(now), 1);
+	vn_error_set("cannot allocate %s for %s", vn_size_text(size).s, purpose);
+	if (err == -ENOSPC) {
+		vn_error_append(": device %u has %s free of %s", now.index,
+				vn_size_text(now.memory_size - now.memory_used).s,
+				vn_size_text(now.memory_size).s);
+		append_memory_users(node);
+		vn_error_append(
+			"; unload a model, free tensors, or use a profile with more memory");
+	} else if (err == -EDQUOT) {
+		vn_error_append(
+			": virtual devices may take %s of this host's RAM and have %s; unload "
+			"a model, free tensors, or use a host with more RAM%s",
+			vn_size_text(now.backing_limit).s, vn_size_text(now.backing_used).s,
+			node->backend == &vn_kernel_backend ?
+				" (the module's max_memory_mb sets the limit)" :
+				"");
+	} else if (err == -ENOMEM) {
+		vn_error_append(
+			": the host or this cgroup is out of memory; free some, or raise the limit");
+	} else {
+		vn_explain(err, vn_error());
+	}
+}
+
+static u64 pool_count(const char *path)
+{
+	char line[32];
+	u64 count = 0;
+
+	if (vn_file_read_line(path, line, sizeof(line)))
+		vn_parse_number(line, UINT64_MAX, &count);
+	return count;
+}
+
+void vn_explain_hugepages(int err, size_t size)
+{
+	u64 needed = size / VNEURON_HUGEPAGE_SIZE, total = pool_count(POOL "nr_hugepages");
+	u64 available = pool_count(POOL "free_hugepages");
+	struct rlimit limit = {};
+
+	available -= min(available, pool_count(POOL "resv_hugepages"));
+	vn_error_set("VNEURON_HUGEPAGES=require, but ");
+	if (err == -EDQUOT) {
+		getrlimit(RLIMIT_MEMLOCK, &limit);
+		vn_error_append("pinning %s more would pass this user's locked-memory limit of %s; "
+				"raise it with 'ulimit -l'" OR_AUTO,
+				vn_size_text(size).s, vn_size_text(limit.rlim_cur).s);
+	} else if (available < needed) {
+		vn_error_append("of 2 MiB hugepages, %llu are needed and %llu available; run "
+				"'sudo sysctl vm.nr_hugepages=%llu'" OR_AUTO,
+				needed, available, total + needed - available);
+	} else {
+		vn_error_append(
+			"%s of hugepages cannot be had: %s; check this cgroup's hugetlb limit" OR_AUTO,
+			vn_size_text(size).s, strerror(-err));
+	}
+}

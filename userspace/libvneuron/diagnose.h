@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns a device's refusal into what was asked, what is there, who holds it and what to do. */
+#ifndef VN_DIAGNOSE_H
+#define VN_DIAGNOSE_H
+
+#include "common/error.h"
+#include "libvneuron/machine.h"
+
+/* These leave the message. The macros below also give @err as their value. */
+void vn_explain(int err, const char *attempt);
+void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purpose);
+void vn_explain_hugepages(int err, size_t size);
+/* Goes on from the message so far. @masks has the cores of interest by device, or is NULL for all. */
+void vn_explain_busy(struct vneuron *machine, const u32 *masks);
+
+#define vn_diagnose(err, ...) (vn_explain(err, __VA_ARGS__), (err))
+#define vn_diagnose_memory(err, ...) (vn_explain_memory(err, __VA_ARGS__), (err))
+#define vn_diagnose_hugepages(err, ...) (vn_explain_hugepages(err, __VA_ARGS__), (err))
+#define vn_diagnose_busy(...) (vn_explain_busy(__VA_ARGS__), -EBUSY)
+
+#endif

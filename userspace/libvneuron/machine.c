@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+/* Opening the devices, and what can be asked of them without holding a core. */
+#include "libvneuron/machine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "libvneuron/diagnose.h"
+
+/* Counted in the child. It is cheaper to compare than getpid(), and this is on every path. */
+static unsigned int forks;
+
+static void count_fork(void)
+{
+	forks++;
+}
+
+static void watch_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, count_fork);
+}
+
+bool vn_is_inherited(const struct vneuron *machine)
+{
+	return machine->forks_at_open != forks;
+}
+
+int vn_machine_check(const struct vneuron *machine)
+{
+	if (vn_is_inherited(machine))
+		return vn_fail(-EPERM,
+			       "the devices were opened before fork() and belong to the parent; "
+			       "open them in the child, or start workers with spawn");
+	if (READ_ONCE(machine->closed))
+		return vn_fail(-ENODEV, "the devices have been closed; open them and load again");
+	return 0;
+}
+
+const char *vneuron_version(void)
+{
+	return VNEURON_VERSION;
+}
+
+const char *vneuron_error(void)
+{
+	return vn_error();
+}
+
+static int read_hugepage_setting(enum vn_hugepages *setting)
+{
+	const char *value = secure_getenv("VNEURON_HUGEPAGES");
+
+	if (!value || !*value || !strcmp(value, "auto"))
+		*setting = VN_HUGEPAGES_AUTO;
+	else if (!strcmp(value, "require"))
+		*setting = VN_HUGEPAGES_REQUIRE;
+	else if (!strcmp(value, "off"))
+		*setting = VN_HUGEPAGES_OFF;
+	else
+		return vn_fail(-EINVAL, "VNEURON_HUGEPAGES is '%s'; set it to auto, require or off",
+			       value);
+	return 0;
+}
+
+static int by_index(const void *a, const void *b)
+{
+	const struct vn_node *left = a, *right = b;
+
+	return (left->info.index > right->info.index) - (left->info.index < right->info.index);
+}
+
+static int identify_nodes(struct vneuron *machine)
+{
+	for (struct vn_node *node = machine->nodes; node < machine->nodes + machine->node_count;
+	     node++) {
+		int count = vn_node_query(node, VNEURON_QUERY_DEVICE, &node->info,
+					  sizeof(node->info), 1);
+
+		if (count < 0)
+			return vn_diagnose(count, "cannot query a device");
+		if (node->info.abi_version != VNEURON_ABI_VERSION ||
+		    node->info.core_count > VNEURON_MAX_CORES)
+			return vn_fail(
+				-EPROTONOSUPPORT,
+				"driver %s has interface version %u, and libvneuron " VNEURON_VERSION
+				" needs version %u; install the same release of both",
+				node->info.driver_version, node->info.abi_version,
+				VNEURON_ABI_VERSION);
+	}
+	qsort(machine->nodes, machine->node_count, sizeof(*machine->nodes), by_index);
+	return 0;
+}
+
+static void number_cores(struct vneuron *machine)
+{
+	for (unsigned int device = 0; device < machine->node_count; device++) {
+		for (u32 local = 0; local < machine->nodes[device].info.core_count; local++) {
+			machine->cores[machine->core_count] = (struct vn_core){
+				.machine = machine,
+				.node = &machine->nodes[device],
+				.id = machine->core_count,
+				.local = local,
+				.lock = PTHREAD_MUTEX_INITIALIZER,
+			};
+			machine->core_count++;
+		}
+	}
+}
+
+int vneuron_open(struct vneuron **result)
+{
+	const struct vn_backend *backend = vn_backend_choose();
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct vneuron *machine;
+	int err;
+
+	if (!backend)
+		return -EINVAL;
+	machine = calloc(1, sizeof(*machine));
+	if (!machine)
+		return vn_out_of_memory();
+	pthread_once(&once, watch_for_forks);
+	refcount_set(&machine->refs, 1);
+	machine->forks_at_open = forks;
+
+	err = read_hugepage_setting(&machine->hugepages) ?: backend->open(machine->nodes);
+	if (err >= 0) {
+		machine->node_count = err;
+		err = identify_nodes(machine);
+	}
+	if (err) {
+		vn_machine_put(machine);
+		return err;
+	}
+	number_cores(machine);
+	*result = machine;
+	return 0;
+}
+
+void vn_machine_put(struct vneuron *machine)
+{
+	if (!refcount_dec_and_test(&machine->refs))
+		return;
+	for (unsigned int id = 0; id < machine->core_count; id++)
+		vn_core_drain(&machine->cores[id]);
+	for (unsigned int device = 0; device < machine->node_count; device++)
+		machine->nodes[device].backend->close(&machine->nodes[device]);
+	free(machine);
+}
+
+void vneuron_close(struct vneuron *machine)
+{
+	if (!machine || vn_is_inherited(machine))
+		return;
+	WRITE_ONCE(machine->closed, true);
+	for (unsigned int device = 0; device < machine->node_count; device++)
+		machine->nodes[device].backend->revoke(&machine->nodes[device]);
+	vn_machine_put(machine);
+}
+
+const char *vneuron_backend(const struct vneuron *machine)
+{
+	return machine->nodes[0].backend->name;
+}
+
+unsigned int vneuron_device_count(const struct vneuron *machine)
+{
+	return machine->node_count;
+}
+
+unsigned int vneuron_core_count(const struct vneuron *machine)
+{
+	return machine->core_count;
+}
+
+static int check_exists(const struct vneuron *machine, const char *kind, unsigned int id,
+			unsigned int count)
+{
+	int err = vn_machine_check(machine);
+
+	if (err || id < count)
+		return err;
+	return vn_fail(-EINVAL, "there is no %s %u: this process sees %ss 0 to %u of an %s", kind,
+		       id, kind, count - 1, machine->nodes[0].info.profile);
+}
+
+int vn_machine_find_core(struct vneuron *machine, unsigned int id, struct vn_core **core)
+{
+	int err = check_exists(machine, "core", id, machine->core_count);
+
+	if (!err)
+		*core = &machine->cores[id];
+	return err;
+}
+
+int vneuron_query(struct vneuron *machine, unsigned int device, unsigned int type, void *records,
+		  size_t record_size, unsigned int capacity)
+{
+	int result = check_exists(machine, "device", device, machine->node_count);
+
+	if (result)
+		return result;
+	result = vn_node_query(&machine->nodes[device], type, records, record_size, capacity);
+	return result < 0 ? vn_diagnose(result, "cannot query the device") : result;
+}
+
+static int reset(struct vn_node *node, u32 cores, u32 flags)
+{
+	struct drm_vneuron_reset args = { .cores = cores, .flags = flags };
+	int err = vn_command(node, RESET, &args);
+
+	if (err == -EACCES)
+		return vn_fail(err, "resetting %s needs CAP_SYS_ADMIN; run this as root",
+			       cores ? "a core that this process does not hold" : "a device");
+	return err ? vn_diagnose(err, "cannot reset") : 0;
+}
+
+int vneuron_reset_core(struct vneuron *machine, unsigned int id)
+{
+	struct vn_core *core;
+	int err = vn_machine_find_core(machine, id, &core);
+
+	return err ?: reset(core->node, BIT(core->local), 0);
+}
+
+int vneuron_reset_device(struct vneuron *machine, unsigned int device)
+{
+	int err = check_exists(machine, "device", device, machine->node_count);
+
+	return err ?: reset(&machine->nodes[device], 0, VNEURON_RESET_DEVICE);
+}

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: MIT
+runtime_dependencies = [model_format, dependency('libdrm'), threads]
+
+# Apart, so that nothing else in the library can include the chip's headers.
+embedded = static_library('embedded',
+  'embedded/cpus.c', 'embedded/embedded.c', 'embedded/state.c', '../host/host.c', chip_sources,
+  dependencies: [chip_ops, common, threads])
+
+runtime = static_library('runtime',
+  'arena.c', 'backend.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c', 'kernel.c',
+  'machine.c', 'model.c', 'tensor.c',
+  dependencies: runtime_dependencies, link_with: embedded)
+
+# With every internal symbol, for the tests.
+libvneuron_internals = declare_dependency(link_with: runtime, dependencies: runtime_dependencies)
+
+libvneuron_so = shared_library('vneuron',
+  link_whole: runtime,
+  dependencies: runtime_dependencies,
+  # Its threads may outlive a dlclose().
+  link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'vneuron.map'],
+  link_depends: 'vneuron.map',
+  soversion: 1,
+  install: true)
+libvneuron = declare_dependency(link_with: libvneuron_so, include_directories: includes)
+
+install_headers('vneuron.h', subdir: 'vneuron')
+pkgconfig.generate(name: 'vneuron', description: 'Runtime of the virtual Inferentia',
+  libraries: ['-L${libdir}', '-lvneuron'])

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+pkgconfig = import('pkgconfig')
+threads = dependency('threads')
+xxhash = dependency('libxxhash')
+libm = cc.find_library('m')
+
+common = declare_dependency(
+  include_directories: includes,
+  link_with: static_library('common',
+    'common/error.c', 'common/extents.c', 'common/file.c', 'common/text.c',
+    include_directories: includes))
+
+model_format = declare_dependency(
+  dependencies: [common, xxhash],
+  link_with: static_library('model', 'model/neff.c', 'model/vneff.c',
+    dependencies: [common, xxhash]))
+
+subdir('libvneuron')
+subdir('libnrt')
+subdir('compiler')
+subdir('tools')
+subdir('examples')
