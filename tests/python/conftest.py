@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("support")
+
 
 @pytest.fixture(autouse=True)
 def private_machine(tmp_path, monkeypatch):
@@ -12,3 +14,10 @@ def private_machine(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("VNEURON_BACKEND", "embedded")
     monkeypatch.setenv("VNEURON_STATE_DIR", str(tmp_path / "state"))
+
+
+@pytest.fixture(autouse=True)
+def distinct_sanitizer_status(monkeypatch):
+    """Left at 1, a sanitizer's exit status would pass for the refusal that a test expects."""
+    monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:allocator_may_return_null=1")
+    monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
