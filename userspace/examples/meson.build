@@ -1,1 +1,2 @@
 # SPDX-License-Identifier: MIT
+executable('classify', 'classify.c', dependencies: libnrt)

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* Asking a loaded model about its inputs and outputs. */
+#ifndef VNEURON_NRT_EXPERIMENTAL_H
+#define VNEURON_NRT_EXPERIMENTAL_H
+
+#include "nrt.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NRT_TENSOR_NAME_MAX 256
+
+typedef enum nrt_tensor_usage {
+	NRT_TENSOR_USAGE_INPUT = 0,
+	NRT_TENSOR_USAGE_OUTPUT = 1
+} nrt_tensor_usage_t;
+
+typedef struct nrt_tensor_info {
+	char name[NRT_TENSOR_NAME_MAX];
+	nrt_tensor_usage_t usage;
+	size_t size;	   /* in bytes; dense, in row-major order */
+	nrt_dtype_t dtype; /* a bool shows as UINT8 */
+	uint32_t *shape;
+	uint32_t ndim;
+} nrt_tensor_info_t;
+
+/* The inputs and then the outputs, each in the model's order. */
+typedef struct nrt_tensor_info_array {
+	uint64_t tensor_count;
+	__extension__ nrt_tensor_info_t tensor_array[];
+} nrt_tensor_info_array_t;
+
+/* The array is a copy, which outlasts the model and the runtime. */
+NRT_STATUS nrt_get_model_tensor_info(nrt_model_t *model, nrt_tensor_info_array_t **info);
+NRT_STATUS nrt_free_model_tensor_info(nrt_tensor_info_array_t *info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
