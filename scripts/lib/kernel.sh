@@ -54,9 +54,15 @@ need_kernel() {
 	kernel_headers=$kernel_root/usr/src/linux-headers-$kernel_release
 }
 
-# build_module [MAKE ARGUMENT]...: for the kernel of need_kernel. Sets module_file.
+# build_module [MAKE ARGUMENT]...: for the kernel of need_kernel. Sets module_file and module_lock.
 # shellcheck disable=SC2034,SC2120
 build_module() {
-	make -s -C "$top" -j"$(nproc)" module KDIR="$kernel_headers" "$@"
-	module_file=$top/build/module/${kernel_headers##*/}/vneuron.ko
+	local folder=$top/build/module/${kernel_headers##*/}
+
+	mkdir -p "$folder"
+	module_file=$folder/vneuron.ko
+	# Runs at the same time share the folder.
+	module_lock=$folder.lock
+	flock "$module_lock" make -s -C "$top" -j"$(nproc)" module KDIR="$kernel_headers" \
+		CONFIG_DEBUG_INFO_BTF_MODULES= "$@" >/dev/null
 }

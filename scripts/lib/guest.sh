@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154 # the settings come from scripts/vm
+# The host's half of scripts/vm. It talks to the guest through the files in $run.
+
+BOOT_SECONDS=240
+# Out of tree and unsigned, as vneuron.ko is.
+EXPECTED_TAINT=$((1 << 12 | 1 << 13))
+
+make_initramfs() {
+	local root=$run/initramfs file
+	local modules=$root/lib/modules/$kernel_release
+
+	PATH=$PATH:/usr/sbin:/sbin
+	mkdir -p "$root"/{bin,dev,host,memory,root} "$modules"
+	cp /bin/busybox "$root/bin"
+	cp "$top/scripts/lib/guest-init" "$root/init"
+	# Under the build's lock, as another run may be linking it.
+	flock "$module_lock" cp "$module_file" "$modules"
+	modprobe -C /dev/null -d "$kernel_root" -S "$kernel_release" --show-depends \
+		-a virtio_pci 9pnet_virtio 9p overlay drm | sed -n 's/^insmod \(.*[^ ]\) *$/\1/p' | sort -u |
+		while read -r file; do
+			# Emulated, the guest would take seconds over this.
+			xz -dcf "$file" >"$modules/$(basename "$file" .xz)"
+		done
+	cp "$kernel_root/lib/modules/$kernel_release"/modules.{order,builtin,builtin.modinfo} "$modules"
+	depmod -b "$root" "$kernel_release"
+	(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$run/initramfs.cpio"
+}
+
+# Prints the settings that guest-main reads, quoted for bash.
+write_job() {
+	local folder
+	local command=("$@") environment=("PATH=$PATH" "HOME=${HOME:-/root}" "TERM=${TERM:-dumb}" "LANG=${LANG:-C}")
+
+	folder=$(pwd -P)
+	declare -p command environment folder profile shares
+}
+
+# share_folder TAG FOLDER [OPTIONS]: adds to QEMU's arguments.
+share_folder() {
+	arguments+=(-virtfs "local,mount_tag=$1,path=${2//,/,,},security_model=none,multidevs=remap${3-}")
+}
+
+# start_guest [QEMU ARGUMENT]...
+start_guest() {
+	local index arguments=(-nodefaults -no-user-config -display none -nic none -no-reboot -smp 2 -m 3G)
+	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic hugepages=128 slub_debug=FZP,kmalloc-*"
+
+	# Nested in some hosts, /dev/kvm opens without these flags, and then the guest hangs.
+	if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
+		arguments+=(-accel kvm -cpu host)
+	else
+		arguments+=(-accel 'tcg,thread=multi' -cpu max)
+	fi
+	share_folder host / ,readonly=on
+	share_folder run "$run"
+	for index in "${!shares[@]}"; do
+		share_folder "share$index" "${shares[index]}"
+	done
+
+	cp "$top/scripts/lib/guest-main" "$run"
+	touch "$run"/{stdout,stderr,console}
+	# The rest only saves time: a busy host fails the timer check, and self-tests are slow.
+	qemu-system-x86_64 "${arguments[@]}" -serial "file:$run/console" "$@" \
+		-kernel "$kernel_root/boot/vmlinuz-$kernel_release" -initrd "$run/initramfs.cpio" \
+		-append "$options no_timer_check mitigations=off cryptomgr.notests" <&0 2>"$run/qemu" &
+	qemu=$!
+}
+
+stop_guest() {
+	[[ -z ${qemu-} ]] || kill "$qemu" 2>/dev/null || true
+	wait
+	qemu=
+}
+
+# give_up STATUS MESSAGE
+give_up() {
+	stop_guest
+	cat "$run/console" "$run/qemu" | tr -d '\r' >&2
+	say "$2"
+	exit "$1"
+}
+
+await_guest() {
+	local start=$SECONDS booted=
+
+	tail -c +1 -f -s 0.1 --pid "$qemu" "$run/stdout" &
+	tail -c +1 -f -s 0.1 --pid "$qemu" "$run/stderr" >&2 &
+	while kill -0 "$qemu" 2>/dev/null; do
+		if [[ ! $booted && -e $run/booted ]]; then
+			booted=1 start=$SECONDS
+		elif [[ ! $booted ]] && ((SECONDS - start > BOOT_SECONDS)); then
+			give_up 125 "the guest did not boot in $BOOT_SECONDS s; its log is above"
+		elif [[ $booted && $limit ]] && ((SECONDS - start > limit)); then
+			give_up 124 "the command did not end in $limit s; raise --timeout"
+		fi
+		sleep 0.2
+	done
+	qemu=
+	wait
+}
+
+judge_guest() {
+	local status taint
+
+	[[ -e $run/booted ]] || give_up 125 "the guest did not start; its log is above"
+	[[ -s $run/result ]] || give_up 125 "the guest stopped before the command's end; its log is above"
+	read -r status taint <"$run/result"
+	# Stalls and hung tasks leave a trace but no taint.
+	if ((taint & ~EXPECTED_TAINT)) || grep -qE 'WARNING: CPU|BUG[: ]|Call Trace:' "$run/console"; then
+		give_up 125 "the guest's kernel warned (taint $taint); its log is above"
+	fi
+	exit "$status"
+}
