@@ -1,1 +1,6 @@
 # SPDX-License-Identifier: MIT
+test('nrt', executable('test-nrt',
+    'harness.c', 'models.c', 'test_abi.c', 'test_execute.c', 'test_model.c', 'test_runtime.c',
+    'test_tensor.c',
+    dependencies: [check, libnrt, libvneuron, model_format, threads]),
+  is_parallel: false, timeout: 600)

@@ -58,7 +58,7 @@ static NRT_STATUS allocate(const struct rt_runtime *runtime, nrt_tensor_placemen
 		return rt_out_of_memory();
 	refcount_set(&tensor->refs, 1);
 	tensor->epoch = runtime->epoch;
-	strcpy(tensor->name, name);
+	memcpy(tensor->name, name, strlen(name) + 1);
 
 	status = rt_status(vneuron_tensor_alloc(runtime->machine,
 						runtime->first_core + max(core, 0),

@@ -37,7 +37,7 @@ static NRT_STATUS describe_port(const struct vneuron_port *port, nrt_tensor_usag
 	if (!info->shape)
 		return rt_out_of_memory();
 	memcpy(info->shape, port->shape, port->rank * sizeof(*info->shape));
-	strcpy(info->name, port->name);
+	memcpy(info->name, port->name, strlen(port->name) + 1);
 	info->usage = usage;
 	info->size = port->size;
 	info->dtype = dtype_of(port);

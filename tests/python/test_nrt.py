@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: MIT
+"""libnrt: its C suite, and the installation as other people's programs meet it."""
+
+import re
+import shutil
+import sys
+
+import pytest
+
+from support import PLAIN, PREFIX, SANITIZED, TOP, run
+
+HEADERS = sorted(path.name for path in (TOP / "userspace/libnrt/include/nrt").iterdir())
+COMPILERS = {"c": ("cc", "-xc", "-std=c99"), "c++": ("c++", "-xc++", "-std=c++11")}
+STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
+
+USE_THE_RUNTIME = """
+#include <nrt/nrt_experimental.h>
+#include <stdio.h>
+
+int main(void)
+{
+    nrt_tensor_info_array_t *info;
+
+    puts(nrt_get_status_as_str(nrt_init(NRT_FRAMEWORK_TYPE_NO_FW, "", "")));
+    puts(nrt_get_status_as_str(nrt_get_model_tensor_info(NULL, &info)));
+    nrt_close();
+    return 0;
+}
+"""
+
+DLOPEN = """
+import ctypes, _ctypes, sys
+for _ in range(2):
+    library = ctypes.CDLL(sys.argv[1])
+    print(library.nrt_init(1, b"", b""))
+    library.nrt_close()
+    _ctypes.dlclose(library._handle)
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_library_path(monkeypatch):
+    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
+
+
+def assert_suite_passed(result):
+    assert re.search(r"100%: Checks: [1-9]\d*, Failures: 0, Errors: 0", result.stdout)
+
+
+@pytest.mark.parametrize("build", [PLAIN, SANITIZED], ids=["plain", "sanitized"])
+@pytest.mark.parametrize("profile", ["inf1.xlarge", "inf2.24xlarge"])
+def test_suite(build, profile):
+    result = run(build / "tests/nrt/test-nrt", env={"VNEURON_PROFILE": profile})
+    assert_suite_passed(result)
+    assert result.stderr == ""
+
+
+@pytest.mark.parametrize("language", COMPILERS)
+@pytest.mark.parametrize("header", HEADERS)
+def test_each_header_stands_alone(header, language):
+    source = f"#include <nrt/{header}>\n" * 2 + "NRT_STATUS status = NRT_SUCCESS;\n"
+    run(*COMPILERS[language], *STRICT, f"-I{PREFIX}/include", "-fsyntax-only", "-", input=source)
+
+
+def test_dtype_numbers_can_be_read_from_the_text_of_the_header():
+    text = (PREFIX / "include/nrt/nrt.h").read_text()
+    body = re.search(r"typedef enum nrt_dtype \{(.*?)\} nrt_dtype_t;", text, re.DOTALL)[1]
+    values = dict(re.findall(r"NRT_DTYPE_(\w+) = (\d+)\b", body))
+    assert len(values) == body.count("NRT_DTYPE_")
+    assert values["FLOAT32"] == "10"
+
+
+def test_it_exports_what_it_declares_and_nothing_else():
+    source = "".join(f"#include <nrt/{header}>\n" for header in HEADERS)
+    code = run("cc", "-E", f"-I{PREFIX}/include", "-", input=source).stdout
+    declared = {f"{name}@@NRT_2.0.0" for name in re.findall(r"\b(nrt_\w+)\(", code)}
+    symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", PREFIX / "lib/libnrt.so")
+    assert "nrt_execute@@NRT_2.0.0" in declared
+    assert set(symbols.stdout.split()) - {"NRT_2.0.0"} == declared
+
+
+def test_it_has_the_soname_of_aws_and_finds_libvneuron_beside_it():
+    dynamic = run("readelf", "-d", PREFIX / "lib/libnrt.so", env={"LC_ALL": "C"}).stdout
+    for entry in ("soname: [libnrt.so.1]", "library: [libvneuron.so.1]", "path: [$ORIGIN]"):
+        assert entry in dynamic
+
+
+@pytest.mark.parametrize("name", ["libnrt.so", "libnrt.so.1"])
+def test_dlopen(name):
+    by_path = run(sys.executable, "-c", DLOPEN, PREFIX / "lib" / name)
+    by_name = run(sys.executable, "-c", DLOPEN, name, env={"LD_LIBRARY_PATH": f"{PREFIX}/lib"})
+    assert by_path.stdout == by_name.stdout == "0\n0\n"
+
+
+@pytest.mark.parametrize("language", COMPILERS)
+def test_a_moved_installation_builds_and_runs_a_program(language, tmp_path):
+    moved, program = tmp_path / "moved", tmp_path / "program"
+    shutil.copytree(PREFIX, moved, symlinks=True)
+    search = {"PKG_CONFIG_PATH": f"{moved}/lib/pkgconfig"}
+    flags = run("pkg-config", "--define-prefix", "--cflags", "--libs", "nrt", env=search).stdout
+    run(
+        *(*COMPILERS[language], *STRICT, "-", "-o", program),
+        *(*flags.split(), f"-Wl,-rpath,{moved}/lib"),
+        input=USE_THE_RUNTIME,
+    )
+
+    assert run(program).stdout == "NRT_SUCCESS\nNRT_INVALID_HANDLE\n"
+    assert f"{moved}/lib/libvneuron.so.1" in run("ldd", program).stdout
