@@ -1,1 +1,18 @@
 # SPDX-License-Identifier: MIT
+device_support = declare_dependency(
+  dependencies: [check, libvneuron_internals],
+  link_with: static_library('device-support', 'programs.c', 'runner.c', 'runtime.c', 'uapi.c',
+    dependencies: [check, libvneuron_internals]))
+
+# For either backend, as VNEURON_BACKEND says.
+test('device',
+  executable('device-suite',
+    'device_suite.c', 'test_claims.c', 'test_inference.c', 'test_interruptions.c',
+    'test_lifetimes.c', 'test_memory.c', 'test_messages.c', 'test_queries.c', 'test_rings.c',
+    'test_statuses.c',
+    dependencies: device_support),
+  env: ['VNEURON_BACKEND=embedded'], timeout: 300)
+
+# Needs the module, root and hugepages, so it runs under scripts/vm.
+executable('module-suite', 'module_suite.c', 'test_files.c', 'test_pinning.c',
+  dependencies: device_support)

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT
+/* What both backends must do alike. The module must have been loaded with PROFILE. */
+#include "runner.h"
+
+int main(void)
+{
+	TCase *cases[] = { queries_case(),   claims_case(),    memory_case(),
+			   rings_case(),     statuses_case(),  interruptions_case(),
+			   inference_case(), lifetimes_case(), messages_case() };
+
+	return run_suite("device", cases, ARRAY_SIZE(cases));
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "runner.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Only there to end a hang; the slowest test takes seconds on an emulated CPU. */
+#define TEST_SECONDS 120
+
+int run_suite(const char *name, TCase *const *cases, size_t count)
+{
+	char state[] = "/tmp/vneuron-suite.XXXXXX", ledger[64];
+	Suite *suite = suite_create(name);
+	SRunner *runner;
+	bool passed;
+
+	if (!mkdtemp(state)) {
+		perror(state);
+		return EXIT_FAILURE;
+	}
+	setenv("VNEURON_STATE_DIR", state, 1);
+	setenv("VNEURON_PROFILE", PROFILE, 1);
+	for (size_t i = 0; i < count; i++) {
+		tcase_set_timeout(cases[i], TEST_SECONDS);
+		suite_add_tcase(suite, cases[i]);
+	}
+
+	runner = srunner_create(suite);
+	srunner_run_all(runner, CK_ENV);
+	passed = srunner_ntests_run(runner) && !srunner_ntests_failed(runner);
+	srunner_free(runner);
+
+	snprintf(ledger, sizeof(ledger), "%s/ledger", state);
+	unlink(ledger);
+	rmdir(state);
+	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int reap(pid_t child)
+{
+	int status;
+
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	return status;
+}
+
+void run_in_child(void (*function)(void))
+{
+	pid_t child = fork();
+
+	if (!child) {
+		function();
+		_exit(0);
+	}
+	ck_assert_int_gt(child, 0);
+	assert_ok(reap(child));
+}
+
+pid_t start_child(void (*function)(void))
+{
+	char byte = 0;
+	int ready[2];
+	pid_t child;
+
+	assert_ok(pipe(ready));
+	child = fork();
+	if (!child) {
+		function();
+		if (write(ready[1], &byte, 1) == 1)
+			pause();
+		_exit(1);
+	}
+	ck_assert_int_gt(child, 0);
+	close(ready[1]);
+	ck_assert_msg(read(ready[0], &byte, 1) == 1, "the child failed");
+	close(ready[0]);
+	return child;
+}
+
+void kill_child(pid_t child)
+{
+	assert_ok(kill(child, SIGKILL));
+	ck_assert_int_eq(WTERMSIG(reap(child)), SIGKILL);
+}
+
+void pause_briefly(void)
+{
+	usleep(1000);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* Running the test cases, and other processes within a test. */
+#ifndef TEST_RUNNER_H
+#define TEST_RUNNER_H
+
+#include <check.h>
+#include <sys/types.h>
+
+#include "common/util.h"
+
+/* Several devices, so that the tests can cross from one to another. */
+#define PROFILE "inf1.6xlarge"
+#define DEVICES 4
+#define CORES 4 /* of each */
+#define ALL_CORES (BIT(CORES) - 1)
+
+#define assert_ok(result) ck_assert_int_eq(result, 0)
+
+TCase *claims_case(void);
+TCase *files_case(void);
+TCase *inference_case(void);
+TCase *interruptions_case(void);
+TCase *lifetimes_case(void);
+TCase *memory_case(void);
+TCase *messages_case(void);
+TCase *pinning_case(void);
+TCase *queries_case(void);
+TCase *rings_case(void);
+TCase *statuses_case(void);
+
+/* Returns the exit status for main(). */
+int run_suite(const char *name, TCase *const *cases, size_t count);
+
+/* Runs @function in a forked child, which must pass its assertions. */
+void run_in_child(void (*function)(void));
+/* Likewise, but the child then stays, with all that it holds, until kill_child(). */
+pid_t start_child(void (*function)(void));
+void kill_child(pid_t child);
+
+/* Check's limit on the whole test ends a wait that would never end. */
+#define await(condition)     \
+	while (!(condition)) \
+	pause_briefly()
+void pause_briefly(void);
+
+#endif
