@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: MIT
+"""scripts/vm itself: the guest tests mean something only if it reports faithfully."""
+
+import pytest
+
+from support import TOP, run
+
+VM = TOP / "scripts/vm"
+
+WARNING_MODULE = """
+#include <linux/module.h>
+static int __init warn(void) { return !WARN(1, "a planted warning\\n"); }
+module_init(warn);
+MODULE_DESCRIPTION("Warns when it is loaded");
+MODULE_LICENSE("Dual MIT/GPL");
+"""
+BUILD_MODULE = """
+. "$1/scripts/lib/common.sh" && . "$1/scripts/lib/kernel.sh" && need_kernel 6.12 &&
+make -C "$kernel_headers" M="$PWD" modules
+"""
+
+
+def test_arguments_streams_folder_and_status_pass_through(tmp_path):
+    words = ["two words", "", "$HOME", "*", 'it\'s "so"', "a\nb", "--", "\\", "é=1"]
+    shared = tmp_path / "odd, name"
+    shared.mkdir()
+    script = """
+        printf '[%s]' "$@"; pwd >/dev/stderr
+        echo kept >kept; echo lost >../lost
+        sleep 9999 &
+        exit 42
+    """
+    command = ["sh", "-c", script, "sh", *words]
+    result = run(VM, "--share", ".", "--", *command, cwd=shared, check=False, timeout=1800)
+    assert result.returncode == 42, result.stderr
+    assert result.stdout == "".join(f"[{word}]" for word in words)
+    assert result.stderr.endswith(f"{shared}\n")
+    assert (shared / "kept").read_text() == "kept\n"
+    assert not (tmp_path / "lost").exists()
+
+
+def test_kernel_warning_fails_a_command_that_succeeded(tmp_path):
+    (tmp_path / "planted.c").write_text(WARNING_MODULE)
+    (tmp_path / "Kbuild").write_text("obj-m := planted.o\n")
+    run("bash", "-c", BUILD_MODULE, "bash", TOP, cwd=tmp_path, timeout=1800)
+    command = ["sh", "-c", "/sbin/insmod planted.ko && echo loaded"]
+    result = run(VM, "--", *command, cwd=tmp_path, check=False, timeout=1800)
+    assert (result.returncode, result.stdout) == (125, "loaded\n")
+    assert "a planted warning" in result.stderr
+    assert "kernel warned" in result.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--timeout", "1", "--", "sleep", "9999"], 124, "raise --timeout"),
+        (["--profile", "inf9.tiny", "--", "true"], 125, "choose from inf1.xlarge"),
+        (["--", "sh", "-c", "echo c >/proc/sysrq-trigger"], 125, "Kernel panic"),
+        (["--", "no-such-command"], 127, "not found"),
+    ],
+    ids=["timeout", "profile", "panic", "command"],
+)
+def test_failure_in_the_guest_is_reported(arguments, status, message):
+    result = run(VM, *arguments, check=False, timeout=1800)
+    assert result.returncode == status
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--kernel", "5.4", "--", "true"], "choose 6.1 or 6.12"),
+        (["--kernel"], "needs a value"),
+        (["true"], "put -- before the command"),
+        (["--timeout", "soon", "--", "true"], "number of seconds"),
+        (["--share", "/no/such/folder", "--", "true"], "there is no folder"),
+        ([], "needs a terminal"),
+    ],
+)
+def test_bad_usage_is_refused(arguments, message):
+    result = run(VM, *arguments, check=False, input="")
+    assert result.returncode == 1
+    assert message in result.stderr
