@@ -64,6 +64,9 @@ static float unary(u32 function, struct vneuron_scalars scalars, float a)
 	case VNEURON_FN_ERF:
 		return (float)vn_erf(a);
 	case VNEURON_FN_GELU:
+		/* The limit, where the formula would multiply infinity by 0. */
+		if (a == -__builtin_inff())
+			return 0;
 		return (float)(a * (1 + vn_erf(a * SQRT_HALF)) / 2);
 	default:
 		return a;

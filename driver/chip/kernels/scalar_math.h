@@ -8,6 +8,13 @@
 
 #include "chip/kernels/kernels.h"
 
+/* Built-ins that sparse does not know. */
+#ifdef __CHECKER__
+float __builtin_fabsf(float x);
+float __builtin_sqrtf(float x);
+double __builtin_copysign(double magnitude, double sign);
+#endif
+
 double vn_exp(double x);
 double vn_log(double x);
 double vn_pow(double base, double exponent);

@@ -65,6 +65,11 @@ static __always_inline vec choose(mask condition, vec yes, vec no)
 	return (vec)((condition & (mask)yes) | (~condition & (mask)no));
 }
 
+static __always_inline mask is_number(vec x)
+{
+	return x == x; /* NOLINT(misc-redundant-expression): false for a NaN */
+}
+
 static __always_inline vec vec_abs(vec x)
 {
 	return (vec)((mask)x & S32_MAX);

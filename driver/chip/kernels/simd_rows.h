@@ -37,9 +37,9 @@ static __always_inline vec apply(u32 function, vec a, vec b, vec c)
 	case VNEURON_FN_DIV:
 		return a / b;
 	case VNEURON_FN_MIN:
-		return choose(a == a, vec_lesser(a, b), a);
+		return choose(is_number(a), vec_lesser(a, b), a);
 	case VNEURON_FN_MAX:
-		return choose(a == a, vec_greater(a, b), a);
+		return choose(is_number(a), vec_greater(a, b), a);
 	case VNEURON_FN_SELECT:
 		return choose(c != 0, a, b);
 	default:

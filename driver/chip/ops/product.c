@@ -135,26 +135,26 @@ static struct vn_gemm_finish finish_at(const struct vn_product *product, long ro
 
 /* Multiplies the tile's rows of @left, which starts at depth @k, by one panel. */
 static bool multiply_panel(const struct vn_product *product, struct vn_worker *worker,
-			   struct vn_gemm *gemm, const float *left, u32 column, u32 k)
+			   struct vn_gemm gemm, const float *left, u32 column, u32 k)
 {
 	const struct vn_kernels *kernels = worker->kernels;
-	long row_ns = 2L * VN_MISS_NS + gemm->depth * PANEL / kernels->macs_per_ns;
+	long row_ns = 2L * VN_MISS_NS + gemm.depth * PANEL / kernels->macs_per_ns;
 	struct vn_gemm_finish finish;
 
-	gemm->columns = min_t(u32, PANEL, product->columns - column);
-	gemm->accumulate = k > 0;
-	gemm->finish = k + gemm->depth == product->depth ? &finish : NULL;
-	if (!find_panel(product, worker, gemm, column, k))
+	gemm.columns = min_t(u32, PANEL, product->columns - column);
+	gemm.accumulate = k > 0;
+	gemm.finish = k + gemm.depth == product->depth ? &finish : NULL;
+	if (!find_panel(product, worker, &gemm, column, k))
 		return false;
 
-	for (long row = 0; row < product->rows; row += gemm->rows) {
-		gemm->rows = min_t(long, kernels->gemm_rows, product->rows - row);
-		gemm->a = left + row * gemm->a_stride;
-		gemm->c = product->dst + row * gemm->c_stride + column;
+	for (long row = 0; row < product->rows; row += gemm.rows) {
+		gemm.rows = min_t(long, kernels->gemm_rows, product->rows - row);
+		gemm.a = left + row * gemm.a_stride;
+		gemm.c = product->dst + row * gemm.c_stride + column;
 		finish = finish_at(product, row, column);
-		if (!vn_spend(worker, gemm->rows * row_ns))
+		if (!vn_spend(worker, gemm.rows * row_ns))
 			return false;
-		kernels->gemm(gemm);
+		kernels->gemm(&gemm);
 	}
 	return true;
 }
@@ -188,7 +188,7 @@ int vn_product_run(const struct vn_product *product, struct vn_worker *worker)
 		    !product->gather(product, worker, worker->scratch, k, gemm.depth))
 			return -EINTR;
 		for (u32 column = 0; column < product->columns; column += PANEL)
-			if (!multiply_panel(product, worker, &gemm, left, column, k))
+			if (!multiply_panel(product, worker, gemm, left, column, k))
 				return -EINTR;
 	}
 	if (!kernel_applies_function(product) && !apply_function(product, worker))
