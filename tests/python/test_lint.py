@@ -93,6 +93,8 @@ def test_module_builds_without_warnings(series, tmp_path):
     headers = kernel_headers(series)
     result = run(
         *("make", f"-j{CPUS}", "module", f"BUILD={tmp_path}", f"KDIR={headers}", "W=1", "C=2"),
+        # Or kbuild remarks that the headers come without a vmlinux to take types from.
+        "CONFIG_DEBUG_INFO_BTF_MODULES=",
         cwd=TOP,
     )
     assert result.stderr == ""

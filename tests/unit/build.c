@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+#include "build.h"
+
+#define F32 VNEURON_DTYPE_FLOAT32
+
+static struct vneuron_scalars scalars_for(u32 function)
+{
+	if (function != VNEURON_FN_CLIP)
+		return (struct vneuron_scalars){};
+	return (struct vneuron_scalars){ bits_of(CLIP_LOW), bits_of(CLIP_HIGH) };
+}
+
+void build_copy(struct rig *rig, u32 dtype, struct shape shape, bool scramble)
+{
+	rig_init(rig, VNEURON_OP_COPY, 0, shape, scramble);
+	rig_add(rig, DST, dtype, shape, FREE);
+	rig_add(rig, SRC0, dtype, shape, FREE);
+}
+
+void build_elementwise(struct rig *rig, u32 function, u32 to, u32 from, struct shape shape,
+		       bool scramble)
+{
+	rig_init(rig, VNEURON_OP_ELEMENTWISE, function, shape, scramble);
+	rig->insn.param.scalars = scalars_for(function);
+	rig_add(rig, DST, to, shape, FREE);
+	rig_add(rig, SRC0, from, shape, FREE);
+	if (vneuron_function_arity(function) > 1)
+		rig_add(rig, SRC1, from, shape, FREE);
+	if (function != VNEURON_FN_SELECT)
+		return;
+	rig_add(rig, SRC2, VNEURON_DTYPE_BOOL, shape, FREE);
+	for (u64 i = 0; i < rig->sizes[SRC2]; i++)
+		rig->slots[SRC2][i] *= random_below(2);
+}
+
+void build_gather(struct rig *rig, u32 dtype, u32 index_type, struct shape shape, u32 extent,
+		  bool scramble)
+{
+	u32 rank = shape_rank(shape);
+
+	rig_init(rig, VNEURON_OP_GATHER, 0, shape, scramble);
+	rig_add(rig, DST, dtype, shape, FREE);
+	rig_add(rig, SRC1, index_type, shape, FREE);
+	for (u64 i = 0; i < rig->tensors[SRC1].count; i++)
+		rig_set_integer(rig, SRC1, i, (s64)random_below(2 * extent) - extent);
+
+	shape.dim[rank] = extent;
+	rig_add(rig, SRC0, dtype, shape, FREE);
+	rig->insn.param.gather = (struct vneuron_gather){ extent, rig->tensors[SRC0].stride[rank] };
+	if (rank < VNEURON_MAX_RANK)
+		rig->insn.src[0].stride[rank] = 0;
+}
+
+void build_reduce(struct rig *rig, u32 function, u32 dtype, struct shape shape, bool scramble)
+{
+	rig_init(rig, VNEURON_OP_REDUCE, function, shape, scramble);
+	rig_add(rig, SRC0, dtype, shape, FREE);
+	shape.dim[rig->insn.rank - 1] = 0;
+	rig_add(rig, DST, dtype, shape, FREE);
+}
+
+void build_normalize(struct rig *rig, u32 norm, struct shape shape, bool scramble)
+{
+	rig_init(rig, VNEURON_OP_NORMALIZE, norm, shape, scramble);
+	rig_add(rig, DST, F32, shape, PACKED);
+	rig_add(rig, SRC0, F32, shape, PACKED);
+}
+
+static struct vneuron_epilogue add_epilogue(struct rig *rig, const struct epilogue *epilogue,
+					    struct shape result)
+{
+	rig_add(rig, DST, F32, result, PACKED);
+	if (epilogue->bias)
+		rig_add(rig, SRC2, F32, SHAPE(result.dim[shape_rank(result) - 1]), PACKED);
+	if (epilogue->residual)
+		rig_add(rig, SRC3, F32, result, PACKED);
+	return (struct vneuron_epilogue){
+		.scale = bits_of(epilogue->scale != 0 ? epilogue->scale : 1),
+		.scalars = scalars_for(epilogue->function),
+	};
+}
+
+void build_matmul(struct rig *rig, const struct matmul *matmul, bool scramble)
+{
+	const u32 *dim = matmul->shape.dim;
+	u32 rows = dim[2], columns = dim[3], depth = dim[4];
+
+	rig_init(rig, VNEURON_OP_MATMUL, matmul->epilogue.function, matmul->shape, scramble);
+	rig_add(rig, SRC0, F32, SHAPE(dim[0], dim[1], rows, depth), FREE);
+	rig_add(rig, SRC1, F32, SHAPE(dim[0], dim[1], depth, columns), matmul->right);
+	rig->insn.param.matmul = add_epilogue(rig, &matmul->epilogue,
+					      SHAPE(dim[0], dim[1], rows, columns));
+}
+
+void build_conv(struct rig *rig, const struct conv *conv, bool scramble)
+{
+	const struct vneuron_window *window = conv->window;
+	const u32 *dim = conv->shape.dim;
+	u32 groups = dim[3], outputs = dim[4], inputs = dim[5];
+
+	rig_init(rig, VNEURON_OP_CONV, conv->epilogue.function, conv->shape, scramble);
+	memcpy(rig->insn.param.conv.window, window, sizeof(conv->window));
+	rig_add(rig, SRC0, F32, SHAPE(dim[0], window[0].input, window[1].input, groups * inputs),
+		PACKED);
+	rig_add(rig, SRC1, F32, SHAPE(groups, window[0].size * window[1].size * inputs, outputs),
+		PANELS);
+	rig->insn.param.conv.epilogue = add_epilogue(
+		rig, &conv->epilogue, SHAPE(dim[0] * dim[1] * dim[2], groups * outputs));
+}
+
+void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scramble)
+{
+	const u32 *dim = pool->shape.dim;
+
+	rig_init(rig, VNEURON_OP_POOL, function, pool->shape, scramble);
+	memcpy(rig->insn.param.pool, pool->window, sizeof(pool->window));
+	rig_add(rig, DST, F32, pool->shape, PACKED);
+	rig_add(rig, SRC0, F32, SHAPE(dim[0], pool->window[0].input, pool->window[1].input, dim[3]),
+		PACKED);
+}
+
+void build_sample(struct rig *rig, u32 opcode, bool scramble)
+{
+	const struct epilogue epilogue = { VNEURON_FN_TANH, 0.3f, true, true };
+	const struct vneuron_window window = { 5, 3, 2, 1, 1 };
+	const struct shape shape = SHAPE(3, 5, 19);
+
+	switch (opcode) {
+	case VNEURON_OP_COPY:
+		build_copy(rig, F32, shape, scramble);
+		break;
+	case VNEURON_OP_ELEMENTWISE:
+		build_elementwise(rig, VNEURON_FN_SELECT, F32, F32, shape, scramble);
+		break;
+	case VNEURON_OP_GATHER:
+		build_gather(rig, F32, VNEURON_DTYPE_INT64, shape, 4, scramble);
+		break;
+	case VNEURON_OP_REDUCE:
+		build_reduce(rig, VNEURON_FN_ADD, F32, shape, scramble);
+		break;
+	case VNEURON_OP_NORMALIZE:
+		build_normalize(rig, VNEURON_NORM_LAYER, shape, scramble);
+		rig_add(rig, SRC1, F32, SHAPE(19), PACKED);
+		rig_add(rig, SRC2, F32, SHAPE(19), PACKED);
+		break;
+	case VNEURON_OP_MATMUL:
+		build_matmul(rig, &(struct matmul){ SHAPE(2, 2, 7, 19, 5), FREE, epilogue },
+			     scramble);
+		break;
+	case VNEURON_OP_CONV:
+		build_conv(rig,
+			   &(struct conv){ SHAPE(2, 3, 3, 2, 19, 3), { window, window }, epilogue },
+			   scramble);
+		break;
+	default:
+		ck_assert_int_eq(opcode, VNEURON_OP_POOL);
+		build_pool(rig, VNEURON_FN_ADD,
+			   &(struct pool){ SHAPE(2, 3, 3, 19), { window, window } }, scramble);
+	}
+}

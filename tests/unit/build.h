@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Fills a rig with a valid instruction of each opcode, on random data. */
+#ifndef VN_BUILD_H
+#define VN_BUILD_H
+
+#include "rig.h"
+
+/* The bounds of every CLIP that is built here. */
+#define CLIP_LOW (-0.25f)
+#define CLIP_HIGH 0.5f
+
+struct epilogue {
+	u32 function;
+	float scale; /* 0 stands for 1 */
+	bool bias;
+	bool residual;
+};
+
+struct matmul {
+	struct shape shape; /* B0, B1, M, N, K */
+	enum packing right;
+	struct epilogue epilogue;
+};
+
+struct conv {
+	struct shape shape; /* N, OH, OW, G, OC, IC */
+	struct vneuron_window window[2];
+	struct epilogue epilogue;
+};
+
+struct pool {
+	struct shape shape; /* N, OH, OW, C */
+	struct vneuron_window window[2];
+};
+
+void build_copy(struct rig *rig, u32 dtype, struct shape shape, bool scramble);
+void build_elementwise(struct rig *rig, u32 function, u32 to, u32 from, struct shape shape,
+		       bool scramble);
+/* The table has the instruction's shape and then @extent. Indices are valid, of either sign. */
+void build_gather(struct rig *rig, u32 dtype, u32 index_type, struct shape shape, u32 extent,
+		  bool scramble);
+void build_reduce(struct rig *rig, u32 function, u32 dtype, struct shape shape, bool scramble);
+void build_normalize(struct rig *rig, u32 norm, struct shape shape, bool scramble);
+void build_matmul(struct rig *rig, const struct matmul *matmul, bool scramble);
+void build_conv(struct rig *rig, const struct conv *conv, bool scramble);
+void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scramble);
+
+/* A small instruction with every operand that @opcode can have. */
+void build_sample(struct rig *rig, u32 opcode, bool scramble);
+
+#endif

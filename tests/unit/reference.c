@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+#include "reference.h"
+
+#include <math.h>
+
+double reference_function(u32 function, double a, double b, double c)
+{
+	switch (function) {
+	case VNEURON_FN_IDENTITY:
+		return a;
+	case VNEURON_FN_NEG:
+		return -a;
+	case VNEURON_FN_ABS:
+		return fabs(a);
+	case VNEURON_FN_CLIP:
+		return isnan(a) ? a : fmin(fmax(a, CLIP_LOW), CLIP_HIGH);
+	case VNEURON_FN_SQRT:
+		return sqrt(a);
+	case VNEURON_FN_EXP:
+		return exp(a);
+	case VNEURON_FN_LOG:
+		return log(a);
+	case VNEURON_FN_TANH:
+		return tanh(a);
+	case VNEURON_FN_SIGMOID:
+		return 1 / (1 + exp(-a));
+	case VNEURON_FN_ERF:
+		return erf(a);
+	case VNEURON_FN_GELU:
+		return a == -INFINITY ? 0 : a * erfc(-a * M_SQRT1_2) / 2;
+	case VNEURON_FN_ADD:
+		return a + b;
+	case VNEURON_FN_SUB:
+		return a - b;
+	case VNEURON_FN_MUL:
+		return a * b;
+	case VNEURON_FN_DIV:
+		return a / b;
+	case VNEURON_FN_POW:
+		return pow(a, b);
+	case VNEURON_FN_MIN:
+		return isunordered(a, b) ? NAN : fmin(a, b);
+	case VNEURON_FN_MAX:
+		return isunordered(a, b) ? NAN : fmax(a, b);
+	case VNEURON_FN_EQUAL:
+		return a == b;
+	case VNEURON_FN_LESS:
+		return a < b;
+	case VNEURON_FN_LESS_EQUAL:
+		return a <= b;
+	case VNEURON_FN_SELECT:
+		return c != 0 ? a : b;
+	default:
+		abort();
+	}
+}
+
+__int128 reference_integer(u32 function, __int128 a, __int128 b, __int128 c)
+{
+	switch (function) {
+	case VNEURON_FN_IDENTITY:
+		return a;
+	case VNEURON_FN_NEG:
+		return -a;
+	case VNEURON_FN_ABS:
+		return a < 0 ? -a : a;
+	case VNEURON_FN_ADD:
+		return a + b;
+	case VNEURON_FN_SUB:
+		return a - b;
+	case VNEURON_FN_MUL:
+		return a * b;
+	case VNEURON_FN_DIV:
+		return b ? a / b : 0;
+	case VNEURON_FN_MIN:
+		return min(a, b);
+	case VNEURON_FN_MAX:
+		return max(a, b);
+	case VNEURON_FN_EQUAL:
+		return a == b;
+	case VNEURON_FN_LESS:
+		return a < b;
+	case VNEURON_FN_LESS_EQUAL:
+		return a <= b;
+	case VNEURON_FN_SELECT:
+		return c ? a : b;
+	default:
+		abort();
+	}
+}
+
+s64 wrap_to(u32 dtype, __int128 value)
+{
+	switch (dtype) {
+	case VNEURON_DTYPE_BOOL:
+		return (s64)value != 0;
+	case VNEURON_DTYPE_UINT8:
+		return (u8)value;
+	case VNEURON_DTYPE_INT8:
+		return (s8)value;
+	case VNEURON_DTYPE_INT32:
+		return (s32)value;
+	default:
+		return (s64)value;
+	}
+}
+
+long reference_tap(const struct vneuron_window *window, long output, long tap)
+{
+	long position = output * window->stride + tap * window->dilation - window->pad;
+
+	return position >= 0 && position < window->input ? position : -1;
+}

@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: MIT
+/* MATMUL and CONV. */
+#include <math.h>
+
+#include "reference.h"
+
+/* Of the sum of the terms' magnitudes. One term left out is far above it. */
+#define TOLERANCE 1e-6
+
+static const struct matmul matmuls[] = {
+	{ { { 1, 1, 1, 1, 1 } } },
+	{ { { 1, 1, 6, 16, 4 } } },
+	{ { { 2, 3, 7, 17, 5 } }, .epilogue = { .scale = -0.5f } },
+	{ { { 1, 1, 1, 1100, 33 } }, .epilogue = { .bias = true } },
+	{ { { 3, 1, 13, 15, 31 } }, .epilogue = { .residual = true } },
+	{ { { 1, 2, 301, 35, 3 } }, .epilogue = { VNEURON_FN_CLIP, 2, true, true } },
+	/* Deeper than a block, where the epilogue must wait for the last. */
+	{ { { 1, 1, 8, 19, 384 } }, .epilogue = { VNEURON_FN_CLIP, 0.1f, true, true } },
+	{ { { 1, 1, 8, 19, 385 } }, .epilogue = { VNEURON_FN_CLIP, 0.1f, true, true } },
+	{ { { 1, 2, 5, 33, 1543 } }, .epilogue = { VNEURON_FN_GELU, 0.1f, true, true } },
+	/* Several tiles down and across. */
+	{ { { 1, 1, 149, 147, 401 } }, .epilogue = { VNEURON_FN_TANH, 0.1f, true, true } },
+	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_SIGMOID, .bias = true } },
+	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_ERF } },
+	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_NEG, .residual = true } },
+	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_ABS } },
+};
+
+/* A window is input, size, stride, dilation and pad. */
+static const struct conv convs[] = {
+	{ { { 1, 1, 1, 1, 1, 1 } }, { { 1, 1, 1, 1, 0 }, { 1, 1, 1, 1, 0 } } },
+	/* Pointwise: plain, grouped, strided and padded. */
+	{ { { 2, 5, 7, 1, 33, 19 } }, { { 5, 1, 1, 1, 0 }, { 7, 1, 1, 1, 0 } }, { .bias = true } },
+	{ { { 2, 5, 7, 3, 5, 4 } }, { { 5, 1, 1, 1, 0 }, { 7, 1, 1, 1, 0 } }, { .bias = true } },
+	{ { { 2, 3, 4, 1, 16, 8 } }, { { 5, 1, 2, 1, 0 }, { 7, 1, 2, 1, 0 } } },
+	{ { { 1, 5, 5, 1, 16, 8 } }, { { 3, 1, 1, 1, 1 }, { 3, 1, 1, 1, 1 } } },
+	{ { { 1, 4, 4, 1, 16, 8 } }, { { 3, 1, 1, 1, 0 }, { 3, 1, 1, 1, 0 } } },
+	/* A ResNet's stem and one of its blocks. */
+	{ { { 1, 9, 10, 1, 17, 3 } },
+	  { { 17, 7, 2, 1, 3 }, { 19, 7, 2, 1, 3 } },
+	  { VNEURON_FN_CLIP, .bias = true } },
+	{ { { 2, 7, 7, 1, 32, 64 } },
+	  { { 7, 3, 1, 1, 1 }, { 7, 3, 1, 1, 1 } },
+	  { VNEURON_FN_CLIP, 0.1f, true, true } },
+	/* Blocks of depth that start within a tap, and tiles that start within a row. */
+	{ { { 3, 5, 11, 1, 131, 47 } },
+	  { { 5, 3, 1, 1, 1 }, { 11, 3, 1, 1, 1 } },
+	  { VNEURON_FN_GELU, 0.1f, true, true } },
+	{ { { 1, 2, 3, 1, 5, 401 } }, { { 3, 2, 1, 1, 0 }, { 3, 2, 1, 1, 1 } } },
+	/* Groups, and depthwise. */
+	{ { { 2, 4, 5, 3, 17, 5 } },
+	  { { 4, 3, 1, 1, 1 }, { 9, 2, 2, 1, 0 } },
+	  { .bias = true, .residual = true } },
+	{ { { 1, 6, 6, 19, 1, 1 } }, { { 6, 3, 1, 1, 1 }, { 6, 3, 1, 1, 1 } }, { .bias = true } },
+	/* Dilation, one dimension, and windows that miss the image altogether. */
+	{ { { 1, 5, 4, 2, 7, 3 } }, { { 9, 3, 1, 3, 1 }, { 8, 3, 2, 2, 2 } } },
+	{ { { 2, 1, 157, 1, 9, 2 } }, { { 1, 1, 1, 1, 0 }, { 157, 5, 1, 1, 2 } } },
+	{ { { 1, 9, 9, 1, 3, 2 } }, { { 2, 2, 1, 1, 4 }, { 2, 5, 2, 1, 6 } }, { .bias = true } },
+};
+
+struct sum {
+	double value;
+	double magnitude;
+};
+
+static void add(struct sum *sum, double term)
+{
+	sum->value += term;
+	sum->magnitude += fabs(term);
+}
+
+static void expect_result(struct rig *rig, u64 number, u32 column, struct sum product)
+{
+	/* A convolution's parameters start with the same epilogue. */
+	double scale = float_of(rig->insn.param.matmul.scale);
+	struct sum sum = { product.value * scale, product.magnitude * fabs(scale) };
+
+	if (rig->slots[SRC2])
+		add(&sum, *rig_float(rig, SRC2, column));
+	if (rig->slots[SRC3])
+		add(&sum, *rig_float(rig, SRC3, number));
+	rig_expect(rig, number, reference_function(rig->insn.function, sum.value, 0, 0),
+		   TOLERANCE * (1 + (isfinite(sum.magnitude) ? sum.magnitude : 0)));
+}
+
+/*
+ * Zero strides repeat one term along the depth, and its rounding errors then all
+ * fall the same way. Factors of six bits make every sum exact.
+ */
+static double *factors(struct rig *rig, int which)
+{
+	float *values = (float *)rig->slots[which];
+
+	if (rig->scramble)
+		for (u64 i = 0; i < rig->sizes[which] / sizeof(*values); i++)
+			values[i] = roundf(values[i] * 64) / 64;
+	return rig_doubles(rig, which);
+}
+
+static void check_matmul(struct rig *rig, const struct vn_kernels *kernels)
+{
+	u64 rows = rig->insn.dim[2], columns = rig->insn.dim[3], depth = rig->insn.dim[4];
+	double *left = factors(rig, SRC0), *right = factors(rig, SRC1);
+
+	rig_run(rig, kernels);
+	for (u64 i = 0; i < rig->tensors[DST].count; i++) {
+		u64 row = i / columns, column = i % columns, batch = row / rows;
+		struct sum sum = {};
+
+		for (u64 k = 0; k < depth; k++)
+			add(&sum,
+			    left[row * depth + k] * right[(batch * depth + k) * columns + column]);
+		expect_result(rig, i, column, sum);
+	}
+	free(left);
+	free(right);
+	rig_fini(rig);
+}
+
+START_TEST(matmul)
+{
+	struct matmul spec = matmuls[_i / KERNEL_SETS];
+	struct rig rig;
+
+	for_each_layout(round) {
+		spec.right = round % 2 ? PANELS : FREE;
+		build_matmul(&rig, &spec, round > 1);
+		check_matmul(&rig, kernel_set(_i));
+	}
+}
+END_TEST
+
+START_TEST(matmul_with_every_partial_register_tile)
+{
+	struct matmul spec = { .epilogue = { .bias = true, .residual = true } };
+	struct rig rig;
+
+	for (u32 rows = 1; rows <= 20; rows++) {
+		for (u32 columns = 1; columns <= 17; columns++) {
+			spec.shape = SHAPE(1, 1, rows, columns, 1 + random_below(9));
+			spec.right = random_below(2) ? PANELS : FREE;
+			build_matmul(&rig, &spec, random_below(2));
+			check_matmul(&rig, kernel_set(_i));
+		}
+	}
+}
+END_TEST
+
+START_TEST(matmul_keeps_special_values_to_their_row_and_column)
+{
+	struct matmul spec = { SHAPE(1, 1, 7, 19, 5), PANELS, { .bias = true } };
+	struct rig rig;
+
+	for (int clips = 0; clips < 2; clips++) {
+		spec.epilogue.function = clips ? VNEURON_FN_CLIP : VNEURON_FN_IDENTITY;
+		build_matmul(&rig, &spec, false);
+		/* What fills out the last panel may be anything. */
+		memset(rig.slots[SRC1], 0xff, rig.sizes[SRC1]);
+		for (u64 i = 0; i < rig.tensors[SRC1].count; i++)
+			*rig_float(&rig, SRC1, i) = random_float();
+		*rig_float(&rig, SRC0, 7) = NAN;
+		*rig_float(&rig, SRC0, 34) = INFINITY;
+		*rig_float(&rig, SRC1, 17) = -INFINITY;
+		check_matmul(&rig, kernel_set(_i));
+	}
+}
+END_TEST
+
+static struct sum convolve(const struct rig *rig, const double *image, const double *weights,
+			   u64 pixel, u32 channel)
+{
+	const struct vneuron_window *window = rig->insn.param.conv.window;
+	const u32 *dim = rig->insn.dim;
+	u64 groups = dim[3], outputs = dim[4], inputs = dim[5], group = channel / outputs;
+	u64 taps = (u64)window[0].size * window[1].size, batch = pixel / dim[2] / dim[1];
+	struct sum sum = {};
+
+	weights += group * taps * inputs * outputs + channel % outputs;
+	for (u32 tap = 0; tap < taps; tap++) {
+		long y = reference_tap(&window[0], pixel / dim[2] % dim[1], tap / window[1].size);
+		long x = reference_tap(&window[1], pixel % dim[2], tap % window[1].size);
+		u64 place = (batch * window[0].input + y) * window[1].input + x;
+
+		if (y < 0 || x < 0)
+			continue;
+		for (u32 i = 0; i < inputs; i++)
+			add(&sum, image[(place * groups + group) * inputs + i] *
+					  weights[(tap * inputs + i) * outputs]);
+	}
+	return sum;
+}
+
+static void check_conv(struct rig *rig, const struct vn_kernels *kernels)
+{
+	double *image = factors(rig, SRC0), *weights = factors(rig, SRC1);
+	u32 channels = rig->tensors[DST].shape.dim[1];
+
+	rig_run(rig, kernels);
+	for (u64 i = 0; i < rig->tensors[DST].count; i++)
+		expect_result(rig, i, i % channels,
+			      convolve(rig, image, weights, i / channels, i % channels));
+	free(image);
+	free(weights);
+	rig_fini(rig);
+}
+
+START_TEST(conv)
+{
+	struct rig rig;
+
+	for_each_layout(round) {
+		build_conv(&rig, &convs[_i / KERNEL_SETS], round);
+		check_conv(&rig, kernel_set(_i));
+	}
+}
+END_TEST
+
+static struct vneuron_window random_window(void)
+{
+	struct vneuron_window window;
+
+	window.input = 1 + random_below(8);
+	window.size = 1 + random_below(4);
+	window.stride = 1 + random_below(3);
+	window.dilation = 1 + random_below(2);
+	window.pad = random_below(4);
+	return window;
+}
+
+START_TEST(conv_of_random_geometry_with_a_nan_pixel)
+{
+	static const u32 largest[] = { 2, 6, 6, 2, 20, 9 };
+	struct conv spec = { .epilogue = { .bias = true } };
+	struct rig rig;
+
+	for (int round = 0; round < 200; round++) {
+		for (size_t axis = 0; axis < ARRAY_SIZE(largest); axis++)
+			spec.shape.dim[axis] = 1 + random_below(largest[axis]);
+		spec.window[0] = random_window();
+		spec.window[1] = random_window();
+		build_conv(&rig, &spec, round % 2);
+		*rig_float(&rig, SRC0, random_below(rig.tensors[SRC0].count)) = NAN;
+		check_conv(&rig, kernel_set(_i));
+	}
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, matmul, 0, ARRAY_SIZE(matmuls) * KERNEL_SETS);
+	tcase_add_loop_test(tests, matmul_with_every_partial_register_tile, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, matmul_keeps_special_values_to_their_row_and_column, 0,
+			    KERNEL_SETS);
+	tcase_add_loop_test(tests, conv, 0, ARRAY_SIZE(convs) * KERNEL_SETS);
+	tcase_add_loop_test(tests, conv_of_random_geometry_with_a_nan_pixel, 0, KERNEL_SETS);
+}

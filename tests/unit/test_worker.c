@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* FPU sections: the caller's floating-point settings, and stopping within a tile. */
+#include <xmmintrin.h>
+
+#include "build.h"
+
+#define F32 VNEURON_DTYPE_FLOAT32
+#define FIRST_CASE (VNEURON_OP_COPY * KERNEL_SETS)
+#define END_CASE ((VNEURON_OP_POOL + 1) * KERNEL_SETS)
+/* Rounds up, keeps subnormals, and traps on every exception but an inexact result. */
+#define HOSTILE_MXCSR (_MM_ROUND_UP | _MM_MASK_INEXACT)
+
+struct stopper {
+	u32 calls;
+	u32 stop_at;
+	u32 mxcsr;
+};
+
+static bool must_stop(void *context)
+{
+	struct stopper *stopper = context;
+
+	stopper->mxcsr = _mm_getcsr();
+	return ++stopper->calls == stopper->stop_at;
+}
+
+/* An instruction whose first tile outlasts a section. */
+static void build_long_tile(struct rig *rig, u32 opcode)
+{
+	const struct vneuron_window window = { 70, 70, 1, 1, 0 };
+	const struct epilogue epilogue = { VNEURON_FN_GELU, 0.1f };
+
+	switch (opcode) {
+	case VNEURON_OP_COPY:
+		build_copy(rig, F32, SHAPE(8192, 1), false);
+		break;
+	case VNEURON_OP_ELEMENTWISE:
+		build_elementwise(rig, VNEURON_FN_POW, VNEURON_DTYPE_FLOAT16, F32, SHAPE(8192, 1),
+				  false);
+		break;
+	case VNEURON_OP_GATHER:
+		build_gather(rig, F32, VNEURON_DTYPE_INT32, SHAPE(8192), 2, false);
+		break;
+	case VNEURON_OP_REDUCE:
+		build_reduce(rig, VNEURON_FN_ADD, F32, SHAPE(200000), false);
+		break;
+	case VNEURON_OP_NORMALIZE:
+		build_normalize(rig, VNEURON_NORM_LOG_SOFTMAX, SHAPE(40000), false);
+		break;
+	case VNEURON_OP_MATMUL:
+		build_matmul(rig, &(struct matmul){ SHAPE(1, 1, 6, 16, 20000), PANELS, epilogue },
+			     false);
+		break;
+	case VNEURON_OP_CONV:
+		build_conv(rig,
+			   &(struct conv){ SHAPE(1, 2, 3, 1, 16, 4), { window, window }, epilogue },
+			   false);
+		break;
+	default:
+		build_pool(rig, VNEURON_FN_ADD,
+			   &(struct pool){ SHAPE(1, 1, 1, 9), { window, window } }, false);
+	}
+}
+
+static int run_first_tile(struct rig *rig, const struct vn_kernels *kernels,
+			  struct stopper *stopper)
+{
+	struct vn_worker worker = rig_worker(rig, kernels, 0);
+	u32 saved = _mm_getcsr(), after;
+	struct vn_step step;
+	int err;
+
+	ck_assert_int_eq(rig_prepare(rig, &step), VNEURON_REJECT_NONE);
+	worker.must_stop = must_stop;
+	worker.context = stopper;
+	_mm_setcsr(HOSTILE_MXCSR);
+	err = vn_step_run_tile(&step, &worker, 0);
+	after = _mm_getcsr();
+	_mm_setcsr(saved);
+
+	ck_assert_uint_eq(after, HOSTILE_MXCSR);
+	ck_assert_uint_eq(stopper->mxcsr, HOSTILE_MXCSR);
+	return err;
+}
+
+START_TEST(a_long_tile_stops_whenever_it_is_told)
+{
+	struct stopper patient = {};
+	struct rig rig;
+
+	build_long_tile(&rig, _i / KERNEL_SETS);
+	ck_assert_int_eq(run_first_tile(&rig, kernel_set(_i), &patient), 0);
+	ck_assert_uint_gt(patient.calls, 0);
+	for (u32 call = 1; call <= patient.calls; call++) {
+		struct stopper stopper = { .stop_at = call };
+
+		ck_assert_int_eq(run_first_tile(&rig, kernel_set(_i), &stopper), -EINTR);
+		ck_assert_uint_eq(stopper.calls, call);
+	}
+	rig_fini(&rig);
+}
+END_TEST
+
+START_TEST(the_callers_settings_change_no_result)
+{
+	struct stopper patient = {};
+	struct rig rig;
+	u8 *expected;
+
+	build_long_tile(&rig, _i / KERNEL_SETS);
+	ck_assert_int_eq(rig_try(&rig, kernel_set(_i)), 0);
+	expected = rig.slots[DST];
+	rig.slots[DST] = allocate(rig.sizes[DST]);
+	ck_assert_int_eq(run_first_tile(&rig, kernel_set(_i), &patient), 0);
+	ck_assert(!memcmp(rig.slots[DST], expected, rig.sizes[DST]));
+	free(expected);
+	rig_fini(&rig);
+}
+END_TEST
+
+START_TEST(kernels_are_chosen_by_name_and_cpu)
+{
+	bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+
+	ck_assert_str_eq(vn_kernels_select("plain")->name, "plain");
+	ck_assert_str_eq(vn_kernels_select("avx2")->name, has_avx2 ? "avx2" : "plain");
+	ck_assert_ptr_eq(vn_kernels_select(NULL), vn_kernels_select("avx2"));
+	ck_assert_ptr_null(vn_kernels_select("avx"));
+	ck_assert_ptr_null(vn_kernels_select(""));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, FIRST_CASE, END_CASE);
+	tcase_add_loop_test(tests, the_callers_settings_change_no_result, FIRST_CASE, END_CASE);
+	tcase_add_test(tests, kernels_are_chosen_by_name_and_cpu);
+}
