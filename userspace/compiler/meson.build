@@ -1,1 +1,16 @@
 # SPDX-License-Identifier: MIT
+onnx_schema = custom_target('onnx-schema',
+  input: 'onnx/schema.proto',
+  output: ['schema.pb-c.c', 'schema.pb-c.h'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@/onnx', '--c_out=@OUTDIR@', '@INPUT@'])
+
+compiler_dependencies = [model_format, dependency('libprotobuf-c'), libm]
+
+compiler = declare_dependency(
+  dependencies: compiler_dependencies,
+  link_with: static_library('compiler',
+    'build.c', 'compiler.c', 'constant.c', 'emit.c', 'fuse_epilogues.c', 'fuse_patterns.c',
+    'graph.c', 'lower.c', 'lower_product.c', 'plan.c', 'shape.c', 'tensor.c', 'write.c',
+    'onnx/import.c', 'onnx/inputs.c', 'onnx/math.c', 'onnx/network.c', 'onnx/node.c',
+    'onnx/shaping.c', 'onnx/weights.c', onnx_schema,
+    dependencies: [compiler_dependencies, chip_ops]))

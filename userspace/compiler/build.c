@@ -1,0 +1,396 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/build.h"
+
+#include <math.h>
+
+#include "compiler/lower.h"
+
+#define INPUTS(...) \
+	(struct value *[]){ __VA_ARGS__ }, (int)(sizeof((void *[]){ __VA_ARGS__ }) / sizeof(void *))
+
+static struct value *finish(struct graph *graph, struct value *value)
+{
+	if (graph->err)
+		return NULL;
+	if (!shape_volume(shape_of(value)))
+		return constant_of_reals(graph, dtype_of(value), shape_of(value), NULL);
+	if (!has_constant_inputs(value)) {
+		graph_append(graph, value);
+		return value;
+	}
+	lower_value(graph, value);
+	value->kind = VALUE_CONSTANT;
+	return graph->err ? NULL : value;
+}
+
+static struct value *filled(struct graph *graph, u32 dtype, struct shape shape, float real)
+{
+	return build_expand(graph, constant_scalar(graph, dtype, real), shape);
+}
+
+static bool require_same_type(struct graph *graph, const struct value *a, const struct value *b)
+{
+	if (!graph->err && dtype_of(a) != dtype_of(b))
+		graph_invalid(graph, "its operands are %s and %s, and must be of one type",
+			      vn_dtype_name(dtype_of(a)), vn_dtype_name(dtype_of(b)));
+	return !graph->err;
+}
+
+static bool require_float32(struct graph *graph, const struct value *x)
+{
+	if (!graph->err && dtype_of(x) != VNEURON_DTYPE_FLOAT32)
+		graph_unsupported(
+			graph,
+			"it is supported on float32 and not on %s; export the model in float32",
+			vn_dtype_name(dtype_of(x)));
+	return !graph->err;
+}
+
+static bool broadcast_into(struct graph *graph, struct shape *shape, const struct shape *other)
+{
+	if (!graph->err && !shape_broadcast(shape, shape, other))
+		graph_invalid(graph, "the shapes %s and %s do not broadcast", shape_text(shape).s,
+			      shape_text(other).s);
+	return !graph->err;
+}
+
+struct value *build_reshape(struct graph *graph, struct value *x, struct shape shape)
+{
+	if (!graph_check_shape(graph, &shape))
+		return NULL;
+	if (shape_volume(&shape) != shape_volume(shape_of(x)))
+		return graph_invalid(graph, "%s cannot be reshaped to %s",
+				     shape_text(shape_of(x)).s, shape_text(&shape).s);
+	if (x->kind == VALUE_RESHAPE)
+		x = x->in[0];
+	if (shape_equal(&shape, shape_of(x)))
+		return x;
+	return finish(graph, value_new(graph, VALUE_RESHAPE, dtype_of(x), &shape, INPUTS(x)));
+}
+
+static struct value *build_view(struct graph *graph, struct value *x, const struct shape *shape,
+				struct axis_map map)
+{
+	struct value *value = value_new(graph, VALUE_VIEW, dtype_of(x), shape, INPUTS(x));
+
+	if (value)
+		value->map = map;
+	return finish(graph, value);
+}
+
+struct value *build_transpose(struct graph *graph, struct value *x, const int *order)
+{
+	struct shape shape = {};
+
+	if (graph->err)
+		return NULL;
+	for (int axis = 0; axis < rank_of(x); axis++)
+		shape_append(&shape, shape_of(x)->dim[order[axis]]);
+	return build_view(graph, x, &shape, map_permutation(order, shape.rank));
+}
+
+struct value *build_swap_axes(struct graph *graph, struct value *x, int a, int b)
+{
+	int order[MAX_RANK];
+
+	for (int axis = 0; axis < MAX_RANK; axis++)
+		order[axis] = axis == a ? b : axis == b ? a : axis;
+	return a == b ? x : build_transpose(graph, x, order);
+}
+
+struct value *build_expand(struct graph *graph, struct value *x, struct shape shape)
+{
+	if (!graph_check_shape(graph, &shape) || !broadcast_into(graph, &shape, shape_of(x)))
+		return NULL;
+	if (shape_equal(&shape, shape_of(x)))
+		return x;
+	return build_view(graph, x, &shape, map_broadcast(shape_of(x), &shape));
+}
+
+struct value *build_slice(struct graph *graph, struct value *x, int axis, s64 start, s64 count,
+			  s64 step)
+{
+	struct axis_map map = map_permutation(NULL, MAX_RANK);
+	struct shape shape;
+
+	if (graph->err)
+		return NULL;
+	shape = *shape_of(x);
+	if (count == shape.dim[axis] && step == 1)
+		return x;
+	shape.dim[axis] = count;
+	map.start[axis] = start;
+	map.step[axis] = count > 1 ? step : 1;
+	return build_view(graph, x, &shape, map);
+}
+
+struct value *build_concat(struct graph *graph, struct value *const *parts, int count, int axis)
+{
+	struct value *value;
+	struct shape shape;
+	s64 total = 0;
+
+	if (graph->err)
+		return NULL;
+	shape = *shape_of(parts[0]);
+	for (int i = 0; i < count; i++) {
+		shape.dim[axis] = shape_of(parts[i])->dim[axis];
+		if (!require_same_type(graph, parts[0], parts[i]) ||
+		    !shape_equal(&shape, shape_of(parts[i])))
+			return graph_invalid(graph, "%s and %s cannot be joined along axis %d",
+					     shape_text(shape_of(parts[0])).s,
+					     shape_text(shape_of(parts[i])).s, axis);
+		total += shape.dim[axis];
+	}
+	shape.dim[axis] = total;
+	value = value_new(graph, VALUE_CONCAT, dtype_of(parts[0]), &shape, parts, count);
+	if (value)
+		value->axis = axis;
+	return finish(graph, value);
+}
+
+struct value *build_gather(struct graph *graph, struct value *data, struct value *indices, int axis)
+{
+	struct value *value;
+	struct shape shape;
+
+	if (graph->err)
+		return NULL;
+	if (dtype_of(indices) != VNEURON_DTYPE_INT32 && dtype_of(indices) != VNEURON_DTYPE_INT64)
+		return graph_invalid(graph, "its indices are %s, and must be int32 or int64",
+				     vn_dtype_name(dtype_of(indices)));
+	if (!shape_of(data)->dim[axis] && shape_volume(shape_of(indices)))
+		return graph_invalid(graph, "it indexes an axis of size 0");
+
+	shape = shape_prefix(*shape_of(data), axis);
+	shape_append_axes(&shape, shape_of(indices), 0, rank_of(indices));
+	shape_append_axes(&shape, shape_of(data), axis + 1, rank_of(data));
+	value = value_new(graph, VALUE_GATHER, dtype_of(data), &shape, INPUTS(data, indices));
+	if (value)
+		value->axis = axis;
+	return finish(graph, value);
+}
+
+static bool needs_floats(u32 function)
+{
+	return (function >= VNEURON_FN_CLIP && function <= VNEURON_FN_GELU) ||
+	       function == VNEURON_FN_POW;
+}
+
+static struct value *new_elementwise(struct graph *graph, u32 function, u32 dtype,
+				     struct value *const *in, int count)
+{
+	struct shape shape = {};
+	struct value *value;
+
+	if (needs_floats(function) && !vneuron_dtype_is_float(dtype_of(in[0])))
+		return graph_unsupported(
+			graph, "it is supported on floating point and not on %s; cast its operand",
+			vn_dtype_name(dtype_of(in[0])));
+	for (int i = 0; i < count; i++)
+		broadcast_into(graph, &shape, shape_of(in[i]));
+	value = value_new(graph, VALUE_ELEMENTWISE, dtype, &shape, in, count);
+	if (value)
+		value->function = function;
+	return value;
+}
+
+struct value *build_unary(struct graph *graph, u32 function, struct value *x)
+{
+	if (graph->err)
+		return NULL;
+	return finish(graph, new_elementwise(graph, function, dtype_of(x), INPUTS(x)));
+}
+
+struct value *build_binary(struct graph *graph, u32 function, struct value *a, struct value *b)
+{
+	bool compares = function >= VNEURON_FN_EQUAL && function <= VNEURON_FN_LESS_EQUAL;
+
+	if (!require_same_type(graph, a, b))
+		return NULL;
+	return finish(graph,
+		      new_elementwise(graph, function, compares ? VNEURON_DTYPE_BOOL : dtype_of(a),
+				      INPUTS(a, b)));
+}
+
+struct value *build_with_scalar(struct graph *graph, u32 function, struct value *x, float scalar)
+{
+	if (graph->err)
+		return NULL;
+	return build_binary(graph, function, x, constant_scalar(graph, dtype_of(x), scalar));
+}
+
+struct value *build_cast(struct graph *graph, struct value *x, u32 dtype)
+{
+	if (graph->err || dtype_of(x) == dtype)
+		return x;
+	return finish(graph, new_elementwise(graph, VNEURON_FN_IDENTITY, dtype, INPUTS(x)));
+}
+
+struct value *build_clip(struct graph *graph, struct value *x, float low, float high)
+{
+	struct value *value;
+
+	if (graph->err)
+		return NULL;
+	value = new_elementwise(graph, VNEURON_FN_CLIP, dtype_of(x), INPUTS(x));
+	if (value) {
+		value->alpha = low;
+		value->beta = high;
+	}
+	return finish(graph, value);
+}
+
+struct value *build_select(struct graph *graph, struct value *condition, struct value *yes,
+			   struct value *no)
+{
+	if (!require_same_type(graph, yes, no))
+		return NULL;
+	if (dtype_of(condition) != VNEURON_DTYPE_BOOL)
+		return graph_invalid(graph, "its condition is %s, and must be bool",
+				     vn_dtype_name(dtype_of(condition)));
+	return finish(graph, new_elementwise(graph, VNEURON_FN_SELECT, dtype_of(yes),
+					     INPUTS(yes, no, condition)));
+}
+
+static float neutral_of(u32 function, u32 dtype)
+{
+	if (function == VNEURON_FN_MAX)
+		return dtype == VNEURON_DTYPE_BOOL ? 0 : -INFINITY;
+	if (function == VNEURON_FN_MIN)
+		return INFINITY;
+	return function == VNEURON_FN_MUL ? 1 : 0;
+}
+
+struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u32 axes)
+{
+	struct value *value;
+	struct shape shape;
+
+	if (graph->err)
+		return NULL;
+	shape = *shape_of(x);
+	for (int axis = 0; axis < shape.rank; axis++)
+		if (axes & BIT(axis))
+			shape.dim[axis] = 1;
+	if (shape_equal(&shape, shape_of(x)))
+		return x;
+	if (!shape_volume(shape_of(x)))
+		return filled(graph, dtype_of(x), shape, neutral_of(function, dtype_of(x)));
+
+	value = value_new(graph, VALUE_REDUCE, dtype_of(x), &shape, INPUTS(x));
+	if (value)
+		value->function = function;
+	return finish(graph, value);
+}
+
+struct value *build_mean(struct graph *graph, struct value *x, u32 axes)
+{
+	u32 dtype, wide;
+	struct value *sum;
+	s64 count = 1;
+
+	if (graph->err)
+		return NULL;
+	for (int axis = 0; axis < rank_of(x); axis++)
+		if (axes & BIT(axis))
+			count *= shape_of(x)->dim[axis];
+
+	/* The sum and the count may not fit a type that the mean does. */
+	dtype = dtype_of(x);
+	wide = vneuron_dtype_is_float(dtype) ? VNEURON_DTYPE_FLOAT32 : VNEURON_DTYPE_INT64;
+	sum = build_reduce(graph, VNEURON_FN_ADD, build_cast(graph, x, wide), axes);
+	return build_cast(graph,
+			  build_binary(graph, VNEURON_FN_DIV, sum,
+				       constant_of_integers(graph, wide, &(struct shape){},
+							    &count)),
+			  dtype);
+}
+
+struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, float epsilon)
+{
+	struct value *value;
+
+	if (!require_float32(graph, x))
+		return NULL;
+	value = value_new(graph, VALUE_NORMALIZE, dtype_of(x), shape_of(x), INPUTS(x));
+	if (value) {
+		value->function = norm;
+		value->alpha = epsilon;
+	}
+	return finish(graph, value);
+}
+
+struct value *build_matmul(struct graph *graph, struct value *a, struct value *b)
+{
+	struct shape shape, batch;
+	s64 depth;
+
+	if (!require_same_type(graph, a, b) || !require_float32(graph, a))
+		return NULL;
+	depth = shape_last(shape_of(a));
+	shape = shape_prefix(*shape_of(a), rank_of(a) - 2);
+	batch = shape_prefix(*shape_of(b), rank_of(b) - 2);
+	if (depth != shape_of(b)->dim[batch.rank] || !shape_broadcast(&shape, &shape, &batch))
+		return graph_invalid(graph, "%s cannot be multiplied by %s",
+				     shape_text(shape_of(a)).s, shape_text(shape_of(b)).s);
+
+	shape_append(&shape, shape_of(a)->dim[rank_of(a) - 2]);
+	shape_append(&shape, shape_last(shape_of(b)));
+	if (!depth)
+		return filled(graph, dtype_of(a), shape, 0);
+	return finish(graph, value_new(graph, VALUE_MATMUL, dtype_of(a), &shape, INPUTS(a, b)));
+}
+
+static struct value *new_windowed(struct graph *graph, enum value_kind kind, s64 channels,
+				  const struct slide slide[2], struct value *const *in, int count)
+{
+	struct shape shape = SHAPE(shape_of(in[0])->dim[0], channels, slide[0].outputs,
+				   slide[1].outputs);
+	struct value *value;
+
+	if (!shape_span(shape_of(in[0]), 1, 4))
+		return graph_unsupported(
+			graph, "its image, %s, has no pixels or no channels; give it some",
+			shape_text(shape_of(in[0])).s);
+	value = value_new(graph, kind, VNEURON_DTYPE_FLOAT32, &shape, in, count);
+	if (value) {
+		value->window[0] = slide[0].window;
+		value->window[1] = slide[1].window;
+	}
+	return value;
+}
+
+struct value *build_conv(struct graph *graph, struct value *x, struct value *filters, s64 groups,
+			 const struct slide slide[2])
+{
+	struct value *value;
+	const s64 *dim;
+
+	if (!require_same_type(graph, x, filters) || !require_float32(graph, x))
+		return NULL;
+	dim = shape_of(filters)->dim;
+	if (groups < 1 || groups > VNEURON_MAX_DIM || dim[0] % groups ||
+	    dim[1] * groups != shape_of(x)->dim[1])
+		return graph_invalid(
+			graph,
+			"weights of shape %s in %lld groups do not fit an input of %lld channels",
+			shape_text(shape_of(filters)).s, groups, shape_of(x)->dim[1]);
+	value = new_windowed(graph, VALUE_CONV, dim[0], slide, INPUTS(x, filters));
+	if (value)
+		value->groups = groups;
+	return finish(graph, value);
+}
+
+struct value *build_pool(struct graph *graph, u32 function, struct value *x,
+			 const struct slide slide[2])
+{
+	struct value *value;
+
+	if (!require_float32(graph, x))
+		return NULL;
+	value = new_windowed(graph, VALUE_POOL, shape_of(x)->dim[1], slide, INPUTS(x));
+	if (value)
+		value->function = function;
+	return finish(graph, value);
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Adding values to a graph. Each builder checks its operands and infers the
+ * result's shape, and a result of constants is folded on the spot.
+ */
+#ifndef VN_BUILD_H
+#define VN_BUILD_H
+
+#include "compiler/constant.h"
+
+/* A window along one axis, and how many outputs it gives. */
+struct slide {
+	struct vneuron_window window;
+	s64 outputs;
+};
+
+struct value *build_reshape(struct graph *graph, struct value *x, struct shape shape);
+struct value *build_transpose(struct graph *graph, struct value *x, const int *order);
+struct value *build_swap_axes(struct graph *graph, struct value *x, int a, int b);
+struct value *build_expand(struct graph *graph, struct value *x, struct shape shape);
+/* The caller has clamped these to the axis. */
+struct value *build_slice(struct graph *graph, struct value *x, int axis, s64 start, s64 count,
+			  s64 step);
+struct value *build_concat(struct graph *graph, struct value *const *parts, int count, int axis);
+struct value *build_gather(struct graph *graph, struct value *data, struct value *indices,
+			   int axis);
+
+struct value *build_unary(struct graph *graph, u32 function, struct value *x);
+struct value *build_binary(struct graph *graph, u32 function, struct value *a, struct value *b);
+/* With a number of x's type on the right. */
+struct value *build_with_scalar(struct graph *graph, u32 function, struct value *x, float scalar);
+struct value *build_cast(struct graph *graph, struct value *x, u32 dtype);
+struct value *build_clip(struct graph *graph, struct value *x, float low, float high);
+struct value *build_select(struct graph *graph, struct value *condition, struct value *yes,
+			   struct value *no);
+
+/* @axes has a bit for each axis, which the result keeps with size 1. */
+struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u32 axes);
+struct value *build_mean(struct graph *graph, struct value *x, u32 axes);
+struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, float epsilon);
+
+/* Both have at least two axes. */
+struct value *build_matmul(struct graph *graph, struct value *a, struct value *b);
+struct value *build_conv(struct graph *graph, struct value *x, struct value *filters, s64 groups,
+			 const struct slide slide[2]);
+struct value *build_pool(struct graph *graph, u32 function, struct value *x,
+			 const struct slide slide[2]);
+
+#endif

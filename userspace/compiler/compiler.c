@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/compiler.h"
+
+#include "compiler/onnx/import.h"
+#include "compiler/passes.h"
+
+int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
+	       struct vn_blob *vneff)
+{
+	struct graph graph = {};
+
+	/* Each stage does nothing once one has failed. */
+	import_onnx(&graph, onnx, options);
+	count_uses(&graph);
+	fuse_patterns(&graph);
+	count_uses(&graph);
+	fuse_epilogues(&graph);
+	count_uses(&graph);
+	lower_graph(&graph);
+	plan_memory(&graph);
+	write_vneff(&graph, options->name, vneff);
+
+	graph_free(&graph);
+	return graph.err;
+}

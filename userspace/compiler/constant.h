@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Making constants, and reading them. */
+#ifndef VN_CONSTANT_H
+#define VN_CONSTANT_H
+
+#include "compiler/graph.h"
+
+/* Dense and in row-major order. @data must last as long as the graph. */
+struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *shape, void *data);
+/* These convert to @dtype. */
+struct value *constant_of_integers(struct graph *graph, u32 dtype, const struct shape *shape,
+				   const s64 *integers);
+struct value *constant_of_reals(struct graph *graph, u32 dtype, const struct shape *shape,
+				const float *reals);
+struct value *constant_scalar(struct graph *graph, u32 dtype, float real);
+
+/* Element @index, counted in row-major order, of a constant of any type. */
+s64 constant_integer(const struct value *value, s64 index);
+float constant_real(const struct value *value, s64 index);
+/* Whether @value is a constant of one element, and if so, which. */
+bool is_scalar_constant(const struct value *value, float *real);
+
+#endif

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/emit.h"
+
+#include "chip/ops/step.h"
+
+/* The chip pays for each run along the innermost loop, so a shorter one is moved outwards. */
+#define SHORT_RUN 8
+
+struct operand looped_operand(const struct tensor *tensor, int inner_rank)
+{
+	int loops = tensor->shape.rank - inner_rank;
+	struct operand operand = {
+		.storage = tensor->storage,
+		.dtype = tensor->dtype,
+		.looped = true,
+		.offset = tensor->offset,
+		.inner_rank = inner_rank,
+	};
+
+	for (int axis = 0; axis < loops; axis++)
+		operand.loop_stride[axis] = tensor->stride[axis];
+	/* An axis of one element has no stride to speak of, and 1 passes for packed. */
+	for (int axis = 0; axis < inner_rank; axis++)
+		operand.inner_stride[axis] = tensor->shape.dim[loops + axis] == 1 ?
+						     1 :
+						     tensor->stride[loops + axis];
+	return operand;
+}
+
+struct operand inner_operand(const struct tensor *tensor)
+{
+	struct operand operand = looped_operand(tensor, tensor->shape.rank);
+
+	operand.looped = false;
+	return operand;
+}
+
+void sort_axes_by_stride(int *axes, int count, const s64 *stride)
+{
+	for (int sorted = 1; sorted < count; sorted++) {
+		int axis = axes[sorted], place = sorted;
+
+		for (; place && llabs(stride[axes[place - 1]]) < llabs(stride[axis]); place--)
+			axes[place] = axes[place - 1];
+		axes[place] = axis;
+	}
+}
+
+/* Makes loop @from of @source the innermost of @nest. */
+static void append_loop(struct nest *nest, const struct nest *source, int from)
+{
+	for (int i = 0; i < OPERAND_COUNT; i++)
+		nest->operand[i].loop_stride[nest->loops.rank] =
+			source->operand[i].loop_stride[from];
+	shape_append(&nest->loops, source->loops.dim[from]);
+}
+
+/* Whether loop @from of @source just subdivides the innermost loop of @nest. */
+static bool continues(const struct nest *nest, const struct nest *source, int from)
+{
+	s64 dim = source->loops.dim[from];
+
+	if (!nest->loops.rank || shape_last(&nest->loops) * dim > VNEURON_MAX_DIM)
+		return false;
+	for (int i = 0; i < OPERAND_COUNT; i++)
+		if (nest->operand[i].loop_stride[nest->loops.rank - 1] !=
+		    source->operand[i].loop_stride[from] * dim)
+			return false;
+	return true;
+}
+
+/* Orders the loops as the destination lies in memory, and makes them as few as can be. */
+static void simplify(struct nest *nest)
+{
+	struct nest source = *nest;
+	int order[MAX_RANK], count = 0;
+
+	for (int axis = 0; axis < source.loops.rank; axis++)
+		if (source.loops.dim[axis] > 1)
+			order[count++] = axis;
+	sort_axes_by_stride(order, count, source.operand[0].loop_stride);
+
+	nest->loops.rank = 0;
+	for (int place = 0; place < count; place++) {
+		s64 outer = continues(nest, &source, order[place]) ?
+				    nest->loops.dim[--nest->loops.rank] :
+				    1;
+
+		append_loop(nest, &source, order[place]);
+		nest->loops.dim[nest->loops.rank - 1] *= outer;
+	}
+
+	count = nest->loops.rank;
+	if (!nest->inner.rank && count >= 2 && nest->loops.dim[count - 1] < SHORT_RUN &&
+	    nest->loops.dim[count - 2] >= SHORT_RUN) {
+		source = *nest;
+		nest->loops.rank -= 2;
+		append_loop(nest, &source, count - 1);
+		append_loop(nest, &source, count - 2);
+	}
+}
+
+s32 narrow_stride(struct graph *graph, s64 stride)
+{
+	if (stride != (s32)stride)
+		graph_unsupported(
+			graph,
+			"a tensor has over 2^31 elements between two of its rows; use smaller dimensions");
+	return (s32)stride;
+}
+
+/* The instruction for the loops from @first on, after @padding loops of one turn. */
+static struct instruction encode(struct graph *graph, const struct nest *nest, int first,
+				 int padding)
+{
+	struct instruction code = { .insn = nest->insn, .label = graph->label };
+	struct vneuron_instruction *insn = &code.insn;
+
+	while (insn->rank < padding)
+		insn->dim[insn->rank++] = 1;
+	for (int axis = first; axis < nest->loops.rank; axis++)
+		insn->dim[insn->rank++] = nest->loops.dim[axis];
+	for (int axis = 0; axis < nest->inner.rank; axis++)
+		insn->dim[insn->rank++] = min_t(s64, nest->inner.dim[axis], UINT32_MAX);
+
+	for (int i = 0; i < OPERAND_COUNT; i++) {
+		struct vneuron_operand *encoded = operand_at(insn, i);
+		const struct operand *operand = &nest->operand[i];
+		s32 *stride = encoded->stride + (operand->looped ? padding : 0);
+
+		if (!operand->storage)
+			continue;
+		code.storage[i] = operand->storage;
+		encoded->slot = i;
+		encoded->dtype = operand->dtype;
+		encoded->layout = operand->layout;
+		encoded->offset = operand->offset * vneuron_dtype_size(operand->dtype);
+		for (int axis = first; operand->looped && axis < nest->loops.rank; axis++)
+			*stride++ = narrow_stride(graph, operand->loop_stride[axis]);
+		for (int axis = 0; axis < operand->inner_rank; axis++)
+			*stride++ = narrow_stride(graph, operand->inner_stride[axis]);
+	}
+	return code;
+}
+
+/* With the device's own verifier, so that what it would refuse at load is refused here, by name. */
+static bool verify(struct graph *graph, const struct instruction *code, struct vn_step *step)
+{
+	u64 sizes[OPERAND_COUNT] = {};
+	enum vneuron_reject reject;
+
+	for (int i = 0; i < OPERAND_COUNT; i++)
+		sizes[i] = code->storage[i] ? code->storage[i]->size : 0;
+	reject = vn_step_prepare(step, &code->insn, sizes, OPERAND_COUNT);
+	if (reject == VNEURON_REJECT_SHAPE)
+		graph_unsupported(graph,
+				  "it is too large for the device, which folds at most %u elements "
+				  "into one result; use smaller dimensions",
+				  VNEURON_MAX_DEPTH);
+	else if (reject)
+		graph_unsupported(graph,
+				  "the compiler made a faulty instruction (reason %d); please "
+				  "report this, with the model",
+				  reject);
+	return !graph->err;
+}
+
+static void run_now(struct graph *graph, const struct instruction *code, const struct vn_step *step)
+{
+	u8 *slots[OPERAND_COUNT] = {};
+	struct vn_worker worker = { .kernels = &vn_plain_kernels, .slots = slots };
+
+	if (!graph->fold_scratch)
+		graph->fold_scratch = graph_alloc(graph, VN_SCRATCH_SIZE, 1);
+	worker.scratch = graph->fold_scratch;
+	for (int i = 0; i < OPERAND_COUNT; i++)
+		slots[i] = code->storage[i] ? code->storage[i]->data : NULL;
+	for (u64 tile = 0; tile < step->tiles && !graph->err; tile++)
+		if (vn_step_run_tile(step, &worker, tile))
+			graph_invalid(graph, "a constant index is outside an axis of size %u",
+				      code->insn.param.gather.extent);
+}
+
+static void append(struct graph *graph, const struct instruction *code)
+{
+	struct instruction *kept;
+
+	if (graph->instruction_count == VNEURON_MAX_INSTRUCTIONS)
+		graph_unsupported(graph, "the model needs over %u instructions; split it",
+				  VNEURON_MAX_INSTRUCTIONS);
+	kept = graph_alloc(graph, 1, sizeof(*kept));
+	if (!kept)
+		return;
+	*kept = *code;
+	*(graph->code ? &graph->last_instruction->next : &graph->code) = kept;
+	graph->last_instruction = kept;
+	graph->instruction_count++;
+}
+
+static void emit_one(struct graph *graph, const struct nest *nest, int first, int padding)
+{
+	struct instruction code = encode(graph, nest, first, padding);
+	struct vn_step step;
+
+	if (graph->err || !verify(graph, &code, &step))
+		return;
+	if (nest->operand[0].storage->kind == STORAGE_CONSTANT)
+		run_now(graph, &code, &step);
+	else
+		append(graph, &code);
+}
+
+void emit(struct graph *graph, struct nest *nest)
+{
+	int room = nest->fixed_loops ?: VNEURON_MAX_RANK - nest->inner.rank;
+	int unrolled, padding;
+
+	if (graph->err || !shape_volume(&nest->loops) || !shape_volume(&nest->inner))
+		return;
+	simplify(nest);
+	unrolled = max(nest->loops.rank - room, 0);
+	padding = max((nest->fixed_loops ?: !nest->inner.rank) - nest->loops.rank, 0);
+
+	for (s64 turn = 0; turn < shape_span(&nest->loops, 0, unrolled) && !graph->err; turn++) {
+		struct nest part = *nest;
+		s64 rest = turn;
+
+		for (int axis = unrolled; axis--; rest /= nest->loops.dim[axis])
+			for (int i = 0; i < OPERAND_COUNT; i++)
+				part.operand[i].offset += rest % nest->loops.dim[axis] *
+							  nest->operand[i].loop_stride[axis];
+		emit_one(graph, &part, unrolled, padding);
+	}
+}

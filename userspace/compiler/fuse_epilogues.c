@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+/*
+ * An elementwise value whose operand is a product, or a layer normalisation, that
+ * nothing else uses becomes that operation with one more stage at its end. It
+ * keeps its own place in the order, by which its other operand has been computed.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "compiler/build.h"
+#include "compiler/passes.h"
+
+static int channel_axis(const struct value *value)
+{
+	return value->kind == VALUE_CONV ? 1 : rank_of(value) - 1;
+}
+
+/* @other as a vector, if it is a constant that varies along no axis of @fused but the channels. */
+static struct value *channel_vector(struct graph *graph, const struct value *fused,
+				    struct value *other)
+{
+	int axis = channel_axis(fused) - (rank_of(fused) - rank_of(other));
+	s64 length = axis >= 0 ? shape_of(other)->dim[axis] : 1;
+
+	if (!is_constant(other) || shape_volume(shape_of(other)) != length)
+		return NULL;
+	return build_reshape(graph, other, SHAPE(length));
+}
+
+/* Takes in a factor for each channel, as batch normalisation has, by scaling the weights. */
+static bool scale_weights(struct graph *graph, struct value *fused, struct value *factors)
+{
+	struct value **in = fused->in;
+	s64 length = shape_volume(shape_of(factors));
+
+	if (!is_constant(in[IN_RIGHT]))
+		return false;
+	if (in[IN_BIAS])
+		in[IN_BIAS] = build_binary(graph, VNEURON_FN_MUL, in[IN_BIAS], factors);
+	if (fused->kind == VALUE_CONV)
+		factors = build_reshape(graph, factors, SHAPE(length, 1, 1, 1));
+	in[IN_RIGHT] = build_binary(graph, VNEURON_FN_MUL, in[IN_RIGHT], factors);
+	return true;
+}
+
+static bool extend_product(struct graph *graph, struct value *fused, const struct value *next,
+			   struct value *other)
+{
+	struct value **in = fused->in, *vector;
+	float number, scale;
+
+	if (fused->function != VNEURON_FN_IDENTITY)
+		return false;
+	if (!other) {
+		fused->function = next->function;
+		fused->alpha = next->alpha;
+		fused->beta = next->beta;
+		return true;
+	}
+
+	vector = channel_vector(graph, fused, other);
+	if (next->function == VNEURON_FN_ADD && vector && !in[IN_RESIDUAL]) {
+		in[IN_BIAS] = in[IN_BIAS] ?
+				      build_binary(graph, VNEURON_FN_ADD, in[IN_BIAS], vector) :
+				      vector;
+		return true;
+	}
+	if (in[IN_RESIDUAL])
+		return false;
+	if (next->function == VNEURON_FN_ADD) {
+		in[IN_RESIDUAL] = other;
+		return true;
+	}
+
+	if (next->function != VNEURON_FN_MUL &&
+	    (next->function != VNEURON_FN_DIV || other != next->in[1]))
+		return false;
+	if (!is_scalar_constant(other, &number))
+		return next->function == VNEURON_FN_MUL && vector &&
+		       scale_weights(graph, fused, vector);
+	scale = next->function == VNEURON_FN_MUL ? fused->scale * number : fused->scale / number;
+	/* Zero and infinity do not distribute over a sum. */
+	if (!isnormal(scale))
+		return false;
+	fused->scale = scale;
+	if (in[IN_BIAS])
+		in[IN_BIAS] = build_with_scalar(graph, next->function, in[IN_BIAS], number);
+	return true;
+}
+
+static bool extend_layer_norm(struct graph *graph, struct value *fused, const struct value *next,
+			      struct value *other)
+{
+	struct value **in = fused->in, *vector = other ? channel_vector(graph, fused, other) : NULL;
+
+	if (!vector || in[IN_OFFSET])
+		return false;
+	if (next->function == VNEURON_FN_ADD)
+		in[IN_OFFSET] = vector;
+	else if (next->function == VNEURON_FN_MUL && !in[IN_GAIN])
+		in[IN_GAIN] = vector;
+	else
+		return false;
+	return true;
+}
+
+static bool try_to_fuse(struct graph *graph, struct value *value, int side)
+{
+	struct value *producer = value->in[side], *other = value->in[!side];
+	struct value *in[VNEURON_MAX_SOURCES], fused;
+	bool extended = false;
+
+	if (!producer || producer->uses != 1 || dtype_of(producer) != dtype_of(value) ||
+	    !shape_equal(shape_of(producer), shape_of(value)))
+		return false;
+
+	fused = *producer;
+	memcpy(in, producer->in, sizeof(in));
+	fused.in = in;
+	if (fused.kind == VALUE_MATMUL || fused.kind == VALUE_CONV)
+		extended = extend_product(graph, &fused, value, other);
+	else if (fused.kind == VALUE_NORMALIZE && fused.function == VNEURON_NORM_LAYER)
+		extended = extend_layer_norm(graph, &fused, value, other);
+	if (extended)
+		value_become(graph, value, &fused);
+	return extended;
+}
+
+void fuse_epilogues(struct graph *graph)
+{
+	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
+		if (value->uses && value->kind == VALUE_ELEMENTWISE &&
+		    vneuron_function_arity(value->function) <= 2 && !try_to_fuse(graph, value, 0))
+			try_to_fuse(graph, value, 1);
+	}
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/passes.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_ELEMENTS (1LL << 36)
+
+struct cleanup {
+	struct cleanup *next;
+	void *thing;
+	void (*release)(void *thing);
+};
+
+static void *out_of_memory(struct graph *graph)
+{
+	return graph_fail(graph, -ENOMEM,
+			  "out of host memory; free some, or use smaller dimensions");
+}
+
+bool graph_keep(struct graph *graph, void *thing, void (*release)(void *thing))
+{
+	struct cleanup *cleanup = thing ? malloc(sizeof(*cleanup)) : NULL;
+
+	if (!cleanup) {
+		if (thing)
+			release(thing);
+		out_of_memory(graph);
+		return false;
+	}
+	*cleanup = (struct cleanup){ graph->cleanups, thing, release };
+	graph->cleanups = cleanup;
+	return true;
+}
+
+void *graph_alloc(struct graph *graph, size_t count, size_t size)
+{
+	void *memory;
+
+	if (graph->err)
+		return NULL;
+	memory = calloc(max_t(size_t, count, 1), size);
+	return graph_keep(graph, memory, free) ? memory : NULL;
+}
+
+char *graph_printf(struct graph *graph, const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return graph_keep(graph, text, free) ? text : NULL;
+}
+
+void graph_free(struct graph *graph)
+{
+	while (graph->cleanups) {
+		struct cleanup *cleanup = graph->cleanups;
+
+		graph->cleanups = cleanup->next;
+		cleanup->release(cleanup->thing);
+		free(cleanup);
+	}
+}
+
+bool graph_check_shape(struct graph *graph, const struct shape *shape)
+{
+	s64 elements = 1;
+
+	if (shape->rank > MAX_RANK)
+		graph_unsupported(graph, "a tensor has %d axes, and the limit is %d; merge some",
+				  shape->rank, MAX_RANK);
+	for (int axis = 0; axis < shape->rank && !graph->err; axis++) {
+		s64 dim = shape->dim[axis];
+
+		/* Zeroes are passed over, so that no part of an empty shape overflows either. */
+		if (dim < 0)
+			graph_invalid(graph, "the shape %s has a negative size",
+				      shape_text(shape).s);
+		else if (dim > VNEURON_MAX_DIM ||
+			 check_mul_overflow(elements, dim ?: 1, &elements) ||
+			 elements > MAX_ELEMENTS)
+			graph_unsupported(
+				graph,
+				"a tensor of shape %s is too large for any device; use smaller dimensions",
+				shape_text(shape).s);
+	}
+	return !graph->err;
+}
+
+static bool set_inputs(struct graph *graph, struct value *value, struct value *const *in, int count)
+{
+	int room = max(count, VNEURON_MAX_SOURCES);
+	struct value **copy = graph_alloc(graph, room, sizeof(void *));
+
+	if (!copy)
+		return false;
+	for (int i = 0; i < count; i++)
+		copy[i] = in[i];
+	value->in = copy;
+	value->in_count = room;
+	return true;
+}
+
+struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
+			const struct shape *shape, struct value *const *in, int in_count)
+{
+	struct value *value;
+
+	if (!graph_check_shape(graph, shape))
+		return NULL;
+	value = graph_alloc(graph, 1, sizeof(*value));
+	if (!value || !set_inputs(graph, value, in, in_count))
+		return NULL;
+	value->kind = kind;
+	value->tensor.dtype = dtype;
+	value->tensor.shape = *shape;
+	value->scale = 1;
+	value->label = graph->label;
+	return value;
+}
+
+void graph_append(struct graph *graph, struct value *value)
+{
+	value->previous = graph->last;
+	*(graph->last ? &graph->last->next : &graph->first) = value;
+	graph->last = value;
+}
+
+void value_become(struct graph *graph, struct value *value, const struct value *model)
+{
+	struct value changed = *model;
+
+	if (!set_inputs(graph, &changed, model->in, model->in_count))
+		return;
+	changed.tensor = value->tensor;
+	changed.next = value->next;
+	changed.previous = value->previous;
+	changed.uses = value->uses;
+	changed.consumer = value->consumer;
+	*value = changed;
+}
+
+void count_uses(struct graph *graph)
+{
+	if (graph->err)
+		return;
+	for (struct value *value = graph->first; value; value = value->next) {
+		value->uses = 0;
+		value->consumer = NULL;
+	}
+	for (u32 i = graph->input_count; i < graph->port_count; i++)
+		graph->ports[i].value->uses++;
+
+	for (struct value *value = graph->last; value; value = value->previous) {
+		for (int i = 0; value->uses && i < value->in_count; i++) {
+			if (!value->in[i])
+				continue;
+			value->in[i]->uses++;
+			value->in[i]->consumer = value;
+		}
+	}
+}

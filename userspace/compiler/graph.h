@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The compiler's form of a model: values in order, each computed from earlier
+ * ones by one of a few kinds of operation that lie close to the chip's.
+ *
+ * The first failure sticks in graph->err. From then on, whatever takes a graph
+ * does nothing and returns NULL or zeroes, and accepts those as arguments, so
+ * that calls nest without a test after each.
+ */
+#ifndef VN_GRAPH_H
+#define VN_GRAPH_H
+
+#include "common/error.h"
+#include "compiler/shape.h"
+
+enum storage_kind {
+	STORAGE_CONSTANT,
+	STORAGE_SCRATCH,
+	STORAGE_PORT
+};
+
+/* A block of memory, which any number of tensors may look at. */
+struct storage {
+	enum storage_kind kind;
+	u64 size;
+	void *data; /* a constant's */
+	const struct instruction *last_use;
+	bool placed;
+	u32 slot;
+	u64 offset;
+};
+
+/* A strided view of a storage. Offset and strides count elements. */
+struct tensor {
+	u32 dtype;
+	struct shape shape;
+	struct storage *storage;
+	s64 offset;
+	s64 stride[MAX_RANK];
+};
+
+enum value_kind {
+	VALUE_INPUT,
+	VALUE_CONSTANT,
+	VALUE_RESHAPE,
+	VALUE_VIEW,	   /* transposes, slices or broadcasts, by its map */
+	VALUE_CONCAT,	   /* along its axis */
+	VALUE_GATHER,	   /* from its first input, along its axis, by its second */
+	VALUE_ELEMENTWISE, /* its inputs broadcast */
+	VALUE_REDUCE,	   /* the axes that it has shrunk to 1 */
+	VALUE_NORMALIZE,   /* the last axis */
+	VALUE_MATMUL,
+	VALUE_CONV, /* two-dimensional, on NCHW, as is POOL */
+	VALUE_POOL,
+};
+
+/* The inputs of a product, and of NORMALIZE. All but the operands are optional. */
+enum {
+	IN_LEFT,
+	IN_RIGHT,
+	IN_BIAS,
+	IN_RESIDUAL
+};
+enum {
+	IN_ROWS,
+	IN_GAIN,
+	IN_OFFSET
+};
+
+/* Axis i of a view walks axis from[i] of its source in steps of step[i]; -1 is a new axis. */
+struct axis_map {
+	int from[MAX_RANK];
+	s64 step[MAX_RANK];
+	s64 start[MAX_RANK]; /* by the source's axes */
+};
+
+/**
+ * struct value - one tensor of the model, and how to compute it
+ * @kind: the operation
+ * @tensor: its type and shape. A constant has the rest at once, others when lowered.
+ * @in: at least VNEURON_MAX_SOURCES entries, where NULL is an absent one
+ * @in_count: their number
+ * @function: of the chip
+ * @alpha: the function's first constant, or the epsilon of a normalisation
+ * @beta: its second
+ * @scale: of a product
+ * @axis: see &enum value_kind
+ * @groups: of a convolution
+ * @window: of a convolution or a pool
+ * @map: of a view
+ * @label: the model's node that it comes from
+ * @next: in the graph's order, which leaves out constants and inputs
+ * @previous: likewise
+ * @uses: see count_uses()
+ * @consumer: one of its users
+ * @panels: a constant's packed form, once a product has needed it
+ */
+struct value {
+	enum value_kind kind;
+	struct tensor tensor;
+	struct value **in;
+	int in_count;
+	u32 function;
+	float alpha;
+	float beta;
+	float scale;
+	int axis;
+	s64 groups;
+	struct vneuron_window window[2];
+	struct axis_map map;
+	const char *label;
+	struct value *next;
+	struct value *previous;
+	u32 uses;
+	struct value *consumer;
+	struct tensor *panels;
+};
+
+#define OPERAND_COUNT (1 + VNEURON_MAX_SOURCES)
+
+/* Until memory is planned, an operand's offset counts from the start of its storage. */
+struct instruction {
+	struct vneuron_instruction insn;
+	struct storage *storage[OPERAND_COUNT];
+	const char *label;
+	struct instruction *next;
+};
+
+/* The destination is operand 0. */
+static inline struct vneuron_operand *operand_at(struct vneuron_instruction *insn, int index)
+{
+	return index ? &insn->src[index - 1] : &insn->dst;
+}
+
+struct port {
+	const char *name;
+	struct value *value;
+};
+
+struct graph {
+	int err;
+	const char *label; /* for the values and instructions that are made next */
+	struct cleanup *cleanups;
+	void *fold_scratch;
+
+	struct port *ports; /* the inputs, then the outputs */
+	u32 input_count;
+	u32 port_count;
+	struct value *first;
+	struct value *last;
+
+	struct instruction *code;
+	struct instruction *last_instruction;
+	u32 instruction_count;
+	u64 constants_size;
+	u64 scratch_size;
+};
+
+#define graph_fail(graph, error, ...)              \
+	({                                         \
+		if (!(graph)->err) {               \
+			vn_error_set(__VA_ARGS__); \
+			(graph)->err = (error);    \
+		}                                  \
+		NULL;                              \
+	})
+#define graph_invalid(graph, ...) graph_fail(graph, -EBADMSG, __VA_ARGS__)
+#define graph_unsupported(graph, ...) graph_fail(graph, -ENOTSUP, __VA_ARGS__)
+
+/* Zeroed memory, and other things, that last until graph_free(). */
+void *graph_alloc(struct graph *graph, size_t count, size_t size);
+char *graph_printf(struct graph *graph, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/* If this fails, it releases @thing at once. */
+bool graph_keep(struct graph *graph, void *thing, void (*release)(void *thing));
+void graph_free(struct graph *graph);
+
+/* Fails for a shape that the device cannot hold. */
+bool graph_check_shape(struct graph *graph, const struct shape *shape);
+/* A value that is not yet part of the graph's order. */
+struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
+			const struct shape *shape, struct value *const *in, int in_count);
+void graph_append(struct graph *graph, struct value *value);
+/* Makes @value compute itself as @model does. It keeps its place, its users and its shape. */
+void value_become(struct graph *graph, struct value *value, const struct value *model);
+
+static inline const struct shape *shape_of(const struct value *value)
+{
+	return &value->tensor.shape;
+}
+
+static inline int rank_of(const struct value *value)
+{
+	return value->tensor.shape.rank;
+}
+
+static inline u32 dtype_of(const struct value *value)
+{
+	return value->tensor.dtype;
+}
+
+static inline bool is_constant(const struct value *value)
+{
+	return value->kind == VALUE_CONSTANT;
+}
+
+static inline bool is_function(const struct value *value, u32 function)
+{
+	return value->kind == VALUE_ELEMENTWISE && value->function == function;
+}
+
+#endif

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/lower.h"
+
+#include "compiler/passes.h"
+
+bool has_constant_inputs(const struct value *value)
+{
+	for (int i = 0; i < value->in_count; i++)
+		if (value->in[i] && !is_constant(value->in[i]))
+			return false;
+	return true;
+}
+
+const struct tensor *place_value(struct graph *graph, struct value *value,
+				 const struct tensor *like)
+{
+	value->tensor = tensor_new(graph, dtype_of(value), shape_of(value), like,
+				   has_constant_inputs(value) ? STORAGE_CONSTANT : STORAGE_SCRATCH);
+	return &value->tensor;
+}
+
+struct operand vector_operand(struct graph *graph, const struct value *value, s64 length)
+{
+	struct tensor vector;
+
+	if (!value)
+		return (struct operand){};
+	vector = tensor_reshape(graph, &value->tensor, &SHAPE(shape_volume(shape_of(value))));
+	vector = tensor_broadcast(&vector, &SHAPE(length));
+	vector = tensor_packed(graph, &vector);
+	return inner_operand(&vector);
+}
+
+/* A result lies as its first full-sized input does, so that channels-last images stay so. */
+static const struct tensor *leading_input(const struct value *value)
+{
+	for (int i = 0; i < value->in_count; i++) {
+		const struct value *input = value->in[i];
+
+		if (input && !is_constant(input) && shape_equal(shape_of(input), shape_of(value)) &&
+		    tensor_is_unbroadcast(&input->tensor))
+			return &input->tensor;
+	}
+	return NULL;
+}
+
+static void lower_elementwise(struct graph *graph, struct value *value)
+{
+	struct nest nest = {
+		.insn.opcode = VNEURON_OP_ELEMENTWISE,
+		.insn.function = value->function,
+		.insn.param.scalars = { bits_of(value->alpha), bits_of(value->beta) },
+		.loops = *shape_of(value),
+		.operand = { looped_operand(place_value(graph, value, leading_input(value)), 0) },
+	};
+
+	for (u32 i = 0; i < vneuron_function_arity(value->function); i++) {
+		struct tensor input = tensor_broadcast(&value->in[i]->tensor, shape_of(value));
+
+		nest.operand[1 + i] = looped_operand(&input, 0);
+	}
+	emit(graph, &nest);
+}
+
+static void lower_concat(struct graph *graph, struct value *value)
+{
+	const struct tensor *whole = place_value(graph, value, &value->in[0]->tensor);
+	s64 start = 0;
+
+	for (int i = 0; i < value->in_count && value->in[i]; i++) {
+		s64 count = shape_of(value->in[i])->dim[value->axis];
+		struct tensor part = tensor_slice(whole, value->axis, start, count);
+
+		tensor_copy(graph, &part, &value->in[i]->tensor);
+		start += count;
+	}
+}
+
+static void lower_gather(struct graph *graph, struct value *value)
+{
+	const struct tensor *data = &value->in[0]->tensor, *indices = &value->in[1]->tensor;
+	int first = value->axis, end = first + indices->shape.rank;
+	struct axis_map of_data = map_permutation(NULL, rank_of(value)), of_indices = of_data;
+	struct nest nest = { .insn.opcode = VNEURON_OP_GATHER, .loops = *shape_of(value) };
+	s64 extent = data->shape.dim[first];
+	struct tensor view;
+
+	/* The indices' axes stand where the data's gathered axis was. */
+	for (int axis = 0; axis < rank_of(value); axis++) {
+		bool indexed = axis >= first && axis < end;
+
+		of_indices.from[axis] = indexed ? axis - first : -1;
+		of_data.from[axis] = indexed ? -1 : axis < first ? axis : axis - end + first + 1;
+	}
+	nest.insn.param.gather.extent = extent;
+	nest.insn.param.gather.stride = extent > 1 ? narrow_stride(graph, data->stride[first]) : 0;
+	nest.operand[0] = looped_operand(place_value(graph, value, NULL), 0);
+	view = tensor_view(data, shape_of(value), &of_data);
+	nest.operand[1] = looped_operand(&view, 0);
+	view = tensor_view(indices, shape_of(value), &of_indices);
+	nest.operand[2] = looped_operand(&view, 0);
+	emit(graph, &nest);
+}
+
+static void lower_reduce(struct graph *graph, struct value *value)
+{
+	const struct tensor *input = &value->in[0]->tensor;
+	struct nest nest = { .insn.opcode = VNEURON_OP_REDUCE, .insn.function = value->function };
+	int order[MAX_RANK] = {}, kept = 0, count;
+	struct tensor dst, src;
+	struct shape rows;
+
+	for (int axis = 0; axis < rank_of(value); axis++)
+		if (shape_of(value)->dim[axis] == input->shape.dim[axis])
+			order[kept++] = axis;
+	count = kept;
+	for (int axis = 0; axis < rank_of(value); axis++)
+		if (shape_of(value)->dim[axis] != input->shape.dim[axis])
+			order[count++] = axis;
+	/* In memory's order, the reduced axes have the best chance to merge without a copy. */
+	sort_axes_by_stride(order + kept, count - kept, input->stride);
+
+	src = tensor_permute(input, order);
+	nest.loops = shape_prefix(src.shape, kept);
+	nest.inner = SHAPE(shape_span(&src.shape, kept, count));
+	rows = nest.loops;
+	shape_append(&rows, nest.inner.dim[0]);
+	src = tensor_reshape(graph, &src, &rows);
+	dst = tensor_permute(place_value(graph, value, input), order);
+	nest.operand[0] = looped_operand(&dst, 0);
+	nest.operand[1] = looped_operand(&src, 1);
+	emit(graph, &nest);
+}
+
+static void lower_normalize(struct graph *graph, struct value *value)
+{
+	struct tensor src = tensor_packed(graph, &value->in[IN_ROWS]->tensor);
+	s64 length = shape_last(&src.shape);
+	struct nest nest = {
+		.insn.opcode = VNEURON_OP_NORMALIZE,
+		.insn.function = value->function,
+		.insn.param.scalars.alpha = bits_of(value->alpha),
+		.loops = shape_prefix(src.shape, src.shape.rank - 1),
+		.inner = SHAPE(length),
+	};
+
+	nest.operand[0] = looped_operand(place_value(graph, value, &src), 1);
+	nest.operand[1 + IN_ROWS] = looped_operand(&src, 1);
+	nest.operand[1 + IN_GAIN] = vector_operand(graph, value->in[IN_GAIN], length);
+	nest.operand[1 + IN_OFFSET] = vector_operand(graph, value->in[IN_OFFSET], length);
+	emit(graph, &nest);
+}
+
+static void lower_reshape(struct graph *graph, struct value *value)
+{
+	value->tensor = tensor_reshape(graph, &value->in[0]->tensor, shape_of(value));
+}
+
+static void lower_view(struct graph *graph, struct value *value)
+{
+	value->tensor = tensor_view(&value->in[0]->tensor, shape_of(value), &value->map);
+}
+
+void lower_value(struct graph *graph, struct value *value)
+{
+	static void (*const lower[])(struct graph * graph, struct value * value) = {
+		[VALUE_RESHAPE] = lower_reshape,
+		[VALUE_VIEW] = lower_view,
+		[VALUE_CONCAT] = lower_concat,
+		[VALUE_GATHER] = lower_gather,
+		[VALUE_ELEMENTWISE] = lower_elementwise,
+		[VALUE_REDUCE] = lower_reduce,
+		[VALUE_NORMALIZE] = lower_normalize,
+		[VALUE_MATMUL] = lower_matmul,
+		[VALUE_CONV] = lower_conv,
+		[VALUE_POOL] = lower_pool,
+	};
+
+	lower[value->kind](graph, value);
+}
+
+static void make_port(struct storage *storage, u32 index)
+{
+	storage->kind = STORAGE_PORT;
+	storage->slot = VNEFF_FIRST_TENSOR_SLOT + index;
+	storage->placed = true;
+}
+
+static struct tensor new_port(struct graph *graph, u32 index)
+{
+	const struct value *value = graph->ports[index].value;
+	struct tensor tensor = tensor_new(graph, dtype_of(value), shape_of(value), NULL,
+					  STORAGE_PORT);
+
+	if (tensor.storage)
+		make_port(tensor.storage, index);
+	return tensor;
+}
+
+/* Where it can be, an output is computed straight into the caller's buffer. */
+static void lower_output(struct graph *graph, u32 index)
+{
+	const struct tensor *result = &graph->ports[index].value->tensor;
+	struct tensor port;
+
+	if (result->storage->kind == STORAGE_SCRATCH && tensor_is_whole_storage(result)) {
+		make_port(result->storage, index);
+		return;
+	}
+	graph->label = graph_printf(graph, "output '%s'", graph->ports[index].name);
+	port = new_port(graph, index);
+	tensor_copy(graph, &port, result);
+}
+
+void lower_graph(struct graph *graph)
+{
+	if (graph->err)
+		return;
+	for (u32 i = 0; i < graph->input_count; i++)
+		graph->ports[i].value->tensor = new_port(graph, i);
+	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
+		graph->label = value->label;
+		if (value->uses)
+			lower_value(graph, value);
+	}
+	for (u32 i = graph->input_count; i < graph->port_count && !graph->err; i++)
+		lower_output(graph, i);
+	if (graph->err && graph->label)
+		vn_error_locate("%s", graph->label);
+}

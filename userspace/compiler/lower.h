@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef VN_LOWER_H
+#define VN_LOWER_H
+
+#include "compiler/emit.h"
+#include "compiler/tensor.h"
+
+/* Completes value->tensor, by instructions or as a view. Constant inputs give a constant. */
+void lower_value(struct graph *graph, struct value *value);
+
+bool has_constant_inputs(const struct value *value);
+/* Gives @value a storage of its own, laid out as tensor_new() does. */
+const struct tensor *place_value(struct graph *graph, struct value *value,
+				 const struct tensor *like);
+/* An optional vector of @length, which @value broadcasts to. */
+struct operand vector_operand(struct graph *graph, const struct value *value, s64 length);
+
+void lower_matmul(struct graph *graph, struct value *value);
+void lower_conv(struct graph *graph, struct value *value);
+void lower_pool(struct graph *graph, struct value *value);
+
+#endif

@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: MIT
+/* Matrix products, and the operations on images, which the chip keeps channels-last. */
+#include "compiler/lower.h"
+
+#include <string.h>
+
+#define PANEL VNEURON_PANEL_WIDTH
+
+static const int channels_last[] = { 0, 2, 3, 1 };
+
+/* Copies @count groups of @width columns of [batch, depth, columns], from panel @first on. */
+static void copy_panels(struct graph *graph, const struct tensor *panels,
+			const struct tensor *matrices, s64 first, s64 count, s64 width)
+{
+	struct tensor dst = tensor_slice(panels, 1, first, count), src = *matrices;
+
+	dst = tensor_slice(&dst, 3, 0, width);
+	src.offset += first * PANEL * matrices->stride[2];
+	src.shape = dst.shape;
+	src.stride[1] = PANEL * matrices->stride[2];
+	src.stride[2] = matrices->stride[1];
+	src.stride[3] = matrices->stride[2];
+	tensor_copy(graph, &dst, &src);
+}
+
+/* Packs [..., depth, columns]. The result has only the leading axes: it steps from matrix to matrix. */
+static struct tensor pack_panels(struct graph *graph, const struct tensor *source)
+{
+	int batch_rank = source->shape.rank - 2;
+	s64 batch = shape_span(&source->shape, 0, batch_rank);
+	s64 depth = source->shape.dim[batch_rank], columns = shape_last(&source->shape);
+	struct tensor matrices = tensor_reshape(graph, source, &SHAPE(batch, depth, columns));
+	struct tensor panels = tensor_new(graph, source->dtype,
+					  &SHAPE(batch, DIV_ROUND_UP(columns, PANEL), depth, PANEL),
+					  NULL, storage_kind_after(source));
+	struct shape leading = shape_prefix(source->shape, batch_rank);
+
+	copy_panels(graph, &panels, &matrices, 0, columns / PANEL, PANEL);
+	copy_panels(graph, &panels, &matrices, columns / PANEL, 1, columns % PANEL);
+	panels.shape.rank = 1;
+	return tensor_reshape(graph, &panels, &leading);
+}
+
+static struct operand in_panels(struct operand operand)
+{
+	operand.layout = VNEURON_LAYOUT_PANELS;
+	return operand;
+}
+
+static struct vneuron_epilogue epilogue_of(const struct value *value)
+{
+	return (struct vneuron_epilogue){ bits_of(value->scale),
+					  { bits_of(value->alpha), bits_of(value->beta) } };
+}
+
+static struct nest matmul_nest(const struct value *value, s64 rows, s64 columns, s64 depth)
+{
+	return (struct nest){
+		.insn.opcode = VNEURON_OP_MATMUL,
+		.insn.function = value->function,
+		.insn.param.matmul = epilogue_of(value),
+		.inner = SHAPE(rows, columns, depth),
+		.fixed_loops = 2,
+	};
+}
+
+/* A loop over matrices that share their right side makes taller ones, which use it better. */
+static bool merge_loop_into_rows(struct nest *nest)
+{
+	static const int row_operands[] = { 0, 1 + IN_LEFT, 1 + IN_RESIDUAL };
+	int loop = nest->loops.rank - 1;
+	s64 rows = nest->inner.dim[0], turns = nest->loops.dim[loop];
+
+	if (turns > 1 &&
+	    (nest->operand[1 + IN_RIGHT].loop_stride[loop] || rows * turns > VNEURON_MAX_DIM))
+		return false;
+	for (size_t i = 0; turns > 1 && i < ARRAY_SIZE(row_operands); i++) {
+		struct operand *operand = &nest->operand[row_operands[i]];
+
+		if (rows == 1)
+			operand->inner_stride[0] = operand->loop_stride[loop];
+		else if (operand->loop_stride[loop] != rows * operand->inner_stride[0])
+			return false;
+	}
+	nest->inner.dim[0] *= turns;
+	nest->loops.rank--;
+	return true;
+}
+
+/* If all that follows is a transposition of the leading axes, as after attention, write in that order. */
+static const struct tensor *place_for_consumer(struct graph *graph, struct value *value)
+{
+	const struct value *view = value->uses == 1 ? value->consumer : NULL;
+	struct tensor like = { .shape = *shape_of(value) };
+	int rank = rank_of(value);
+
+	if (!view || view->kind != VALUE_VIEW || rank_of(view) != rank ||
+	    view->map.from[rank - 1] != rank - 1)
+		return place_value(graph, value, NULL);
+	for (int axis = 0; axis < rank; axis++) {
+		if (view->map.from[axis] < 0)
+			return place_value(graph, value, NULL);
+		like.stride[view->map.from[axis]] = rank - axis;
+	}
+	return place_value(graph, value, &like);
+}
+
+static struct operand matrix_operand(const struct tensor *matrices, const struct shape *batch)
+{
+	struct shape shape = *batch;
+	struct tensor view;
+
+	shape_append_axes(&shape, &matrices->shape, matrices->shape.rank - 2, matrices->shape.rank);
+	view = tensor_broadcast(matrices, &shape);
+	return looped_operand(&view, 2);
+}
+
+static struct operand right_operand(struct graph *graph, struct value *right,
+				    const struct shape *batch)
+{
+	struct tensor view;
+
+	if (!is_constant(right))
+		return matrix_operand(&right->tensor, batch);
+	if (!right->panels) {
+		right->panels = graph_alloc(graph, 1, sizeof(*right->panels));
+		if (!right->panels)
+			return (struct operand){};
+		*right->panels = pack_panels(graph, &right->tensor);
+	}
+	view = tensor_broadcast(right->panels, batch);
+	return in_panels(looped_operand(&view, 0));
+}
+
+void lower_matmul(struct graph *graph, struct value *value)
+{
+	const struct shape *shape = shape_of(value);
+	struct nest nest = matmul_nest(value, shape->dim[shape->rank - 2], shape_last(shape),
+				       shape_last(shape_of(value->in[IN_LEFT])));
+
+	nest.loops = shape_prefix(*shape, shape->rank - 2);
+	nest.operand[0] = looped_operand(place_for_consumer(graph, value), 2);
+	nest.operand[1 + IN_LEFT] = matrix_operand(&value->in[IN_LEFT]->tensor, &nest.loops);
+	nest.operand[1 + IN_RIGHT] = right_operand(graph, value->in[IN_RIGHT], &nest.loops);
+	nest.operand[1 + IN_BIAS] = vector_operand(graph, value->in[IN_BIAS], shape_last(shape));
+	if (value->in[IN_RESIDUAL]) {
+		struct tensor residual = tensor_broadcast(&value->in[IN_RESIDUAL]->tensor, shape);
+
+		residual = tensor_packed(graph, &residual);
+		nest.operand[1 + IN_RESIDUAL] = looped_operand(&residual, 2);
+	}
+	while (nest.loops.rank && merge_loop_into_rows(&nest))
+		;
+	emit(graph, &nest);
+}
+
+/* [N, C, H, W] as the chip's [N, H, W, C]. */
+static struct tensor image_of(struct graph *graph, const struct tensor *tensor)
+{
+	struct tensor image = tensor_permute(tensor, channels_last);
+
+	return tensor_packed(graph, &image);
+}
+
+/* [N, C, H, W] as a matrix with a row for each pixel. */
+static struct operand pixel_rows(struct graph *graph, const struct tensor *tensor)
+{
+	struct tensor image = image_of(graph, tensor);
+	struct tensor rows = tensor_reshape(
+		graph, &image, &SHAPE(shape_span(&image.shape, 0, 3), image.shape.dim[3]));
+
+	return looped_operand(&rows, 2);
+}
+
+static const struct tensor *place_image(struct graph *graph, struct value *value)
+{
+	struct tensor like = { .shape = *shape_of(value) };
+
+	for (int place = 0; place < 4; place++)
+		like.stride[channels_last[place]] = 4 - place;
+	return place_value(graph, value, &like);
+}
+
+/* [G * OC, IC, KH, KW] as panels of [G, KH * KW * IC, OC]. */
+static struct tensor pack_filters(struct graph *graph, const struct tensor *filters, s64 groups)
+{
+	struct tensor view = tensor_permute(filters, channels_last);
+
+	view = tensor_reshape(graph, &view,
+			      &SHAPE(groups, view.shape.dim[0] / groups,
+				     shape_span(&view.shape, 1, 4)));
+	view = tensor_permute(&view, (const int[]){ 0, 2, 1 });
+	return pack_panels(graph, &view);
+}
+
+/* Then each window is a pixel's channels, as they lie, and there is nothing to gather. */
+static bool is_pointwise(const struct value *conv)
+{
+	for (int axis = 0; axis < 2; axis++) {
+		const struct vneuron_window *window = &conv->window[axis];
+
+		if (window->size != 1 || window->stride != 1 || window->pad ||
+		    window->input != shape_of(conv)->dim[2 + axis])
+			return false;
+	}
+	return conv->groups == 1;
+}
+
+void lower_conv(struct graph *graph, struct value *value)
+{
+	const struct tensor *input = &value->in[IN_LEFT]->tensor,
+			    *filters = &value->in[IN_RIGHT]->tensor;
+	struct tensor panels = pack_filters(graph, filters, value->groups);
+	const s64 *dim = shape_of(value)->dim;
+	struct nest nest = matmul_nest(value, dim[0] * dim[2] * dim[3], dim[1],
+				       filters->shape.dim[1]);
+
+	if (is_pointwise(value)) {
+		nest.operand[1 + IN_LEFT] = pixel_rows(graph, input);
+		nest.operand[1 + IN_RIGHT] = in_panels(looped_operand(&panels, 0));
+	} else {
+		struct tensor image = image_of(graph, input);
+
+		nest.insn.opcode = VNEURON_OP_CONV;
+		memcpy(nest.insn.param.conv.window, value->window, sizeof(value->window));
+		nest.fixed_loops = 0;
+		nest.inner = SHAPE(dim[0], dim[2], dim[3], value->groups, dim[1] / value->groups,
+				   filters->shape.dim[1]);
+		nest.operand[1 + IN_LEFT] = inner_operand(&image);
+		nest.operand[1 + IN_RIGHT] = in_panels(inner_operand(&panels));
+	}
+	nest.operand[0] = pixel_rows(graph, place_image(graph, value));
+	nest.operand[1 + IN_BIAS] = vector_operand(graph, value->in[IN_BIAS], dim[1]);
+	if (value->in[IN_RESIDUAL]) {
+		struct tensor residual = tensor_broadcast(&value->in[IN_RESIDUAL]->tensor,
+							  shape_of(value));
+
+		nest.operand[1 + IN_RESIDUAL] = pixel_rows(graph, &residual);
+	}
+	emit(graph, &nest);
+}
+
+void lower_pool(struct graph *graph, struct value *value)
+{
+	struct tensor src = image_of(graph, &value->in[0]->tensor);
+	struct tensor dst = image_of(graph, place_image(graph, value));
+	struct nest nest = {
+		.insn.opcode = VNEURON_OP_POOL,
+		.insn.function = value->function,
+		.insn.param.pool = { value->window[0], value->window[1] },
+		.inner = dst.shape,
+		.operand = { inner_operand(&dst), inner_operand(&src) },
+	};
+
+	emit(graph, &nest);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef VN_ONNX_WEIGHTS_H
+#define VN_ONNX_WEIGHTS_H
+
+#include "compiler/graph.h"
+#include "schema.pb-c.h"
+
+/* An absent string reads as empty. */
+static inline const char *text_of(const char *field)
+{
+	return field ?: "";
+}
+
+/* Fails for a type that the chip lacks. */
+u32 import_dtype(struct graph *graph, s64 element_type);
+struct value *import_weight(struct graph *graph, const Onnx__Tensor *proto);
+
+#endif

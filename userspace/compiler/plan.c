@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/* Constants lie one after another. Activations share the scratch slot as their lifetimes allow. */
+#include "common/extents.h"
+#include "compiler/passes.h"
+
+/* A cache line, which is also one row of a panel. */
+#define ALIGNMENT 64
+
+static u64 padded_size(const struct storage *storage)
+{
+	return round_up(storage->size, ALIGNMENT);
+}
+
+static void place(struct graph *graph, struct vn_extents *scratch, struct storage *storage)
+{
+	storage->placed = true;
+	if (storage->kind == STORAGE_CONSTANT) {
+		storage->slot = VNEFF_SLOT_CONSTANTS;
+		storage->offset = graph->constants_size;
+		graph->constants_size += padded_size(storage);
+		return;
+	}
+	storage->slot = VNEFF_SLOT_SCRATCH;
+	if (vn_extents_take(scratch, padded_size(storage), &storage->offset))
+		graph->err = vn_out_of_memory();
+	graph->scratch_size = max(graph->scratch_size, storage->offset + padded_size(storage));
+}
+
+static void plan_instruction(struct graph *graph, struct vn_extents *scratch,
+			     struct instruction *code)
+{
+	for (int i = 0; i < OPERAND_COUNT && !graph->err; i++) {
+		struct storage *storage = code->storage[i];
+
+		if (!storage)
+			continue;
+		if (!storage->placed)
+			place(graph, scratch, storage);
+		operand_at(&code->insn, i)->slot = storage->slot;
+		operand_at(&code->insn, i)->offset += storage->offset;
+	}
+	/* Only now: the destination must not land on a source. */
+	for (int i = 0; i < OPERAND_COUNT && !graph->err; i++) {
+		struct storage *storage = code->storage[i];
+
+		if (!storage || storage->kind != STORAGE_SCRATCH || storage->last_use != code)
+			continue;
+		vn_extents_give(scratch, storage->offset, padded_size(storage));
+		storage->last_use = NULL;
+	}
+}
+
+void plan_memory(struct graph *graph)
+{
+	struct vn_extents scratch;
+
+	if (graph->err)
+		return;
+	if (vn_extents_init(&scratch, UINT64_MAX)) {
+		graph->err = vn_out_of_memory();
+		return;
+	}
+	for (const struct instruction *code = graph->code; code; code = code->next)
+		for (int i = 0; i < OPERAND_COUNT; i++)
+			if (code->storage[i])
+				code->storage[i]->last_use = code;
+	for (struct instruction *code = graph->code; code; code = code->next)
+		plan_instruction(graph, &scratch, code);
+	vn_extents_fini(&scratch);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Layouts. A tensor is a strided view, so transposing, slicing and broadcasting
+ * cost nothing, and data is copied only where an instruction cannot read it as it lies.
+ */
+#ifndef VN_TENSOR_H
+#define VN_TENSOR_H
+
+#include "compiler/graph.h"
+
+/* Dense, in a storage of its own. Its axes lie in the order of @like's, or else row-major. */
+struct tensor tensor_new(struct graph *graph, u32 dtype, const struct shape *shape,
+			 const struct tensor *like, enum storage_kind kind);
+
+struct tensor tensor_view(const struct tensor *source, const struct shape *shape,
+			  const struct axis_map *map);
+/* Axis i of the result is axis order[i] of @source. */
+struct tensor tensor_permute(const struct tensor *source, const int *order);
+struct tensor tensor_broadcast(const struct tensor *source, const struct shape *shape);
+struct tensor tensor_slice(const struct tensor *source, int axis, s64 start, s64 count);
+
+struct axis_map map_permutation(const int *order, int rank);
+struct axis_map map_broadcast(const struct shape *from, const struct shape *to);
+
+/* Whether no axis repeats its elements. */
+bool tensor_is_unbroadcast(const struct tensor *tensor);
+/* Whether it fills its storage, in row-major order. */
+bool tensor_is_whole_storage(const struct tensor *tensor);
+
+/* These copy where no view will do. A constant's copy is a constant. */
+struct tensor tensor_reshape(struct graph *graph, const struct tensor *source,
+			     const struct shape *shape);
+/* With a stride of 1 along the last axis. */
+struct tensor tensor_packed(struct graph *graph, const struct tensor *source);
+void tensor_copy(struct graph *graph, const struct tensor *dst, const struct tensor *src);
+
+/* Where something that is computed from @source alone belongs. */
+static inline enum storage_kind storage_kind_after(const struct tensor *source)
+{
+	return source->storage && source->storage->kind == STORAGE_CONSTANT ? STORAGE_CONSTANT :
+									      STORAGE_SCRATCH;
+}
+
+#endif
