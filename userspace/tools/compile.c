@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "tools/source.h"
+
+struct request {
+	struct source source;
+	const char *output;
+	bool list_operators;
+};
+
+static int handle(void *context, int letter, char *argument)
+{
+	struct request *request = context;
+
+	if (letter == 'o')
+		request->output = argument;
+	else if (letter == 'l')
+		request->list_operators = true;
+	else
+		return source_option(&request->source, letter, argument);
+	return 0;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static int compile_to_file(const struct request *request)
+{
+	struct vn_staged_file file;
+	struct vn_blob vneff;
+	bool compiled;
+	int err;
+
+	if (!request->output)
+		return usage_error("no output is given; add -o MODEL.vneff");
+	if (is_same_file(request->source.path, request->output))
+		return usage_error("the output would overwrite the model %s; choose another name",
+				   request->output);
+	err = source_read(&request->source, &vneff, &compiled);
+	if (err)
+		return err;
+
+	if (compiled)
+		err = vn_file_stage(&file, request->output, &vneff, 1) ?: vn_file_commit(&file);
+	else
+		err = vn_fail(-EINVAL, "%s is compiled already; pass the .onnx",
+			      request->source.path);
+	free(vneff.data);
+	return err;
+}
+
+static int compile(int argc, char **argv)
+{
+	static const struct option options[] = {
+		SOURCE_OPTIONS,
+		{ "output", required_argument, NULL, 'o' },
+		{ "operators", no_argument, NULL, 'l' },
+		{},
+	};
+	static struct request request;
+	int err = parse_options(argc, argv, "o:", options, handle, &request);
+
+	if (err)
+		return err;
+	if (!request.list_operators)
+		return model_operand(argc, argv, &request.source.path) ?: compile_to_file(&request);
+	for (const char *name = vn_next_operator(""); name; name = vn_next_operator(name))
+		puts(name);
+	return 0;
+}
+
+const struct command compile_command = {
+	.name = "compile",
+	.summary = "turn an ONNX model into a .vneff",
+	.help = "Usage: vneuron compile MODEL.onnx -o MODEL.vneff [OPTION]...\n\n"
+		"Compiles a model for fixed input shapes.\n\n"
+		"  -o, --output FILE      where to write the result\n" SOURCE_HELP
+		"  --operators            list the supported ONNX operators instead\n\n"
+		"Example: vneuron compile bert.onnx -o bert.vneff --dim batch=1 --dim sequence=128\n",
+	.run = compile,
+};

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* What run and bench share: from a command line to a loaded model with its tensors filled. */
+#ifndef VN_TOOL_INFERENCE_H
+#define VN_TOOL_INFERENCE_H
+
+#include "tools/npy.h"
+#include "tools/source.h"
+
+#define INFERENCE_OPTIONS                                                                    \
+	{ "input", required_argument, NULL, 'i' }, { "core", required_argument, NULL, 'c' }, \
+		{ "timeout", required_argument, NULL, 't' },                                 \
+	{                                                                                    \
+		"verbose", no_argument, NULL, 'v'                                            \
+	}
+#define INFERENCE_HELP                                                                  \
+	"  --core N               run on this core (default: the first free one)\n"     \
+	"  --timeout SECONDS      limit on one execution (default: the device's, 30)\n" \
+	"  -v, --verbose          say which backend runs it, and what memory the tensors are in\n"
+
+/* A file for one of the model's tensors. The name may be left out where there is no choice. */
+struct tensor_file {
+	const char *name;
+	const char *path;
+	unsigned int index; /* of the port, once the model is loaded */
+};
+
+struct tensor_files {
+	struct tensor_file file[VNEFF_MAX_TENSORS];
+	unsigned int count;
+};
+
+struct inference {
+	struct source source;
+	struct tensor_files files[2]; /* like the tensors, by enum vneuron_direction */
+	bool zero_missing_inputs;
+	bool core_chosen;
+	bool verbose;
+	unsigned int core;
+	u64 timeout_seconds;
+
+	struct npy arrays[VNEFF_MAX_TENSORS];
+	struct vneuron *machine;
+	struct vneuron_model *model;
+	struct vneuron_tensor *tensors[2][VNEFF_MAX_TENSORS];
+};
+
+/* Handles INFERENCE_OPTIONS and SOURCE_OPTIONS, and 'o' for an output's file. */
+int inference_option(void *inference, int letter, char *argument);
+int inference_prepare(struct inference *inference);
+int inference_run(struct inference *inference, struct drm_vneuron_completion *completion);
+/* Also after a failure to prepare. */
+void inference_finish(struct inference *inference);
+
+#endif

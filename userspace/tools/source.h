@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* A model as the command line names it: a file, and the shapes to compile it for if it is ONNX. */
+#ifndef VN_TOOL_SOURCE_H
+#define VN_TOOL_SOURCE_H
+
+#include "compiler/compiler.h"
+#include "tools/command.h"
+
+#define SOURCE_OPTIONS                                \
+	{ "dim", required_argument, NULL, 'd' },      \
+	{                                             \
+		"shape", required_argument, NULL, 's' \
+	}
+#define SOURCE_HELP                                                                  \
+	"  --dim NAME=N           fix a named dimension of an ONNX model's inputs\n" \
+	"  --shape INPUT=AxBx...  fix the whole shape of one input\n"
+
+struct source {
+	const char *path;
+	struct vn_dim_option dims[VNEFF_MAX_TENSORS];
+	struct vn_shape_option shapes[VNEFF_MAX_TENSORS];
+	size_t dim_count;
+	size_t shape_count;
+	bool shapes_are_of_data;
+};
+
+/* Handles SOURCE_OPTIONS. It keeps pointers into @argument. */
+int source_option(struct source *source, int letter, char *argument);
+int source_add_shape(struct source *source, const struct vn_shape_option *shape);
+/* Gives the bytes of a .vneff: the file's own, or what it compiles to. */
+int source_read(const struct source *source, struct vn_blob *vneff, bool *compiled);
+
+/* Splits NAME=VALUE in place and returns VALUE. Without a '=', all of it is VALUE, and *name NULL. */
+char *split_assignment(char *argument, const char **name);
+
+#endif
