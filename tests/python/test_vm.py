@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: MIT
 """scripts/vm itself: the guest tests mean something only if it reports faithfully."""
 
+import os
+import signal
+import subprocess
+
 import pytest
 
 from support import TOP, run
@@ -48,6 +52,25 @@ def test_kernel_warning_fails_a_command_that_succeeded(tmp_path):
     assert (result.returncode, result.stdout) == (125, "loaded\n")
     assert "a planted warning" in result.stderr
     assert "kernel warned" in result.stderr
+
+
+@pytest.mark.full
+def test_shell_survives_ctrl_c_and_passes_on_its_status():
+    terminal, far_end = os.openpty()
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], far_end)
+    vm = subprocess.Popen(["timeout", "600", "setsid", "--ctty", "--wait", VM], **streams)
+    os.close(far_end)
+    for prompt, keys in [
+        (b"# ", b"sh -c 'echo $((6 * 7))nd; exec sleep 9999'\n"),
+        (b"42nd", b"\x03"),
+        (b"# ", b"exit $(($? - 100))\n"),
+    ]:
+        screen = b""
+        while prompt not in screen:
+            screen += os.read(terminal, 4096)
+        os.write(terminal, keys)
+    assert vm.wait() == 128 + signal.SIGINT - 100
+    os.close(terminal)
 
 
 @pytest.mark.full
