@@ -107,7 +107,7 @@ START_TEST(the_rest_of_a_split_mapping_keeps_its_place_and_its_buffer)
 	char *second;
 
 	buffer = create_buffer(0, VNEURON_USE_TENSORS, 2 * PAGE);
-	strcpy(buffer.data + PAGE, "second page");
+	memcpy(buffer.data + PAGE, "second page", sizeof("second page"));
 	second = map_buffer(2 * PAGE, MAP_SHARED);
 	ck_assert_ptr_ne(second, MAP_FAILED);
 	assert_ok(munmap(second, PAGE));

@@ -70,7 +70,7 @@ START_TEST(a_mapping_keeps_a_destroyed_buffer)
 {
 	struct buffer buffer = create_buffer(0, VNEURON_USE_TENSORS, GRANULE);
 
-	strcpy(buffer.data, "still here");
+	memcpy(buffer.data, "still here", sizeof("still here"));
 	assert_ok(vn_node_destroy(node, buffer.handle));
 	ck_assert_str_eq(buffer.data, "still here");
 	ck_assert_uint_eq(device_info().memory_used, GRANULE);
