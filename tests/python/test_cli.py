@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: MIT
 """The vneuron command as users meet it, and above all what it says about bad input."""
 
-import os
 import re
 import resource
 import struct
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+
 from support import DEMO_MODEL, SANITIZED, run
 
 TOOL = SANITIZED / "userspace/tools/vneuron"
@@ -44,7 +45,7 @@ def folder(tmp_path, monkeypatch, private_machine):
 
 
 def contents():
-    return {e.name: open(e, "rb").read() for e in os.scandir() if e.is_file()}  # noqa: SIM115
+    return {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
 
 def refused(*arguments, says, status=1, **options):
