@@ -13,6 +13,13 @@ static __always_inline vec vec_fma(vec a, vec b, vec c)
 	return __builtin_ia32_vfmaddps256(a, b, c);
 }
 
+/* Left to choose among the forms of FMA, GCC moves the sums around until it spills some. */
+static __always_inline vec vec_accumulate(vec sum, vec a, vec b)
+{
+	__asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+	return sum;
+}
+
 static __always_inline vec vec_sqrt(vec a)
 {
 	return __builtin_ia32_sqrtps256(a);

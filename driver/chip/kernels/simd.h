@@ -3,7 +3,7 @@
  * The vector type that the SIMD kernels are written in.
  *
  * An instruction set's file defines LANES and includes this header, defines the
- * four primitives declared below, and then includes the simd_*.h kernels.
+ * primitives declared below, and then includes the simd_*.h kernels.
  */
 #ifndef VN_SIMD_H
 #define VN_SIMD_H
@@ -17,6 +17,8 @@ typedef u32 uvec __attribute__((vector_size(LANES * 4)));
 
 /* a * b + c, rounded once */
 static __always_inline vec vec_fma(vec a, vec b, vec c);
+/* sum + a * b, likewise, and in the register that holds sum */
+static __always_inline vec vec_accumulate(vec sum, vec a, vec b);
 static __always_inline vec vec_sqrt(vec a);
 /* a > b ? a : b, and a < b ? a : b. So a NaN passes through b, and not through a. */
 static __always_inline vec vec_greater(vec a, vec b);

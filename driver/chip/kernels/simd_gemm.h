@@ -31,18 +31,24 @@ struct tile {
 	long residual_stride;
 };
 
-static __always_inline void multiply_add(vec sum[][PANEL_VECTORS], long rows, const float *a,
-					 long a_stride, const float *panel)
+/*
+ * Hides a pointer's value from the optimiser. Knowing how the rows relate, it
+ * gives every load of the unrolled loop an offset of its own, and spills them.
+ */
+#define conceal(pointer) __asm__("" : "+r"(pointer))
+
+static __always_inline void multiply_add(vec sum[][PANEL_VECTORS], long rows, const float *const *a,
+					 long k, const float *panel)
 {
 	vec b[PANEL_VECTORS];
 
 	for_each_vector(v)
 		b[v] = load(panel + v * LANES);
 	for_each_row(r, rows) {
-		vec factor = splat(a[r * a_stride]);
+		vec factor = splat(a[r][k]);
 
 		for_each_vector(v)
-			sum[r][v] = vec_fma(factor, b[v], sum[r][v]);
+			sum[r][v] = vec_accumulate(sum[r][v], factor, b[v]);
 	}
 }
 
@@ -70,13 +76,14 @@ static __always_inline void finish_tile(vec sum[][PANEL_VECTORS], long rows,
 
 static __always_inline void tile_of(long rows, const struct vn_gemm *gemm, const struct tile *tile)
 {
-	const float *a = tile->a, *panel = gemm->panel, *prefetch = tile->prefetch;
-	const float *unrolled_end = a + round_down(gemm->depth, UNROLL), *end = a + gemm->depth;
-	long a_stride = gemm->a_stride, c_stride = tile->c_stride;
+	const float *a[TILE_ROWS], *panel = gemm->panel, *prefetch = tile->prefetch;
+	const float *unrolled_end = panel + (long)round_down(gemm->depth, UNROLL) * PANEL;
 	vec sum[TILE_ROWS][PANEL_VECTORS];
+	long c_stride = tile->c_stride;
 	float *c = tile->c;
 
 	for_each_row(r, rows) {
+		a[r] = tile->a + r * gemm->a_stride;
 		for_each_vector(v)
 			sum[r][v] = gemm->accumulate ? load(c + r * c_stride + v * LANES) :
 						       splat(0);
@@ -85,14 +92,18 @@ static __always_inline void tile_of(long rows, const struct vn_gemm *gemm, const
 			__builtin_prefetch(tile->residual + r * tile->residual_stride);
 	}
 
-	for (; a < unrolled_end; a += UNROLL, panel += UNROLL * PANEL, prefetch += PANEL) {
+	for (; panel < unrolled_end; panel += (long)UNROLL * PANEL, prefetch += PANEL) {
 		__builtin_prefetch(prefetch, 0, 2);
 #pragma GCC unroll 4
 		for (long k = 0; k < UNROLL; k++)
-			multiply_add(sum, rows, a + k, a_stride, panel + k * PANEL);
+			multiply_add(sum, rows, a, k, panel + k * PANEL);
+		for_each_row(r, rows) {
+			a[r] += UNROLL;
+			conceal(a[r]);
+		}
 	}
-	for (; a < end; a++, panel += PANEL)
-		multiply_add(sum, rows, a, a_stride, panel);
+	for (long k = 0; k < gemm->depth % UNROLL; k++)
+		multiply_add(sum, rows, a, k, panel + k * PANEL);
 
 	if (gemm->finish)
 		finish_tile(sum, rows, gemm->finish, tile);
