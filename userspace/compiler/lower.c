@@ -34,7 +34,8 @@ struct operand vector_operand(struct graph *graph, const struct value *value, s6
 /* A result lies as its first full-sized input does, so that channels-last images stay so. */
 static const struct tensor *leading_input(const struct value *value)
 {
-	for (int i = 0; i < value->in_count; i++) {
+	/* With no consumer it is an output, which would have to be copied to row-major. */
+	for (int i = 0; value->consumer && i < value->in_count; i++) {
 		const struct value *input = value->in[i];
 
 		if (input && !is_constant(input) && shape_equal(shape_of(input), shape_of(value)) &&

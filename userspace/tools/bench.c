@@ -69,9 +69,11 @@ static void print_percentiles(const char *title, u64 *ns, u64 count)
 
 	qsort(ns, count, sizeof(*ns), ascending);
 	printf("%s (ms):", title);
-	for (size_t i = 0; i < ARRAY_SIZE(points); i++)
-		printf("%s %s %.4f", i ? "," : "", points[i].name,
-		       (double)ns[((count - 1) * points[i].percent + 50) / 100] / 1e6);
+	for (size_t i = 0; i < ARRAY_SIZE(points); i++) {
+		u64 nearest = ((count - 1) * points[i].percent + 50) / 100;
+
+		printf("%s %s %.4f", i ? "," : "", points[i].name, (double)ns[nearest] / 1e6);
+	}
 	putchar('\n');
 }
 

@@ -66,8 +66,10 @@ static void print_outputs(const struct inference *inference)
 
 	for (unsigned int i = 0; (port = vneuron_model_port(inference->model, VNEURON_OUTPUT, i));
 	     i++) {
-		size_t count = port->size / vneuron_dtype_size(port->dtype);
+		size_t count = 1;
 
+		for (u32 axis = 0; axis < port->rank; axis++)
+			count *= port->shape[axis];
 		vn_print_escaped(stdout, port->name);
 		printf(": %s %s:", vn_dtype_name(port->dtype),
 		       vn_shape_text(port->rank, port->shape).s);
