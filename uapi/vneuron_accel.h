@@ -7,6 +7,10 @@
  * objects are released, and ioctls on the remaining descriptors fail with
  * ENODEV. From any other process they fail with EPERM.
  *
+ * Losing the device does the same to all of its clients. While it is lost, open()
+ * fails with ENODEV unless O_NONBLOCK is given, as for a drive with no disk in it.
+ * Such a client can query the device and plug it in, and cannot claim a core.
+ *
  * Padding must be zero and unknown flags are refused with EINVAL. Structures
  * only grow at the end, and new behaviour is announced by the device query.
  */
@@ -23,6 +27,8 @@
 
 #define VNEURON_MAX_CORES 8	  /* on one device */
 #define VNEURON_MAX_CLIENTS 256	  /* on one device */
+#define VNEURON_MAX_LINKS 8 /* likewise */
+#define VNEURON_MAX_FAULT_RULES 32 /* likewise */
 #define VNEURON_MAX_HANDLES 65535 /* of one client */
 #define VNEURON_MAX_QUEUE_ENTRIES 32768
 #define VNEURON_MAX_QUEUE_BINDINGS (1U << 20)
@@ -42,6 +48,8 @@ enum drm_vneuron_command {
 	DRM_VNEURON_DOORBELL = 7,
 	DRM_VNEURON_WAIT = 8,
 	DRM_VNEURON_RESET = 9,
+	DRM_VNEURON_FAULT = 10,
+	DRM_VNEURON_REPORT = 11,
 };
 
 /* DRM's numbering for a driver's own ioctls, spelt out so that libdrm is optional. */
@@ -60,6 +68,8 @@ enum drm_vneuron_command {
 #define DRM_IOCTL_VNEURON_DOORBELL VNEURON_IOWR(DRM_VNEURON_DOORBELL, drm_vneuron_doorbell)
 #define DRM_IOCTL_VNEURON_WAIT VNEURON_IOWR(DRM_VNEURON_WAIT, drm_vneuron_wait)
 #define DRM_IOCTL_VNEURON_RESET VNEURON_IOWR(DRM_VNEURON_RESET, drm_vneuron_reset)
+#define DRM_IOCTL_VNEURON_FAULT VNEURON_IOWR(DRM_VNEURON_FAULT, drm_vneuron_fault)
+#define DRM_IOCTL_VNEURON_REPORT VNEURON_IOWR(DRM_VNEURON_REPORT, drm_vneuron_report)
 
 /* What memory is for. The first four are device memory, counted per core. */
 enum vneuron_use {
@@ -90,6 +100,13 @@ static inline int vneuron_use_is_device_memory(unsigned int use)
  * @VNEURON_STATUS_TIMEOUT: the time ran out during instruction `detail`
  * @VNEURON_STATUS_RESET: the core has been reset since the program was loaded
  * @VNEURON_STATUS_CANCELLED: the queue was destroyed
+ * @VNEURON_STATUS_HUNG: the time ran out with the core hung at instruction
+ *	`detail`, and the watchdog has reset that core
+ * @VNEURON_STATUS_MEMORY_ERROR: the core has met an uncorrected memory error.
+ *	This and the next two answer every execution until the core is reset.
+ * @VNEURON_STATUS_DMA_ABORT: the core's DMA engine has halted
+ * @VNEURON_STATUS_RESET_FAILED: the core did not come back from a reset
+ * @VNEURON_STATUS_DEVICE_LOST: the device was unplugged
  */
 enum vneuron_status {
 	VNEURON_STATUS_OK = 0,
@@ -101,14 +118,53 @@ enum vneuron_status {
 	VNEURON_STATUS_TIMEOUT = 6,
 	VNEURON_STATUS_RESET = 7,
 	VNEURON_STATUS_CANCELLED = 8,
+	VNEURON_STATUS_HUNG = 9,
+	VNEURON_STATUS_MEMORY_ERROR = 10,
+	VNEURON_STATUS_DMA_ABORT = 11,
+	VNEURON_STATUS_RESET_FAILED = 12,
+	VNEURON_STATUS_DEVICE_LOST = 13,
 };
 #define VNEURON_MAX_STATUSES 24
+
+/**
+ * enum vneuron_fault_kind - what can be made to go wrong
+ * @VNEURON_FAULT_HANG: an execution stops until its timeout, or a reset
+ * @VNEURON_FAULT_SLOW: an execution pauses for the rule's delay, which counts as running time
+ * @VNEURON_FAULT_CORRECTED_MEMORY: only a counter moves
+ * @VNEURON_FAULT_UNCORRECTED_MEMORY: gives VNEURON_STATUS_MEMORY_ERROR
+ * @VNEURON_FAULT_DMA_ABORT: gives VNEURON_STATUS_DMA_ABORT
+ * @VNEURON_FAULT_ALLOCATION: a request for device memory fails with ENOBUFS
+ * @VNEURON_FAULT_RESET: a reset, the watchdog's too, fails with ENOTRECOVERABLE
+ */
+enum vneuron_fault_kind {
+	VNEURON_FAULT_HANG = 0,
+	VNEURON_FAULT_SLOW = 1,
+	VNEURON_FAULT_CORRECTED_MEMORY = 2,
+	VNEURON_FAULT_UNCORRECTED_MEMORY = 3,
+	VNEURON_FAULT_DMA_ABORT = 4,
+	VNEURON_FAULT_ALLOCATION = 5,
+	VNEURON_FAULT_RESET = 6,
+};
+#define VNEURON_MAX_FAULT_KINDS 16
+
+/* What happens to a core that only its owner's runtime can know of. */
+enum vneuron_event {
+	VNEURON_EVENT_BAD_INPUT = 0, /* tensors did not fit the model */
+	VNEURON_EVENT_NAN = 1, /* an execution ran to the end, with NaN in an output */
+	VNEURON_EVENT_QUEUE_FULL = 2,
+	VNEURON_EVENT_BAD_MODEL = 3, /* a damaged model was not loaded */
+	VNEURON_EVENT_MODEL_VERSION = 4, /* nor one of another format */
+	VNEURON_EVENT_NO_MEMORY = 5, /* a model or a tensor did not fit */
+};
+#define VNEURON_MAX_EVENTS 16
 
 enum vneuron_family {
 	VNEURON_FAMILY_INF1 = 1,
 	VNEURON_FAMILY_TRN1 = 2,
 	VNEURON_FAMILY_INF2 = 3,
 };
+
+#define VNEURON_DEVICE_LOST (1U << 0)
 
 /**
  * struct drm_vneuron_device_info - the record of VNEURON_QUERY_DEVICE
@@ -129,6 +185,13 @@ enum vneuron_family {
  * @profile: the instance type, such as "inf1.xlarge"
  * @driver_version: such as "1.2.3"
  * @isa: the host instruction set that computes, such as "avx2"
+ * @address: the PCI address that it stands in for, such as "0000:00:1e.0"
+ * @serial: fixed by the profile and @index
+ * @flags: VNEURON_DEVICE_*
+ * @unplugs: how often it has been lost
+ * @memory_banks: equal parts of @memory_size
+ * @link_count: entries of @links in use
+ * @links: the indices of the devices that it is connected to, in AWS's order
  */
 struct drm_vneuron_device_info {
 	__u32 abi_version;
@@ -148,6 +211,13 @@ struct drm_vneuron_device_info {
 	char profile[32];
 	char driver_version[32];
 	char isa[16];
+	char address[16];
+	__u64 serial;
+	__u32 flags;
+	__u32 unplugs;
+	__u32 memory_banks;
+	__u32 link_count;
+	__u32 links[VNEURON_MAX_LINKS];
 };
 
 #define VNEURON_CLIENT_SELF (1U << 0) /* the client that is asking */
@@ -174,11 +244,16 @@ struct drm_vneuron_client_info {
 
 /**
  * struct drm_vneuron_counters - a record of VNEURON_QUERY_COUNTERS, one for each core
- * @resets: of the core, alone or with its device
+ * @resets: asked of the core: alone, with its device, or by the watchdog
  * @program_loads: programs that passed the verifier
  * @busy_ns: running time of the executions that have ended
  * @flops: arithmetic operations of the executions that succeeded
- * @executions: by &enum vneuron_status
+ * @executions: by &enum vneuron_status. Those lost with the device are not counted.
+ * @last_busy_ns: the latest addition to @busy_ns
+ * @last_flops: the latest addition to @flops
+ * @health: the status that executions get until the core is reset; 0 if it works
+ * @faults: that have struck, by &enum vneuron_fault_kind
+ * @events: by &enum vneuron_event
  */
 struct drm_vneuron_counters {
 	__u64 resets;
@@ -186,6 +261,11 @@ struct drm_vneuron_counters {
 	__u64 busy_ns;
 	__u64 flops;
 	__u64 executions[VNEURON_MAX_STATUSES];
+	__u64 last_busy_ns;
+	__u64 last_flops;
+	__u64 health;
+	__u64 faults[VNEURON_MAX_FAULT_KINDS];
+	__u64 events[VNEURON_MAX_EVENTS];
 };
 
 #define VNEURON_BUFFER_HUGEPAGES (1U << 0)  /* it lies in hugetlb pages */
@@ -211,11 +291,60 @@ struct drm_vneuron_buffer_info {
 	__u32 pad;
 };
 
+/**
+ * enum vneuron_trigger - when a fault strikes
+ *
+ * A rule's occasions are the executions that start on its cores. For
+ * VNEURON_FAULT_ALLOCATION and _RESET, they are the allocations and the resets.
+ *
+ * @VNEURON_TRIGGER_NOW: once on each core, in the running execution or else on the
+ *	next occasion. A memory error is counted at once, on the lowest core.
+ * @VNEURON_TRIGGER_NTH: once, on the Nth occasion from now
+ * @VNEURON_TRIGGER_CHANCE: on any occasion, until it is cleared. A seed always
+ *	picks the same ones.
+ */
+enum vneuron_trigger {
+	VNEURON_TRIGGER_NOW = 0,
+	VNEURON_TRIGGER_NTH = 1,
+	VNEURON_TRIGGER_CHANCE = 2,
+};
+#define VNEURON_CERTAIN 1000000000U
+
+/**
+ * struct drm_vneuron_fault_rule - also a record of VNEURON_QUERY_FAULTS
+ * @id: out: unique in the instance until it is restored; never zero
+ * @kind: &enum vneuron_fault_kind
+ * @cores: a bit for each core that it may strike
+ * @trigger: &enum vneuron_trigger
+ * @nth: for VNEURON_TRIGGER_NTH, from 1; otherwise zero
+ * @chance: for VNEURON_TRIGGER_CHANCE, from 1 to VNEURON_CERTAIN; otherwise zero
+ * @delay_ms: for VNEURON_FAULT_SLOW, from 1; otherwise zero
+ * @armed: out: the cores that it can still strike. A spent rule stays listed
+ *	until it is cleared or its place is needed.
+ * @seed: for VNEURON_TRIGGER_CHANCE; otherwise zero
+ * @occasions: out: seen so far
+ * @strikes: out: of those, struck
+ */
+struct drm_vneuron_fault_rule {
+	__u32 id;
+	__u32 kind;
+	__u32 cores;
+	__u32 trigger;
+	__u32 nth;
+	__u32 chance;
+	__u32 delay_ms;
+	__u32 armed;
+	__u64 seed;
+	__u64 occasions;
+	__u64 strikes;
+};
+
 enum vneuron_query_type {
 	VNEURON_QUERY_DEVICE = 0,
 	VNEURON_QUERY_CLIENTS = 1,
 	VNEURON_QUERY_COUNTERS = 2,
 	VNEURON_QUERY_BUFFERS = 3,
+	VNEURON_QUERY_FAULTS = 4,
 };
 
 /**
@@ -352,13 +481,19 @@ struct drm_vneuron_rings {
 	__u32 device_pad[29];
 };
 
+/*
+ * One more binding follows those of the slots. It gets a __u64 for each instruction,
+ * the CLOCK_MONOTONIC time in nanoseconds at which that began, and one for the end.
+ */
+#define VNEURON_SUBMIT_TRACE (1U << 0)
+
 /**
  * struct drm_vneuron_submission - one execution of a program
  * @user_data: comes back in the completion
  * @program: its handle
  * @first_binding: slot s is bound by binding (first_binding + s) modulo their number
  * @timeout_ms: limit on the core's own running time; 0 takes the device's default
- * @flags: none yet
+ * @flags: VNEURON_SUBMIT_*
  * @pad: zero
  */
 struct drm_vneuron_submission {
@@ -476,11 +611,51 @@ struct drm_vneuron_wait {
  * Running, queued and later executions of the programs that were loaded on those
  * cores end with VNEURON_STATUS_RESET. Claims, queues and buffers stay, and a
  * program that is loaded afterwards works. Resetting the device, or a core that
- * is not the caller's, needs CAP_SYS_ADMIN, else EACCES.
+ * is not the caller's, needs CAP_SYS_ADMIN, else EACCES. ENOTRECOVERABLE says
+ * that a core did not come back; another reset may mend it.
  */
 struct drm_vneuron_reset {
 	__u32 cores;
 	__u32 flags;
+};
+
+/**
+ * enum vneuron_fault_action - what &struct drm_vneuron_fault does
+ * @VNEURON_FAULT_ADD: adds the rule; ENOSPC if the device has all that it can hold
+ * @VNEURON_FAULT_CLEAR: removes the rule with that id, else ENOENT; with an id of 0,
+ *	all of them. Harm that is done already stays.
+ * @VNEURON_FAULT_UNPLUG: loses the device, and revokes its clients, the caller too
+ * @VNEURON_FAULT_PLUG: brings it back, with working cores
+ * @VNEURON_FAULT_RESTORE: does the last three, and zeroes the counters
+ */
+enum vneuron_fault_action {
+	VNEURON_FAULT_ADD = 0,
+	VNEURON_FAULT_CLEAR = 1,
+	VNEURON_FAULT_UNPLUG = 2,
+	VNEURON_FAULT_PLUG = 3,
+	VNEURON_FAULT_RESTORE = 4,
+};
+
+/**
+ * struct drm_vneuron_fault - break or mend the device; needs CAP_SYS_ADMIN, else EACCES
+ * @action: in: &enum vneuron_fault_action
+ * @pad: in: zero
+ * @rule: in: zero but for what the action reads. ADD fills in the id.
+ */
+struct drm_vneuron_fault {
+	__u32 action;
+	__u32 pad;
+	struct drm_vneuron_fault_rule rule;
+};
+
+/**
+ * struct drm_vneuron_report - count an event against one of the caller's cores
+ * @core: in: else EACCES
+ * @event: in: &enum vneuron_event
+ */
+struct drm_vneuron_report {
+	__u32 core;
+	__u32 event;
 };
 
 #endif /* VNEURON_ACCEL_H */

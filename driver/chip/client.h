@@ -32,7 +32,10 @@ struct vn_client {
 	struct vn_queue *queues[VNEURON_MAX_CORES];
 };
 
-int vn_client_open(struct vn_device *device, struct vn_client **result);
+/* A lost device fails with -ENODEV, unless @even_if_lost. */
+int vn_client_open(struct vn_device *device, bool even_if_lost, struct vn_client **result);
+/* Whether it has been revoked, or its device lost since it was opened. */
+bool vn_client_is_dead(const struct vn_client *client);
 /* Stops its queues and gives back all that it holds. Only mappings stay. May be repeated. */
 void vn_client_revoke(struct vn_client *client);
 void vn_client_put(struct vn_client *client);

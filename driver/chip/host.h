@@ -52,4 +52,24 @@ int vn_identity_attach(struct vn_device *device, u32 slot, struct drm_vneuron_cl
 void vn_identity_detach(struct vn_device *device, u32 slot);
 bool vn_identity_lookup(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info);
 
+/* A client's memory on @core has changed by @delta bytes. Runs under the ledger's lock. */
+void vn_note_memory(struct vn_device *device, u32 core, u32 use, s64 delta);
+/* The device's counters have been zeroed. Runs under the ledger's lock. */
+void vn_note_restore(struct vn_device *device);
+
+/* What the watchdog knows of a hang. It holds no tensor data. */
+struct vn_hang {
+	u32 core;
+	u32 slot; /* of the core's owner, in the ledger */
+	u32 instruction;
+	u32 instruction_count;
+	u32 opcode; /* of that instruction; 0 if the program has none */
+	u64 running_ns;
+	u64 completed; /* executions of the queue before this one */
+	bool reset_failed;
+};
+
+/* The watchdog has reset a core. Runs in a pool thread, with no lock held, and may sleep. */
+void vn_note_hang(struct vn_device *device, const struct vn_hang *hang);
+
 #endif

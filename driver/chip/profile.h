@@ -10,15 +10,21 @@
 /* Room for vn_profile_list(). */
 #define VN_PROFILE_LIST_SIZE 256
 
+enum vn_topology { VN_UNLINKED, VN_CHAIN_DOWN, VN_CHAIN_UP, VN_RING, VN_TORUS };
+
 struct vn_profile {
 	const char *name;
 	enum vneuron_family family;
 	u32 devices;
 	u32 cores;  /* on each device */
 	u64 memory; /* likewise */
+	enum vn_topology topology;
 };
 
 const struct vn_profile *vn_profile_find(const char *name);
+/* Fills in what the profile fixes about device @index: its sizes, links, address and serial. */
+void vn_profile_describe(const struct vn_profile *profile, u32 index,
+			 struct drm_vneuron_device_info *info);
 /* Writes the known names, for an error message, and returns @list. */
 const char *vn_profile_list(char list[VN_PROFILE_LIST_SIZE]);
 

@@ -29,7 +29,11 @@ const char *vneuron_error(void);
 
 /* The machine */
 
-/* Opens every device that the process may use, on the backend that VNEURON_BACKEND picks. */
+/*
+ * Opens every device that the process may use, on the backend that VNEURON_BACKEND
+ * picks. A lost device keeps its place, so that no core's number shifts. One that
+ * is lost later fails with -ENODEV from then on: open the machine again.
+ */
 int vneuron_open(struct vneuron **machine);
 /* Stops all work and gives back the cores. Models and tensors may still be freed afterwards. */
 void vneuron_close(struct vneuron *machine);
@@ -53,9 +57,18 @@ int vneuron_claim_free(struct vneuron *machine, unsigned int count, unsigned int
 /* Fails with -EBUSY while the core has models or tensors. */
 int vneuron_release(struct vneuron *machine, unsigned int core);
 
-/* Models on a core that has been reset fail with -ECANCELED until they are loaded again. */
+/*
+ * Models on a core that has been reset fail with -ECANCELED until they are loaded
+ * again. -ENOTRECOVERABLE: the core did not come back.
+ */
 int vneuron_reset_core(struct vneuron *machine, unsigned int core);
 int vneuron_reset_device(struct vneuron *machine, unsigned int device);
+
+/* Breaks or mends a device, as &struct drm_vneuron_fault describes. @rule may be NULL. */
+int vneuron_fault(struct vneuron *machine, unsigned int device, enum vneuron_fault_action action,
+		  struct drm_vneuron_fault_rule *rule);
+/* Counts a failure that a layer above has found. The library counts those that it finds. */
+int vneuron_report(struct vneuron *machine, unsigned int core, enum vneuron_event event);
 
 /* Tensors: zeroed memory that the process and the device both reach */
 
@@ -68,11 +81,17 @@ enum vneuron_placement {
 int vneuron_tensor_alloc(struct vneuron *machine, unsigned int core,
 			 enum vneuron_placement placement, size_t size,
 			 struct vneuron_tensor **tensor);
+/* A tensor over the caller's memory, which must outlive it. Each job copies it in or out. */
+int vneuron_tensor_wrap(struct vneuron *machine, unsigned int core, void *data, size_t size,
+			struct vneuron_tensor **tensor);
+/* A tensor over part of another, whose memory it keeps alive. */
+int vneuron_tensor_slice(struct vneuron_tensor *whole, size_t offset, size_t size,
+			 struct vneuron_tensor **tensor);
 /* Jobs under way keep the memory until they are waited for. */
 void vneuron_tensor_free(struct vneuron_tensor *tensor);
 void *vneuron_tensor_data(const struct vneuron_tensor *tensor);
 size_t vneuron_tensor_size(const struct vneuron_tensor *tensor);
-/* The handle of the buffer that it lies in, as VNEURON_QUERY_BUFFERS lists it. */
+/* The handle of the buffer that it lies in, as VNEURON_QUERY_BUFFERS lists it; 0 if wrapped. */
 uint32_t vneuron_tensor_buffer(const struct vneuron_tensor *tensor);
 
 /* Models */
@@ -94,6 +113,7 @@ struct vneuron_port {
 /*
  * Loads the bytes of a .vneff on a claimed core; they may be freed afterwards.
  * -EBADMSG: damaged. -EPROTONOSUPPORT: needs another version. -ENOSPC: the device is full.
+ * -EDQUOT, -ENOMEM, -ENOBUFS: the host is, or an injected fault struck.
  */
 int vneuron_model_load(struct vneuron *machine, unsigned int core, const void *vneff, size_t size,
 		       struct vneuron_model **model);
@@ -105,6 +125,20 @@ const struct vneuron_port *vneuron_model_port(const struct vneuron_model *model,
 					      enum vneuron_direction direction, unsigned int index);
 /* For later executions; 0 restores the device's default. */
 void vneuron_model_set_timeout(struct vneuron_model *model, uint32_t milliseconds);
+
+/* Makes later executions fail with -EDOM, their outputs written, if those hold a NaN. */
+void vneuron_model_check_nan(struct vneuron_model *model, int enabled);
+
+/* Traces: when each instruction ran, as JSON that Perfetto and chrome://tracing open */
+
+/* Records the successful executions of @model from now on. -EALREADY if it has a trace. */
+int vneuron_trace_start(struct vneuron_model *model);
+/*
+ * Ends the traces of @count models, such as the replicas of one, and writes them to
+ * one file, with a track for each core. They go on if the file cannot be written.
+ * With a NULL @path they are dropped.
+ */
+int vneuron_trace_stop(struct vneuron_model *const *models, unsigned int count, const char *path);
 
 /* Inference */
 
@@ -119,8 +153,16 @@ int vneuron_submit(struct vneuron_model *model, struct vneuron_tensor *const *in
 
 /*
  * Returns -EAGAIN if the job is still under way after @timeout_ns. Anything else
- * ends the job and frees it: -ETIMEDOUT if the execution overran, -ECANCELED
- * after a reset, -ERANGE for an index out of range. @completion is optional.
+ * ends the job and frees it. @completion is optional.
+ *
+ *   -ETIMEDOUT		it overran, or hung and its core was reset
+ *   -ECANCELED		its core has been reset
+ *   -ERANGE		an index was out of range
+ *   -EDOM		an output holds a NaN, and the model checks for that
+ *   -EHWPOISON		an uncorrected memory error: reset the core and load again
+ *   -ECOMM		a DMA abort: likewise
+ *   -ENOTRECOVERABLE	a failed reset: likewise
+ *   -ENODEV		the device is lost or closed
  *
  * Jobs of a core end in order. Waiting for a later one first makes the waits for
  * all before it free of system calls.
