@@ -25,11 +25,11 @@
 #define VNEURON_DRIVER_NAME "vneuron"
 #define VNEURON_ABI_VERSION 1
 
-#define VNEURON_MAX_CORES 8	  /* on one device */
-#define VNEURON_MAX_CLIENTS 256	  /* on one device */
-#define VNEURON_MAX_LINKS 8 /* likewise */
+#define VNEURON_MAX_CORES 8	   /* on one device */
+#define VNEURON_MAX_CLIENTS 256	   /* on one device */
+#define VNEURON_MAX_LINKS 8	   /* likewise */
 #define VNEURON_MAX_FAULT_RULES 32 /* likewise */
-#define VNEURON_MAX_HANDLES 65535 /* of one client */
+#define VNEURON_MAX_HANDLES 65535  /* of one client */
 #define VNEURON_MAX_QUEUE_ENTRIES 32768
 #define VNEURON_MAX_QUEUE_BINDINGS (1U << 20)
 /* Memory is counted in multiples of this, whatever the page size. */
@@ -150,11 +150,11 @@ enum vneuron_fault_kind {
 /* What happens to a core that only its owner's runtime can know of. */
 enum vneuron_event {
 	VNEURON_EVENT_BAD_INPUT = 0, /* tensors did not fit the model */
-	VNEURON_EVENT_NAN = 1, /* an execution ran to the end, with NaN in an output */
+	VNEURON_EVENT_NAN = 1,	     /* an execution ran to the end, with NaN in an output */
 	VNEURON_EVENT_QUEUE_FULL = 2,
-	VNEURON_EVENT_BAD_MODEL = 3, /* a damaged model was not loaded */
+	VNEURON_EVENT_BAD_MODEL = 3,	 /* a damaged model was not loaded */
 	VNEURON_EVENT_MODEL_VERSION = 4, /* nor one of another format */
-	VNEURON_EVENT_NO_MEMORY = 5, /* a model or a tensor did not fit */
+	VNEURON_EVENT_NO_MEMORY = 5,	 /* a model or a tensor did not fit */
 };
 #define VNEURON_MAX_EVENTS 16
 

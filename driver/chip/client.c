@@ -4,20 +4,21 @@
 #define FIRST_HANDLE 1
 #define FIRST_CAPACITY 64
 
-int vn_client_open(struct vn_device *device, struct vn_client **result)
+int vn_client_open(struct vn_device *device, bool even_if_lost, struct vn_client **result)
 {
 	struct vn_client *client = vn_alloc(sizeof(*client));
 	int err;
 
 	if (!client)
 		return -ENOMEM;
-	err = vn_account_open(&client->account, device);
+	err = vn_account_open(&client->account, device, even_if_lost);
 	if (err) {
 		vn_free(client);
 		return err;
 	}
 
 	refcount_set(&client->refs, 1);
+	mutex_init(&client->revoke_lock);
 	mutex_init(&client->lock);
 	vn_waitqueue_init(&client->completions);
 	client->lowest_free = FIRST_HANDLE;
@@ -25,10 +26,16 @@ int vn_client_open(struct vn_device *device, struct vn_client **result)
 	return 0;
 }
 
+bool vn_client_is_dead(const struct vn_client *client)
+{
+	return READ_ONCE(client->revoked) || vn_account_is_evicted(&client->account);
+}
+
 void vn_client_revoke(struct vn_client *client)
 {
 	u32 capacity;
 
+	mutex_lock(&client->revoke_lock);
 	mutex_lock(&client->lock);
 	WRITE_ONCE(client->revoked, true);
 	capacity = client->capacity;
@@ -40,6 +47,7 @@ void vn_client_revoke(struct vn_client *client)
 	}
 	/* Last, so that the next owner of a core finds it quiet. */
 	vn_account_close(&client->account);
+	mutex_unlock(&client->revoke_lock);
 	vn_wake_all(&client->completions);
 }
 
@@ -48,6 +56,7 @@ void vn_client_put(struct vn_client *client)
 	if (!refcount_dec_and_test(&client->refs))
 		return;
 	mutex_destroy(&client->lock);
+	mutex_destroy(&client->revoke_lock);
 	vn_free(client->objects);
 	vn_free(client);
 }

@@ -13,6 +13,8 @@ struct vn_queue;
  * @refs: the host's, and one for each object
  * @account: its cores and memory
  * @completions: woken when one of its queues posts a completion or stops
+ * @busy_ns: running time of its executions that have ended
+ * @revoke_lock: held throughout a revocation, so that none returns before the queues are quiet
  * @lock: guards the rest. mmap() takes it, so never touch user memory under it.
  * @revoked: it may make no more objects
  * @objects: by handle; entry 0 stays empty
@@ -24,6 +26,8 @@ struct vn_client {
 	refcount_t refs;
 	struct vn_account account;
 	struct vn_waitqueue completions;
+	atomic64_t busy_ns;
+	struct mutex revoke_lock;
 	struct mutex lock;
 	bool revoked;
 	struct vn_object **objects;

@@ -1,29 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "chip/command.h"
 
-static bool are_cores(const struct vn_client *client, u32 cores)
-{
-	return cores && !(cores & ~vn_all_cores(client->account.device));
-}
-
 static int claim(struct vn_client *client, const struct drm_vneuron_claim *args)
 {
-	if ((args->flags & ~VNEURON_CLAIM_RELEASE) || !are_cores(client, args->cores))
+	if ((args->flags & ~VNEURON_CLAIM_RELEASE) ||
+	    !vn_are_cores(client->account.device, args->cores))
 		return -EINVAL;
 	if (args->flags & VNEURON_CLAIM_RELEASE)
 		return vn_account_release(&client->account, args->cores);
 	return vn_account_claim(&client->account, args->cores);
-}
-
-static int reset(struct vn_client *client, const struct drm_vneuron_reset *args)
-{
-	struct vn_account *account = &client->account;
-
-	if (args->flags == VNEURON_RESET_DEVICE && !args->cores)
-		return vn_account_reset(account, vn_all_cores(account->device), true);
-	if (args->flags || !are_cores(client, args->cores))
-		return -EINVAL;
-	return vn_account_reset(account, args->cores, false);
 }
 
 static int destroy(struct vn_client *client, const struct drm_vneuron_destroy *args)
@@ -33,8 +18,11 @@ static int destroy(struct vn_client *client, const struct drm_vneuron_destroy *a
 
 int vn_client_command(struct vn_client *client, u32 command, void *argument)
 {
-	if (READ_ONCE(client->revoked))
+	/* This is where an evicted client finds out. Once it has its answer, its memory is its own. */
+	if (vn_client_is_dead(client)) {
+		vn_client_revoke(client);
 		return -ENODEV;
+	}
 
 	switch (command) {
 	case DRM_VNEURON_QUERY:
@@ -56,7 +44,11 @@ int vn_client_command(struct vn_client *client, u32 command, void *argument)
 	case DRM_VNEURON_WAIT:
 		return vn_queue_wait(client, argument);
 	case DRM_VNEURON_RESET:
-		return reset(client, argument);
+		return vn_reset(client, argument);
+	case DRM_VNEURON_FAULT:
+		return vn_fault(client, argument);
+	case DRM_VNEURON_REPORT:
+		return vn_report(client, argument);
 	default:
 		return -EINVAL;
 	}

@@ -12,5 +12,8 @@ int vn_program_load(struct vn_client *client, struct drm_vneuron_program_load *a
 int vn_queue_create(struct vn_client *client, struct drm_vneuron_queue_create *args);
 int vn_queue_doorbell(struct vn_client *client, const struct drm_vneuron_doorbell *args);
 int vn_queue_wait(struct vn_client *client, const struct drm_vneuron_wait *args);
+int vn_reset(struct vn_client *client, const struct drm_vneuron_reset *args);
+int vn_fault(struct vn_client *client, struct drm_vneuron_fault *args);
+int vn_report(struct vn_client *client, const struct drm_vneuron_report *args);
 
 #endif

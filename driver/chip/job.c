@@ -1,25 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "chip/queue.h"
-
-static void fail(struct vn_job *job, enum vneuron_status status)
-{
-	(void)cmpxchg(&job->status, VNEURON_STATUS_OK, status);
-}
-
-/* Asked before each tile and between the sections of a long one. */
-static bool must_stop(void *context)
-{
-	struct vn_queue *queue = context;
-	struct vn_job *job = &queue->job;
-
-	if (READ_ONCE(queue->turn.stopped))
-		fail(job, VNEURON_STATUS_CANCELLED);
-	else if (READ_ONCE(queue->counters->resets) != job->program->resets_at_load)
-		fail(job, VNEURON_STATUS_RESET);
-	else if (vn_pool_clock(queue) > job->deadline_ns)
-		fail(job, VNEURON_STATUS_TIMEOUT);
-	return READ_ONCE(job->status) != VNEURON_STATUS_OK;
-}
+#include "chip/watchdog.h"
 
 static u32 detail_of(const struct vn_job *job)
 {
@@ -29,15 +9,34 @@ static u32 detail_of(const struct vn_job *job)
 		return job->bound - 1;
 	case VNEURON_STATUS_BAD_INDEX:
 	case VNEURON_STATUS_TIMEOUT:
+	case VNEURON_STATUS_HUNG:
 		return job->step;
 	default:
 		return 0;
 	}
 }
 
-static void complete_job(struct vn_queue *queue)
+static void count_job(struct vn_queue *queue, const struct drm_vneuron_completion *completion)
 {
 	struct drm_vneuron_counters *counters = queue->counters;
+	struct vn_client *client = queue->object.client;
+
+	atomic64_add((s64)completion->device_ns, &client->busy_ns);
+	/* The core, and so its counters, may have a new owner by now. */
+	if (vn_account_is_evicted(&client->account))
+		return;
+
+	vn_counter_add(&counters->executions[completion->status], 1);
+	vn_counter_add(&counters->busy_ns, completion->device_ns);
+	WRITE_ONCE(counters->last_busy_ns, completion->device_ns);
+	if (completion->status == VNEURON_STATUS_OK) {
+		vn_counter_add(&counters->flops, queue->job.program->flops);
+		WRITE_ONCE(counters->last_flops, queue->job.program->flops);
+	}
+}
+
+static void complete_job(struct vn_queue *queue)
+{
 	struct vn_job *job = &queue->job;
 	struct drm_vneuron_completion completion = {
 		.user_data = job->user_data,
@@ -46,10 +45,9 @@ static void complete_job(struct vn_queue *queue)
 		.device_ns = vn_pool_clock(queue) - job->started_ns,
 	};
 
-	vn_counter_add(&counters->executions[completion.status], 1);
-	vn_counter_add(&counters->busy_ns, completion.device_ns);
-	if (completion.status == VNEURON_STATUS_OK)
-		vn_counter_add(&counters->flops, job->program->flops);
+	if (completion.status == VNEURON_STATUS_HUNG)
+		vn_watchdog_recover(queue);
+	count_job(queue, &completion);
 
 	/* Before the client hears of it, so that what it destroys next is freed at once. */
 	for (u32 slot = 0; slot < job->bound; slot++)
@@ -64,30 +62,39 @@ static void complete_job(struct vn_queue *queue)
 	vn_wake_all(&queue->object.client->completions);
 }
 
-/* As the owner, lets the workers at the current step, or ends the job. */
-static void publish_step(struct vn_queue *queue)
+/* As the owner, lets the workers at the current step, or ends the job. Returns false if it stalls. */
+static bool publish_step(struct vn_queue *queue)
 {
 	struct vn_job *job = &queue->job;
 	u64 tiles;
 
+	if (job->status == VNEURON_STATUS_OK && vn_watchdog_holds(queue)) {
+		/* Pairs with the cmpxchg() of the next owner. */
+		smp_store_release(&job->stalled, 1);
+		return false;
+	}
+	if (job->status == VNEURON_STATUS_OK && job->trace)
+		WRITE_ONCE(job->trace[job->step], ktime_get_ns());
 	if (job->status != VNEURON_STATUS_OK || job->step == job->program->step_count) {
 		complete_job(queue);
-		return;
+		return true;
 	}
+
 	tiles = job->program->steps[job->step].tiles;
 	job->first_tile = job->published;
 	/* Pairs with the acquire load in claim_tiles(). */
 	smp_store_release(&job->published, job->first_tile + (s64)tiles);
 	vn_pool_offer(queue, tiles);
+	return true;
 }
 
 /* The verifier kept the program inside its slots; this keeps each slot inside a buffer. */
-static enum vneuron_status bind_slot(struct vn_queue *queue, u32 slot, u32 first_binding)
+static enum vneuron_status bind_next(struct vn_queue *queue, u32 first_binding, u64 size)
 {
+	struct vn_job *job = &queue->job;
+	u32 slot = job->bound++;
 	struct drm_vneuron_binding binding = vn_ring_read_binding(&queue->ring,
 								  first_binding + slot);
-	struct vn_job *job = &queue->job;
-	u64 size = job->program->slot_sizes[slot];
 	struct vn_object *buffer = NULL;
 
 	if (size)
@@ -110,27 +117,33 @@ static enum vneuron_status bind_job(struct vn_queue *queue,
 {
 	struct vn_object *object = vn_handle_get(queue->object.client, submission->program,
 						 VN_PROGRAM);
+	bool traced = submission->flags & VNEURON_SUBMIT_TRACE;
 	enum vneuron_status status = VNEURON_STATUS_OK;
 	struct vn_job *job = &queue->job;
 
 	job->program = object ? to_vn_program(object) : NULL;
 	job->bound = 0;
+	job->trace = NULL;
 	if (!object || object->core != queue->object.core)
 		return VNEURON_STATUS_BAD_PROGRAM;
-	if (submission->flags || submission->pad ||
-	    job->program->slot_count > queue->ring.binding_count)
+	if ((submission->flags & ~VNEURON_SUBMIT_TRACE) || submission->pad ||
+	    job->program->slot_count + traced > queue->ring.binding_count)
 		return VNEURON_STATUS_BAD_ENTRY;
-	if (READ_ONCE(queue->counters->resets) != job->program->resets_at_load)
-		return VNEURON_STATUS_RESET;
 
 	while (status == VNEURON_STATUS_OK && job->bound < job->program->slot_count)
-		status = bind_slot(queue, job->bound++, submission->first_binding);
+		status = bind_next(queue, submission->first_binding,
+				   job->program->slot_sizes[job->bound]);
+	if (status != VNEURON_STATUS_OK || !traced)
+		return status;
+
+	status = bind_next(queue, submission->first_binding,
+			   (job->program->step_count + 1ULL) * sizeof(u64));
+	job->trace = (u64 *)job->slots[job->program->slot_count];
 	return status;
 }
 
 static bool start_job(struct vn_queue *queue)
 {
-	struct vn_machine *machine = queue->object.client->account.device->machine;
 	struct drm_vneuron_submission submission;
 	struct vn_job *job = &queue->job;
 
@@ -147,10 +160,9 @@ static bool start_job(struct vn_queue *queue)
 	job->user_data = submission.user_data;
 	job->step = 0;
 	job->started_ns = vn_pool_clock(queue);
-	job->deadline_ns = job->started_ns +
-			   (u64)(submission.timeout_ms ?: machine->timeout_ms) * NSEC_PER_MSEC;
 	WRITE_ONCE(job->status, bind_job(queue, &submission));
 	vn_ring_consume(&queue->ring);
+	vn_watchdog_start(queue, submission.timeout_ms);
 	publish_step(queue);
 	return true;
 }
@@ -161,7 +173,12 @@ struct claim {
 	s64 step_end;
 };
 
-/* Takes one tile, or all that are left of a failed step, to skip them. */
+static bool is_abandoned(const struct vn_job *job)
+{
+	return READ_ONCE(job->status) || READ_ONCE(job->hung);
+}
+
+/* Takes one tile, or all that are left of an abandoned step, to skip them. */
 static bool claim_tiles(struct vn_job *job, struct claim *claim)
 {
 	claim->first = atomic64_read(&job->claimed);
@@ -169,7 +186,7 @@ static bool claim_tiles(struct vn_job *job, struct claim *claim)
 		claim->step_end = smp_load_acquire(&job->published);
 		if (claim->first >= claim->step_end)
 			return false;
-		claim->count = READ_ONCE(job->status) ? claim->step_end - claim->first : 1;
+		claim->count = is_abandoned(job) ? claim->step_end - claim->first : 1;
 	} while (!atomic64_try_cmpxchg(&job->claimed, &claim->first, claim->first + claim->count));
 	return true;
 }
@@ -179,19 +196,22 @@ bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker)
 	struct vn_job *job = &queue->job;
 	struct claim claim;
 
+	if (READ_ONCE(job->stalled))
+		return cmpxchg(&job->stalled, 1, 0) && publish_step(queue);
 	if (!claim_tiles(job, &claim))
 		return start_job(queue);
 
 	worker->slots = job->slots;
-	worker->must_stop = must_stop;
+	worker->must_stop = vn_watchdog_must_stop;
 	worker->context = queue;
-	if (!must_stop(queue) && vn_step_run_tile(&job->program->steps[job->step], worker,
-						  claim.first - job->first_tile) == -ERANGE)
-		fail(job, VNEURON_STATUS_BAD_INDEX);
+	if (!vn_watchdog_must_stop(queue) &&
+	    vn_step_run_tile(&job->program->steps[job->step], worker,
+			     claim.first - job->first_tile) == -ERANGE)
+		vn_job_fail(job, VNEURON_STATUS_BAD_INDEX);
 
 	/* Fully ordered: the last to finish sees every tile's output, and passes it on. */
 	if (atomic64_add_return(claim.count, &job->finished) == claim.step_end) {
-		if (job->status == VNEURON_STATUS_OK)
+		if (!is_abandoned(job))
 			job->step++;
 		publish_step(queue);
 	}
@@ -202,6 +222,8 @@ void vn_job_cancel(struct vn_queue *queue)
 {
 	if (!queue->job.running)
 		return;
-	fail(&queue->job, VNEURON_STATUS_CANCELLED);
+	vn_job_fail(&queue->job, vn_account_is_evicted(&queue->object.client->account) ?
+					 VNEURON_STATUS_DEVICE_LOST :
+					 VNEURON_STATUS_CANCELLED);
 	complete_job(queue);
 }

@@ -12,6 +12,9 @@
 
 #include "chip/program.h"
 
+/* A trace follows the slots. */
+#define VN_MAX_BINDINGS (VNEURON_MAX_SLOTS + 1)
+
 /**
  * struct vn_job - one execution
  * @claimed: tiles handed out since the queue was made. As these three counts
@@ -21,6 +24,9 @@
  * @running: a submission has been taken and not yet answered. Setting it makes
  *	a worker the owner.
  * @status: the first &enum vneuron_status other than OK that any worker met
+ * @stalled: the job is hung or paused, and has no owner. Clearing it makes one.
+ * @hung: a fault has struck, and no more tiles are to run
+ * @pause_ms: a fault has struck, and the job is to pause after this step
  *
  * The rest is written by the owner, and stands still while a tile is unfinished.
  *
@@ -30,6 +36,8 @@
  * @user_data: of the submission
  * @started_ns: on the queue's clock
  * @deadline_ns: likewise
+ * @resume_ns: likewise, the end of a pause; otherwise 0
+ * @trace: where the times of the steps go, if anywhere
  * @bound: slots whose buffer has been looked up
  * @buffers: with references; NULL for an empty slot
  * @slots: where each slot starts
@@ -40,6 +48,9 @@ struct vn_job {
 	s64 published;
 	u32 running;
 	u32 status;
+	u32 stalled;
+	bool hung;
+	u32 pause_ms;
 
 	struct vn_program *program;
 	u32 step;
@@ -47,10 +58,17 @@ struct vn_job {
 	u64 user_data;
 	u64 started_ns;
 	u64 deadline_ns;
+	u64 resume_ns;
+	u64 *trace;
 	u32 bound;
-	struct vn_object *buffers[VNEURON_MAX_SLOTS];
-	u8 *slots[VNEURON_MAX_SLOTS];
+	struct vn_object *buffers[VN_MAX_BINDINGS];
+	u8 *slots[VN_MAX_BINDINGS];
 };
+
+static inline void vn_job_fail(struct vn_job *job, enum vneuron_status status)
+{
+	(void)cmpxchg(&job->status, VNEURON_STATUS_OK, status);
+}
 
 /* Does one piece of the queue's work. Returns false if none is to be had right now. */
 bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "chip/ledger.h"
 
+#include "chip/fault.h"
+
 /* Asking the host who is alive is slow, so this is put off until the dead are in the way. */
 static void forget_the_dead(struct vn_device *device)
 {
@@ -8,18 +10,18 @@ static void forget_the_dead(struct vn_device *device)
 	struct drm_vneuron_client_info ignored;
 
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++)
-		if (ledger->in_use[slot] && !vn_identity_lookup(device, slot, &ignored))
-			WRITE_ONCE(ledger->in_use[slot], 0);
+		if (ledger->slots[slot] && !vn_identity_lookup(device, slot, &ignored))
+			WRITE_ONCE(ledger->slots[slot], VN_SLOT_FREE);
 }
 
 static struct vn_ledger_totals add_up(const struct vn_ledger *ledger)
 {
-	struct vn_ledger_totals totals = {};
+	struct vn_ledger_totals totals = { .lost = ledger->lost, .unplugs = ledger->unplugs };
 
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
 		const struct drm_vneuron_client_info *record = &ledger->clients[slot];
 
-		if (!ledger->in_use[slot] || !record->cores)
+		if (!ledger->slots[slot] || !record->cores)
 			continue;
 		totals.cores |= record->cores;
 		for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
@@ -33,31 +35,59 @@ static u32 first_free_slot(const struct vn_ledger *ledger)
 {
 	u32 slot = 0;
 
-	while (slot < VNEURON_MAX_CLIENTS && ledger->in_use[slot])
+	while (slot < VNEURON_MAX_CLIENTS && ledger->slots[slot])
 		slot++;
 	return slot;
 }
 
-int vn_account_open(struct vn_account *account, struct vn_device *device)
+static int enrol(struct vn_account *account, struct vn_device *device)
 {
 	struct drm_vneuron_client_info record = {};
 	struct vn_ledger *ledger = device->ledger;
-	int err = -EUSERS;
 	u32 slot;
+	int err;
 
-	vn_ledger_lock(device);
 	if (first_free_slot(ledger) == VNEURON_MAX_CLIENTS)
 		forget_the_dead(device);
 	slot = first_free_slot(ledger);
-	if (slot < VNEURON_MAX_CLIENTS)
-		err = vn_identity_attach(device, slot, &record);
-	if (!err) {
-		ledger->clients[slot] = record;
-		WRITE_ONCE(ledger->in_use[slot], 1);
-		*account = (struct vn_account){ device, &ledger->clients[slot], slot };
-	}
+	if (slot == VNEURON_MAX_CLIENTS)
+		return -EUSERS;
+	err = vn_identity_attach(device, slot, &record);
+	if (err)
+		return err;
+
+	ledger->clients[slot] = record;
+	WRITE_ONCE(ledger->slots[slot], VN_SLOT_LIVE);
+	*account = (struct vn_account){ device, &ledger->clients[slot], slot, ledger->generation };
+	return 0;
+}
+
+int vn_account_open(struct vn_account *account, struct vn_device *device, bool even_if_lost)
+{
+	int err;
+
+	vn_ledger_lock(device);
+	err = device->ledger->lost && !even_if_lost ? -ENODEV : enrol(account, device);
 	vn_ledger_unlock(device);
 	return err;
+}
+
+static void change_memory(struct vn_device *device, struct drm_vneuron_client_info *record,
+			  u32 core, u32 use, s64 delta)
+{
+	record->memory[core][use] += delta;
+	vn_note_memory(device, core, use, delta);
+}
+
+/* What is still mapped stays with the process, and no longer counts against the device. */
+static void write_off(struct vn_device *device, struct drm_vneuron_client_info *record)
+{
+	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
+		for (u32 use = 0; use < VNEURON_MAX_USES; use++)
+			if (record->memory[core][use])
+				change_memory(device, record, core, use,
+					      -(s64)record->memory[core][use]);
+	record->cores = 0;
 }
 
 void vn_account_close(struct vn_account *account)
@@ -66,16 +96,31 @@ void vn_account_close(struct vn_account *account)
 
 	vn_ledger_lock(device);
 	if (account->record) {
-		WRITE_ONCE(device->ledger->in_use[account->slot], 0);
+		write_off(device, account->record);
+		WRITE_ONCE(device->ledger->slots[account->slot], VN_SLOT_FREE);
 		vn_identity_detach(device, account->slot);
 		account->record = NULL;
 	}
 	vn_ledger_unlock(device);
 }
 
-static int check_holds(const struct vn_account *account, u32 cores)
+/* Embedded clients are in other processes. So each finds out for itself, and then revokes itself. */
+void vn_ledger_evict_all(struct vn_device *device)
 {
-	if (!account->record)
+	struct vn_ledger *ledger = device->ledger;
+
+	WRITE_ONCE(ledger->generation, ledger->generation + 1);
+	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
+		if (!ledger->slots[slot])
+			continue;
+		write_off(device, &ledger->clients[slot]);
+		WRITE_ONCE(ledger->slots[slot], VN_SLOT_EVICTED);
+	}
+}
+
+int vn_account_check(const struct vn_account *account, u32 cores)
+{
+	if (!account->record || vn_account_is_evicted(account) || account->device->ledger->lost)
 		return -ENODEV;
 	return cores & ~account->record->cores ? -EACCES : 0;
 }
@@ -83,16 +128,15 @@ static int check_holds(const struct vn_account *account, u32 cores)
 int vn_account_claim(struct vn_account *account, u32 cores)
 {
 	struct vn_device *device = account->device;
-	int err = 0;
+	int err;
 
 	vn_ledger_lock(device);
 	if (add_up(device->ledger).cores & cores)
 		forget_the_dead(device);
-	if (!account->record)
-		err = -ENODEV;
-	else if (add_up(device->ledger).cores & cores)
+	err = vn_account_check(account, 0);
+	if (!err && (add_up(device->ledger).cores & cores))
 		err = -EBUSY;
-	else
+	if (!err)
 		account->record->cores |= cores;
 	vn_ledger_unlock(device);
 	return err;
@@ -105,7 +149,7 @@ int vn_account_release(struct vn_account *account, u32 cores)
 
 	vn_ledger_lock(account->device);
 	record = account->record;
-	err = check_holds(account, cores);
+	err = vn_account_check(account, cores);
 	for (u32 core = 0; !err && core < VNEURON_MAX_CORES; core++)
 		if ((cores & BIT(core)) &&
 		    memchr_inv(record->memory[core], 0, sizeof(record->memory[core])))
@@ -116,31 +160,21 @@ int vn_account_release(struct vn_account *account, u32 cores)
 	return err;
 }
 
-/*
- * Counting is all that a reset does. A program remembers the count from its
- * load, and its executions stop once the two differ, in whichever process.
- */
-int vn_account_reset(struct vn_account *account, u32 cores, bool needs_admin)
-{
-	struct vn_device *device = account->device;
-	int err;
-
-	vn_ledger_lock(device);
-	err = check_holds(account, cores);
-	if (err == -EACCES || (!err && needs_admin))
-		err = vn_caller_is_admin() ? 0 : -EACCES;
-	for (u32 core = 0; !err && core < VNEURON_MAX_CORES; core++)
-		if (cores & BIT(core))
-			vn_counter_add(&device->ledger->counters[core].resets, 1);
-	vn_ledger_unlock(device);
-	return err;
-}
-
 static bool device_has_room(const struct vn_device *device, u64 size)
 {
 	u64 capacity = device->machine->profile->memory;
 
 	return size <= capacity && add_up(device->ledger).device_memory <= capacity - size;
+}
+
+static int admit_device_memory(struct vn_device *device, u32 core, u64 size)
+{
+	if (vn_fault_roll(device, core, BIT(VNEURON_FAULT_ALLOCATION), true).kinds)
+		return -ENOBUFS;
+	if (device_has_room(device, size))
+		return 0;
+	forget_the_dead(device);
+	return device_has_room(device, size) ? 0 : -ENOSPC;
 }
 
 int vn_account_charge(struct vn_account *account, u32 core, u32 use, u64 size)
@@ -149,13 +183,11 @@ int vn_account_charge(struct vn_account *account, u32 core, u32 use, u64 size)
 	int err;
 
 	vn_ledger_lock(device);
-	err = check_holds(account, BIT(core));
-	if (!err && vneuron_use_is_device_memory(use) && !device_has_room(device, size)) {
-		forget_the_dead(device);
-		err = device_has_room(device, size) ? 0 : -ENOSPC;
-	}
+	err = vn_account_check(account, BIT(core));
+	if (!err && vneuron_use_is_device_memory(use))
+		err = admit_device_memory(device, core, size);
 	if (!err)
-		account->record->memory[core][use] += size;
+		change_memory(device, account->record, core, use, (s64)size);
 	vn_ledger_unlock(device);
 	return err;
 }
@@ -163,21 +195,21 @@ int vn_account_charge(struct vn_account *account, u32 core, u32 use, u64 size)
 void vn_account_refund(struct vn_account *account, u32 core, u32 use, u64 size)
 {
 	vn_ledger_lock(account->device);
-	if (account->record)
-		account->record->memory[core][use] -= size;
+	if (!vn_account_check(account, 0))
+		change_memory(account->device, account->record, core, use, -(s64)size);
 	vn_ledger_unlock(account->device);
 }
 
 u64 vn_ledger_note_load(struct vn_device *device, u32 core)
 {
 	struct drm_vneuron_counters *counters = &device->ledger->counters[core];
-	u64 resets;
+	u64 epoch;
 
 	vn_ledger_lock(device);
 	vn_counter_add(&counters->program_loads, 1);
-	resets = counters->resets;
+	epoch = device->ledger->epochs[core];
 	vn_ledger_unlock(device);
-	return resets;
+	return epoch;
 }
 
 struct vn_ledger_totals vn_ledger_totals(struct vn_device *device)
@@ -197,12 +229,12 @@ bool vn_ledger_read_client(struct vn_device *device, u32 slot, struct drm_vneuro
 	bool alive;
 
 	/* Most slots are free, and the lock may cost system calls. */
-	if (!READ_ONCE(ledger->in_use[slot]))
+	if (!READ_ONCE(ledger->slots[slot]))
 		return false;
 
 	vn_ledger_lock(device);
 	*info = ledger->clients[slot];
-	alive = ledger->in_use[slot] && vn_identity_lookup(device, slot, info);
+	alive = ledger->slots[slot] == VN_SLOT_LIVE && vn_identity_lookup(device, slot, info);
 	vn_ledger_unlock(device);
 	info->command[sizeof(info->command) - 1] = '\0';
 	return alive;

@@ -12,41 +12,82 @@
 #include "chip/machine.h"
 
 /* Raise this with any change to struct vn_ledger. */
-#define VN_LEDGER_VERSION 1
+#define VN_LEDGER_VERSION 2
 
-/*
- * vn_ledger_lock() guards all of it but the counters of executions, which only
- * the core's queue writes. Readers of any counter take no lock.
+/* An evicted client keeps its slot until it finds out, and counts for nothing meanwhile. */
+enum vn_slot_state {
+	VN_SLOT_FREE,
+	VN_SLOT_LIVE,
+	VN_SLOT_EVICTED
+};
+
+/**
+ * struct vn_ledger - all that a device's clients share
+ * @generation: goes up when they are all evicted
+ * @armed_cores: that some rule may strike when an execution starts
+ * @urgent_cores: or while one runs
+ * @lost: the device is unplugged
+ * @unplugs: for the device query
+ * @rules_added: numbers the next rule
+ * @epochs: by core; one goes up at each reset
+ * @counters: by core
+ * @rules: of faults; an empty place is all zeroes
+ * @slots: &enum vn_slot_state
+ * @clients: by slot
+ *
+ * vn_ledger_lock() guards all of it but the counters of executions, which only the
+ * core's queue writes. The first three fields, epochs and counters are read without it.
  */
 struct vn_ledger {
+	u32 generation;
+	u32 armed_cores;
+	u32 urgent_cores;
+	u32 lost;
+	u32 unplugs;
+	u32 rules_added;
+	u64 epochs[VNEURON_MAX_CORES];
 	struct drm_vneuron_counters counters[VNEURON_MAX_CORES];
-	u8 in_use[VNEURON_MAX_CLIENTS];
+	struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES];
+	u8 slots[VNEURON_MAX_CLIENTS];
 	struct drm_vneuron_client_info clients[VNEURON_MAX_CLIENTS];
 };
 
-/* A client's place in the ledger. Once it is closed, what needs a record fails with -ENODEV. */
+/* A client's place in the ledger. Once closed or evicted, it fails with -ENODEV. */
 struct vn_account {
 	struct vn_device *device;
 	struct drm_vneuron_client_info *record; /* guarded by the ledger's lock */
 	u32 slot;
+	u32 generation;
 };
 
 struct vn_ledger_totals {
 	u32 cores;
 	u64 device_memory;
+	bool lost;
+	u32 unplugs;
 };
 
-int vn_account_open(struct vn_account *account, struct vn_device *device);
+int vn_account_open(struct vn_account *account, struct vn_device *device, bool even_if_lost);
 void vn_account_close(struct vn_account *account);
+
+static inline bool vn_account_is_evicted(const struct vn_account *account)
+{
+	return READ_ONCE(account->device->ledger->generation) != account->generation;
+}
+
+/* These two are called with the ledger's lock held. */
+
+/* Fails with -ENODEV if the account or its device is gone, and -EACCES unless it holds @cores. */
+int vn_account_check(const struct vn_account *account, u32 cores);
+void vn_ledger_evict_all(struct vn_device *device);
 
 int vn_account_claim(struct vn_account *account, u32 cores);
 int vn_account_release(struct vn_account *account, u32 cores);
-int vn_account_reset(struct vn_account *account, u32 cores, bool needs_admin);
 
 int vn_account_charge(struct vn_account *account, u32 core, u32 use, u64 size);
 void vn_account_refund(struct vn_account *account, u32 core, u32 use, u64 size);
 
-/* Counts a program load, and returns the core's number of resets so far. */
+/* Counts a program load, and returns the core's epoch. */
 u64 vn_ledger_note_load(struct vn_device *device, u32 core);
 struct vn_ledger_totals vn_ledger_totals(struct vn_device *device);
 /* Returns false if no living client has @slot. */

@@ -36,4 +36,9 @@ static inline u32 vn_all_cores(const struct vn_device *device)
 	return BIT(device->machine->profile->cores) - 1;
 }
 
+static inline bool vn_are_cores(const struct vn_device *device, u32 cores)
+{
+	return cores && !(cores & ~vn_all_cores(device));
+}
+
 #endif

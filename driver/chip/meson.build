@@ -21,5 +21,5 @@ chip_ops = declare_dependency(
     c_args: fpu_args, include_directories: chip_includes, link_with: avx2))
 
 chip_sources = files(
-  'buffer.c', 'client.c', 'command.c', 'job.c', 'ledger.c', 'object.c', 'pool.c', 'profile.c',
-  'program.c', 'query.c', 'queue.c', 'ring.c')
+  'buffer.c', 'client.c', 'command.c', 'fault.c', 'health.c', 'job.c', 'ledger.c', 'object.c',
+  'pool.c', 'profile.c', 'program.c', 'query.c', 'queue.c', 'ring.c', 'watchdog.c')

@@ -8,6 +8,8 @@
 
 /* How long a thread stays with one queue while others are awake. */
 #define SLICE_NS 250000
+/* A stalled job is polled, since the reset that ends it may come from another process. */
+#define TICK_NS 5000000
 
 struct vn_pool_member {
 	struct vn_thread thread;
@@ -25,33 +27,48 @@ static void call_threads(struct vn_pool *pool, u64 wanted)
 	}
 }
 
+static void set_asleep(struct vn_queue *queue)
+{
+	struct vn_turn *turn = &queue->turn;
+
+	lockdep_assert_held(&queue->pool->lock);
+	if (!turn->count)
+		return;
+	list_del_init(&turn->link);
+	WRITE_ONCE(*turn->count, *turn->count - 1);
+	turn->count = NULL;
+}
+
+static void move_to(struct vn_queue *queue, struct list_head *list, u32 *count)
+{
+	if (queue->turn.count == count)
+		return;
+	set_asleep(queue);
+	list_add_tail(&queue->turn.link, list);
+	WRITE_ONCE(*count, *count + 1);
+	queue->turn.count = count;
+}
+
 static void set_awake(struct vn_queue *queue)
 {
 	struct vn_pool *pool = queue->pool;
 
 	lockdep_assert_held(&pool->lock);
 	queue->turn.last_work_ns = ktime_get_ns();
-	if (!list_empty(&queue->turn.link))
-		return;
 	vn_ring_wake(&queue->ring);
-	list_add_tail(&queue->turn.link, &pool->awake);
-	WRITE_ONCE(pool->awake_count, pool->awake_count + 1);
+	move_to(queue, &pool->awake, &pool->awake_count);
 }
 
-static void set_asleep(struct vn_queue *queue)
+/* Takes an unattended queue off the awake list. Returns false if it has work instead. */
+static bool settle(struct vn_queue *queue)
 {
 	struct vn_pool *pool = queue->pool;
 
-	lockdep_assert_held(&pool->lock);
-	if (list_empty(&queue->turn.link))
-		return;
-	list_del_init(&queue->turn.link);
-	WRITE_ONCE(pool->awake_count, pool->awake_count - 1);
-}
-
-/* Puts an unattended queue to sleep. Returns false if it has work instead. */
-static bool settle(struct vn_queue *queue)
-{
+	if (queue->job.stalled) {
+		move_to(queue, &pool->stalled, &pool->stalled_count);
+		vn_wake_all(&pool->ticks);
+		return true;
+	}
 	if (queue->job.running || !vn_ring_try_sleep(&queue->ring))
 		return false;
 	set_asleep(queue);
@@ -99,7 +116,7 @@ static struct vn_queue *attend_next(struct vn_pool *pool, u64 *now)
 	if (pool->awake_count) {
 		queue = list_first_entry(&pool->awake, struct vn_queue, turn.link);
 		list_move_tail(&queue->turn.link, &pool->awake);
-		if (!queue->turn.attendants)
+		if (!queue->turn.attendants && !queue->job.stalled)
 			queue->turn.unattended_ns += *now - queue->turn.unattended_since_ns;
 		WRITE_ONCE(queue->turn.attendants, queue->turn.attendants + 1);
 	}
@@ -200,6 +217,26 @@ static void pool_thread(void *data)
 	}
 }
 
+static void ticker_thread(void *data)
+{
+	struct vn_pool *pool = data;
+
+	while (!READ_ONCE(pool->closing)) {
+		u64 tick_ns;
+
+		vn_wait_idle(&pool->ticks,
+			     READ_ONCE(pool->stalled_count) || READ_ONCE(pool->closing));
+		tick_ns = ktime_get_ns() + TICK_NS;
+		(void)vn_wait_until(&pool->ticks, READ_ONCE(pool->closing), tick_ns);
+
+		mutex_lock(&pool->lock);
+		call_threads(pool, pool->stalled_count > 0);
+		while (pool->stalled_count)
+			set_awake(list_first_entry(&pool->stalled, struct vn_queue, turn.link));
+		mutex_unlock(&pool->lock);
+	}
+}
+
 void vn_pool_wake(struct vn_queue *queue)
 {
 	struct vn_pool *pool = queue->pool;
@@ -259,7 +296,7 @@ u64 vn_pool_clock(const struct vn_queue *queue)
 	return ktime_get_ns() - queue->turn.unattended_ns;
 }
 
-/* Stops the first @count members. */
+/* Stops the ticker and the first @count members. */
 static void stop_members(struct vn_pool *pool, u32 count)
 {
 	lockdep_assert_held(&pool->setup_lock);
@@ -267,6 +304,8 @@ static void stop_members(struct vn_pool *pool, u32 count)
 	WRITE_ONCE(pool->closing, true);
 	mutex_unlock(&pool->lock);
 	vn_wake_all(&pool->sleepers);
+	vn_wake_all(&pool->ticks);
+	vn_thread_join(&pool->ticker);
 	for (u32 i = 0; i < count; i++)
 		vn_thread_join(&pool->members[i].thread);
 	/* A waiter whose queue has just been destroyed may still hold a worker. */
@@ -304,14 +343,20 @@ static int start_member(struct vn_pool *pool, u32 index)
 
 static int start_members(struct vn_pool *pool)
 {
+	int err;
+
 	lockdep_assert_held(&pool->setup_lock);
 	pool->members = vn_alloc(pool->size * sizeof(*pool->members));
 	if (!pool->members)
 		return -ENOMEM;
+	err = vn_thread_start(&pool->ticker, ticker_thread, pool, pool->size);
+	if (err) {
+		vn_free(pool->members);
+		return err;
+	}
 
 	for (u32 i = 0; i < pool->size; i++) {
-		int err = start_member(pool, i);
-
+		err = start_member(pool, i);
 		if (err) {
 			stop_members(pool, i);
 			return err;
@@ -363,8 +408,10 @@ void vn_pool_init(struct vn_pool *pool, const struct vn_kernels *kernels, u32 si
 	mutex_init(&pool->setup_lock);
 	mutex_init(&pool->lock);
 	INIT_LIST_HEAD(&pool->awake);
+	INIT_LIST_HEAD(&pool->stalled);
 	INIT_LIST_HEAD(&pool->spare);
 	vn_waitqueue_init(&pool->sleepers);
+	vn_waitqueue_init(&pool->ticks);
 	vn_waitqueue_init(&pool->departures);
 }
 

@@ -26,15 +26,19 @@ struct vn_pool_member;
  *	queue does, so that an idle machine costs nothing. Taken before @lock.
  * @queue_count: queues that have joined
  * @members: a thread and a worker each
+ * @ticker: the thread that wakes stalled queues
  * @lock: guards what follows, and every &struct vn_turn. Fields that are polled
  *	without it are written with WRITE_ONCE().
  * @awake: queues with work, or that had some just now, in order of their turn
  * @awake_count: its length
+ * @stalled: queues whose job is hung or paused. They cost no thread.
+ * @stalled_count: its length
  * @spare: workers that no thread has taken
  * @spare_count: its length
  * @calls: threads that have been asked to take one; at most @spare_count
  * @closing: the threads must return
  * @sleepers: threads without a worker
+ * @ticks: where @ticker sleeps
  * @departures: woken when a stopped queue loses its last attendant, and when a
  *	closing pool gets a worker back
  */
@@ -45,21 +49,26 @@ struct vn_pool {
 	struct mutex setup_lock;
 	u32 queue_count;
 	struct vn_pool_member *members;
+	struct vn_thread ticker;
 
 	struct mutex lock;
 	struct list_head awake;
 	u32 awake_count;
+	struct list_head stalled;
+	u32 stalled_count;
 	struct list_head spare;
 	u32 spare_count;
 	u32 calls;
 	bool closing;
 	struct vn_waitqueue sleepers;
+	struct vn_waitqueue ticks;
 	struct vn_waitqueue departures;
 };
 
 /**
  * struct vn_turn - a queue's standing in the pool
- * @link: in &vn_pool.awake, or empty while the queue sleeps
+ * @link: in &vn_pool.awake or &vn_pool.stalled, or empty while the queue sleeps
+ * @count: the length of that list, or NULL
  * @attendants: threads at work on the queue. It is not freed while there are any.
  * @stopped: it has left the pool
  * @last_work_ns: when it was last woken or worked on
@@ -68,6 +77,7 @@ struct vn_pool {
  */
 struct vn_turn {
 	struct list_head link;
+	u32 *count;
 	u32 attendants;
 	bool stopped;
 	u64 last_work_ns;

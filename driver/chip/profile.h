@@ -10,7 +10,14 @@
 /* Room for vn_profile_list(). */
 #define VN_PROFILE_LIST_SIZE 256
 
-enum vn_topology { VN_UNLINKED, VN_CHAIN_DOWN, VN_CHAIN_UP, VN_RING, VN_TORUS };
+/* The two chains differ in which neighbour is listed first: the next, or the one before. */
+enum vn_topology {
+	VN_UNLINKED,
+	VN_CHAIN_DOWN,
+	VN_CHAIN_UP,
+	VN_RING,
+	VN_TORUS
+};
 
 struct vn_profile {
 	const char *name;

@@ -58,7 +58,6 @@ int vn_program_load(struct vn_client *client, struct drm_vneuron_program_load *a
 		vn_object_put(object);
 		return err;
 	}
-	to_vn_program(object)->resets_at_load = vn_ledger_note_load(client->account.device,
-								    object->core);
+	to_vn_program(object)->epoch = vn_ledger_note_load(client->account.device, object->core);
 	return vn_handle_create(client, object, &args->handle);
 }

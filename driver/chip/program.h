@@ -8,7 +8,7 @@
 /**
  * struct vn_program - a verified program; it never changes
  * @object: its memory holds the copied instructions, then @slot_sizes
- * @resets_at_load: the core's count of resets when it was loaded
+ * @epoch: the core's, when it was loaded
  * @flops: of one execution
  * @slot_sizes: what the steps were verified against
  * @slot_count: length of @slot_sizes
@@ -17,7 +17,7 @@
  */
 struct vn_program {
 	struct vn_object object;
-	u64 resets_at_load;
+	u64 epoch;
 	u64 flops;
 	const u64 *slot_sizes;
 	u32 slot_count;

@@ -24,23 +24,20 @@ static int query_device(struct vn_device *device, struct drm_vneuron_query *args
 	struct vn_machine *machine = device->machine;
 	struct drm_vneuron_device_info info = {
 		.abi_version = VNEURON_ABI_VERSION,
-		.index = device->index,
-		.device_count = machine->profile->devices,
-		.core_count = machine->profile->cores,
-		.family = machine->profile->family,
 		.timeout_ms = machine->timeout_ms,
 		.threads = machine->pool.size,
 		.claimed_cores = totals.cores,
 		.opcodes = vn_opcodes(),
 		.layouts = VN_LAYOUTS,
-		.memory_size = machine->profile->memory,
 		.memory_used = totals.device_memory,
 		.backing_limit = machine->backing_limit,
 		.backing_used = atomic64_read(&machine->backing_used),
 		.driver_version = VNEURON_VERSION,
+		.flags = totals.lost ? VNEURON_DEVICE_LOST : 0,
+		.unplugs = totals.unplugs,
 	};
 
-	strscpy(info.profile, machine->profile->name, sizeof(info.profile));
+	vn_profile_describe(machine->profile, device->index, &info);
 	strscpy(info.isa, machine->pool.kernels->name, sizeof(info.isa));
 	return emit(args, &info, sizeof(info));
 }
@@ -101,6 +98,23 @@ static int query_buffers(struct vn_client *client, struct drm_vneuron_query *arg
 	return err;
 }
 
+static int query_faults(struct vn_device *device, struct drm_vneuron_query *args)
+{
+	struct drm_vneuron_fault_rule rule;
+	int err = 0;
+
+	for (u32 i = 0; i < VNEURON_MAX_FAULT_RULES && !err; i++) {
+		if (!READ_ONCE(device->ledger->rules[i].id))
+			continue;
+		vn_ledger_lock(device);
+		rule = device->ledger->rules[i];
+		vn_ledger_unlock(device);
+		if (rule.id)
+			err = emit(args, &rule, sizeof(rule));
+	}
+	return err;
+}
+
 int vn_query(struct vn_client *client, struct drm_vneuron_query *args)
 {
 	if (args->record_size > MAX_RECORD_SIZE)
@@ -116,6 +130,8 @@ int vn_query(struct vn_client *client, struct drm_vneuron_query *args)
 		return query_counters(client->account.device, args);
 	case VNEURON_QUERY_BUFFERS:
 		return query_buffers(client, args);
+	case VNEURON_QUERY_FAULTS:
+		return query_faults(client->account.device, args);
 	default:
 		return -EINVAL;
 	}

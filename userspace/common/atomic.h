@@ -18,6 +18,7 @@ typedef struct {
 
 #define atomic64_read(atomic) READ_ONCE((atomic)->counter)
 #define atomic64_add_return(n, atomic) __atomic_add_fetch(&(atomic)->counter, n, __ATOMIC_SEQ_CST)
+#define atomic64_add(n, atomic) __atomic_add_fetch(&(atomic)->counter, n, __ATOMIC_RELAXED)
 #define atomic64_sub(n, atomic) __atomic_sub_fetch(&(atomic)->counter, n, __ATOMIC_RELAXED)
 #define atomic64_try_cmpxchg(atomic, old, new)                                             \
 	__atomic_compare_exchange_n(&(atomic)->counter, old, new, false, __ATOMIC_SEQ_CST, \

@@ -56,6 +56,19 @@ void vn_memory_free(struct vn_memory *memory)
 		munmap(memory->data, memory->mapped_size);
 }
 
+/* A process has no sysfs to keep up, and no devcoredump: its caller gets the hang's message. */
+void vn_note_memory(struct vn_device *device, u32 core, u32 use, s64 delta)
+{
+}
+
+void vn_note_restore(struct vn_device *device)
+{
+}
+
+void vn_note_hang(struct vn_device *device, const struct vn_hang *hang)
+{
+}
+
 static void *thread_main(void *data)
 {
 	struct vn_thread *thread = data;

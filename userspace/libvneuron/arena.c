@@ -18,7 +18,7 @@ static int back_chunk(struct vn_core *core, struct vn_buffer *buffer, size_t siz
 
 		if (!err)
 			return 0;
-		if (setting == VN_HUGEPAGES_REQUIRE)
+		if (setting == VN_HUGEPAGES_REQUIRE && err != -ENODEV)
 			return vn_diagnose_hugepages(err, size);
 	}
 	return vn_buffer_alloc(buffer, core, VNEURON_USE_HOST, size, true, "host tensors");

@@ -12,6 +12,7 @@
 struct vn_node {
 	const struct vn_backend *backend;
 	struct drm_vneuron_device_info info; /* as it was at opening */
+	bool closed;			     /* by us; otherwise -ENODEV means that it was lost */
 	union {
 		int fd;
 		struct vn_client *client;

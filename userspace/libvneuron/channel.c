@@ -151,6 +151,7 @@ static void post(struct vn_channel *channel, const struct vn_request *request,
 		.program = request->program,
 		.first_binding = channel->bindings_posted,
 		.timeout_ms = request->timeout_ms,
+		.flags = request->flags,
 	};
 	for (u32 slot = 0; slot < request->binding_count; slot++)
 		channel->bindings[channel->bindings_posted++ % BINDINGS] = request->bindings[slot];

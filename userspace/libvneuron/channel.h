@@ -17,6 +17,7 @@ struct vn_ticket {
 
 struct vn_request {
 	u32 program;
+	u32 flags;
 	u32 timeout_ms;
 	u32 binding_count;
 	const struct drm_vneuron_binding *bindings;

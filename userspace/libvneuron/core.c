@@ -32,6 +32,7 @@ static int claim_masks(struct vneuron *machine, const u32 *masks)
 
 		if (!err)
 			continue;
+		vn_explain(err, &machine->nodes[device], "cannot claim cores");
 		while (device--)
 			claim_on(&machine->nodes[device], masks[device], VNEURON_CLAIM_RELEASE);
 		return err;
@@ -62,13 +63,14 @@ int vneuron_claim(struct vneuron *machine, const unsigned int *cores, unsigned i
 
 	err = claim_masks(machine, masks);
 	if (err != -EBUSY)
-		return err ? vn_diagnose(err, "cannot claim cores") : 0;
+		return err;
 	vn_error_set("cannot claim %u core%s", count, count == 1 ? "" : "s");
 	return vn_diagnose_busy(machine, masks);
 }
 
 int vneuron_claim_free(struct vneuron *machine, unsigned int count, unsigned int *first)
 {
+	bool any_busy = false;
 	int err = vn_machine_check(machine);
 
 	if (err)
@@ -86,9 +88,12 @@ int vneuron_claim_free(struct vneuron *machine, unsigned int count, unsigned int
 		err = claim_masks(machine, masks);
 		if (!err)
 			*first = start;
-		if (err != -EBUSY)
-			return err ? vn_diagnose(err, "cannot claim cores") : 0;
+		if (err != -EBUSY && err != -ENODEV)
+			return err;
+		any_busy |= err == -EBUSY;
 	}
+	if (!any_busy)
+		return err;
 	if (count == 1)
 		vn_error_set("no core is free");
 	else
@@ -120,7 +125,7 @@ static int release(struct vn_core *core)
 	vn_core_drain(core);
 	err = claim_on(core->node, BIT(core->local), VNEURON_CLAIM_RELEASE);
 	if (err)
-		return vn_diagnose(err, "cannot release the core");
+		return vn_diagnose(err, core->node, "cannot release the core");
 	core->claimed = false;
 	return 0;
 }

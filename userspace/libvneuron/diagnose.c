@@ -13,10 +13,18 @@
 #define POOL "/sys/kernel/mm/hugepages/hugepages-2048kB/"
 #define OR_AUTO ", or unset VNEURON_HUGEPAGES"
 
-void vn_explain(int err, const char *attempt)
+void vn_explain(int err, const struct vn_node *node, const char *attempt)
 {
-	if (err == -ENODEV)
+	if (err == -ENODEV && READ_ONCE(node->closed))
 		vn_error_set("%s: the device has been closed; open it and load again", attempt);
+	else if (err == -ENODEV)
+		vn_error_set(
+			"%s: device %u was lost; once it is back ('vneuron plug'), start the runtime and load again",
+			attempt, node->info.index);
+	else if (err == -ENOBUFS)
+		vn_error_set(
+			"%s: an injected allocation fault struck; try again, or see 'vneuron fault list'",
+			attempt);
 	else if (err == -EMFILE)
 		vn_error_set("%s: this process has %d buffers and models on the device; free some",
 			     attempt, VNEURON_MAX_HANDLES);
@@ -151,7 +159,7 @@ void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purp
 		vn_error_append(
 			": the host or this cgroup is out of memory; free some, or raise the limit");
 	} else {
-		vn_explain(err, vn_error());
+		vn_explain(err, node, vn_error());
 	}
 }
 

@@ -7,7 +7,7 @@
 #include "libvneuron/machine.h"
 
 /* These leave the message. The macros below also give @err as their value. */
-void vn_explain(int err, const char *attempt);
+void vn_explain(int err, const struct vn_node *node, const char *attempt);
 void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purpose);
 void vn_explain_hugepages(int err, size_t size);
 /* Goes on from the message so far. @masks has the cores of interest by device, or is NULL for all. */

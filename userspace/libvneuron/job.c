@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* One execution, from checking its tensors to explaining how it ended. */
+/* One execution, from checking its tensors to delivering its outputs. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
 #include "libvneuron/channel.h"
 #include "libvneuron/diagnose.h"
-#include "libvneuron/model.h"
+#include "libvneuron/outcome.h"
 #include "libvneuron/tensor.h"
 
 struct argument {
@@ -19,6 +19,7 @@ struct argument {
 struct vneuron_job {
 	struct vneuron_model *model;
 	u32 timeout_ms;
+	struct vneuron_tensor *trace; /* if the model has one */
 	struct vn_ticket ticket;
 	struct argument arguments[];
 };
@@ -29,6 +30,7 @@ static void free_job(struct vneuron_job *job)
 		vneuron_tensor_free(job->arguments[i].tensor);
 		vneuron_tensor_free(job->arguments[i].copy);
 	}
+	vneuron_tensor_free(job->trace);
 	vneuron_model_unload(job->model);
 	free(job);
 }
@@ -51,15 +53,23 @@ static int check_argument(const struct vneuron_model *model, u32 index,
 	return vn_machine_check(tensor->core->machine);
 }
 
-/* An output is written while other tensors are still in use, so it may share memory with none. */
+static bool overlap(const struct vneuron_tensor *a, const struct vneuron_tensor *b)
+{
+	uintptr_t first = (uintptr_t)a->data, second = (uintptr_t)b->data;
+
+	return first < second + b->size && second < first + a->size;
+}
+
 static bool needs_copy(const struct vneuron_job *job, u32 index)
 {
 	const struct vneuron_tensor *tensor = job->arguments[index].tensor;
 
-	if (tensor->core->node != job->model->core->node)
+	if (tensor->core->node != job->model->core->node || !tensor->binding.buffer ||
+	    tensor->binding.offset % VNEURON_BINDING_ALIGN)
 		return true;
+	/* An output is written while other tensors are still in use, so it may share memory with none. */
 	for (u32 other = 0; index >= job->model->input_count && other < index; other++)
-		if (job->arguments[other].tensor == tensor)
+		if (overlap(job->arguments[other].tensor, tensor))
 			return true;
 	return false;
 }
@@ -70,6 +80,8 @@ static int add_argument(struct vneuron_job *job, u32 index, struct vneuron_tenso
 	struct vn_core *core = job->model->core;
 	int err = check_argument(job->model, index, tensor);
 
+	if (err == -EINVAL)
+		vn_core_report(core, VNEURON_EVENT_BAD_INPUT);
 	if (err)
 		return err;
 	refcount_inc(&tensor->refs);
@@ -86,7 +98,7 @@ static int add_argument(struct vneuron_job *job, u32 index, struct vneuron_tenso
 
 static int post_job(struct vneuron_job *job, bool synchronous)
 {
-	struct drm_vneuron_binding bindings[VNEURON_MAX_SLOTS];
+	struct drm_vneuron_binding bindings[VNEURON_MAX_SLOTS + 1];
 	const struct vneuron_model *model = job->model;
 	struct vn_request request = {
 		.program = model->program,
@@ -102,13 +114,19 @@ static int post_job(struct vneuron_job *job, bool synchronous)
 	for (u32 i = 0; i < model->port_count; i++)
 		bindings[VNEFF_FIRST_TENSOR_SLOT + i] =
 			(job->arguments[i].copy ?: job->arguments[i].tensor)->binding;
+	if (job->trace) {
+		request.flags = VNEURON_SUBMIT_TRACE;
+		bindings[request.binding_count++] = job->trace->binding;
+	}
 
 	err = vn_channel_post(model->channel, &request, &job->ticket);
-	if (err == -EAGAIN)
+	if (err == -EAGAIN) {
+		vn_core_report(model->core, VNEURON_EVENT_QUEUE_FULL);
 		return vn_fail(err,
 			       "the queue of core %u is full; wait for a job, then submit again",
 			       model->core->id);
-	return err ? vn_diagnose(err, "cannot submit") : 0;
+	}
+	return err ? vn_diagnose(err, model->core->node, "cannot submit") : 0;
 }
 
 static int start_job(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
@@ -131,6 +149,9 @@ static int start_job(struct vneuron_model *model, struct vneuron_tensor *const *
 		err = add_argument(job, i,
 				   i < model->input_count ? inputs[i] :
 							    outputs[i - model->input_count]);
+	if (!err && READ_ONCE(model->trace.active))
+		err = vneuron_tensor_alloc(model->core->machine, model->core->id, VNEURON_ON_HOST,
+					   vn_trace_row_size(model), &job->trace);
 	if (!err)
 		err = post_job(job, synchronous);
 	if (err)
@@ -140,47 +161,24 @@ static int start_job(struct vneuron_model *model, struct vneuron_tensor *const *
 	return err;
 }
 
-static int explain_status(const struct vneuron_job *job)
+static int deliver(const struct vneuron_job *job)
 {
-	const struct drm_vneuron_completion *completion = &job->ticket.completion;
-	const struct vneuron_model *model = job->model;
+	struct vneuron_model *model = job->model;
+	int err = 0;
 
-	switch (completion->status) {
-	case VNEURON_STATUS_OK:
-		return 0;
-	case VNEURON_STATUS_BAD_INDEX:
-		return vn_fail(
-			-ERANGE,
-			"an index is out of range in %s; check the inputs that hold ids or positions",
-			vn_model_label(model, completion->detail));
-	case VNEURON_STATUS_TIMEOUT:
-		return vn_fail(
-			-ETIMEDOUT,
-			"the execution timed out after %g s on core %u, in %s; raise the timeout",
-			job->timeout_ms / 1e3, model->core->id,
-			vn_model_label(model, completion->detail));
-	case VNEURON_STATUS_RESET:
-		return vn_fail(-ECANCELED,
-			       "core %u was reset, which ended the execution; load the model again",
-			       model->core->id);
-	case VNEURON_STATUS_CANCELLED:
-		return vn_diagnose(-ENODEV, "the execution was cut short");
-	default:
-		return vn_fail(
-			-EIO,
-			"the device ended the execution with status %u (detail %u); load the model again",
-			completion->status, completion->detail);
-	}
-}
-
-static void copy_outputs_back(const struct vneuron_job *job)
-{
-	for (u32 i = job->model->input_count; i < job->model->port_count; i++) {
+	if (job->trace)
+		vn_trace_add(model, job->trace->data);
+	for (u32 i = model->input_count; i < model->port_count; i++) {
 		const struct argument *output = &job->arguments[i];
 
 		if (output->copy)
 			memcpy(output->tensor->data, output->copy->data, output->tensor->size);
+		if (!err && READ_ONCE(model->checks_nan))
+			err = vn_check_for_nan(&model->ports[i].public, output->tensor->data);
 	}
+	if (err)
+		vn_core_report(model->core, VNEURON_EVENT_NAN);
+	return err;
 }
 
 int vneuron_wait(struct vneuron_job *job, int64_t timeout_ns,
@@ -200,11 +198,11 @@ int vneuron_wait(struct vneuron_job *job, int64_t timeout_ns,
 	if (err == -ETIME)
 		return vn_fail(-EAGAIN, "the execution is still under way; wait again");
 	if (err)
-		job->ticket.completion.status = VNEURON_STATUS_CANCELLED;
+		job->ticket.completion.status = READ_ONCE(machine->closed) ?
+							VNEURON_STATUS_CANCELLED :
+							VNEURON_STATUS_DEVICE_LOST;
 
-	err = explain_status(job);
-	if (!err)
-		copy_outputs_back(job);
+	err = vn_outcome_of(job->model, &job->ticket.completion, job->timeout_ms) ?: deliver(job);
 	if (completion)
 		*completion = job->ticket.completion;
 	free_job(job);

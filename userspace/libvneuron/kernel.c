@@ -82,6 +82,9 @@ static int try_node(struct discovery *found, const char *path)
 			return 0;
 
 	fd = open(path, O_RDWR | O_CLOEXEC);
+	/* A lost device keeps its place in the numbering, and this is how to reach it. */
+	if (fd < 0 && errno == ENODEV)
+		fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
 	if (fd >= 0) {
 		found->numbers[found->count] = node.st_rdev;
 		found->nodes[found->count++] = (struct vn_node){ .backend = &vn_kernel_backend,

@@ -78,7 +78,7 @@ static int identify_nodes(struct vneuron *machine)
 					  sizeof(node->info), 1);
 
 		if (count < 0)
-			return vn_diagnose(count, "cannot query a device");
+			return vn_diagnose(count, node, "cannot query a device");
 		if (node->info.abi_version != VNEURON_ABI_VERSION ||
 		    node->info.core_count > VNEURON_MAX_CORES)
 			return vn_fail(
@@ -154,8 +154,11 @@ void vneuron_close(struct vneuron *machine)
 	if (!machine || vn_is_inherited(machine))
 		return;
 	WRITE_ONCE(machine->closed, true);
-	for (unsigned int device = 0; device < machine->node_count; device++)
-		machine->nodes[device].backend->revoke(&machine->nodes[device]);
+	for (struct vn_node *node = machine->nodes; node < machine->nodes + machine->node_count;
+	     node++) {
+		WRITE_ONCE(node->closed, true);
+		node->backend->revoke(node);
+	}
 	vn_machine_put(machine);
 }
 
@@ -202,7 +205,9 @@ int vneuron_query(struct vneuron *machine, unsigned int device, unsigned int typ
 	if (result)
 		return result;
 	result = vn_node_query(&machine->nodes[device], type, records, record_size, capacity);
-	return result < 0 ? vn_diagnose(result, "cannot query the device") : result;
+	return result < 0 ?
+		       vn_diagnose(result, &machine->nodes[device], "cannot query the device") :
+		       result;
 }
 
 static int reset(struct vn_node *node, u32 cores, u32 flags)
@@ -213,7 +218,12 @@ static int reset(struct vn_node *node, u32 cores, u32 flags)
 	if (err == -EACCES)
 		return vn_fail(err, "resetting %s needs CAP_SYS_ADMIN; run this as root",
 			       cores ? "a core that this process does not hold" : "a device");
-	return err ? vn_diagnose(err, "cannot reset") : 0;
+	if (err == -ENOTRECOVERABLE)
+		return vn_fail(
+			err,
+			"a core of device %u did not come back from the reset; reset it again, or see 'vneuron fault list'",
+			node->info.index);
+	return err ? vn_diagnose(err, node, "cannot reset") : 0;
 }
 
 int vneuron_reset_core(struct vneuron *machine, unsigned int id)
@@ -229,4 +239,66 @@ int vneuron_reset_device(struct vneuron *machine, unsigned int device)
 	int err = check_exists(machine, "device", device, machine->node_count);
 
 	return err ?: reset(&machine->nodes[device], 0, VNEURON_RESET_DEVICE);
+}
+
+int vneuron_fault(struct vneuron *machine, unsigned int device, enum vneuron_fault_action action,
+		  struct drm_vneuron_fault_rule *rule)
+{
+	struct drm_vneuron_fault args = { .action = action };
+	int err = check_exists(machine, "device", device, machine->node_count);
+
+	if (err)
+		return err;
+	if (rule)
+		args.rule = *rule;
+	err = vn_command(&machine->nodes[device], FAULT, &args);
+	switch (err) {
+	case 0:
+		if (rule)
+			*rule = args.rule;
+		return 0;
+	case -EACCES:
+		return vn_fail(
+			err, "breaking or mending a device needs CAP_SYS_ADMIN; run this as root");
+	case -ENOSPC:
+		return vn_fail(err, "device %u has %d fault rules, which is the most; clear some",
+			       device, VNEURON_MAX_FAULT_RULES);
+	case -ENOENT:
+		return vn_fail(err, "device %u has no fault rule %u; see 'vneuron fault list'",
+			       device, args.rule.id);
+	case -EINVAL:
+		return vn_fail(
+			err,
+			"the fault rule or action is not valid; see struct drm_vneuron_fault_rule");
+	default:
+		return vn_diagnose(err, &machine->nodes[device], "cannot change the faults");
+	}
+}
+
+int vn_core_report(const struct vn_core *core, enum vneuron_event event)
+{
+	struct drm_vneuron_report args = { .core = core->local, .event = event };
+
+	return vn_command(core->node, REPORT, &args);
+}
+
+int vneuron_report(struct vneuron *machine, unsigned int id, enum vneuron_event event)
+{
+	struct vn_core *core;
+	int err = vn_machine_find_core(machine, id, &core);
+
+	if (err)
+		return err;
+	err = vn_core_report(core, event);
+	return err ? vn_diagnose(err, core->node, "cannot count the event") : 0;
+}
+
+void vn_core_count_failure(const struct vn_core *core, int err)
+{
+	if (err == -EBADMSG)
+		vn_core_report(core, VNEURON_EVENT_BAD_MODEL);
+	else if (err == -EPROTONOSUPPORT)
+		vn_core_report(core, VNEURON_EVENT_MODEL_VERSION);
+	else if (err == -ENOSPC || err == -EDQUOT || err == -ENOMEM || err == -ENOBUFS)
+		vn_core_report(core, VNEURON_EVENT_NO_MEMORY);
 }

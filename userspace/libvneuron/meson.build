@@ -3,12 +3,13 @@ runtime_dependencies = [model_format, dependency('libdrm'), threads]
 
 # Apart, so that nothing else in the library can include the chip's headers.
 embedded = static_library('embedded',
-  'embedded/cpus.c', 'embedded/embedded.c', 'embedded/state.c', '../host/host.c', chip_sources,
+  'embedded/config.c', 'embedded/cpus.c', 'embedded/embedded.c', 'embedded/state.c',
+  '../host/host.c', chip_sources,
   dependencies: [chip_ops, common, threads])
 
 runtime = static_library('runtime',
   'arena.c', 'backend.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c', 'kernel.c',
-  'machine.c', 'model.c', 'tensor.c',
+  'machine.c', 'model.c', 'outcome.c', 'tensor.c', 'trace.c',
   dependencies: runtime_dependencies, link_with: embedded)
 
 # With every internal symbol, for the tests.

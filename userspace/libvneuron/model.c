@@ -134,37 +134,49 @@ static int attach_channel(struct vneuron_model *model)
 	return err;
 }
 
-int vneuron_model_load(struct vneuron *machine, unsigned int core, const void *vneff, size_t size,
+static int load(struct vneuron_model *model, const struct vneff *file)
+{
+	int err = describe(model, file);
+
+	if (!err)
+		err = load_program(model, file);
+	if (!err)
+		err = load_memory(model, file);
+	return err ?: attach_channel(model);
+}
+
+int vneuron_model_load(struct vneuron *machine, unsigned int id, const void *vneff, size_t size,
 		       struct vneuron_model **result)
 {
-	struct vneuron_model *model;
+	struct vneuron_model *model = NULL;
+	struct vn_core *core;
 	struct vneff file;
-	int err = vneff_parse(&file, vneff, size);
+	int err = vn_core_get(machine, id, &core);
 
 	if (err)
 		return err;
-	model = calloc(1, sizeof(*model) + vneff_tensor_count(&file) * sizeof(*model->ports));
-	if (!model)
-		return vn_out_of_memory();
-	err = vn_core_get(machine, core, &model->core);
-	if (err) {
-		free(model);
+	err = vneff_parse(&file, vneff, size);
+	if (!err)
+		model = calloc(1,
+			       sizeof(*model) + vneff_tensor_count(&file) * sizeof(*model->ports));
+	if (!model) {
+		err = err ?: vn_out_of_memory();
+		vn_core_count_failure(core, err);
+		vn_core_put(core);
 		return err;
 	}
 
 	refcount_set(&model->refs, 1);
-	err = describe(model, &file);
-	if (!err)
-		err = load_program(model, &file);
-	if (!err)
-		err = load_memory(model, &file);
-	if (!err)
-		err = attach_channel(model);
-	if (err)
+	pthread_mutex_init(&model->trace.lock, NULL);
+	model->core = core;
+	err = load(model, &file);
+	if (err) {
+		vn_core_count_failure(core, err);
 		vneuron_model_unload(model);
-	else
-		*result = model;
-	return err;
+		return err;
+	}
+	*result = model;
+	return 0;
 }
 
 void vneuron_model_unload(struct vneuron_model *model)
@@ -176,6 +188,8 @@ void vneuron_model_unload(struct vneuron_model *model)
 	vn_buffer_free(&model->constants);
 	vn_buffer_free(&model->scratch);
 	vn_core_put(model->core);
+	pthread_mutex_destroy(&model->trace.lock);
+	free(model->trace.times);
 	free(model->strings);
 	free(model->labels);
 	free(model);
@@ -199,4 +213,9 @@ const struct vneuron_port *vneuron_model_port(const struct vneuron_model *model,
 void vneuron_model_set_timeout(struct vneuron_model *model, uint32_t milliseconds)
 {
 	WRITE_ONCE(model->timeout_ms, milliseconds);
+}
+
+void vneuron_model_check_nan(struct vneuron_model *model, int enabled)
+{
+	WRITE_ONCE(model->checks_nan, enabled != 0);
 }

@@ -3,6 +3,7 @@
 #define VN_LIB_MODEL_H
 
 #include "libvneuron/buffer.h"
+#include "libvneuron/trace.h"
 #include "model/vneff.h"
 
 struct vn_port {
@@ -16,6 +17,8 @@ struct vneuron_model {
 	struct vn_channel *channel; /* the core's, which stays while it has users */
 	u32 program;
 	u32 timeout_ms;
+	bool checks_nan;
+	struct vn_trace trace;
 	struct vn_buffer constants;
 	struct vn_buffer scratch;
 	char *strings;

@@ -31,6 +31,22 @@ static int place_on_host(struct vneuron_tensor *tensor)
 	return 0;
 }
 
+static int new_tensor(struct vneuron *machine, unsigned int core, size_t size,
+		      struct vneuron_tensor **result)
+{
+	struct vneuron_tensor *tensor = calloc(1, sizeof(*tensor));
+	int err = tensor ? vn_core_get(machine, core, &tensor->core) : vn_out_of_memory();
+
+	if (err) {
+		free(tensor);
+		return err;
+	}
+	refcount_set(&tensor->refs, 1);
+	tensor->size = size;
+	*result = tensor;
+	return 0;
+}
+
 int vneuron_tensor_alloc(struct vneuron *machine, unsigned int core,
 			 enum vneuron_placement placement, size_t size,
 			 struct vneuron_tensor **result)
@@ -42,35 +58,70 @@ int vneuron_tensor_alloc(struct vneuron *machine, unsigned int core,
 		return vn_fail(-EINVAL,
 			       "%d is no placement; use VNEURON_ON_DEVICE or VNEURON_ON_HOST",
 			       placement);
-	tensor = calloc(1, sizeof(*tensor));
-	if (!tensor)
-		return vn_out_of_memory();
-	err = vn_core_get(machine, core, &tensor->core);
+	err = new_tensor(machine, core, size, &tensor);
+	if (err)
+		return err;
+
+	err = placement == VNEURON_ON_DEVICE ? place_on_device(tensor) : place_on_host(tensor);
 	if (err) {
-		free(tensor);
+		vn_core_count_failure(tensor->core, err);
+		vneuron_tensor_free(tensor);
 		return err;
 	}
+	*result = tensor;
+	return 0;
+}
 
-	refcount_set(&tensor->refs, 1);
-	tensor->size = size;
-	err = placement == VNEURON_ON_DEVICE ? place_on_device(tensor) : place_on_host(tensor);
-	if (err)
-		vneuron_tensor_free(tensor);
-	else
-		*result = tensor;
+int vneuron_tensor_wrap(struct vneuron *machine, unsigned int core, void *data, size_t size,
+			struct vneuron_tensor **result)
+{
+	int err;
+
+	if (!data)
+		return vn_fail(-EINVAL, "the memory to wrap is NULL; pass a buffer");
+	err = new_tensor(machine, core, size, result);
+	if (!err)
+		(*result)->data = data;
 	return err;
+}
+
+int vneuron_tensor_slice(struct vneuron_tensor *whole, size_t offset, size_t size,
+			 struct vneuron_tensor **result)
+{
+	struct vneuron_tensor *slice;
+	int err;
+
+	if (offset > whole->size || size > whole->size - offset)
+		return vn_fail(
+			-EINVAL,
+			"%zu bytes at offset %zu do not fit a tensor of %zu; take a smaller slice",
+			size, offset, whole->size);
+	err = new_tensor(whole->core->machine, whole->core->id, size, &slice);
+	if (err)
+		return err;
+
+	slice->data = (char *)whole->data + offset;
+	slice->binding = whole->binding;
+	slice->binding.offset += offset;
+	slice->whole = whole->whole ?: whole;
+	refcount_inc(&slice->whole->refs);
+	*result = slice;
+	return 0;
 }
 
 void vneuron_tensor_free(struct vneuron_tensor *tensor)
 {
-	if (!tensor || vn_is_inherited(tensor->core->machine) ||
-	    !refcount_dec_and_test(&tensor->refs))
-		return;
-	if (tensor->piece.chunk)
-		vn_arena_give(tensor->core, &tensor->piece);
-	vn_buffer_free(&tensor->buffer);
-	vn_core_put(tensor->core);
-	free(tensor);
+	while (tensor && !vn_is_inherited(tensor->core->machine) &&
+	       refcount_dec_and_test(&tensor->refs)) {
+		struct vneuron_tensor *whole = tensor->whole;
+
+		if (tensor->piece.chunk)
+			vn_arena_give(tensor->core, &tensor->piece);
+		vn_buffer_free(&tensor->buffer);
+		vn_core_put(tensor->core);
+		free(tensor);
+		tensor = whole;
+	}
 }
 
 void *vneuron_tensor_data(const struct vneuron_tensor *tensor)

@@ -4,15 +4,19 @@
 
 #include "libvneuron/arena.h"
 
-/* On the device it has a buffer of its own; on the host, a piece of the core's arena. */
+/*
+ * Its memory is a buffer of its own on the device, a piece of the core's arena on
+ * the host, a part of another tensor's, or the caller's, which has no binding.
+ */
 struct vneuron_tensor {
-	refcount_t refs; /* the caller's, and one for each job */
+	refcount_t refs; /* the caller's, and one for each job and slice */
 	struct vn_core *core;
 	void *data;
 	size_t size;
 	struct drm_vneuron_binding binding;
 	struct vn_buffer buffer;
 	struct vn_piece piece;
+	struct vneuron_tensor *whole; /* with a reference; never a slice itself */
 };
 
 #endif

@@ -7,6 +7,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "libvneuron/backend.h"
+#include "libvneuron/embedded/config.h"
 #include "libvneuron/embedded/cpus.h"
 #include "libvneuron/embedded/state.h"
 
@@ -92,7 +93,7 @@ static const char *setting(const char *name)
 }
 
 struct settings {
-	const struct vn_profile *profile; /* NULL for the state folder's */
+	struct vn_config machine; /* what it leaves unset has a default */
 	const struct vn_kernels *kernels;
 	u64 threads;
 };
@@ -100,11 +101,21 @@ struct settings {
 static int read_settings(struct settings *settings)
 {
 	const char *profile = setting("VNEURON_PROFILE"), *isa = setting("VNEURON_ISA");
-	const char *threads = setting("VNEURON_THREADS");
+	const char *threads = setting("VNEURON_THREADS"), *folder = setting("VNEURON_STATE_DIR");
 	char known[VN_PROFILE_LIST_SIZE];
 
-	settings->profile = profile ? vn_profile_find(profile) : NULL;
-	if (profile && !settings->profile)
+	/* The file describes one machine, and a folder of the caller's own is another. */
+	if (folder) {
+		strscpy(settings->machine.state_dir, folder, sizeof(settings->machine.state_dir));
+	} else {
+		int err = vn_config_read(&settings->machine, VN_CONFIG_PATH);
+
+		if (err)
+			return err;
+	}
+	if (profile)
+		settings->machine.profile = vn_profile_find(profile);
+	if (profile && !settings->machine.profile)
 		return vn_fail(-EINVAL, "VNEURON_PROFILE is '%s'; set it to one of %s", profile,
 			       vn_profile_list(known));
 
@@ -123,7 +134,7 @@ static int read_settings(struct settings *settings)
 static int create_machine(void)
 {
 	struct embedded_machine *new;
-	struct settings settings;
+	struct settings settings = {};
 	int err = read_settings(&settings);
 
 	if (err)
@@ -131,7 +142,7 @@ static int create_machine(void)
 	new = calloc(1, sizeof(*new));
 	if (!new)
 		return vn_out_of_memory();
-	err = vn_state_open(&new->state, settings.profile);
+	err = vn_state_open(&new->state, settings.machine.state_dir, settings.machine.profile);
 	if (err) {
 		free(new);
 		return err;
@@ -200,7 +211,7 @@ static int open_clients(struct vn_node *nodes)
 	int count = 0;
 
 	for (; count < (int)machine->chip.profile->devices; count++) {
-		int err = vn_client_open(&machine->devices[count].chip, &nodes[count].client);
+		int err = vn_client_open(&machine->devices[count].chip, true, &nodes[count].client);
 
 		if (err) {
 			vn_error_set("cannot open device %d: %s", count,

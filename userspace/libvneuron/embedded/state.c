@@ -100,10 +100,9 @@ static int unusable(const char *folder, int err)
 }
 
 /* Returns a descriptor of the ledger's file, and the folder's name. */
-static int open_ledger(char folder[PATH_MAX])
+static int open_ledger(const char *chosen, char folder[PATH_MAX])
 {
-	const char *chosen = secure_getenv("VNEURON_STATE_DIR");
-	bool is_default = !chosen || !*chosen;
+	bool is_default = !*chosen;
 	struct stat status;
 	int dir, fd;
 
@@ -210,12 +209,12 @@ static int map_ledgers(struct vn_state *state, const char *folder)
 	return 0;
 }
 
-int vn_state_open(struct vn_state *state, const struct vn_profile *profile)
+int vn_state_open(struct vn_state *state, const char *chosen, const struct vn_profile *profile)
 {
 	char folder[PATH_MAX];
 	int err;
 
-	*state = (struct vn_state){ .fd = open_ledger(folder), .profile = profile };
+	*state = (struct vn_state){ .fd = open_ledger(chosen, folder), .profile = profile };
 	if (state->fd < 0)
 		return state->fd;
 	err = map_ledgers(state, folder);

@@ -20,8 +20,8 @@ struct vn_state {
 	const struct vn_profile *profile;
 };
 
-/* @profile may be NULL, to take the folder's. */
-int vn_state_open(struct vn_state *state, const struct vn_profile *profile);
+/* An empty @folder is the user's own, and a NULL @profile the folder's. */
+int vn_state_open(struct vn_state *state, const char *folder, const struct vn_profile *profile);
 void vn_state_close(struct vn_state *state);
 struct vn_ledger *vn_state_ledger(const struct vn_state *state, u32 device);
 

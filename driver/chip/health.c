@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT
+#include "chip/health.h"
+
+#include "chip/command.h"
+
+/*
+ * A reset waits for nobody. A program remembers its core's epoch from its load,
+ * and its executions stop once the two differ, in whichever process.
+ */
+static bool reset_core(struct vn_device *device, u32 core)
+{
+	struct drm_vneuron_counters *counters = &device->ledger->counters[core];
+	bool failed = vn_fault_roll(device, core, BIT(VNEURON_FAULT_RESET), true).kinds;
+
+	vn_counter_add(&counters->resets, 1);
+	WRITE_ONCE(counters->health, failed ? VNEURON_STATUS_RESET_FAILED : VNEURON_STATUS_OK);
+	vn_counter_add(&device->ledger->epochs[core], 1);
+	return !failed;
+}
+
+int vn_health_reset(struct vn_account *account, u32 cores, bool admin)
+{
+	struct vn_device *device = account->device;
+	int err;
+
+	vn_ledger_lock(device);
+	err = vn_account_check(account, admin ? 0 : cores);
+	if (err)
+		goto out;
+	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
+		if ((cores & BIT(core)) && !reset_core(device, core))
+			err = -ENOTRECOVERABLE;
+out:
+	vn_ledger_unlock(device);
+	return err;
+}
+
+int vn_reset(struct vn_client *client, const struct drm_vneuron_reset *args)
+{
+	struct vn_account *account = &client->account;
+	u32 cores = args->cores;
+	int err = -EACCES;
+
+	if (args->flags == VNEURON_RESET_DEVICE && !cores)
+		cores = vn_all_cores(account->device);
+	else if (args->flags || !vn_are_cores(account->device, cores))
+		return -EINVAL;
+	else
+		err = vn_health_reset(account, cores, false);
+
+	/* Asked last, since a security module logs each use of a capability. */
+	if (err == -EACCES && vn_caller_is_admin())
+		err = vn_health_reset(account, cores, true);
+	return err;
+}
+
+struct vn_strikes vn_health_visit(struct vn_account *account, u32 core, bool new_occasion)
+{
+	struct vn_device *device = account->device;
+	struct drm_vneuron_counters *counters = &device->ledger->counters[core];
+	struct vn_strikes strikes = {};
+
+	if (!vn_fault_is_armed(device, core, new_occasion))
+		return strikes;
+
+	vn_ledger_lock(device);
+	if (!vn_account_check(account, BIT(core)))
+		strikes = vn_fault_roll(device, core, VN_EXECUTION_FAULTS, new_occasion);
+	if (strikes.kinds & BIT(VNEURON_FAULT_UNCORRECTED_MEMORY))
+		WRITE_ONCE(counters->health, VNEURON_STATUS_MEMORY_ERROR);
+	else if (strikes.kinds & BIT(VNEURON_FAULT_DMA_ABORT))
+		WRITE_ONCE(counters->health, VNEURON_STATUS_DMA_ABORT);
+	vn_ledger_unlock(device);
+	return strikes;
+}
+
+static void unplug(struct vn_device *device)
+{
+	struct vn_ledger *ledger = device->ledger;
+
+	ledger->unplugs += !ledger->lost;
+	ledger->lost = true;
+	vn_ledger_evict_all(device);
+}
+
+static void plug(struct vn_device *device)
+{
+	struct vn_ledger *ledger = device->ledger;
+
+	for (u32 core = 0; ledger->lost && core < VNEURON_MAX_CORES; core++)
+		WRITE_ONCE(ledger->counters[core].health, VNEURON_STATUS_OK);
+	ledger->lost = false;
+}
+
+static void restore(struct vn_device *device)
+{
+	struct vn_ledger *ledger = device->ledger;
+	u64 *counters = (u64 *)ledger->counters;
+
+	vn_fault_clear(device, 0);
+	unplug(device);
+	plug(device);
+	ledger->rules_added = 0;
+	ledger->unplugs = 0;
+	for (size_t i = 0; i < sizeof(ledger->counters) / (sizeof(u64)); i++)
+		WRITE_ONCE(counters[i], 0);
+	vn_note_restore(device);
+}
+
+static int act(struct vn_device *device, struct drm_vneuron_fault *args)
+{
+	struct drm_vneuron_fault_rule rest = args->rule;
+
+	if (args->action == VNEURON_FAULT_ADD)
+		return vn_fault_add(device, &args->rule);
+	if (args->action == VNEURON_FAULT_CLEAR)
+		rest.id = 0;
+	if (memchr_inv(&rest, 0, sizeof(rest)))
+		return -EINVAL;
+
+	switch (args->action) {
+	case VNEURON_FAULT_CLEAR:
+		return vn_fault_clear(device, args->rule.id);
+	case VNEURON_FAULT_UNPLUG:
+		unplug(device);
+		return 0;
+	case VNEURON_FAULT_PLUG:
+		plug(device);
+		return 0;
+	case VNEURON_FAULT_RESTORE:
+		restore(device);
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+int vn_fault(struct vn_client *client, struct drm_vneuron_fault *args)
+{
+	struct vn_device *device = client->account.device;
+	int err;
+
+	if (args->pad)
+		return -EINVAL;
+	if (!vn_caller_is_admin())
+		return -EACCES;
+	vn_ledger_lock(device);
+	err = act(device, args);
+	vn_ledger_unlock(device);
+	return err;
+}
+
+int vn_report(struct vn_client *client, const struct drm_vneuron_report *args)
+{
+	struct vn_device *device = client->account.device;
+	u32 core, event;
+	int err;
+
+	if (args->core >= device->machine->profile->cores || args->event > VNEURON_EVENT_NO_MEMORY)
+		return -EINVAL;
+	core = array_index_nospec(args->core, VNEURON_MAX_CORES);
+	event = array_index_nospec(args->event, VNEURON_MAX_EVENTS);
+
+	vn_ledger_lock(device);
+	err = vn_account_check(&client->account, BIT(core));
+	if (!err)
+		vn_counter_add(&device->ledger->counters[core].events[event], 1);
+	vn_ledger_unlock(device);
+	return err;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Breaking and mending cores and devices. */
+#ifndef VN_HEALTH_H
+#define VN_HEALTH_H
+
+#include "chip/fault.h"
+
+/* Resets the account's own cores, or with @admin any. */
+int vn_health_reset(struct vn_account *account, u32 cores, bool admin);
+/* Lets the fault rules at an execution on one of the account's cores. They may break the core. */
+struct vn_strikes vn_health_visit(struct vn_account *account, u32 core, bool new_occasion);
+
+#endif
