@@ -5,6 +5,7 @@
 
 #include <linux/fs.h>
 #include <linux/mm.h>
+#include <linux/seq_file.h>
 #include <linux/version.h>
 
 #include <drm/drm_drv.h>
@@ -38,5 +39,15 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 	vma->vm_flags |= flags;
 }
 #endif
+
+/* The keys that every DRM driver has. @id stands in where DRM does not number its clients. */
+static inline void vneuron_show_drm_fdinfo(struct seq_file *m, struct file *filp, u64 id)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+	seq_printf(m, "drm-driver:\t%s\ndrm-client-id:\t%llu\n", KBUILD_MODNAME, id);
+#else
+	drm_show_fdinfo(m, filp);
+#endif
+}
 
 #endif

@@ -9,8 +9,6 @@
 #include "file.h"
 
 static const struct drm_driver vneuron_drm_driver = { .driver_features = VNEURON_DRIVER_FEATURES,
-						      .open = vneuron_file_open,
-						      .postclose = vneuron_file_close,
 						      .ioctls = vneuron_ioctls,
 						      .num_ioctls = ARRAY_SIZE(vneuron_ioctls),
 						      .fops = &vneuron_fops,
@@ -44,6 +42,10 @@ static int vneuron_probe(struct platform_device *pdev)
 	vdev = devm_drm_dev_alloc(&pdev->dev, &vneuron_drm_driver, struct vneuron_device, drm);
 	if (IS_ERR(vdev))
 		return PTR_ERR(vdev);
+	INIT_LIST_HEAD(&vdev->files);
+	err = drmm_mutex_init(&vdev->drm, &vdev->files_lock);
+	if (err)
+		return err;
 	err = drmm_mutex_init(&vdev->drm, &vdev->ledger_lock);
 	if (err)
 		return err;
@@ -57,6 +59,10 @@ static int vneuron_probe(struct platform_device *pdev)
 	if (err)
 		return err;
 
+	/* First, so that its counters see every client. */
+	err = devm_vneuron_sysfs_add(vdev);
+	if (err)
+		return err;
 	err = drm_dev_register(&vdev->drm, 0);
 	if (err)
 		return err;

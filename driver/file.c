@@ -8,34 +8,17 @@
 #include "device.h"
 #include "file.h"
 
-/**
- * struct vneuron_file - one open
- * @client: with the host's reference
- * @opener: its table of descriptors, which names a process as it does for POSIX
- *	locks. Only ever compared: that table cannot go without a flush.
- */
-struct vneuron_file {
-	struct vn_client *client;
-	fl_owner_t opener;
-};
-
-static struct vneuron_file *to_vneuron_file(struct file *filp)
-{
-	struct drm_file *file = filp->private_data;
-
-	return file->driver_priv;
-}
-
 static int check_caller(const struct vneuron_file *vfile)
 {
-	if (READ_ONCE(vfile->client->revoked))
+	if (vn_client_is_dead(vfile->client))
 		return -ENODEV;
 	return vfile->opener == current->files ? 0 : -EPERM;
 }
 
-int vneuron_file_open(struct drm_device *drm, struct drm_file *file)
+static int attach_client(struct drm_file *file, bool even_if_lost)
 {
-	struct vneuron_device *vdev = container_of(drm, struct vneuron_device, drm);
+	static atomic64_t last_id = ATOMIC64_INIT(0);
+	struct vneuron_device *vdev = container_of(file->minor->dev, struct vneuron_device, drm);
 	struct vneuron_file *vfile;
 	int err;
 
@@ -46,14 +29,33 @@ int vneuron_file_open(struct drm_device *drm, struct drm_file *file)
 	vfile = kzalloc(sizeof(*vfile), GFP_KERNEL_ACCOUNT);
 	if (!vfile)
 		return -ENOMEM;
-	err = vn_client_open(&vdev->chip, &vfile->client);
+	vfile->opener = current->files;
+	vfile->id = atomic64_inc_return(&last_id);
+
+	mutex_lock(&vdev->files_lock);
+	err = vn_client_open(&vdev->chip, even_if_lost, &vfile->client);
+	if (!err)
+		list_add(&vfile->link, &vdev->files);
+	mutex_unlock(&vdev->files_lock);
 	if (err) {
 		kfree(vfile);
 		return err;
 	}
-	vfile->opener = current->files;
 	file->driver_priv = vfile;
 	return 0;
+}
+
+/* Not in &drm_driver.open, which runs before the file's flags can be reached. */
+static int vneuron_open(struct inode *inode, struct file *filp)
+{
+	int err = vneuron_drm_open(inode, filp);
+
+	if (err)
+		return err;
+	err = attach_client(filp->private_data, filp->f_flags & O_NONBLOCK);
+	if (err)
+		drm_release(inode, filp);
+	return err;
 }
 
 /* Release would come too late: a forked child can keep the file open for ever. */
@@ -66,14 +68,19 @@ static int vneuron_flush(struct file *filp, fl_owner_t closer)
 	return 0;
 }
 
-void vneuron_file_close(struct drm_device *drm, struct drm_file *file)
+static int vneuron_release(struct inode *inode, struct file *filp)
 {
-	struct vneuron_file *vfile = file->driver_priv;
+	struct vneuron_file *vfile = to_vneuron_file(filp);
+	struct vneuron_device *vdev = to_vneuron_device(vfile->client->account.device);
 
 	/* A file that never got a descriptor was never flushed. */
 	vn_client_revoke(vfile->client);
+	mutex_lock(&vdev->files_lock);
+	list_del(&vfile->link);
+	mutex_unlock(&vdev->files_lock);
 	vn_client_put(vfile->client);
 	kfree(vfile);
+	return drm_release(inode, filp);
 }
 
 static __poll_t vneuron_poll(struct file *filp, poll_table *table)
@@ -143,48 +150,13 @@ static int vneuron_mmap(struct file *filp, struct vm_area_struct *vma)
 }
 
 const struct file_operations vneuron_fops = { .owner = THIS_MODULE,
-					      .open = vneuron_drm_open,
+					      .open = vneuron_open,
 					      .flush = vneuron_flush,
-					      .release = drm_release,
+					      .release = vneuron_release,
 					      .unlocked_ioctl = drm_ioctl,
 					      .compat_ioctl = drm_compat_ioctl,
 					      .poll = vneuron_poll,
 					      .mmap = vneuron_mmap,
 					      .llseek = noop_llseek,
+					      .show_fdinfo = vneuron_show_fdinfo,
 					      VNEURON_COMPAT_FOPS };
-
-static int run_command(struct drm_file *file, u32 command, void *argument)
-{
-	struct vneuron_file *vfile = file->driver_priv;
-
-	return check_caller(vfile) ?: vn_client_command(vfile->client, command, argument);
-}
-
-/* DRM does not tell a handler which ioctl it serves, so each needs a function of its own. */
-#define DEFINE_HANDLER(name)                                                                   \
-	static int ioctl_##name(struct drm_device *drm, void *argument, struct drm_file *file) \
-	{                                                                                      \
-		return run_command(file, DRM_VNEURON_##name, argument);                        \
-	}
-
-DEFINE_HANDLER(QUERY)
-DEFINE_HANDLER(CLAIM)
-DEFINE_HANDLER(BUFFER_CREATE)
-DEFINE_HANDLER(BUFFER_PIN)
-DEFINE_HANDLER(PROGRAM_LOAD)
-DEFINE_HANDLER(QUEUE_CREATE)
-DEFINE_HANDLER(DESTROY)
-DEFINE_HANDLER(DOORBELL)
-DEFINE_HANDLER(WAIT)
-DEFINE_HANDLER(RESET)
-
-#define VNEURON_IOCTL(name) DRM_IOCTL_DEF_DRV(VNEURON_##name, ioctl_##name, DRM_RENDER_ALLOW)
-
-const struct drm_ioctl_desc vneuron_ioctls[] = {
-	VNEURON_IOCTL(QUERY),	   VNEURON_IOCTL(CLAIM),	VNEURON_IOCTL(BUFFER_CREATE),
-	VNEURON_IOCTL(BUFFER_PIN), VNEURON_IOCTL(PROGRAM_LOAD), VNEURON_IOCTL(QUEUE_CREATE),
-	VNEURON_IOCTL(DESTROY),	   VNEURON_IOCTL(DOORBELL),	VNEURON_IOCTL(WAIT),
-	VNEURON_IOCTL(RESET),
-};
-
-static_assert(DRM_IOCTL_VNEURON_QUERY == DRM_IOWR(DRM_COMMAND_BASE, struct drm_vneuron_query));

@@ -78,18 +78,29 @@ static void remove_machine(void)
 	vn_pool_fini(&machine.pool);
 }
 
-static int __init vneuron_init(void)
+static int __init add_machine(void)
 {
-	int err = configure_machine() ?: platform_driver_register(&vneuron_platform_driver);
+	int err = platform_driver_register(&vneuron_platform_driver);
 
 	if (err)
 		return err;
-	for (u32 index = 0; index < machine.profile->devices; index++) {
+	for (u32 index = 0; index < machine.profile->devices && !err; index++)
 		err = add_device(index);
-		if (err) {
-			remove_machine();
-			return err;
-		}
+	if (err)
+		remove_machine();
+	return err;
+}
+
+static int __init vneuron_init(void)
+{
+	int err = configure_machine() ?: vneuron_sysfs_init();
+
+	if (err)
+		return err;
+	err = add_machine();
+	if (err) {
+		vneuron_sysfs_exit();
+		return err;
 	}
 	pr_info("virtual %s, computing with %s on %u threads\n", machine.profile->name,
 		machine.pool.kernels->name, machine.pool.size);
@@ -99,6 +110,7 @@ static int __init vneuron_init(void)
 static void __exit vneuron_exit(void)
 {
 	remove_machine();
+	vneuron_sysfs_exit();
 }
 
 module_init(vneuron_init);
