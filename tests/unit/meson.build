@@ -3,8 +3,8 @@ unit_dependencies = [check, chip_ops, model_format, libm]
 unit_support = static_library('unit-support', 'build.c', 'reference.c', 'rig.c', 'suite.c',
   dependencies: unit_dependencies)
 
-foreach name : ['convert', 'cpus', 'elementwise', 'extents', 'file', 'move', 'pool', 'product',
-                'rows', 'text', 'verify', 'vneff', 'worker']
+foreach name : ['config', 'convert', 'cpus', 'elementwise', 'extents', 'file', 'move', 'pool',
+                'product', 'rows', 'text', 'verify', 'vneff', 'worker']
   executable('test_' + name, 'test_' + name + '.c',
     dependencies: unit_dependencies, link_with: [unit_support, embedded])
 endforeach
