@@ -14,5 +14,7 @@ test('device',
   env: ['VNEURON_BACKEND=embedded'], timeout: 300)
 
 # Needs the module, root and hugepages, so it runs under scripts/vm.
-executable('module-suite', 'module_suite.c', 'test_files.c', 'test_pinning.c',
+executable('module-suite',
+  'module.c', 'module_suite.c', 'test_containers.c', 'test_fdinfo.c', 'test_files.c',
+  'test_mishaps.c', 'test_pinning.c', 'test_sysfs.c',
   dependencies: device_support)

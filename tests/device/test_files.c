@@ -8,10 +8,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "module.h"
 #include "runtime.h"
-#include "uapi.h"
-
-#define PAGE 4096
 
 /* A forked child finds it here. */
 static struct buffer buffer;
@@ -28,8 +26,6 @@ static void *map_buffer(size_t size, int sharing)
 {
 	return mmap(NULL, size, PROT_READ | PROT_WRITE, sharing, node->fd, buffer.mmap_offset);
 }
-
-#define assert_errno(failed, expected) ck_assert_int_eq((failed) ? errno : 0, expected)
 
 START_TEST(resetting_what_is_not_ones_own_needs_cap_sys_admin)
 {
