@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: guest_steps.sh FOLDER SUITES
+# Usage: guest_steps.sh FOLDER BUILT_TESTS
 #
 # What test_guest.py does within one boot. It judges nothing: each step leaves its
 # output and status in FOLDER, which holds the models and their arguments.
@@ -44,6 +44,23 @@ reset_during_a_job() {
 	wait $!
 }
 
+available_memory() {
+	grep MemAvailable /proc/meminfo
+}
+
+list_threads() {
+	grep -hs '(vneuron/' /proc/[0-9]*/stat
+	true
+}
+
+# Each file of a device's tree with its mode, then their contents, each ended by a zero byte.
+read_tree() (
+	cd "/sys/devices/virtual/neuron_device/$1" || exit
+	find core_count connected_devices reset info stats neuron_core* -type f -printf '%p %m\n'
+	echo
+	grep -rz '' core_count connected_devices reset info stats neuron_core*
+)
+
 step release uname -r
 step pool-before free_hugepages
 step nodes list_nodes
@@ -59,10 +76,25 @@ step nodes-unloaded list_nodes
 step unknown-profile vneuron load --profile inf9.tiny
 step unknown-profile-modprobe modprobe vneuron profile=inf9.tiny
 step nodes-refused list_nodes
+
+step memory-unloaded available_memory
+step load-largest modprobe vneuron profile=inf1.24xlarge
+step memory-idle available_memory
+step threads-idle list_threads
+step class ls /sys/class/neuron_device
+step tree-inf1 read_tree neuron0
+step unload-largest rmmod vneuron
+step load-trn1 modprobe vneuron profile=trn1.32xlarge
+step tree-trn1 read_tree neuron0
+step unload-trn1 rmmod vneuron
+step class-unloaded ls /sys/class/neuron_device
+
 step load vneuron load --profile inf1.6xlarge
 step nodes-loaded list_nodes
 
-step device-suite env VNEURON_BACKEND=kernel "$suites/device-suite"
-step module-suite "$suites/module-suite"
+step device-suite env VNEURON_BACKEND=kernel "$suites/device/device-suite"
+step nrt-suite env VNEURON_BACKEND=kernel "$suites/nrt/test-nrt"
+step module-suite "$suites/device/module-suite"
+step pool-after-suites free_hugepages
 step last-unload vneuron unload
 step pool-at-end free_hugepages

@@ -5,6 +5,7 @@ scripts/vm fails on any kernel warning, and so then does every test of that boot
 """
 
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,20 @@ from support import DEMO_MODEL, PLAIN, PREFIX, TOP, VNEURON, fetch_model, run
 
 VM = TOP / "scripts/vm"
 MINILM_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+
+HOST_CATEGORIES = """application_memory constants dma_buffers dma_rings driver_memory notifications
+    tensors uncategorized"""
+DEVICE_CATEGORIES = """collectives constants dma_rings driver_memory model_code
+    model_shared_scratchpad nonshared_scratchpad notifications runtime_memory tensors
+    uncategorized"""
+OTHER_INFO = """inference_count model_load_count flop_count nc_time_in_use reset_req_count
+    reset_fail_count"""
+STATUSES = """success failure timeout exec_bad_input unsupported_neff_version hw_error generic_error
+    resource_error resource_nc_error invalid_error oob_error hw_collectives_error hw_hbm_ue_error
+    hw_repairable_hbm_ue_error hw_nc_ue_error hw_dma_abort_error execute_completed_with_error
+    execute_completed_with_num_error execute_failed_to_queue execute_sw_nq_overflow
+    execute_sw_semaphore_error execute_sw_event_error execute_sw_psum_collision
+    execute_sw_sequencer_fatal"""
 
 
 def prepare_model(folder, name, onnx, dims, inputs, output):
@@ -75,14 +90,20 @@ class Guest:
         assert status != 0, f"{step} succeeded\n{stdout}{stderr}"
         return stderr
 
+    def tree(self, step):
+        """The mode and the text of each file in a device's sysfs tree."""
+        listing, contents = self.output(step).split("\n\n", 1)
+        texts = dict(entry.split(":", 1) for entry in contents.split("\0") if entry)
+        return {path: (mode, texts[path]) for path, mode in map(str.split, listing.splitlines())}
+
 
 @pytest.fixture(scope="session", params=["6.12", "6.1"])
 def guest(request, material, tmp_path_factory):
     folder = tmp_path_factory.mktemp(f"guest-{request.param}-")
     shutil.copytree(material, folder, copy_function=os.link, dirs_exist_ok=True)
     run(
-        *(VM, "--kernel", request.param, "--share", folder, "--timeout", 600, "--"),
-        *(Path(__file__).with_name("guest_steps.sh"), folder, PLAIN / "tests/device"),
+        *(VM, "--kernel", request.param, "--share", folder, "--timeout", 1200, "--"),
+        *(Path(__file__).with_name("guest_steps.sh"), folder, PLAIN / "tests"),
         env={"PATH": f"{VNEURON.parent}:{os.environ['PATH']}:/usr/sbin:/sbin"},
         timeout=1800,
     )
@@ -108,7 +129,7 @@ def test_node_is_of_the_kernels_class(guest):
     assert guest.output("nodes").split() == [node]
 
 
-@pytest.mark.parametrize("suite", ["device-suite", "module-suite"])
+@pytest.mark.parametrize("suite", ["device-suite", "nrt-suite", "module-suite"])
 def test_suite(guest, suite):
     assert "Failures: 0, Errors: 0" in guest.output(suite)
 
@@ -141,12 +162,68 @@ def test_unload_leaves_the_hugepages_as_they_were(guest):
     before = guest.output("pool-before")
     assert int(before.split()[1]) > 0
     assert guest.output("pool-after") == before
+    assert guest.output("pool-after-suites") == before
     assert guest.output("pool-at-end") == before
 
 
 def test_load_makes_the_nodes_of_the_profile(guest):
     guest.output("load")
     assert len(guest.output("nodes-loaded").split()) == 4
+
+
+def test_the_largest_profile_idles_in_32_mb_with_no_thread(guest):
+    guest.output("load-largest")
+    before, after = (int(guest.output(f"memory-{s}").split()[1]) for s in ("unloaded", "idle"))
+    assert (before - after) * 1024 < 32e6
+    assert guest.output("threads-idle") == ""
+
+
+def test_the_class_has_each_device_and_leaves_with_the_module(guest):
+    assert set(guest.output("class").split()) == {f"neuron{index}" for index in range(16)}
+    assert "No such file" in guest.complaint("class-unloaded")
+
+
+def idle_counters(cores):
+    """The counter files of a device, as AWS's driver names them."""
+    memory = [f"stats/memory_usage/host_mem/{name}" for name in HOST_CATEGORIES.split()]
+    counts = []
+    for stats in (f"neuron_core{core}/stats" for core in range(cores)):
+        memory += [f"{stats}/memory_usage/{place}" for place in ("host_mem", "device_mem")]
+        memory += [f"{stats}/memory_usage/device_mem/{name}" for name in DEVICE_CATEGORIES.split()]
+        counts += [f"{stats}/other_info/{name}" for name in OTHER_INFO.split()]
+        counts += [f"{stats}/status/{name}" for name in STATUSES.split()]
+    files = [f"{folder}/{name}" for folder in memory + counts for name in ("total", "present")]
+    return dict.fromkeys(files + [f"{folder}/peak" for folder in memory], ("644", "0\n"))
+
+
+@pytest.mark.parametrize(
+    ("family", "cores", "links", "names"),
+    [
+        ("inf1", 4, "1", ["NDv1", "NCv1", "Inf1", "Inferentia"]),
+        ("trn1", 2, "12, 3, 4, 1", ["NDv2", "NCv2", "Trn1", "Trainium1"]),
+    ],
+    ids=["inf1", "trn1"],
+)
+def test_sysfs_tree_has_the_files_of_aws(guest, family, cores, links, names):
+    tree = guest.tree(f"tree-{family}")
+    device_arch, core_arch, instance, device = (("644", f"{name}\n") for name in names)
+    expected = idle_counters(cores) | {
+        "core_count": ("400", str(cores)),
+        "connected_devices": ("400", f"{links}\n"),
+        "reset": ("600", "1\n"),
+        "info/notify_delay": ("644", "-1\n"),
+        "info/architecture/arch_type": device_arch,
+        "info/architecture/instance_type": instance,
+        "info/architecture/device_name": device,
+        **{f"neuron_core{core}/info/architecture/arch_type": core_arch for core in range(cores)},
+    }
+    if family != "inf1":
+        assert re.fullmatch(r"[0-9a-f]{16}\n", tree.pop("info/serial_number")[1])
+        for name in ("sram_ecc", "mem_ecc", "mem_ecc_repairable"):
+            expected[f"stats/hardware/{name}_uncorrected"] = ("644", "0\n")
+    power = tree.pop("stats/power/utilization")[1]
+    assert re.fullmatch(r"POWER_STATUS_NO_DATA,\d+(,0\.00){3}\n", power)
+    assert tree == expected
 
 
 def test_unknown_profile_is_refused(guest):
