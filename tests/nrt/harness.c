@@ -43,8 +43,7 @@ static void capture_log(void)
 static void clean_up(void)
 {
 	nrt_close();
-	vneuron_close(observed);
-	observed = NULL;
+	close_observer();
 	ck_assert_str_eq(take_log(), "");
 	fclose(stderr);
 	stderr = real_stderr;
@@ -80,13 +79,47 @@ struct vneuron *observer(void)
 	return observed;
 }
 
-u64 device_memory_used(void)
+void close_observer(void)
+{
+	vneuron_close(observed);
+	observed = NULL;
+}
+
+struct drm_vneuron_device_info device_info(unsigned int device)
 {
 	struct drm_vneuron_device_info info;
 
-	ck_assert_int_eq(vneuron_query(observer(), 0, VNEURON_QUERY_DEVICE, &info, sizeof(info), 1),
-			 1);
-	return info.memory_used;
+	ck_assert_int_eq(
+		vneuron_query(observer(), device, VNEURON_QUERY_DEVICE, &info, sizeof(info), 1), 1);
+	return info;
+}
+
+u64 device_memory_used(void)
+{
+	return device_info(0).memory_used;
+}
+
+u64 claimed_cores(void)
+{
+	u64 cores = 0;
+
+	for (unsigned int device = vneuron_device_count(observer()); device--;) {
+		struct drm_vneuron_device_info info = device_info(device);
+
+		cores = cores << info.core_count | info.claimed_cores;
+	}
+	return cores;
+}
+
+struct drm_vneuron_counters counters_of(unsigned int core)
+{
+	struct drm_vneuron_counters counters[VNEURON_MAX_CORES];
+	u32 per_device = device_info(0).core_count;
+
+	ck_assert_int_eq(vneuron_query(observer(), core / per_device, VNEURON_QUERY_COUNTERS,
+				       counters, sizeof(*counters), ARRAY_SIZE(counters)),
+			 per_device);
+	return counters[core % per_device];
 }
 
 nrt_model_t *load(struct vn_blob file, int core)
@@ -152,10 +185,14 @@ int main(void)
 	int failed;
 
 	add_abi_tests(suite);
+	add_core_list_tests(suite);
 	add_runtime_tests(suite);
+	add_settings_tests(suite);
 	add_model_tests(suite);
 	add_tensor_tests(suite);
 	add_execute_tests(suite);
+	add_profile_tests(suite);
+	add_fault_tests(suite);
 	srunner_run_all(runner, CK_ENV);
 	failed = srunner_ntests_failed(runner);
 	srunner_free(runner);

@@ -33,7 +33,12 @@ NRT_STATUS init(void);
 
 /* The runtime's devices, as another client sees them. */
 struct vneuron *observer(void);
+void close_observer(void);
+struct drm_vneuron_device_info device_info(unsigned int device);
 u64 device_memory_used(void);
+/* These number cores over the machine. The first has a bit for each of the lowest 64. */
+u64 claimed_cores(void);
+struct drm_vneuron_counters counters_of(unsigned int core);
 
 /* Frees @file. */
 nrt_model_t *load(struct vn_blob file, int core);
@@ -50,9 +55,13 @@ void call_free(struct call *call);
 NRT_STATUS call_run(const struct call *call, nrt_model_t *model, int seed);
 
 void add_abi_tests(Suite *suite);
+void add_core_list_tests(Suite *suite);
 void add_execute_tests(Suite *suite);
+void add_fault_tests(Suite *suite);
 void add_model_tests(Suite *suite);
+void add_profile_tests(Suite *suite);
 void add_runtime_tests(Suite *suite);
+void add_settings_tests(Suite *suite);
 void add_tensor_tests(Suite *suite);
 
 #endif

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The numbers and offsets that programs built against AWS's 2.30 headers rely on. */
+#include <nrt/nrt_version.h>
+
 #include "harness.h"
 
 /* clang-format off */
@@ -75,6 +77,15 @@ static const struct value constants[] = {
 	VALUE(NRT_DTYPE_FP8_E3, 13),
 	VALUE(NRT_DTYPE_FP8_E4, 14),
 	VALUE(NRT_DTYPE_FP8_E5, 15),
+	VALUE(NRT_INSTANCE_INF1, 1),
+	VALUE(NRT_INSTANCE_TRN1, 2),
+	VALUE(NRT_INSTANCE_TRN1N, 3),
+	VALUE(NRT_INSTANCE_INF2, 4),
+	VALUE(NRT_INSTANCE_TRN3PDS98, 15),
+	VALUE(NRT_INSTANCE_SIZE_1XL, 0),
+	VALUE(NRT_INSTANCE_SIZE_24XL, 5),
+	VALUE(NRT_INSTANCE_SIZE_3XL, 8),
+	VALUE(NRT_INSTANCE_SIZE_UNKNOWN, 9),
 };
 
 static const struct value layouts[] = {
@@ -89,6 +100,17 @@ static const struct value layouts[] = {
 	VALUE(sizeof(nrt_tensor_info_array_t), 8),
 	OFFSET(nrt_tensor_info_array_t, tensor_count, 0),
 	OFFSET(nrt_tensor_info_array_t, tensor_array, 8),
+	VALUE(sizeof(nrt_version_t), 224),
+	OFFSET(nrt_version_t, rt_maintenance, 24),
+	OFFSET(nrt_version_t, rt_detail, 32),
+	OFFSET(nrt_version_t, git_hash, 160),
+	VALUE(sizeof(nrt_vnc_memory_stats_t), 16),
+	OFFSET(nrt_vnc_memory_stats_t, bytes_limit, 8),
+	VALUE(sizeof(nrt_instance_info_t), 32),
+	OFFSET(nrt_instance_info_t, size, 4),
+	OFFSET(nrt_instance_info_t, arch_name, 8),
+	OFFSET(nrt_instance_info_t, device_revision, 24),
+	VALUE(sizeof(nrt_model_info_t), 4),
 };
 
 static void check_values(const struct value *values, size_t count)
@@ -116,6 +138,24 @@ START_TEST(statuses_have_names)
 	ck_assert_str_eq(nrt_get_status_as_str(8), "UNKNOWN");
 }
 
+START_TEST(a_shorter_structure_is_not_overrun)
+{
+	nrt_instance_info_t instance = { .arch_name = "untouched" };
+	nrt_version_t version = { .rt_detail = "untouched" };
+
+	OK(nrt_get_instance_info(&instance, offsetof(nrt_instance_info_t, arch_name)));
+	ck_assert_uint_ne(instance.family, NRT_INSTANCE_UNKNOWN);
+	ck_assert_str_eq(instance.arch_name, "untouched");
+	OK(nrt_get_version(&version, offsetof(nrt_version_t, rt_detail)));
+	ck_assert(version.rt_major == 2 && version.rt_minor == 30);
+	ck_assert_str_eq(version.rt_detail, "untouched");
+	OK(nrt_get_version(&version, sizeof(version)));
+	ck_assert_str_eq(version.rt_detail, "vneuron " VNEURON_VERSION " (virtual devices)");
+	FAILS(nrt_get_version(&version, 0), NRT_INVALID, "sizeof");
+	FAILS(nrt_get_version(NULL, sizeof(version)), NRT_INVALID, "NULL");
+	FAILS(nrt_get_total_nc_count(NULL), NRT_INVALID, "NULL");
+}
+
 void add_abi_tests(Suite *suite)
 {
 	TCase *tests = add_case(suite, "abi", false);
@@ -123,4 +163,5 @@ void add_abi_tests(Suite *suite)
 	tcase_add_test(tests, numbers_are_those_of_aws);
 	tcase_add_test(tests, structures_are_laid_out_like_those_of_aws);
 	tcase_add_test(tests, statuses_have_names);
+	tcase_add_test(tests, a_shorter_structure_is_not_overrun);
 }

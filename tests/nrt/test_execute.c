@@ -2,6 +2,7 @@
 /* nrt_execute(), alone and in threads. */
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdlib.h>
 
 #include "harness.h"
 
@@ -23,6 +24,7 @@ START_TEST(tensors_must_match_the_model)
 {
 	nrt_model_t *model = load(subtraction_model(), 0);
 	struct call call = call_new(NRT_TENSOR_PLACEMENT_HOST, -1);
+	u64 refused = counters_of(0).events[VNEURON_EVENT_BAD_INPUT];
 	nrt_tensor_t *small;
 
 	FAILS(nrt_execute(model, NULL, call.outputs), NRT_INVALID, "input set is NULL");
@@ -40,6 +42,7 @@ START_TEST(tensors_must_match_the_model)
 	FAILS(call_run(&call, model, 3), NRT_INVALID, "input 'b': tensor 'small' has been freed");
 	OK(nrt_add_tensor_to_tensor_set(call.inputs, "b", call.b));
 	OK(call_run(&call, model, 4));
+	ck_assert_uint_eq(counters_of(0).events[VNEURON_EVENT_BAD_INPUT], refused + 6);
 	call_free(&call);
 }
 
@@ -108,12 +111,15 @@ static void *run_until_failure(void *argument)
 }
 
 /* Every thread gets its own right answers until @stop, and then @status. */
-static void share_a_model(void (*stop)(nrt_model_t *model), NRT_STATUS status)
+static void share_a_model(void (*stop)(nrt_model_t *model), NRT_STATUS status, int replicas)
 {
-	nrt_model_t *model = load(subtraction_model(), 0);
+	struct vn_blob file = subtraction_model();
+	nrt_model_t *model;
 	struct worker workers[THREADS];
 	sem_t warm;
 
+	OK(nrt_load(file.data, file.size, 0, replicas, &model));
+	free(file.data);
 	sem_init(&warm, 0, 0);
 	for (int i = 0; i < THREADS; i++)
 		workers[i] = (struct worker){
@@ -150,12 +156,12 @@ static void close_runtime(nrt_model_t *model)
 
 START_TEST(threads_share_a_model_until_it_is_unloaded)
 {
-	share_a_model(unload, NRT_INVALID_HANDLE);
+	share_a_model(unload, NRT_INVALID_HANDLE, _i);
 }
 
 START_TEST(threads_share_a_model_until_the_runtime_is_closed)
 {
-	share_a_model(close_runtime, NRT_CLOSED);
+	share_a_model(close_runtime, NRT_CLOSED, _i);
 }
 
 void add_execute_tests(Suite *suite)
@@ -166,6 +172,6 @@ void add_execute_tests(Suite *suite)
 	tcase_add_test(tests, tensors_must_match_the_model);
 	tcase_add_test(tests, an_index_out_of_range_fails_that_execution_alone);
 	tcase_add_test(tests, a_reset_ends_a_model_and_the_next_load_works);
-	tcase_add_test(tests, threads_share_a_model_until_it_is_unloaded);
-	tcase_add_test(tests, threads_share_a_model_until_the_runtime_is_closed);
+	tcase_add_loop_test(tests, threads_share_a_model_until_it_is_unloaded, 1, 3);
+	tcase_add_loop_test(tests, threads_share_a_model_until_the_runtime_is_closed, 1, 3);
 }

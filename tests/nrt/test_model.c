@@ -7,12 +7,7 @@
 
 static u64 loads_on(unsigned int core)
 {
-	struct drm_vneuron_counters counters[VNEURON_MAX_CORES];
-
-	ck_assert_int_gt(vneuron_query(observer(), 0, VNEURON_QUERY_COUNTERS, counters,
-				       sizeof(*counters), ARRAY_SIZE(counters)),
-			 core);
-	return counters[core].program_loads;
+	return counters_of(core).program_loads;
 }
 
 START_TEST(a_model_goes_on_the_core_asked_for)
@@ -27,14 +22,93 @@ START_TEST(a_model_goes_on_the_core_asked_for)
 	free(file.data);
 }
 
-START_TEST(the_runtime_takes_cores_in_turn)
+static u32 core_of(const nrt_model_t *model)
 {
-	u64 before[] = { loads_on(0), loads_on(1) };
+	nrt_model_info_t info;
+	size_t size;
 
-	load(subtraction_model(), -1);
-	load(subtraction_model(), -1);
-	ck_assert_uint_eq(loads_on(0), before[0] + 1);
-	ck_assert_uint_eq(loads_on(1), before[1] + 1);
+	OK(nrt_get_model_info(model, &info, sizeof(info), &size));
+	ck_assert_uint_eq(size, sizeof(info));
+	return info.vnc;
+}
+
+START_TEST(the_runtime_picks_the_core_with_the_fewest_models)
+{
+	nrt_model_t *first = load(subtraction_model(), 0);
+	u64 before = loads_on(1);
+	nrt_model_t *model;
+
+	FAILS(nrt_load("", 0, -1, -1, &model), NRT_INVALID, "empty");
+	ck_assert_uint_eq(core_of(load(subtraction_model(), -1)), 1);
+	ck_assert_uint_eq(loads_on(1), before + 1);
+	ck_assert_uint_eq(core_of(load(subtraction_model(), -1)), 2);
+	OK(nrt_unload(first));
+	ck_assert_uint_eq(core_of(load(subtraction_model(), -1)), 0);
+}
+
+START_TEST(replicas_share_the_executions)
+{
+	struct call call = call_new(NRT_TENSOR_PLACEMENT_DEVICE, 0);
+	struct vn_blob file = subtraction_model();
+	nrt_model_t *model;
+	u32 counts[3];
+	u64 before[4];
+
+	for (int core = 0; core < 4; core++)
+		before[core] = counters_of(core).executions[VNEURON_STATUS_OK];
+	load(subtraction_model(), 0);
+	OK(nrt_load(file.data, file.size, -1, 3, &model));
+	ck_assert_uint_eq(core_of(model), 1);
+	OK(nrt_get_model_nc_count(model, &counts[0]));
+	OK(nrt_get_model_vnc_count(model, &counts[1]));
+	OK(nrt_get_model_instance_count(model, &counts[2]));
+	ck_assert(counts[0] == 3 && counts[1] == 3 && counts[2] == 3);
+
+	for (int seed = 0; seed < 6; seed++)
+		OK(call_run(&call, model, seed));
+	for (int core = 0; core < 4; core++)
+		ck_assert_uint_eq(counters_of(core).executions[VNEURON_STATUS_OK] - before[core],
+				  core ? 2 : 0);
+	call_free(&call);
+	free(file.data);
+}
+
+START_TEST(a_core_runs_many_models)
+{
+	struct call call = call_new(NRT_TENSOR_PLACEMENT_HOST, -1);
+	nrt_model_t *models[64];
+
+	for (size_t i = 0; i < ARRAY_SIZE(models); i++)
+		models[i] = load(subtraction_model(), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(models); i++) {
+		OK(call_run(&call, models[i], i));
+		OK(nrt_unload(models[i]));
+	}
+	ck_assert_uint_eq(device_memory_used(), 0);
+	call_free(&call);
+}
+
+START_TEST(one_rank_and_one_repeat_are_all_that_is_supported)
+{
+	struct call call = call_new(NRT_TENSOR_PLACEMENT_HOST, -1);
+	struct vn_blob file = subtraction_model();
+	nrt_model_t *model;
+	float result;
+
+	FAILS(nrt_load_collectives(file.data, file.size, 0, 1, 0, 2, &model), NRT_FAILURE,
+	      "not supported");
+	FAILS(nrt_load_collectives(file.data, file.size, 0, 1, 1, 1, &model), NRT_INVALID,
+	      "no rank 1");
+	OK(nrt_load_collectives(file.data, file.size, 0, 1, 0, 1, &model));
+	FAILS(nrt_execute_repeat(model, call.inputs, call.outputs, 2), NRT_FAILURE,
+	      "not supported");
+	FAILS(nrt_execute_repeat(model, call.inputs, call.outputs, 0), NRT_INVALID, "0 times");
+	OK(nrt_tensor_write(call.b, &(float){ 5 }, 0, sizeof(float)));
+	OK(nrt_execute_repeat(model, call.inputs, call.outputs, 1));
+	OK(nrt_tensor_read(call.difference, &result, 0, sizeof(result)));
+	ck_assert_float_eq(result, -5);
+	call_free(&call);
+	free(file.data);
 }
 
 START_TEST(load_refuses_bad_arguments)
@@ -186,7 +260,10 @@ void add_model_tests(Suite *suite)
 	TCase *tests = add_case(suite, "model", true);
 
 	tcase_add_test(tests, a_model_goes_on_the_core_asked_for);
-	tcase_add_test(tests, the_runtime_takes_cores_in_turn);
+	tcase_add_test(tests, the_runtime_picks_the_core_with_the_fewest_models);
+	tcase_add_test(tests, replicas_share_the_executions);
+	tcase_add_test(tests, a_core_runs_many_models);
+	tcase_add_test(tests, one_rank_and_one_repeat_are_all_that_is_supported);
 	tcase_add_test(tests, load_refuses_bad_arguments);
 	tcase_add_test(tests, load_refuses_bad_files);
 	tcase_add_test(tests, a_model_that_does_not_fit_leaves_nothing_behind);

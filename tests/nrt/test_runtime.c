@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* nrt_init(), nrt_close() and the log. */
+#include <nrt/nrt_profile.h>
+#include <pthread.h>
 #include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/atomic.h"
 #include "harness.h"
 
 static void check_all_refuse(const struct call *call, nrt_model_t *model, NRT_STATUS status)
@@ -23,6 +26,14 @@ static void check_all_refuse(const struct call *call, nrt_model_t *model, NRT_ST
 	FAILS(nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_HOST, -1, 1, "", &tensor), status, remedy);
 	FAILS(nrt_tensor_read(call->a, &byte, 0, 1), status, remedy);
 	FAILS(nrt_tensor_write(call->a, &byte, 0, 1), status, remedy);
+	FAILS(nrt_tensor_allocate_empty("", &tensor), status, remedy);
+	FAILS(nrt_tensor_allocate_slice(call->a, 0, 1, "", &tensor), status, remedy);
+	FAILS(nrt_tensor_attach_buffer(call->a, &byte, 1), status, remedy);
+	FAILS(nrt_tensor_memset(call->a, 0, 0, 1), status, remedy);
+	FAILS(nrt_tensor_copy(call->a, 0, call->b, 0, 1), status, remedy);
+	FAILS(!nrt_tensor_get_va(call->a), true, remedy);
+	FAILS(nrt_profile_start(model, "trace"), status, remedy);
+	FAILS(nrt_profile_stop("trace"), status, remedy);
 	FAILS(nrt_allocate_tensor_set(&set), status, remedy);
 	FAILS(nrt_add_tensor_to_tensor_set(call->inputs, "a", call->a), status, remedy);
 }
@@ -143,6 +154,70 @@ START_TEST(a_log_line_says_when_who_and_where)
 	regfree(&line);
 }
 
+static bool stopping;
+
+/* It allocates nothing, since a sanitizer's allocator is not safe across a fork. */
+static void *hold_locks(void *model)
+{
+	char from = 0, to;
+	u32 count;
+
+	while (!READ_ONCE(stopping)) {
+		nrt_memcpy_to_device(&to, &from, 1);
+		nrt_get_model_nc_count(model, &count);
+	}
+	return NULL;
+}
+
+static bool child_is_refused(nrt_model_t *model)
+{
+	u32 count;
+
+	nrt_close();
+	return init() == NRT_FAILURE && is_one_line_with(take_log(), "NRT_STATE_CHILD") &&
+	       nrt_unload(model) == NRT_FAILURE && nrt_profile_stop("") == NRT_FAILURE &&
+	       nrt_get_visible_nc_count(&count) == NRT_FAILURE;
+}
+
+START_TEST(a_child_is_refused_while_other_threads_hold_locks)
+{
+	nrt_model_t *model;
+	pthread_t thread;
+
+	OK(init());
+	model = load(subtraction_model(), 0);
+	ck_assert(!pthread_create(&thread, NULL, hold_locks, model));
+	for (int round = 0; round < 30; round++) {
+		int status;
+
+		if (!fork())
+			_exit(!child_is_refused(model));
+		ck_assert_int_gt(wait(&status), 0);
+		ck_assert_int_eq(status, 0);
+	}
+	WRITE_ONCE(stopping, true);
+	pthread_join(thread, NULL);
+}
+
+START_TEST(a_child_may_init_after_its_parent_counted_cores_or_closed)
+{
+	int status;
+	u32 count;
+
+	OK(nrt_get_total_nc_count(&count));
+	ck_assert_uint_eq(count, vneuron_core_count(observer()));
+	close_observer();
+	if (_i) {
+		OK(init());
+		nrt_close();
+	}
+	if (!fork())
+		_exit(init());
+	ck_assert_int_gt(wait(&status), 0);
+	ck_assert_int_eq(status, 0);
+	OK(init());
+}
+
 void add_runtime_tests(Suite *suite)
 {
 	TCase *tests = add_case(suite, "runtime", false);
@@ -155,4 +230,6 @@ void add_runtime_tests(Suite *suite)
 	tcase_add_loop_test(tests, a_second_init_starts_afresh, 0, PLACEMENTS);
 	tcase_add_test(tests, a_forked_child_is_refused_and_harms_nothing);
 	tcase_add_test(tests, a_log_line_says_when_who_and_where);
+	tcase_add_test(tests, a_child_is_refused_while_other_threads_hold_locks);
+	tcase_add_loop_test(tests, a_child_may_init_after_its_parent_counted_cores_or_closed, 0, 2);
 }

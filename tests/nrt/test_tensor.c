@@ -166,6 +166,106 @@ START_TEST(sets_refuse_null)
 	call_free(&call);
 }
 
+START_TEST(a_slice_shares_memory_and_keeps_it)
+{
+	nrt_tensor_t *whole = allocate(_i, 8, "whole"), *part, *inner;
+	char bytes[4];
+
+	FAILS(nrt_tensor_allocate_slice(whole, 5, 4, "", &part), NRT_INVALID, "'whole'");
+	FAILS(nrt_tensor_allocate_slice(whole, SIZE_MAX, 2, "", &part), NRT_INVALID, "'whole'");
+	FAILS(nrt_tensor_allocate_slice(whole, 0, 1, "", NULL), NRT_INVALID, "NULL");
+	OK(nrt_tensor_allocate_slice(whole, 2, 5, NULL, &part));
+	OK(nrt_tensor_allocate_slice(part, 1, 4, "inner", &inner));
+	ck_assert_uint_eq(nrt_tensor_get_size(inner), 4);
+	OK(nrt_memcpy_to_device(nrt_tensor_get_va(whole), "abcdefgh", 8));
+	OK(nrt_tensor_memset(part, 2, '-', 2));
+	FAILS(nrt_tensor_memset(part, 2, 0, 4), NRT_INVALID, "its 5 bytes");
+	nrt_tensor_free(&whole);
+	nrt_tensor_free(&part);
+	OK(nrt_tensor_read(inner, bytes, 0, 4));
+	ck_assert_mem_eq(bytes, "d--g", 4);
+	nrt_tensor_free(&inner);
+	ck_assert_uint_eq(device_memory_used(), 0);
+}
+
+/* The offsets are not all aligned as the device needs. */
+START_TEST(a_model_runs_on_slices)
+{
+	nrt_tensor_t *whole = allocate(_i, 128, NULL);
+	struct call call = call_new(_i, 0);
+
+	nrt_tensor_free(&call.a);
+	nrt_tensor_free(&call.difference);
+	OK(nrt_tensor_allocate_slice(whole, 8, OPERAND_SIZE, NULL, &call.a));
+	OK(nrt_tensor_allocate_slice(whole, 67, OPERAND_SIZE, NULL, &call.difference));
+	OK(nrt_add_tensor_to_tensor_set(call.inputs, "a", call.a));
+	OK(nrt_add_tensor_to_tensor_set(call.outputs, "difference", call.difference));
+	OK(call_run(&call, load(subtraction_model(), 0), 1));
+	nrt_tensor_free(&whole);
+	call_free(&call);
+}
+
+START_TEST(a_model_runs_on_attached_buffers)
+{
+	struct call call = call_new(NRT_TENSOR_PLACEMENT_DEVICE, 0);
+	float a[OPERAND_LENGTH] = { 7, 8 }, difference[OPERAND_LENGTH] = {};
+	nrt_model_t *model = load(subtraction_model(), 3);
+	u64 used = device_memory_used();
+	nrt_tensor_t *empty, *found;
+
+	OK(nrt_tensor_allocate_empty("empty", &empty));
+	OK(nrt_add_tensor_to_tensor_set(call.inputs, "a", empty));
+	OK(nrt_get_tensor_from_tensor_set(call.inputs, "a", &found));
+	ck_assert_uint_eq(nrt_tensor_get_size(found), 0);
+	FAILS(!nrt_tensor_get_va(empty), true, "'empty' has no memory");
+	FAILS(nrt_execute(model, call.inputs, call.outputs), NRT_INVALID, "'empty' has no memory");
+	FAILS(nrt_tensor_attach_buffer(empty, NULL, 1), NRT_INVALID, "buffer is NULL");
+
+	OK(nrt_tensor_attach_buffer(empty, a, sizeof(a)));
+	OK(nrt_tensor_attach_buffer(call.difference, difference, sizeof(difference)));
+	ck_assert_uint_lt(device_memory_used(), used);
+	ck_assert_ptr_eq(nrt_tensor_get_va(empty), a);
+	OK(nrt_execute(model, call.inputs, call.outputs));
+	ck_assert_mem_eq(difference, a, sizeof(a));
+	nrt_tensor_free(&empty);
+	call_free(&call);
+}
+
+START_TEST(a_copy_stays_within_a_bank_or_goes_through_the_host)
+{
+	nrt_tensor_t *near = allocate(NRT_TENSOR_PLACEMENT_DEVICE, 4, "near"), *far;
+	nrt_tensor_t *host = allocate(NRT_TENSOR_PLACEMENT_HOST, 4, "host");
+
+	OK(nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_DEVICE, 3, 4, "far", &far));
+	OK(nrt_tensor_write(near, "abcd", 0, 4));
+	OK(nrt_tensor_copy(near, 0, near, 1, 3));
+	FAILS(nrt_tensor_copy(near, 0, far, 0, 4), NRT_INVALID, "different banks");
+	FAILS(nrt_tensor_copy(near, 1, host, 0, 4), NRT_INVALID, "'near'");
+	FAILS(nrt_tensor_copy(near, 0, host, 1, 4), NRT_INVALID, "'host'");
+	OK(nrt_tensor_copy(near, 0, host, 0, 4));
+	OK(nrt_tensor_copy(host, 0, far, 0, 4));
+	ck_assert_mem_eq(nrt_tensor_get_va(far), "aabc", 4);
+	nrt_tensor_free(&near);
+	nrt_tensor_free(&far);
+	nrt_tensor_free(&host);
+}
+
+START_TEST(memory_statistics_are_by_core)
+{
+	nrt_vnc_memory_stats_t stats;
+	nrt_tensor_t *tensor;
+
+	OK(nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_DEVICE, 3, 1 << 20, NULL, &tensor));
+	for (u32 core = 0; core < 4; core++) {
+		OK(nrt_get_vnc_memory_stats(core, &stats, sizeof(stats), NULL));
+		ck_assert_uint_eq(stats.bytes_used, core == 3 ? 1 << 20 : 0);
+		ck_assert_uint_eq(stats.bytes_limit, device_info(0).memory_size);
+	}
+	FAILS(nrt_get_vnc_memory_stats(999, &stats, sizeof(stats), NULL), NRT_INVALID,
+	      "no core 999");
+	nrt_tensor_free(&tensor);
+}
+
 void add_tensor_tests(Suite *suite)
 {
 	TCase *tests = add_case(suite, "tensor", true);
@@ -181,4 +281,9 @@ void add_tensor_tests(Suite *suite)
 	tcase_add_test(tests, a_set_adds_replaces_and_finds);
 	tcase_add_test(tests, a_set_does_not_keep_a_freed_tensor);
 	tcase_add_test(tests, sets_refuse_null);
+	tcase_add_loop_test(tests, a_slice_shares_memory_and_keeps_it, 0, PLACEMENTS);
+	tcase_add_loop_test(tests, a_model_runs_on_slices, 0, PLACEMENTS);
+	tcase_add_test(tests, a_model_runs_on_attached_buffers);
+	tcase_add_test(tests, a_copy_stays_within_a_bank_or_goes_through_the_host);
+	tcase_add_test(tests, memory_statistics_are_by_core);
 }

@@ -12,7 +12,8 @@ static NRT_STATUS bind_set(const struct rt_model *model, enum vneuron_direction 
 
 	if (!set)
 		return rt_null(direction == VNEURON_INPUT ? "the input set" : "the output set");
-	for (unsigned int i = 0; (port = vneuron_model_port(model->loaded, direction, i)); i++) {
+	for (unsigned int i = 0; (port = vneuron_model_port(model->replicas[0], direction, i));
+	     i++) {
 		const struct nrt_tensor *tensor = rt_set_find(set, port->name, i);
 		NRT_STATUS status;
 
@@ -31,19 +32,48 @@ static NRT_STATUS bind_set(const struct rt_model *model, enum vneuron_direction 
 	return NRT_SUCCESS;
 }
 
-static NRT_STATUS execute(const struct rt_model *model, const nrt_tensor_set_t *input_set,
+/* The least busy one. Equals take turns, so that even one thread uses them all. */
+static unsigned int choose_replica(struct rt_model *model)
+{
+	unsigned int start, best;
+
+	if (model->count == 1)
+		return 0;
+	start = (atomic64_add_return(1, &model->turns) - 1) % model->count;
+	best = start;
+	for (unsigned int step = 1; step < model->count; step++) {
+		unsigned int i = (start + step) % model->count;
+
+		if (atomic64_read(&model->states[i].running) <
+		    atomic64_read(&model->states[best].running))
+			best = i;
+	}
+	return best;
+}
+
+static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *input_set,
 			  const nrt_tensor_set_t *output_set)
 {
+	unsigned int chosen = choose_replica(model);
+	struct rt_replica_state *state = &model->states[chosen];
+	struct vneuron_model *replica = model->replicas[chosen];
 	struct vneuron_tensor *inputs[VNEURON_MAX_SLOTS];
-	struct vneuron_tensor **outputs = inputs +
-					  vneuron_model_port_count(model->loaded, VNEURON_INPUT);
+	struct vneuron_tensor **outputs = inputs + vneuron_model_port_count(replica, VNEURON_INPUT);
 	NRT_STATUS status = bind_set(model, VNEURON_INPUT, input_set, inputs);
+	struct drm_vneuron_completion completion;
 
 	if (!status)
 		status = bind_set(model, VNEURON_OUTPUT, output_set, outputs);
-	if (status)
+	if (status) {
+		vneuron_report(model->machine, state->core, VNEURON_EVENT_BAD_INPUT);
 		return status;
-	status = rt_status(vneuron_run(model->loaded, inputs, outputs, NULL));
+	}
+	atomic64_add_return(1, &state->running);
+	status = rt_status(vneuron_run(replica, inputs, outputs, &completion));
+	atomic64_sub(1, &state->running);
+	if (!status)
+		rt_log(RT_TRACE, "nrt_execute", "model %p ran on core %u for %llu ns",
+		       (void *)model->handle, model->first_core + chosen, completion.device_ns);
 	/* To libvneuron, a close by another thread looks like a lost device. */
 	return status == NRT_HW_ERROR ? rt_check() ?: status : status;
 }
@@ -51,12 +81,22 @@ static NRT_STATUS execute(const struct rt_model *model, const nrt_tensor_set_t *
 NRT_STATUS nrt_execute(nrt_model_t *handle, const nrt_tensor_set_t *inputs,
 		       nrt_tensor_set_t *outputs)
 {
-	struct rt_model *model;
-	NRT_STATUS status = rt_model_get(handle, &model);
+	return rt_report(rt_with_model(model, handle, execute(model, inputs, outputs)));
+}
 
-	if (status)
-		return rt_report(status);
-	status = rt_report(execute(model, inputs, outputs));
-	rt_model_put(model);
-	return status;
+static NRT_STATUS check_repeats(int count)
+{
+	if (count < 1)
+		return vn_fail(NRT_INVALID, "a model cannot run %d times; pass 1", count);
+	if (count > 1)
+		return rt_unsupported("a .vneff does not say which outputs feed which inputs; call "
+				      "nrt_execute() in a loop");
+	return NRT_SUCCESS;
+}
+
+NRT_STATUS nrt_execute_repeat(nrt_model_t *handle, const nrt_tensor_set_t *inputs,
+			      nrt_tensor_set_t *outputs, int count)
+{
+	return rt_report(rt_with_model(model, handle,
+				       check_repeats(count) ?: execute(model, inputs, outputs)));
 }

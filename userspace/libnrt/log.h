@@ -9,12 +9,25 @@
 #include "common/error.h"
 #include "nrt/nrt_status.h"
 
-void rt_log_error(const char *function, const char *text);
+enum rt_level {
+	RT_QUIET,
+	RT_ERROR,
+	RT_WARN,
+	RT_INFO,
+	RT_DEBUG,
+	RT_TRACE,
+};
+
+/* Reads the level and the location. A bad one is left at its default, so that it can be told. */
+NRT_STATUS rt_log_configure(void);
+/* Leaves this thread's message alone. */
+void rt_log(enum rt_level level, const char *function, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 
 static inline NRT_STATUS rt_report_as(const char *function, NRT_STATUS status)
 {
 	if (status)
-		rt_log_error(function, vn_error());
+		rt_log(RT_ERROR, function, "%s", vn_error());
 	return status;
 }
 

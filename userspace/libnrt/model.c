@@ -4,14 +4,30 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "libnrt/settings.h"
 
 /* Far from the small numbers that a wrong argument tends to be. */
 #define FIRST_HANDLE 0x4e520000
 
-/* Guards @models, a tsearch() tree that holds a reference to each, and @next_handle. */
+/* Guards the next three. @models is a tsearch() tree that holds a reference to each. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *models;
 static uintptr_t next_handle = FIRST_HANDLE;
+/* By core. Loads under way count, so that those of several threads spread out too. */
+static unsigned int models_on[RT_MAX_CORES];
+
+/* The parent's threads may still look for their models just after a close. */
+static void unlock_in_child(void)
+{
+	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static __attribute__((constructor)) void watch_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, unlock_in_child);
+}
 
 static int by_handle(const void *a, const void *b)
 {
@@ -53,7 +69,9 @@ void rt_model_put(struct rt_model *model)
 {
 	if (!refcount_dec_and_test(&model->refs))
 		return;
-	vneuron_model_unload(model->loaded);
+	for (unsigned int i = 0; i < model->count; i++)
+		vneuron_model_unload(model->replicas[i]);
+	free(model->states);
 	free(model);
 }
 
@@ -67,6 +85,7 @@ void rt_unload_all(void)
 	pthread_mutex_lock(&lock);
 	tdestroy(models, put_node);
 	models = NULL;
+	memset(models_on, 0, sizeof(models_on));
 	pthread_mutex_unlock(&lock);
 }
 
@@ -83,66 +102,136 @@ static NRT_STATUS publish(struct rt_model *model, nrt_model_t **handle)
 	return added ? NRT_SUCCESS : rt_out_of_memory();
 }
 
-static NRT_STATUS choose_core(const struct rt_runtime *runtime, s32 core, s32 count,
-			      unsigned int *chosen)
+static NRT_STATUS check_cores(const struct rt_runtime *runtime, s32 core, s32 count)
 {
-	static atomic64_t turns;
-
 	if (core < -1 || count < -1 || !count)
 		return vn_fail(NRT_INVALID,
 			       "core %d with a count of %d names no cores; pass -1 for either to "
 			       "let the runtime choose",
 			       core, count);
-	if ((s64)max(core, 0) + max(count, 1) > runtime->core_count)
-		return vn_fail(
-			NRT_LOAD_NOT_ENOUGH_NC,
-			"cannot load on %d core%s from core %d: this process holds cores 0 to "
-			"%u; ask for those, or pass -1",
-			max(count, 1), count > 1 ? "s" : "", max(core, 0), runtime->core_count - 1);
-	if (core == -1)
-		core = (atomic64_add_return(1, &turns) - 1) % runtime->core_count;
-	*chosen = runtime->first_core + core;
+	if ((s64)max(core, 0) + max(count, 1) <= runtime->cores.count)
+		return NRT_SUCCESS;
+	if (rt_need_cores(runtime, NRT_LOAD_NOT_ENOUGH_NC))
+		return NRT_LOAD_NOT_ENOUGH_NC;
+	return vn_fail(NRT_LOAD_NOT_ENOUGH_NC,
+		       "cannot load on %d core%s from core %d: this process holds cores 0 to "
+		       "%u; ask for those, or pass -1",
+		       max(count, 1), count > 1 ? "s" : "", max(core, 0), runtime->cores.count - 1);
+}
+
+/* Where the lowest of the runs of @count cores with the fewest models starts. */
+static unsigned int emptiest_cores(const struct rt_runtime *runtime, unsigned int count)
+{
+	unsigned int best = 0;
+	u64 fewest = UINT64_MAX;
+
+	for (unsigned int first = 0; first + count <= runtime->cores.count; first++) {
+		u64 sum = 0;
+
+		for (unsigned int i = 0; i < count; i++)
+			sum += models_on[first + i];
+		if (sum < fewest) {
+			fewest = sum;
+			best = first;
+		}
+	}
+	return best;
+}
+
+static void count_on_cores(const struct rt_model *model, int change)
+{
+	for (unsigned int i = 0; i < model->count; i++)
+		models_on[model->first_core + i] += change;
+}
+
+static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_model *model,
+				const void *vneff, size_t size)
+{
+	unsigned int seconds = 0;
+	NRT_STATUS status = rt_read_number("NEURON_RT_EXEC_TIMEOUT", "seconds", &seconds);
+
+	if (status)
+		return status;
+	model->states = calloc(model->count, sizeof(*model->states));
+	if (!model->states)
+		return rt_out_of_memory();
+	for (unsigned int i = 0; i < model->count; i++) {
+		unsigned int core = runtime->cores.ids[model->first_core + i];
+		int err = vneuron_model_load(runtime->machine, core, vneff, size,
+					     &model->replicas[i]);
+
+		if (err)
+			return rt_status(err);
+		model->states[i].core = core;
+		vneuron_model_set_timeout(model->replicas[i],
+					  min_t(u64, seconds * 1000ULL, UINT32_MAX));
+		vneuron_model_check_nan(model->replicas[i], runtime->check_nan);
+	}
 	return NRT_SUCCESS;
 }
 
 static NRT_STATUS load(const struct rt_runtime *runtime, const void *vneff, size_t size, s32 core,
 		       s32 core_count, nrt_model_t **handle)
 {
+	unsigned int count = max(core_count, 1), first;
 	struct rt_model *model;
-	unsigned int chosen;
 	NRT_STATUS status;
 
 	if (!vneff || !handle)
 		return rt_null(vneff ? "the place for the handle" : "the model's buffer");
-	status = choose_core(runtime, core, core_count, &chosen);
+	status = check_cores(runtime, core, core_count);
 	if (status)
 		return status;
-	model = calloc(1, sizeof(*model));
+	model = calloc(1, sizeof(*model) + count * sizeof(struct vneuron_model *));
 	if (!model)
 		return rt_out_of_memory();
 	refcount_set(&model->refs, 1);
 	model->epoch = runtime->epoch;
+	model->machine = runtime->machine;
+	model->count = count;
 
-	status = rt_status(
-		vneuron_model_load(runtime->machine, chosen, vneff, size, &model->loaded));
-	if (!status)
-		status = publish(model, handle);
-	if (status)
+	pthread_mutex_lock(&lock);
+	first = core == -1 ? emptiest_cores(runtime, count) : (unsigned int)core;
+	model->first_core = first;
+	count_on_cores(model, 1);
+	pthread_mutex_unlock(&lock);
+
+	status = load_replicas(runtime, model, vneff, size) ?: publish(model, handle);
+	if (status) {
+		pthread_mutex_lock(&lock);
+		count_on_cores(model, -1);
+		pthread_mutex_unlock(&lock);
 		rt_model_put(model);
-	return status;
+		return status;
+	}
+	rt_log(RT_INFO, "nrt_load", "model %p is on %u core%s from core %u", *handle, count,
+	       count > 1 ? "s" : "", first);
+	return NRT_SUCCESS;
 }
 
 NRT_STATUS nrt_load(const void *vneff, size_t size, int32_t core, int32_t core_count,
 		    nrt_model_t **handle)
 {
-	const struct rt_runtime *runtime;
-	NRT_STATUS status = rt_enter(&runtime);
+	return rt_report(rt_with(runtime, load(runtime, vneff, size, core, core_count, handle)));
+}
 
-	if (!status) {
-		status = load(runtime, vneff, size, core, core_count, handle);
-		rt_leave();
-	}
-	return rt_report(status);
+static NRT_STATUS check_ranks(u32 rank, u32 world_size)
+{
+	if (rank >= world_size)
+		return vn_fail(NRT_INVALID, "there is no rank %u in a world of %u; pass 0 and 1",
+			       rank, world_size);
+	if (world_size > 1)
+		return rt_unsupported(
+			"virtual devices have no collectives; pass a world size of 1");
+	return NRT_SUCCESS;
+}
+
+NRT_STATUS nrt_load_collectives(const void *vneff, size_t size, int32_t core, int32_t core_count,
+				uint32_t rank, uint32_t world_size, nrt_model_t **handle)
+{
+	return rt_report(
+		rt_with(runtime, check_ranks(rank, world_size) ?:
+					 load(runtime, vneff, size, core, core_count, handle)));
 }
 
 NRT_STATUS nrt_unload(nrt_model_t *handle)
@@ -154,10 +243,14 @@ NRT_STATUS nrt_unload(nrt_model_t *handle)
 		return rt_report(status);
 	pthread_mutex_lock(&lock);
 	status = find(handle, &model);
-	if (!status)
+	if (!status) {
 		tdelete(model, &models, by_handle);
+		count_on_cores(model, -1);
+	}
 	pthread_mutex_unlock(&lock);
-	if (!status)
-		rt_model_put(model);
-	return rt_report(status);
+	if (status)
+		return rt_report(status);
+	rt_model_put(model);
+	rt_log(RT_INFO, __func__, "model %p is unloaded", handle);
+	return NRT_SUCCESS;
 }

@@ -9,16 +9,40 @@
 #include "common/atomic.h"
 #include "libnrt/runtime.h"
 
+struct rt_replica_state {
+	atomic64_t running; /* executions under way */
+	unsigned int core;  /* libvneuron's number */
+};
+
+/* A copy of the model on each of @count cores in a row. */
 struct rt_model {
 	uintptr_t handle;
 	refcount_t refs;
-	struct vneuron_model *loaded;
 	u64 epoch;
+	struct vneuron *machine; /* the replicas keep it alive */
+	unsigned int first_core; /* as callers count */
+	unsigned int count;
+	atomic64_t turns;
+	struct rt_replica_state *states;
+	struct vneuron_model *replicas[];
 };
 
 /* Checks the runtime's state too. The model lasts until rt_model_put(), even if it is unloaded. */
 NRT_STATUS rt_model_get(const nrt_model_t *handle, struct rt_model **model);
 void rt_model_put(struct rt_model *model);
 void rt_unload_all(void);
+
+/* The status of @expression, which may use @model, or else that of rt_model_get(). */
+#define rt_with_model(model, handle, expression)                        \
+	({                                                              \
+		struct rt_model *model;                                 \
+		NRT_STATUS model_status = rt_model_get(handle, &model); \
+                                                                        \
+		if (!model_status) {                                    \
+			model_status = (expression);                    \
+			rt_model_put(model);                            \
+		}                                                       \
+		model_status;                                           \
+	})
 
 #endif

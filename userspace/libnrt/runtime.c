@@ -4,7 +4,10 @@
 #include <pthread.h>
 
 #include "common/atomic.h"
+#include "libnrt/claim.h"
 #include "libnrt/model.h"
+#include "libnrt/profile.h"
+#include "libnrt/settings.h"
 
 enum state {
 	UNINITIALIZED,
@@ -13,10 +16,15 @@ enum state {
 	FORKED_CHILD,
 };
 
-/* Guards @current and changes of @state. It favours writers, or busy threads could stall a close. */
+/*
+ * Guards @current, and changes of @state and @changing. It favours writers, or busy
+ * threads could stall a close.
+ */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static struct rt_runtime current;
 static enum state state;
+/* While nrt_init() or nrt_close() is half done. */
+static bool changing;
 
 NRT_STATUS rt_check(void)
 {
@@ -45,9 +53,6 @@ NRT_STATUS rt_enter(const struct rt_runtime **runtime)
 {
 	NRT_STATUS status;
 
-	/* A thread that the child lacks may have held the lock. */
-	if (rt_is_forked_child())
-		return rt_check();
 	pthread_rwlock_rdlock(&lock);
 	status = rt_check();
 	if (status)
@@ -63,8 +68,10 @@ void rt_leave(void)
 
 static void disown_in_child(void)
 {
-	if (state == OPEN)
+	if (state == OPEN || changing)
 		state = FORKED_CHILD;
+	/* A thread that the child lacks may have held the lock. */
+	lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 
 static __attribute__((constructor)) void watch_for_forks(void)
@@ -72,38 +79,86 @@ static __attribute__((constructor)) void watch_for_forks(void)
 	pthread_atfork(NULL, NULL, disown_in_child);
 }
 
-static int claim_cores(struct rt_runtime *runtime)
+NRT_STATUS rt_need_cores(const struct rt_runtime *runtime, NRT_STATUS status)
 {
-	runtime->core_count = vneuron_core_count(runtime->machine);
-	return vneuron_claim_free(runtime->machine, runtime->core_count, &runtime->first_core);
+	if (runtime->cores.count)
+		return NRT_SUCCESS;
+	return vn_fail(status, "this process holds no cores, as NEURON_RT_VISIBLE_CORES was empty "
+			       "at nrt_init(); name some there, or unset it");
 }
 
-/* The statuses that speak of a model or an execution would mislead here. */
-static NRT_STATUS open_status(int err)
+NRT_STATUS rt_open_machine(struct rt_runtime *runtime)
 {
-	NRT_STATUS status = rt_status(err);
+	int err = vneuron_open(&runtime->machine);
+	NRT_STATUS status;
 
+	if (!err)
+		err = vneuron_query(runtime->machine, 0, VNEURON_QUERY_DEVICE, &runtime->device,
+				    sizeof(runtime->device), 1);
+	if (err >= 0)
+		return NRT_SUCCESS;
+	status = rt_status(err);
+	/* The statuses that speak of a model or an execution would mislead here. */
 	return status == NRT_INVALID || status == NRT_RESOURCE ? status : NRT_FAILURE;
+}
+
+static NRT_STATUS read_nan_check(bool *check)
+{
+	static const struct rt_choice choices[] = { { "none", false }, { "critical", true }, {} };
+	int critical = false;
+	NRT_STATUS status = rt_read_choice("NEURON_RT_NUMERICAL_ERRORS_VERBOSITY", choices,
+					   &critical);
+
+	if (!status)
+		status = rt_read_flag("NEURON_FAIL_ON_NAN", check);
+	*check |= critical;
+	return status;
+}
+
+static void log_cores(const struct rt_runtime *runtime)
+{
+	const struct rt_core_list *cores = &runtime->cores;
+
+	rt_log(cores->count ? RT_INFO : RT_WARN, "nrt_init",
+	       "holding %u of the %u cores of a virtual %s, on the %s backend", cores->count,
+	       vneuron_core_count(runtime->machine), runtime->device.profile,
+	       vneuron_backend(runtime->machine));
+	for (unsigned int i = 0; i < cores->count; i++)
+		rt_log(RT_DEBUG, "nrt_init", "core %u is the machine's core %u", i, cores->ids[i]);
 }
 
 static NRT_STATUS open_runtime(void)
 {
 	struct rt_runtime runtime = { .epoch = current.epoch + 1 };
 	NRT_STATUS status;
-	int err;
 
 	if (state == OPEN)
 		return vn_fail(NRT_FAILURE,
 			       "the runtime is initialised already; call nrt_close() first");
-	err = vneuron_open(&runtime.machine) ?: claim_cores(&runtime);
-	if (err) {
-		status = open_status(err);
+	status = rt_log_configure() ?: read_nan_check(&runtime.check_nan);
+	if (!status)
+		status = rt_open_machine(&runtime) ?: rt_claim(runtime.machine, &runtime.cores);
+	if (status) {
 		vneuron_close(runtime.machine);
 		return status;
 	}
 	current = runtime;
 	WRITE_ONCE(state, OPEN);
+	log_cores(&current);
 	return NRT_SUCCESS;
+}
+
+static void begin_change(void)
+{
+	pthread_rwlock_wrlock(&lock);
+	WRITE_ONCE(changing, true);
+	smp_mb();
+}
+
+static void end_change(void)
+{
+	smp_store_release(&changing, false);
+	pthread_rwlock_unlock(&lock);
 }
 
 NRT_STATUS nrt_init(nrt_framework_type_t framework, const char *fw_version, const char *fal_version)
@@ -112,22 +167,22 @@ NRT_STATUS nrt_init(nrt_framework_type_t framework, const char *fw_version, cons
 
 	if (rt_is_forked_child())
 		return rt_report(rt_check());
-	pthread_rwlock_wrlock(&lock);
+	begin_change();
 	status = open_runtime();
-	pthread_rwlock_unlock(&lock);
+	end_change();
 	return rt_report(status);
 }
 
 void nrt_close(void)
 {
-	if (rt_is_forked_child())
-		return;
-	pthread_rwlock_wrlock(&lock);
+	begin_change();
 	if (state == OPEN) {
 		WRITE_ONCE(state, CLOSED);
+		rt_finish_profiles();
 		rt_unload_all();
 		vneuron_close(current.machine);
 		current.machine = NULL;
+		rt_log(RT_INFO, __func__, "the cores are free again");
 	}
-	pthread_rwlock_unlock(&lock);
+	end_change();
 }

@@ -4,18 +4,26 @@
 #define RT_RUNTIME_H
 
 #include "common/util.h"
+#include "libnrt/core_list.h"
 #include "libnrt/status.h"
 #include "libvneuron/vneuron.h"
 #include "nrt/nrt.h"
 
 struct rt_runtime {
 	struct vneuron *machine;
-	/* Callers count cores from 0; libvneuron knows that one as @first_core. */
-	unsigned int first_core;
-	unsigned int core_count;
+	/* Of the first device, as it was at the start. The others have the same shape. */
+	struct drm_vneuron_device_info device;
+	/* Callers count cores from 0; this has libvneuron's number for each. */
+	struct rt_core_list cores;
+	bool check_nan;
 	/* Which nrt_init() this is, to tell the tensors of an earlier one. */
 	u64 epoch;
 };
+
+/* Fills in @machine and @device, and claims nothing. */
+NRT_STATUS rt_open_machine(struct rt_runtime *runtime);
+/* Fails with @status, and names the cause, if the process asked for no cores. */
+NRT_STATUS rt_need_cores(const struct rt_runtime *runtime, NRT_STATUS status);
 
 /* Whether the runtime is open at this moment. Takes no lock. */
 NRT_STATUS rt_check(void);
@@ -24,5 +32,18 @@ bool rt_is_forked_child(void);
 /* On success, nrt_close() waits until rt_leave(). These do not nest. */
 NRT_STATUS rt_enter(const struct rt_runtime **runtime);
 void rt_leave(void);
+
+/* The status of @expression, which may use @runtime, or else that of rt_enter(). */
+#define rt_with(runtime, expression)                         \
+	({                                                   \
+		const struct rt_runtime *runtime;            \
+		NRT_STATUS with_status = rt_enter(&runtime); \
+                                                             \
+		if (!with_status) {                          \
+			with_status = (expression);          \
+			rt_leave();                          \
+		}                                            \
+		with_status;                                 \
+	})
 
 #endif

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "libnrt/status.h"
 
+#include <string.h>
+
+#include "common/util.h"
 #include "libvneuron/vneuron.h"
+
+/* libvneuron asks for a reset, and this interface has no call for one. */
+#define HOW_TO_RESET " (each nrt_init() resets its cores, unless NEURON_RT_RESET_CORES=0)"
 
 NRT_STATUS rt_status(int err)
 {
@@ -17,6 +23,7 @@ NRT_STATUS rt_status(int err)
 	case ENOSPC:
 	case EDQUOT:
 	case EMFILE:
+	case ENOBUFS:
 		return NRT_RESOURCE;
 	case ETIMEDOUT:
 		return NRT_TIMEOUT;
@@ -28,9 +35,33 @@ NRT_STATUS rt_status(int err)
 		return NRT_UNSUPPORTED_NEFF_VERSION;
 	case ERANGE:
 		return NRT_EXEC_OOB;
+	case EDOM:
+		return NRT_EXEC_COMPLETED_WITH_NUM_ERR;
+	case EHWPOISON:
+		vn_error_append(HOW_TO_RESET);
+		return NRT_EXEC_HW_ERR_HBM_UE;
+	case ECOMM:
+		vn_error_append(HOW_TO_RESET);
+		return NRT_EXEC_HW_ERR_DMA_ABORT;
+	case ENOTRECOVERABLE:
+		vn_error_append(HOW_TO_RESET);
+		return NRT_EXEC_UNIT_UNRECOVERABLE;
 	default:
 		return NRT_FAILURE;
 	}
+}
+
+NRT_STATUS rt_copy_out(void *result, size_t room, size_t *written, const void *value, size_t size)
+{
+	if (!result)
+		return rt_null("the place for the answer");
+	if (!room)
+		return vn_fail(NRT_INVALID, "the structure's size is 0; pass its sizeof, %zu",
+			       size);
+	memcpy(result, value, min(room, size));
+	if (written)
+		*written = min(room, size);
+	return NRT_SUCCESS;
 }
 
 #define NAME(status) \

@@ -5,13 +5,17 @@
 #include "common/atomic.h"
 #include "libnrt/runtime.h"
 
+#define RT_ON_HOST (-1)
+
 /*
  * Sets hold references to this record but not to the storage, so that a tensor
  * gives its memory back when it is freed, and a set that still names it can tell.
  */
 struct nrt_tensor {
 	refcount_t refs;
-	struct vneuron_tensor *storage; /* NULL once freed */
+	struct vneuron_tensor *storage; /* NULL if it is empty or freed */
+	bool freed;
+	int bank; /* of device memory, counted over the machine; or RT_ON_HOST */
 	u64 epoch;
 	char name[];
 };
@@ -19,5 +23,8 @@ struct nrt_tensor {
 void rt_tensor_put(struct nrt_tensor *tensor);
 /* Whether the tensor has storage that the runtime of @epoch can use. */
 NRT_STATUS rt_tensor_check(const struct nrt_tensor *tensor, u64 epoch);
+/* The same, and whether it has those bytes. */
+NRT_STATUS rt_tensor_check_range(const struct nrt_tensor *tensor, u64 epoch, size_t offset,
+				 size_t size);
 
 #endif

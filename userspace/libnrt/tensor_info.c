@@ -81,14 +81,7 @@ static NRT_STATUS describe(const struct vneuron_model *model, nrt_tensor_info_ar
 
 NRT_STATUS nrt_get_model_tensor_info(nrt_model_t *handle, nrt_tensor_info_array_t **info)
 {
-	struct rt_model *model;
-	NRT_STATUS status = rt_model_get(handle, &model);
-
-	if (status)
-		return rt_report(status);
-	status = rt_report(describe(model->loaded, info));
-	rt_model_put(model);
-	return status;
+	return rt_report(rt_with_model(model, handle, describe(model->replicas[0], info)));
 }
 
 NRT_STATUS nrt_free_model_tensor_info(nrt_tensor_info_array_t *info)

@@ -119,7 +119,7 @@ static NRT_STATUS get(const struct set *set, const char *name, struct nrt_tensor
 		rt_set_append_names(set);
 		return NRT_FAILURE;
 	}
-	if (!tensor->storage)
+	if (tensor->freed)
 		return vn_fail(NRT_FAILURE, "the set's '%s' has been freed; add another", name);
 	*result = tensor;
 	return NRT_SUCCESS;

@@ -2,7 +2,7 @@
 /*
  * vneuron's libnrt: the interface of the AWS Neuron runtime 2.30, on virtual devices.
  *
- * Every failure writes one line, with its cause and remedy, to standard error.
+ * Every failure logs one line with its cause and remedy, by default to standard error.
  */
 #ifndef VNEURON_NRT_H
 #define VNEURON_NRT_H
@@ -61,18 +61,88 @@ typedef enum nrt_dtype {
 	NRT_DTYPE_FP8_E5 = 15
 } nrt_dtype_t;
 
-/* Takes every core, or none. The arguments only label the caller, and are ignored. */
+/* Programs name all of these; vneuron has the first four families. */
+enum {
+	NRT_INSTANCE_UNKNOWN = 0,
+	NRT_INSTANCE_INF1 = 1,
+	NRT_INSTANCE_TRN1 = 2,
+	NRT_INSTANCE_TRN1N = 3,
+	NRT_INSTANCE_INF2 = 4,
+	NRT_INSTANCE_TRN2 = 5,
+	NRT_INSTANCE_TRN2N = 6,
+	NRT_INSTANCE_INF2E = 7,
+	NRT_INSTANCE_TRN2P = 8,
+	NRT_INSTANCE_TRN2U = 9,
+	NRT_INSTANCE_TRN2E = 10,
+	NRT_INSTANCE_TRN2EU = 11,
+	NRT_INSTANCE_TRN2AC = 12,
+	NRT_INSTANCE_TRN2UAC = 13,
+	NRT_INSTANCE_TRN3 = 14,
+	NRT_INSTANCE_TRN3PDS98 = 15
+};
+
+enum {
+	NRT_INSTANCE_SIZE_1XL = 0,
+	NRT_INSTANCE_SIZE_2XL = 1,
+	NRT_INSTANCE_SIZE_4XL = 2,
+	NRT_INSTANCE_SIZE_6XL = 3,
+	NRT_INSTANCE_SIZE_8XL = 4,
+	NRT_INSTANCE_SIZE_24XL = 5,
+	NRT_INSTANCE_SIZE_32XL = 6,
+	NRT_INSTANCE_SIZE_48XL = 7,
+	NRT_INSTANCE_SIZE_3XL = 8,
+	NRT_INSTANCE_SIZE_UNKNOWN = 9,
+	NRT_INSTANCE_SIZE_NUM = 9
+};
+
+typedef struct nrt_instance_info {
+	uint32_t family;	 /* NRT_INSTANCE_* */
+	uint32_t size;		 /* NRT_INSTANCE_SIZE_* */
+	char arch_name[16];	 /* "inf1", "inf2" or "trn1" */
+	char device_revision[8]; /* "virtual" */
+} nrt_instance_info_t;
+
+typedef struct nrt_vnc_memory_stats {
+	size_t bytes_used;  /* on the core */
+	size_t bytes_limit; /* of its device, which the device's other cores share */
+} nrt_vnc_memory_stats_t;
+
+/*
+ * Takes the cores that NEURON_RT_VISIBLE_CORES or NEURON_RT_NUM_CORES asks for, or
+ * else every core: all of them or none. Other calls number them from 0. The
+ * arguments only label the caller, and are ignored.
+ */
 NRT_STATUS nrt_init(nrt_framework_type_t framework, const char *fw_version,
 		    const char *fal_version);
 /* Stops all executions, unloads all models and gives back the cores. nrt_init() may follow. */
 void nrt_close(void);
 
+/* The next five need no nrt_init(). A logical core (vnc) is one physical core (nc). */
+NRT_STATUS nrt_get_total_nc_count(uint32_t *count);
+NRT_STATUS nrt_get_total_vnc_count(uint32_t *count);
+/* The cores that the process holds, or that nrt_init() would ask for. */
+NRT_STATUS nrt_get_visible_nc_count(uint32_t *count);
+NRT_STATUS nrt_get_visible_vnc_count(uint32_t *count);
+/* Writes at most @size bytes. */
+NRT_STATUS nrt_get_instance_info(nrt_instance_info_t *info, size_t size);
+
+/* Writes at most @size_in bytes, and says how many in *size_out unless that is NULL. */
+NRT_STATUS nrt_get_vnc_memory_stats(uint32_t core, nrt_vnc_memory_stats_t *stats, size_t size_in,
+				    size_t *size_out);
+
 /*
- * Loads the bytes of a .vneff, which may be freed afterwards. A model runs on one
- * core: @core, or for -1 the next in turn. @core_count is normally 1 or -1.
+ * Loads the bytes of a .vneff, which may be freed afterwards, on @core_count cores
+ * from @core: a replica on each. A count of -1 means 1, and a core of -1 the cores
+ * that have the fewest models.
  */
 NRT_STATUS nrt_load(const void *vneff, size_t size, int32_t core, int32_t core_count,
 		    nrt_model_t **model);
+/* The same as nrt_load() for a world of one rank. A larger one is not supported. */
+NRT_STATUS nrt_load_collectives(const void *vneff, size_t size, int32_t core, int32_t core_count,
+				uint32_t rank, uint32_t world_size, nrt_model_t **model);
+/* The cores that the model's replicas take together. */
+NRT_STATUS nrt_get_model_nc_count(const nrt_model_t *model, uint32_t *count);
+NRT_STATUS nrt_get_model_vnc_count(const nrt_model_t *model, uint32_t *count);
 /* Executions under way run to their end. */
 NRT_STATUS nrt_unload(nrt_model_t *model);
 
@@ -82,15 +152,34 @@ NRT_STATUS nrt_unload(nrt_model_t *model);
  */
 NRT_STATUS nrt_execute(nrt_model_t *model, const nrt_tensor_set_t *inputs,
 		       nrt_tensor_set_t *outputs);
+/* The same for a @count of 1. More is not supported. */
+NRT_STATUS nrt_execute_repeat(nrt_model_t *model, const nrt_tensor_set_t *inputs,
+			      nrt_tensor_set_t *outputs, int count);
 
 /* The memory is zeroed. @core may be -1 for host memory. @name is for messages, or NULL. */
 NRT_STATUS nrt_tensor_allocate(nrt_tensor_placement_t placement, int core, size_t size,
 			       const char *name, nrt_tensor_t **tensor);
+/* A view of part of @whole. The memory lasts until both are freed. */
+NRT_STATUS nrt_tensor_allocate_slice(const nrt_tensor_t *whole, size_t offset, size_t size,
+				     const char *name, nrt_tensor_t **tensor);
+/* A tensor with no memory, until a buffer is attached. */
+NRT_STATUS nrt_tensor_allocate_empty(const char *name, nrt_tensor_t **tensor);
+/* Replaces the tensor's memory with @buffer, which stays the caller's and must outlive its use. */
+NRT_STATUS nrt_tensor_attach_buffer(nrt_tensor_t *tensor, void *buffer, size_t size);
+size_t nrt_tensor_get_size(const nrt_tensor_t *tensor);
+/* Where the bytes are, in any placement, until the tensor is freed or nrt_close(). Or NULL. */
+void *nrt_tensor_get_va(const nrt_tensor_t *tensor);
 /* Stores NULL in *tensor. Allowed after nrt_close(). */
 void nrt_tensor_free(nrt_tensor_t **tensor);
 /* @offset counts bytes into the tensor. */
 NRT_STATUS nrt_tensor_read(const nrt_tensor_t *tensor, void *buffer, size_t offset, size_t size);
 NRT_STATUS nrt_tensor_write(nrt_tensor_t *tensor, const void *buffer, size_t offset, size_t size);
+NRT_STATUS nrt_tensor_memset(nrt_tensor_t *tensor, uint64_t offset, int value, size_t size);
+/* Two device tensors must lie in one memory bank, as those of one core do. */
+NRT_STATUS nrt_tensor_copy(const nrt_tensor_t *source, size_t source_offset, nrt_tensor_t *target,
+			   size_t target_offset, size_t size);
+/* Not supported. */
+NRT_STATUS nrt_get_dmabuf_fd(uint64_t address, uint64_t size, int *fd);
 
 /* A set maps names to tensors. Do not change one while another thread uses it. */
 NRT_STATUS nrt_allocate_tensor_set(nrt_tensor_set_t **set);

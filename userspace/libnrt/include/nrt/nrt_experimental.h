@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Asking a loaded model about its inputs and outputs. */
+/* Asking a loaded model about itself, and writing to a device address. */
 #ifndef VNEURON_NRT_EXPERIMENTAL_H
 #define VNEURON_NRT_EXPERIMENTAL_H
 
@@ -34,6 +34,19 @@ typedef struct nrt_tensor_info_array {
 /* The array is a copy, which outlasts the model and the runtime. */
 NRT_STATUS nrt_get_model_tensor_info(nrt_model_t *model, nrt_tensor_info_array_t **info);
 NRT_STATUS nrt_free_model_tensor_info(nrt_tensor_info_array_t *info);
+
+typedef struct nrt_model_info {
+	uint32_t vnc; /* the core of the first replica */
+} nrt_model_info_t;
+
+/* Writes at most @size_in bytes, and says how many in *size_out unless that is NULL. */
+NRT_STATUS nrt_get_model_info(const nrt_model_t *model, nrt_model_info_t *info, size_t size_in,
+			      size_t *size_out);
+/* Its replicas. */
+NRT_STATUS nrt_get_model_instance_count(nrt_model_t *model, uint32_t *count);
+
+/* @to lies in memory from nrt_tensor_get_va(). The range is not checked. */
+NRT_STATUS nrt_memcpy_to_device(void *to, const void *from, size_t size);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+#include "libnrt/core_list.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "common/text.h"
+
+#define BLANKS " \t\r\n"
+/* So that a long token leaves room for the remedy. */
+#define LONGEST_QUOTE 64
+
+static const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, BLANKS);
+}
+
+/* Starts the message with the token at @token, which is not blank. */
+static void quote(const char *token)
+{
+	size_t length = strcspn(token, ",");
+
+	while (length && strchr(BLANKS, token[length - 1]))
+		length--;
+	vn_error_set("'%.*s%s' ", (int)min_t(size_t, length, LONGEST_QUOTE), token,
+		     length > LONGEST_QUOTE ? "..." : "");
+}
+
+#define refuse(token, ...) (quote(token), vn_error_append(__VA_ARGS__), -EINVAL)
+
+/* A number of any length is an id, if only an unknown one. */
+static bool scan_id(const char **text, u64 *id)
+{
+	const char *start = skip_blanks(*text);
+	size_t digits = strspn(start, "0123456789");
+
+	*text = skip_blanks(start + digits);
+	if (!vn_scan_number(&start, UINT64_MAX, id))
+		*id = UINT64_MAX;
+	return digits;
+}
+
+/* Points @named_by at @token for each core that it names. */
+static int read_token(const char *token, unsigned int total, const char **named_by)
+{
+	const char *rest = token;
+	u64 first, last;
+	bool valid;
+
+	if (!*token || *token == ',')
+		return vn_fail(-EINVAL, "an item is empty (''); remove the spare comma");
+	valid = scan_id(&rest, &first);
+	last = first;
+	if (valid && *rest == '-') {
+		rest++;
+		valid = scan_id(&rest, &last);
+	}
+	if (!valid || (*rest && *rest != ','))
+		return refuse(token, "is neither a core nor a range; write them like 0,1 or 0-3");
+	if (max(first, last) >= total)
+		return refuse(token, "names a core that is not there; this process sees 0 to %d",
+			      (int)total - 1);
+	if (first > last)
+		return refuse(token, "is a reversed range; write %llu-%llu", last, first);
+	for (u64 id = first; id <= last; id++)
+		named_by[id] = token;
+	return 0;
+}
+
+int rt_parse_cores(const char *text, unsigned int total, bool allow_gaps, struct rt_core_list *list)
+{
+	const char *named_by[RT_MAX_CORES] = {};
+
+	total = min_t(unsigned int, total, RT_MAX_CORES);
+	list->count = 0;
+	if (!*skip_blanks(text))
+		return 0;
+	do {
+		int err = read_token(skip_blanks(text), total, named_by);
+
+		if (err)
+			return err;
+		text += strcspn(text, ",");
+	} while (*text++);
+
+	for (unsigned int id = 0; id < total; id++) {
+		if (!named_by[id])
+			continue;
+		if (list->count && !named_by[id - 1] && !allow_gaps)
+			return refuse(
+				named_by[id],
+				"leaves a gap after core %u, which AWS's runtime refuses; name "
+				"cores in a row, or set VNEURON_ALLOW_CORE_GAPS=1",
+				list->ids[list->count - 1]);
+		list->ids[list->count++] = id;
+	}
+	return 0;
+}
