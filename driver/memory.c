@@ -15,15 +15,12 @@
  */
 #define DMA_ATTRS DMA_ATTR_SKIP_CPU_SYNC
 
-static int allocate_page_list(struct vn_memory *memory, u64 size)
+static int allocate_page_list(struct vn_memory *memory)
 {
-	u64 count = DIV_ROUND_UP(size, PAGE_SIZE);
-
 	/* Beyond this, kvmalloc() warns and the counts that GUP and vmap() take overflow. */
-	if (count > INT_MAX / sizeof(*memory->pages))
+	if (memory->page_count > INT_MAX / sizeof(*memory->pages))
 		return -ENOMEM;
-	*memory = (struct vn_memory){ .page_count = count };
-	memory->pages = kvmalloc_array(count, sizeof(*memory->pages), VN_GFP);
+	memory->pages = kvmalloc_array(memory->page_count, sizeof(*memory->pages), VN_GFP);
 	return memory->pages ? 0 : -ENOMEM;
 }
 
@@ -44,8 +41,10 @@ static void put_pages(struct page **pages, unsigned long count)
 int vn_memory_alloc(struct vn_memory *memory, u64 size)
 {
 	unsigned long done;
-	int err = allocate_page_list(memory, size);
+	int err;
 
+	*memory = (struct vn_memory){ .page_count = DIV_ROUND_UP(size, PAGE_SIZE) };
+	err = allocate_page_list(memory);
 	if (err)
 		return err;
 
@@ -153,16 +152,18 @@ static int map_for_dma(struct vn_memory *memory, struct device *dev)
 
 int vn_memory_pin(struct vn_memory *memory, struct vn_device *device, u64 address, u64 size)
 {
-	int err = allocate_page_list(memory, size);
+	int err;
 
-	if (err)
-		return err;
+	*memory = (struct vn_memory){ .page_count = size >> PAGE_SHIFT };
 	err = charge_memlock(memory);
 	if (err)
-		goto err_free_list;
-	err = pin_hugepages(memory, address);
+		return err;
+	err = allocate_page_list(memory);
 	if (err)
 		goto err_refund;
+	err = pin_hugepages(memory, address);
+	if (err)
+		goto err_free_list;
 	err = map_for_chip(memory);
 	if (err)
 		goto err_unpin;
@@ -177,10 +178,10 @@ err_unmap:
 	vunmap(memory->data);
 err_unpin:
 	unpin_user_pages(memory->pages, memory->page_count);
-err_refund:
-	refund_memlock(memory);
 err_free_list:
 	kvfree(memory->pages);
+err_refund:
+	refund_memlock(memory);
 	return err;
 }
 

@@ -593,7 +593,7 @@ struct drm_vneuron_doorbell {
  * @cq_tail: in: return once the ring's cq_tail has reached this
  * @deadline_ns: in: CLOCK_MONOTONIC time at which to fail with ETIME
  *
- * Fails with ECANCELED if the queue is destroyed meanwhile.
+ * Fails with ECANCELED if the queue is destroyed meanwhile, and ENODEV if the device is lost.
  */
 struct drm_vneuron_wait {
 	__u32 queue;

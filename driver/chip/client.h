@@ -14,7 +14,7 @@ struct vn_queue;
  * @account: its cores and memory
  * @completions: woken when one of its queues posts a completion or stops
  * @busy_ns: running time of its executions that have ended
- * @revoke_lock: held throughout a revocation, so that none returns before the queues are quiet
+ * @revoke_lock: held while handles are destroyed, so that no revocation ends before the queues are quiet
  * @lock: guards the rest. mmap() takes it, so never touch user memory under it.
  * @revoked: it may make no more objects
  * @objects: by handle; entry 0 stays empty

@@ -13,7 +13,15 @@ static int claim(struct vn_client *client, const struct drm_vneuron_claim *args)
 
 static int destroy(struct vn_client *client, const struct drm_vneuron_destroy *args)
 {
-	return args->pad ? -EINVAL : vn_handle_destroy(client, args->handle);
+	int err;
+
+	if (args->pad)
+		return -EINVAL;
+	/* A queue loses its handle before it stops, and a revocation must not pass it by meanwhile. */
+	mutex_lock(&client->revoke_lock);
+	err = vn_handle_destroy(client, args->handle);
+	mutex_unlock(&client->revoke_lock);
+	return err;
 }
 
 int vn_client_command(struct vn_client *client, u32 command, void *argument)

@@ -1,6 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "chip/watchdog.h"
 
+/* Like jiffies, the counts start just before they change sign, so that a mistake there shows at once. */
+#define FIRST_TILE (S64_MAX - 2)
+
+void vn_job_init(struct vn_job *job)
+{
+	atomic64_set(&job->claimed, FIRST_TILE);
+	atomic64_set(&job->finished, FIRST_TILE);
+	job->published = FIRST_TILE;
+}
+
 static u32 detail_of(const struct vn_job *job)
 {
 	switch (job->status) {
@@ -83,7 +93,7 @@ static bool publish_step(struct vn_queue *queue)
 	tiles = job->program->steps[job->step].tiles;
 	job->first_tile = job->published;
 	/* Pairs with the acquire load in claim_tiles(). */
-	smp_store_release(&job->published, job->first_tile + (s64)tiles);
+	smp_store_release(&job->published, job->first_tile + tiles);
 	vn_pool_offer(queue, tiles);
 	return true;
 }
@@ -168,9 +178,9 @@ static bool start_job(struct vn_queue *queue)
 }
 
 struct claim {
-	s64 first;
-	s64 count;
-	s64 step_end;
+	u64 first;
+	u64 count;
+	u64 step_end;
 };
 
 static bool is_abandoned(const struct vn_job *job)
@@ -181,13 +191,16 @@ static bool is_abandoned(const struct vn_job *job)
 /* Takes one tile, or all that are left of an abandoned step, to skip them. */
 static bool claim_tiles(struct vn_job *job, struct claim *claim)
 {
-	claim->first = atomic64_read(&job->claimed);
+	s64 claimed = atomic64_read(&job->claimed);
+
 	do {
+		claim->first = claimed;
 		claim->step_end = smp_load_acquire(&job->published);
-		if (claim->first >= claim->step_end)
+		if ((s64)(claim->step_end - claim->first) <= 0)
 			return false;
 		claim->count = is_abandoned(job) ? claim->step_end - claim->first : 1;
-	} while (!atomic64_try_cmpxchg(&job->claimed, &claim->first, claim->first + claim->count));
+	} while (
+		!atomic64_try_cmpxchg(&job->claimed, &claimed, (s64)(claim->first + claim->count)));
 	return true;
 }
 
@@ -210,7 +223,7 @@ bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker)
 		vn_job_fail(job, VNEURON_STATUS_BAD_INDEX);
 
 	/* Fully ordered: the last to finish sees every tile's output, and passes it on. */
-	if (atomic64_add_return(claim.count, &job->finished) == claim.step_end) {
+	if ((u64)atomic64_add_return((s64)claim.count, &job->finished) == claim.step_end) {
 		if (!is_abandoned(job))
 			job->step++;
 		publish_step(queue);

@@ -19,6 +19,7 @@
  * struct vn_job - one execution
  * @claimed: tiles handed out since the queue was made. As these three counts
  *	never restart, a worker that was held up cannot mistake one step for another.
+ *	They may wrap, since skipped tiles count too.
  * @finished: of those, done or skipped
  * @published: tiles up to the end of the current step
  * @running: a submission has been taken and not yet answered. Setting it makes
@@ -45,7 +46,7 @@
 struct vn_job {
 	atomic64_t claimed;
 	atomic64_t finished;
-	s64 published;
+	u64 published;
 	u32 running;
 	u32 status;
 	u32 stalled;
@@ -54,7 +55,7 @@ struct vn_job {
 
 	struct vn_program *program;
 	u32 step;
-	s64 first_tile;
+	u64 first_tile;
 	u64 user_data;
 	u64 started_ns;
 	u64 deadline_ns;
@@ -70,6 +71,7 @@ static inline void vn_job_fail(struct vn_job *job, enum vneuron_status status)
 	(void)cmpxchg(&job->status, VNEURON_STATUS_OK, status);
 }
 
+void vn_job_init(struct vn_job *job);
 /* Does one piece of the queue's work. Returns false if none is to be had right now. */
 bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker);
 /* Answers the running submission, if any. No worker may be attending the queue. */

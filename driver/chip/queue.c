@@ -28,6 +28,7 @@ int vn_queue_create(struct vn_client *client, struct drm_vneuron_queue_create *a
 	queue->pool = &device->machine->pool;
 	queue->counters = &device->ledger->counters[object->core];
 	vn_ring_init(&queue->ring, object->memory.data, args);
+	vn_job_init(&queue->job);
 	err = vn_pool_join(queue);
 	if (err) {
 		vn_object_put(object);
@@ -44,6 +45,8 @@ void vn_queue_stop(struct vn_queue *queue)
 {
 	vn_pool_leave(queue);
 	vn_job_cancel(queue);
+	/* A client that only watches the rings learns of this from its next doorbell. */
+	vn_ring_sleep(&queue->ring);
 	vn_wake_all(&queue->object.client->completions);
 }
 
@@ -77,7 +80,8 @@ static bool wait_is_over(const struct vn_goal *goal)
 {
 	const struct wait *wait = container_of(goal, struct wait, goal);
 
-	return has_completed(wait) || READ_ONCE(wait->queue->turn.stopped);
+	return has_completed(wait) || READ_ONCE(wait->queue->turn.stopped) ||
+	       vn_account_is_evicted(&wait->queue->object.client->account);
 }
 
 int vn_queue_wait(struct vn_client *client, const struct drm_vneuron_wait *args)
@@ -98,10 +102,14 @@ int vn_queue_wait(struct vn_client *client, const struct drm_vneuron_wait *args)
 		err = vn_wait_until(&client->completions, wait_is_over(&wait.goal),
 				    wait.goal.deadline_ns);
 	}
-	if (has_completed(&wait))
+	if (has_completed(&wait)) {
 		err = 0;
-	else if (!err)
+	} else if (vn_account_is_evicted(&client->account)) {
+		vn_client_revoke(client);
+		err = -ENODEV;
+	} else if (!err) {
 		err = -ECANCELED;
+	}
 	vn_object_put(object);
 	return err;
 }

@@ -32,7 +32,7 @@ void vn_ring_init(struct vn_ring *ring, void *memory, const struct drm_vneuron_q
 		.entries = layout->entries,
 		.binding_count = layout->bindings,
 	};
-	ring->shared->flags = VNEURON_RING_NEED_DOORBELL;
+	vn_ring_sleep(ring);
 }
 
 /*
@@ -97,9 +97,14 @@ void vn_ring_complete(struct vn_ring *ring, const struct drm_vneuron_completion 
 	smp_store_release(&ring->completed, completed + 1);
 }
 
-bool vn_ring_try_sleep(struct vn_ring *ring)
+void vn_ring_sleep(struct vn_ring *ring)
 {
 	WRITE_ONCE(ring->shared->flags, VNEURON_RING_NEED_DOORBELL);
+}
+
+bool vn_ring_try_sleep(struct vn_ring *ring)
+{
+	vn_ring_sleep(ring);
 	/* Pairs with the client's barrier between storing sq_tail and loading the flags. */
 	smp_mb();
 	if (!vn_ring_is_ready(ring))

@@ -36,7 +36,9 @@ struct drm_vneuron_binding vn_ring_read_binding(const struct vn_ring *ring, u32 
 void vn_ring_consume(struct vn_ring *ring);
 void vn_ring_complete(struct vn_ring *ring, const struct drm_vneuron_completion *completion);
 
-/* Asks the client for a doorbell. Returns false, and does not ask, if work has come. */
+/* Asks the client for a doorbell. */
+void vn_ring_sleep(struct vn_ring *ring);
+/* Likewise, but returns false, and does not ask, if work has come. */
 bool vn_ring_try_sleep(struct vn_ring *ring);
 void vn_ring_wake(struct vn_ring *ring);
 

@@ -14,7 +14,10 @@ struct vn_node {
 	struct drm_vneuron_device_info info; /* as it was at opening */
 	bool closed;			     /* by us; otherwise -ENODEV means that it was lost */
 	union {
-		int fd;
+		struct {
+			int fd;
+			int spare_fd; /* a duplicate, until it is closed to revoke */
+		};
 		struct vn_client *client;
 	};
 };

@@ -62,6 +62,40 @@ static int explain_open_failure(const char *path, const struct stat *node, int e
 	return err;
 }
 
+/* Closing any descriptor revokes. The first stays open, so that no thread finds its number reused. */
+static void kernel_revoke(struct vn_node *node)
+{
+	if (node->spare_fd >= 0)
+		close(node->spare_fd);
+	node->spare_fd = -1;
+}
+
+static void kernel_close(struct vn_node *node)
+{
+	kernel_revoke(node);
+	close(node->fd);
+}
+
+static int open_node(struct vn_node *node, const char *path)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC), err;
+
+	/* A lost device keeps its place in the numbering, and this is how to reach it. */
+	if (fd < 0 && errno == ENODEV)
+		fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return vn_errno();
+
+	/* Made now, since there may be no descriptor left to make it from at closing. */
+	*node = (struct vn_node){ .backend = &vn_kernel_backend, .fd = fd };
+	node->spare_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (node->spare_fd >= 0)
+		return 0;
+	err = vn_errno();
+	close(fd);
+	return err;
+}
+
 struct discovery {
 	struct vn_node *nodes;
 	dev_t numbers[VN_MAX_NODES];
@@ -72,7 +106,7 @@ struct discovery {
 static int try_node(struct discovery *found, const char *path)
 {
 	struct stat node;
-	int fd, err;
+	int err;
 
 	if (found->count == VN_MAX_NODES || stat(path, &node) || !S_ISCHR(node.st_mode) ||
 	    !is_ours(node.st_rdev))
@@ -81,18 +115,13 @@ static int try_node(struct discovery *found, const char *path)
 		if (found->numbers[i] == node.st_rdev)
 			return 0;
 
-	fd = open(path, O_RDWR | O_CLOEXEC);
-	/* A lost device keeps its place in the numbering, and this is how to reach it. */
-	if (fd < 0 && errno == ENODEV)
-		fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-	if (fd >= 0) {
-		found->numbers[found->count] = node.st_rdev;
-		found->nodes[found->count++] = (struct vn_node){ .backend = &vn_kernel_backend,
-								 .fd = fd };
+	err = open_node(&found->nodes[found->count], path);
+	if (!err) {
+		found->numbers[found->count++] = node.st_rdev;
 		return 0;
 	}
 	/* A device that is barred is left out. Skipping it for any other cause would shift core ids. */
-	err = explain_open_failure(path, &node, vn_errno());
+	err = explain_open_failure(path, &node, err);
 	if (err != -EACCES && err != -EPERM)
 		return err;
 	found->refusal = err;
@@ -112,7 +141,7 @@ static int kernel_open(struct vn_node *nodes)
 
 	if (err) {
 		while (found.count)
-			close(nodes[--found.count].fd);
+			kernel_close(&nodes[--found.count]);
 		return err;
 	}
 	if (found.count || found.refusal)
@@ -123,20 +152,6 @@ static int kernel_open(struct vn_node *nodes)
 			"the vneuron module is not loaded; run 'sudo vneuron load'" OR_EMBEDDED);
 	return vn_fail(-ENODEV, "the vneuron module is loaded, but /dev holds none of its nodes; "
 				"give this container a device with --device" OR_EMBEDDED);
-}
-
-/* Closing any descriptor revokes. Ours stays open, so that no thread finds its number reused. */
-static void kernel_revoke(struct vn_node *node)
-{
-	int copy = fcntl(node->fd, F_DUPFD_CLOEXEC, 0);
-
-	if (copy >= 0)
-		close(copy);
-}
-
-static void kernel_close(struct vn_node *node)
-{
-	close(node->fd);
 }
 
 static int kernel_command(struct vn_node *node, u32 command, void *argument, size_t size)

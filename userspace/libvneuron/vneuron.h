@@ -147,6 +147,10 @@ int vneuron_trace_stop(struct vneuron_model *const *models, unsigned int count, 
 /*
  * Queues one execution, with a tensor for each port in order. It fails with
  * -EINVAL for a tensor of the wrong size, and with -EAGAIN if the queue is full.
+ *
+ * A tensor is copied if it is wrapped, on another device, not aligned to 8 bytes,
+ * or an output that overlaps another. It is then read here and written only in
+ * vneuron_wait(), so wait for its job before you feed it to the next.
  */
 int vneuron_submit(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
 		   struct vneuron_tensor *const *outputs, struct vneuron_job **job);

@@ -29,10 +29,13 @@ static bool folds_across(const struct vneuron_instruction *insn)
 static void reduce_plan(struct vn_step *step)
 {
 	const struct vneuron_instruction *insn = step->insn;
-	u32 depth = insn->dim[insn->rank - 1];
+	u32 depth = insn->dim[insn->rank - 1], weight = depth;
 
-	vn_walk_plan(step, insn->rank - 1,
-		     folds_across(insn) ? min(depth, ACROSS_WIDTH / 2) : depth);
+	/* A deep tile takes several results only so far as they really lie side by side. */
+	if (folds_across(insn))
+		weight = min(depth,
+			     VN_TILE_ELEMENTS / min(insn->dim[insn->rank - 2], ACROSS_WIDTH));
+	vn_walk_plan(step, insn->rank - 1, weight);
 	step->flops = vn_volume(insn, insn->rank);
 }
 

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "chip/ops/walk.h"
 
-/* Some microseconds of work: enough to outweigh handing the tile to a thread. */
-#define TILE_ELEMENTS 8192
-
 void vn_walk_plan(struct vn_step *step, u32 axes, u64 weight)
 {
-	step->tile_rows = DIV_ROUND_UP(TILE_ELEMENTS, weight);
+	step->tile_rows = DIV_ROUND_UP(VN_TILE_ELEMENTS, weight);
 	step->tiles = DIV_ROUND_UP(vn_volume(step->insn, axes), step->tile_rows);
 }
 

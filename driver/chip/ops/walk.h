@@ -10,6 +10,8 @@
 
 /* The most elements that one call of a kernel takes. */
 #define VN_CHUNK 1024U
+/* Some microseconds of work: enough to outweigh handing the tile to a thread. */
+#define VN_TILE_ELEMENTS 8192U
 
 struct vn_walk {
 	const u32 *dim;

@@ -99,6 +99,17 @@ static int unusable(const char *folder, int err)
 		       folder, strerror(-err));
 }
 
+/* Whoever may write the folder may share the machine, whatever our umask and our own group. */
+static void share_like_folder(int fd, const struct stat *folder)
+{
+	mode_t writers = folder->st_mode & (S_IWGRP | S_IWOTH);
+
+	/* Only the file's owner may do either, and so it has been done already if these fail. */
+	if ((writers & S_IWGRP) && fchown(fd, -1, folder->st_gid) && !(writers & S_IWOTH))
+		writers = 0;
+	fchmod(fd, S_IRUSR | S_IWUSR | writers | writers << 1);
+}
+
 /* Returns a descriptor of the ledger's file, and the folder's name. */
 static int open_ledger(const char *chosen, char folder[PATH_MAX])
 {
@@ -128,8 +139,8 @@ static int open_ledger(const char *chosen, char folder[PATH_MAX])
 	fd = openat(dir, LEDGER_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (fd < 0)
 		fd = unusable(folder, vn_errno());
-	else /* Whoever may write the folder may share the machine, whatever our umask. */
-		fchmod(fd, 0600 | (status.st_mode & 022) | (status.st_mode & 022) << 1);
+	else
+		share_like_folder(fd, &status);
 	close(dir);
 	return fd;
 }
