@@ -28,6 +28,9 @@ extern const struct command inspect_command;
 extern const struct command load_command;
 extern const struct command unload_command;
 extern const struct command reset_command;
+extern const struct command fault_command;
+extern const struct command unplug_command;
+extern const struct command plug_command;
 
 #define usage_error(...) vn_fail(-EUSAGE, __VA_ARGS__)
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/target.h"
+
 static const char *const roles[] = { [VNEURON_INPUT] = "input", [VNEURON_OUTPUT] = "output" };
 
 static int add_file(struct tensor_files *files, char *argument)
@@ -38,6 +40,9 @@ int inference_option(void *context, int letter, char *argument)
 	case 't':
 		return parse_count("--timeout", argument, 1, UINT32_MAX / 1000,
 				   &inference->timeout_seconds);
+	case 'T':
+		inference->trace_path = argument;
+		return *argument ? 0 : usage_error("--trace needs a file's name");
 	case 'v':
 		inference->verbose = true;
 		return 0;
@@ -83,6 +88,8 @@ static int load_model(struct inference *inference)
 					 vneff.size, &inference->model);
 	if (!err)
 		vneuron_model_set_timeout(inference->model, inference->timeout_seconds * 1000);
+	if (!err && inference->trace_path)
+		err = vneuron_trace_start(inference->model);
 	free(vneff.data);
 	return from_runtime(err);
 }
@@ -190,8 +197,7 @@ static int describe(const struct inference *inference)
 	/* At worst a chunk for each tensor, and the model's own two. */
 	static struct drm_vneuron_buffer_info buffers[VNEURON_MAX_SLOTS];
 	struct vneuron *machine = inference->machine;
-	unsigned int device = inference->core /
-			      (vneuron_core_count(machine) / vneuron_device_count(machine));
+	unsigned int device = inference->core / cores_per_device(machine);
 	int count = vneuron_query(machine, device, VNEURON_QUERY_BUFFERS, buffers, sizeof(*buffers),
 				  ARRAY_SIZE(buffers));
 	const struct vneuron_port *port;

@@ -37,6 +37,7 @@ struct inference {
 	bool verbose;
 	unsigned int core;
 	u64 timeout_seconds;
+	const char *trace_path;
 
 	struct npy arrays[VNEFF_MAX_TENSORS];
 	struct vneuron *machine;
@@ -44,7 +45,7 @@ struct inference {
 	struct vneuron_tensor *tensors[2][VNEFF_MAX_TENSORS];
 };
 
-/* Handles INFERENCE_OPTIONS and SOURCE_OPTIONS, and 'o' for an output's file. */
+/* Handles INFERENCE_OPTIONS and SOURCE_OPTIONS, 'o' for an output's file and 'T' for a trace's. */
 int inference_option(void *inference, int letter, char *argument);
 int inference_prepare(struct inference *inference);
 int inference_run(struct inference *inference, struct drm_vneuron_completion *completion);

@@ -8,8 +8,8 @@
 #define EXIT_USAGE 2
 
 static const struct command *const commands[] = {
-	&compile_command, &run_command,	   &bench_command, &inspect_command,
-	&load_command,	  &unload_command, &reset_command,
+	&compile_command, &run_command,	  &bench_command, &inspect_command, &load_command,
+	&unload_command,  &reset_command, &fault_command, &unplug_command,  &plug_command,
 };
 
 static void print_overview(FILE *stream)

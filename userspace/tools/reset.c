@@ -1,52 +1,52 @@
 // SPDX-License-Identifier: MIT
-#include "tools/command.h"
+#include "tools/target.h"
 
-struct target {
-	int letter;
-	u64 id;
-};
-
-static int handle(void *context, int letter, char *argument)
+static int reset_target(struct vneuron *machine, const struct target *target)
 {
-	struct target *target = context;
+	int err = 0;
 
-	if (target->letter)
-		return usage_error("reset one core or one device at a time");
-	target->letter = letter;
-	return parse_count(letter == 'c' ? "--core" : "--device", argument, 0, INT32_MAX,
-			   &target->id);
+	if (target->kind == TARGET_CORE)
+		return vneuron_reset_core(machine, target->id);
+	if (target->kind == TARGET_DEVICE)
+		return vneuron_reset_device(machine, target->id);
+	for (unsigned int device = 0; device < vneuron_device_count(machine) && !err; device++)
+		err = vneuron_fault(machine, device, VNEURON_FAULT_RESTORE, NULL);
+	return err;
 }
 
 static int reset(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "core", required_argument, NULL, 'c' },
-		{ "device", required_argument, NULL, 'd' },
+		{ "core", required_argument, NULL, TARGET_CORE },
+		{ "device", required_argument, NULL, TARGET_DEVICE },
+		{ "all", no_argument, NULL, TARGET_ALL },
 		{},
 	};
 	struct target target = {};
 	struct vneuron *machine;
-	int err = parse_options(argc, argv, "", options, handle, &target);
+	int err = parse_options(argc, argv, "", options, target_option, &target);
 
 	if (err)
 		return err;
-	if (!target.letter || optind < argc)
-		return usage_error("say what to reset, with --core N or --device N");
+	if (!target.kind || optind < argc)
+		return usage_error("say what to reset, with --core N, --device N or --all");
 	err = from_runtime(vneuron_open(&machine));
 	if (err)
 		return err;
-	err = from_runtime(target.letter == 'c' ? vneuron_reset_core(machine, target.id) :
-						  vneuron_reset_device(machine, target.id));
+	err = from_runtime(reset_target(machine, &target));
 	vneuron_close(machine);
 	return err;
 }
 
 const struct command reset_command = {
 	.name = "reset",
-	.summary = "reset a core or a device",
-	.help = "Usage: vneuron reset --core N | --device N\n\n"
-		"Ends what is running or queued there. Its owner keeps the cores and must load its\n"
-		"models again. With the module loaded, this needs root.\n\n"
+	.summary = "reset a core, a device or the whole machine",
+	.help = "Usage: vneuron reset --core N | --device N | --all\n\n"
+		"Ends what is running or queued on a core or a device, and mends what a fault has\n"
+		"broken there. Its owner keeps the cores and must load its models again.\n\n"
+		"--all leaves the machine as new, for the next CI job: it takes every core from its\n"
+		"owner, clears the fault rules, plugs in lost devices and zeroes the counters.\n\n"
+		"With the module loaded, this needs root.\n\n"
 		"Example: sudo vneuron reset --device 0\n",
 	.run = reset,
 };

@@ -6,7 +6,7 @@
 #define SHOWN_ELEMENTS 10
 
 /* All of the files or none. */
-static int write_outputs(const struct inference *inference)
+static int write_files(const struct inference *inference)
 {
 	static struct vn_staged_file staged[VNEFF_MAX_TENSORS];
 	const struct tensor_files *files = &inference->files[VNEURON_OUTPUT];
@@ -25,10 +25,17 @@ static int write_outputs(const struct inference *inference)
 				err = usage_error(
 					"two outputs would go to %s; give each its own file",
 					file->path);
+		if (inference->trace_path && !strcmp(inference->trace_path, file->path))
+			err = usage_error(
+				"the trace and an output would go to %s; give each its own file",
+				file->path);
 		err = err   ?:
 			      npy_stage(&staged[i], file->path, port->dtype, port->rank,
 					port->shape, &data);
 	}
+	/* It cannot be staged, so it waits until the outputs need no more than renaming. */
+	if (!err && inference->trace_path)
+		err = from_runtime(vneuron_trace_stop(&inference->model, 1, inference->trace_path));
 	for (unsigned int i = 0; i < files->count; i++) {
 		err = err ?: vn_file_commit(&staged[i]);
 		vn_file_discard(&staged[i]);
@@ -84,6 +91,7 @@ static int run(int argc, char **argv)
 {
 	static const struct option options[] = { INFERENCE_OPTIONS,
 						 { "output", required_argument, NULL, 'o' },
+						 { "trace", required_argument, NULL, 'T' },
 						 {} };
 	static struct inference inference;
 	int err = parse_options(argc, argv, "i:o:v", options, inference_option, &inference);
@@ -92,9 +100,9 @@ static int run(int argc, char **argv)
 		err = model_operand(argc, argv, &inference.source.path);
 	if (!err)
 		err = inference_prepare(&inference) ?: inference_run(&inference, NULL);
-	if (!err && inference.files[VNEURON_OUTPUT].count)
-		err = write_outputs(&inference);
-	else if (!err)
+	if (!err)
+		err = write_files(&inference);
+	if (!err && !inference.files[VNEURON_OUTPUT].count)
 		print_outputs(&inference);
 	inference_finish(&inference);
 	return err;
@@ -108,7 +116,8 @@ const struct command run_command = {
 		"--output it prints the start of each output. NAME= may be left out where the\n"
 		"model has only one input, or one output.\n\n"
 		"  -i, --input NAME=FILE  an input; every one is needed\n"
-		"  -o, --output NAME=FILE where to save an output\n" INFERENCE_HELP
+		"  -o, --output NAME=FILE where to save an output\n"
+		"  --trace FILE.json      save when each instruction ran, for Perfetto\n" INFERENCE_HELP
 		"\nExample: vneuron run resnet.onnx --input x=cat.npy --output logits=logits.npy\n",
 	.run = run,
 };

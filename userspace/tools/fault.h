@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* What the parts of 'vneuron fault' share. */
+#ifndef VN_TOOL_FAULT_H
+#define VN_TOOL_FAULT_H
+
+#include "tools/target.h"
+
+#define FAULT_KINDS (VNEURON_FAULT_RESET + 1)
+
+extern const char *const fault_kind_names[FAULT_KINDS];
+
+/* As a command's run(), where argv[0] is "add". */
+int fault_add(int argc, char **argv);
+int fault_list(struct vneuron *machine);
+/* Returns how many there are. */
+int fault_read_rules(struct vneuron *machine, unsigned int device,
+		     struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES]);
+
+#endif

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+/* The fault rules, and the harm that they have done. */
+#include "tools/fault.h"
+
+static void print_cores(u32 cores, unsigned int device, unsigned int each)
+{
+	const char *separator = cores & (cores - 1) ? "cores " : "core ";
+
+	if (cores == BIT(each) - 1) {
+		printf("device %u", device);
+		return;
+	}
+	for (unsigned int local = 0; local < each; local++) {
+		if (!(cores & BIT(local)))
+			continue;
+		printf("%s%u", separator, device * each + local);
+		separator = ",";
+	}
+}
+
+static const char *kind_name(u32 kind)
+{
+	return kind < FAULT_KINDS ? fault_kind_names[kind] : "unknown";
+}
+
+static const char *occasion_name(u32 kind)
+{
+	if (kind == VNEURON_FAULT_ALLOCATION)
+		return "allocation";
+	return kind == VNEURON_FAULT_RESET ? "reset" : "execution";
+}
+
+static void print_rule(const struct drm_vneuron_fault_rule *rule, unsigned int device,
+		       unsigned int each)
+{
+	printf("rule %u: %s", rule->id, kind_name(rule->kind));
+	if (rule->delay_ms)
+		printf(" by %u ms", rule->delay_ms);
+	printf(" on ");
+	print_cores(rule->cores, device, each);
+	if (rule->trigger == VNEURON_TRIGGER_NTH)
+		printf(", at %s %u", occasion_name(rule->kind), rule->nth);
+	else if (rule->trigger == VNEURON_TRIGGER_CHANCE)
+		printf(", with probability %.9g and seed %llu",
+		       (double)rule->chance / VNEURON_CERTAIN, rule->seed);
+	else
+		printf(", now");
+	printf(": %s, %llu strike%s\n", rule->armed ? "armed" : "spent", rule->strikes,
+	       rule->strikes == 1 ? "" : "s");
+}
+
+static const char *health_text(u64 health)
+{
+	switch (health) {
+	case VNEURON_STATUS_MEMORY_ERROR:
+		return "an uncorrected memory error";
+	case VNEURON_STATUS_DMA_ABORT:
+		return "a DMA abort";
+	case VNEURON_STATUS_RESET_FAILED:
+		return "a failed reset";
+	default:
+		return "a fault";
+	}
+}
+
+/* Like the other list_ functions, returns how many lines it printed. */
+static int list_core(const struct drm_vneuron_counters *counters, unsigned int core, bool lost)
+{
+	bool unhealthy = counters->health && !lost, struck = false;
+
+	if (unhealthy)
+		printf("core %u: down after %s; run 'vneuron reset --core %u'\n", core,
+		       health_text(counters->health), core);
+	for (u32 kind = 0; kind < VNEURON_MAX_FAULT_KINDS; kind++) {
+		if (!counters->faults[kind])
+			continue;
+		if (!struck)
+			printf("core %u: faults so far:", core);
+		printf("%s %s %llu", struck ? "," : "", kind_name(kind), counters->faults[kind]);
+		struck = true;
+	}
+	if (struck)
+		putchar('\n');
+	return unhealthy + struck;
+}
+
+static int list_harm(struct vneuron *machine, unsigned int device)
+{
+	struct drm_vneuron_counters counters[VNEURON_MAX_CORES] = {};
+	unsigned int each = cores_per_device(machine);
+	struct drm_vneuron_device_info info;
+	int lines, err;
+	bool lost;
+
+	err = vneuron_query(machine, device, VNEURON_QUERY_DEVICE, &info, sizeof(info), 1);
+	if (err >= 0)
+		err = vneuron_query(machine, device, VNEURON_QUERY_COUNTERS, counters,
+				    sizeof(*counters), each);
+	if (err < 0)
+		return from_runtime(err);
+
+	lost = info.flags & VNEURON_DEVICE_LOST;
+	if (lost)
+		printf("device %u: lost; run 'vneuron plug --device %u'\n", device, device);
+	lines = lost;
+	for (unsigned int local = 0; local < each; local++)
+		lines += list_core(&counters[local], device * each + local, lost);
+	return lines;
+}
+
+static int list_rules(struct vneuron *machine, unsigned int device)
+{
+	struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES];
+	int count = fault_read_rules(machine, device, rules);
+
+	for (int i = 0; i < count; i++)
+		print_rule(&rules[i], device, cores_per_device(machine));
+	return count;
+}
+
+static int list_devices(struct vneuron *machine,
+			int (*list)(struct vneuron *machine, unsigned int device))
+{
+	int total = 0;
+
+	for (unsigned int device = 0; device < vneuron_device_count(machine); device++) {
+		int lines = list(machine, device);
+
+		if (lines < 0)
+			return lines;
+		total += lines;
+	}
+	return total;
+}
+
+int fault_list(struct vneuron *machine)
+{
+	int rules = list_devices(machine, list_rules);
+	int harm = rules < 0 ? rules : list_devices(machine, list_harm);
+
+	if (!rules && !harm)
+		puts("no faults");
+	return min(harm, 0);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* The core or the device that a command acts on. */
+#ifndef VN_TOOL_TARGET_H
+#define VN_TOOL_TARGET_H
+
+#include "tools/command.h"
+
+/* Each is also the letter of its option. */
+enum target_kind {
+	TARGET_NONE = 0,
+	TARGET_CORE = 'c',
+	TARGET_DEVICE = 'd',
+	TARGET_ALL = 'a',
+};
+
+struct target {
+	enum target_kind kind;
+	u64 id;
+};
+
+/* Handles --core, --device and --all, of which a command takes one. */
+int target_option(void *target, int letter, char *argument);
+/* The device that a core or a device is, or is on, and a bit for each of its cores there. */
+int target_locate(const struct target *target, struct vneuron *machine, unsigned int *device,
+		  u32 *cores);
+
+/* The devices of an instance are all alike. */
+static inline unsigned int cores_per_device(const struct vneuron *machine)
+{
+	return vneuron_core_count(machine) / vneuron_device_count(machine);
+}
+
+#endif
