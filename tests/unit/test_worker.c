@@ -118,6 +118,25 @@ START_TEST(the_callers_settings_change_no_result)
 }
 END_TEST
 
+/* A thread turns to another core only between tiles. */
+START_TEST(deep_results_that_are_not_neighbours_get_a_tile_each)
+{
+	const struct vneuron_instruction insn = {
+		.opcode = VNEURON_OP_REDUCE,
+		.function = VNEURON_FN_ADD,
+		.rank = 3,
+		.dim = { 128, 1, VNEURON_MAX_DEPTH },
+		.dst = { .dtype = VNEURON_DTYPE_FLOAT32 },
+		.src[0] = { .dtype = VNEURON_DTYPE_FLOAT32, .stride = { 0, 1, 0 } },
+	};
+	const u64 size = sizeof(float);
+	struct vn_step step;
+
+	ck_assert_int_eq(vn_step_prepare(&step, &insn, &size, 1), VNEURON_REJECT_NONE);
+	ck_assert_uint_eq(step.tiles, 128);
+}
+END_TEST
+
 START_TEST(kernels_are_chosen_by_name_and_cpu)
 {
 	bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -134,5 +153,6 @@ void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, FIRST_CASE, END_CASE);
 	tcase_add_loop_test(tests, the_callers_settings_change_no_result, FIRST_CASE, END_CASE);
+	tcase_add_test(tests, deep_results_that_are_not_neighbours_get_a_tile_each);
 	tcase_add_test(tests, kernels_are_chosen_by_name_and_cpu);
 }

@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: MIT
+"""The folder through which embedded processes make up one machine."""
+
+import os
+import stat
+
+from support import VNEURON, run
+
+OPEN_DEVICES = (VNEURON, "reset", "--core", "0")
+
+
+def ledger_in(folder):
+    run(*OPEN_DEVICES, env={"VNEURON_STATE_DIR": str(folder)}, umask=0o077)
+    return (folder / "ledger").stat()
+
+
+def test_a_new_folder_is_private(tmp_path):
+    assert stat.S_IMODE(ledger_in(tmp_path / "new").st_mode) == 0o600
+    assert stat.S_IMODE((tmp_path / "new").stat().st_mode) == 0o700
+
+
+def test_the_group_that_may_write_the_folder_may_share_the_machine(tmp_path):
+    # Root may name any group, and anyone else one of their own.
+    group = 4321 if os.geteuid() == 0 else max(os.getgroups(), default=os.getegid())
+    os.chown(tmp_path, -1, group)
+    tmp_path.chmod(0o770)
+    ledger = ledger_in(tmp_path)
+    assert (ledger.st_gid, stat.S_IMODE(ledger.st_mode)) == (group, 0o660)
+
+
+def test_a_file_of_the_same_name_is_left_alone(tmp_path):
+    (tmp_path / "ledger").write_text("my accounts")
+    result = run(*OPEN_DEVICES, env={"VNEURON_STATE_DIR": str(tmp_path)}, check=False)
+    assert "is not vneuron's; move it away" in result.stderr
+    assert (tmp_path / "ledger").read_text() == "my accounts"
