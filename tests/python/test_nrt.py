@@ -37,6 +37,12 @@ for _ in range(2):
     _ctypes.dlclose(library._handle)
 """
 
+CALL_EACH = """
+import ctypes, sys
+for name in sys.argv[2:]:
+    print(ctypes.CDLL(sys.argv[1])[name](None, None, None))
+"""
+
 
 @pytest.fixture(autouse=True)
 def no_library_path(monkeypatch):
@@ -70,13 +76,50 @@ def test_dtype_numbers_can_be_read_from_the_text_of_the_header():
     assert values["FLOAT32"] == "10"
 
 
-def test_it_exports_what_it_declares_and_nothing_else():
+def exported():
+    symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", PREFIX / "lib/libnrt.so")
+    names = set(symbols.stdout.split()) - {"NRT_2.0.0"}
+    assert all(name.endswith("@@NRT_2.0.0") for name in names)
+    return {name.partition("@")[0] for name in names}
+
+
+def documented(states):
+    """The functions in those rows of the compatibility table whose second cell starts so."""
+    text = (TOP / "docs/compatibility.md").read_text()
+    cells = re.findall(rf"^\| ([^|]*) \| (?:{states})", text, re.MULTILINE)
+    return set(re.findall(r"`(nrta?_\w+)`", " ".join(cells)))
+
+
+def test_the_compatibility_table_has_every_exported_function():
+    assert documented("same|different") == exported()
+    assert documented("absent")
+    assert not documented("absent") & exported()
+
+
+def test_the_compatibility_table_has_every_variable_that_is_read():
+    library = (PREFIX / "lib/libnrt.so").read_bytes().decode("latin-1")
+    names = set(re.findall(r"(?<=\0)NEURON_[A-Z_]+(?=\0)", library))
+    text = (TOP / "docs/compatibility.md").read_text()
+    assert "NEURON_RT_VISIBLE_CORES" in names
+    for name in names:
+        assert re.search(rf"^\| `{name}` \| (same|different)", text, re.MULTILINE), name
+
+
+def test_what_is_not_supported_says_so():
+    names = sorted(documented("different: not supported"))
+    result = run(sys.executable, "-c", CALL_EACH, PREFIX / "lib/libnrt.so", *names)
+    assert re.findall(r" ERROR NRT:(\w+) not supported: ", result.stderr) == names
+    statuses = dict(zip(names, result.stdout.split(), strict=True))
+    for name in ("nrt_sys_trace_start", "nrt_get_dmabuf_fd", "nrt_barrier", "nrta_tensor_read"):
+        assert statuses[name] == "1"
+
+
+def test_it_exports_what_it_declares_and_otherwise_only_refusals():
     source = "".join(f"#include <nrt/{header}>\n" for header in HEADERS)
     code = run("cc", "-E", f"-I{PREFIX}/include", "-", input=source).stdout
-    declared = {f"{name}@@NRT_2.0.0" for name in re.findall(r"\b(nrt_\w+)\(", code)}
-    symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", PREFIX / "lib/libnrt.so")
-    assert "nrt_execute@@NRT_2.0.0" in declared
-    assert set(symbols.stdout.split()) - {"NRT_2.0.0"} == declared
+    declared = set(re.findall(r"\b(nrt_\w+)\(", code))
+    assert "nrt_execute" in declared
+    assert exported() == declared | documented("different: not supported")
 
 
 def test_it_has_the_soname_of_aws_and_finds_libvneuron_beside_it():
