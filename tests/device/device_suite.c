@@ -4,9 +4,11 @@
 
 int main(void)
 {
-	TCase *cases[] = { queries_case(),   claims_case(),    memory_case(),
-			   rings_case(),     statuses_case(),  interruptions_case(),
-			   inference_case(), lifetimes_case(), messages_case() };
+	TCase *cases[] = { queries_case(),     claims_case(),	 memory_case(),
+			   rings_case(),       statuses_case(),	 interruptions_case(),
+			   inference_case(),   lifetimes_case(), messages_case(),
+			   traces_case(),      tensors_case(),	 fault_rules_case(),
+			   fault_kinds_case(), unplug_case(),	 kills_case() };
 
 	return run_suite("device", cases, ARRAY_SIZE(cases));
 }

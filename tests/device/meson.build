@@ -7,9 +7,10 @@ device_support = declare_dependency(
 # For either backend, as VNEURON_BACKEND says.
 test('device',
   executable('device-suite',
-    'device_suite.c', 'test_claims.c', 'test_inference.c', 'test_interruptions.c',
-    'test_lifetimes.c', 'test_memory.c', 'test_messages.c', 'test_queries.c', 'test_rings.c',
-    'test_statuses.c',
+    'device_suite.c', 'faults.c', 'test_claims.c', 'test_fault_kinds.c', 'test_fault_rules.c',
+    'test_inference.c', 'test_interruptions.c', 'test_kills.c', 'test_lifetimes.c',
+    'test_memory.c', 'test_messages.c', 'test_queries.c', 'test_rings.c', 'test_statuses.c',
+    'test_tensors.c', 'test_traces.c', 'test_unplug.c',
     dependencies: device_support),
   env: ['VNEURON_BACKEND=embedded'], timeout: 300)
 
@@ -18,3 +19,6 @@ executable('module-suite',
   'module.c', 'module_suite.c', 'test_containers.c', 'test_fdinfo.c', 'test_files.c',
   'test_mishaps.c', 'test_pinning.c', 'test_sysfs.c',
   dependencies: device_support)
+
+# For tests/python/test_device.py, which holds the table of profiles.
+executable('describe', 'describe.c', dependencies: libvneuron)

@@ -17,9 +17,12 @@
 #define assert_ok(result) ck_assert_int_eq(result, 0)
 
 TCase *claims_case(void);
+TCase *fault_kinds_case(void);
+TCase *fault_rules_case(void);
 TCase *files_case(void);
 TCase *inference_case(void);
 TCase *interruptions_case(void);
+TCase *kills_case(void);
 TCase *lifetimes_case(void);
 TCase *memory_case(void);
 TCase *messages_case(void);
@@ -27,6 +30,9 @@ TCase *pinning_case(void);
 TCase *queries_case(void);
 TCase *rings_case(void);
 TCase *statuses_case(void);
+TCase *tensors_case(void);
+TCase *traces_case(void);
+TCase *unplug_case(void);
 
 /* Returns the exit status for main(). */
 int run_suite(const char *name, TCase *const *cases, size_t count);

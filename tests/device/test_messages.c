@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* libvneuron's refusals: the code, the cause and the remedy. */
+#include <pwd.h>
+#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "common/text.h"
 #include "runtime.h"
 
 static void hold_a_core_of_device_1(void)
@@ -22,6 +26,74 @@ START_TEST(a_busy_core_names_its_holder_and_the_claim_rolls_back)
 	assert_error_says("holds core 5; wait for a holder to end");
 	assert_done(vneuron_claim(machine, cores, 2));
 	kill_child(child);
+}
+END_TEST
+
+/* The pattern has the two conversions %d and %s, for @pid and for this process's user. */
+#define assert_error_names(pattern, pid)                                       \
+	do {                                                                   \
+		char filled[256];                                              \
+		snprintf(filled, sizeof(filled), pattern, pid, user_name().s); \
+		assert_error_matches(filled);                                  \
+	} while (0)
+
+static struct vn_text user_name(void)
+{
+	const struct passwd *user = getpwuid(geteuid());
+	struct vn_text name;
+
+	if (user)
+		snprintf(name.s, sizeof(name.s), "%s", user->pw_name);
+	else
+		snprintf(name.s, sizeof(name.s), "%u", geteuid());
+	return name;
+}
+
+static void assert_error_matches(const char *pattern)
+{
+	regex_t regex;
+
+	assert_ok(regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB));
+	ck_assert_msg(!regexec(&regex, vneuron_error(), 0, NULL, 0), "'%s' does not match '%s'",
+		      vneuron_error(), pattern);
+	regfree(&regex);
+}
+
+START_TEST(each_holder_has_a_pid_a_command_a_user_and_an_age)
+{
+	const unsigned int cores[] = { 0, CORES + 1 };
+	pid_t child = start_child(hold_a_core_of_device_1);
+
+	ck_assert_int_eq(vneuron_claim(machine, cores, 2), -EBUSY);
+	assert_error_names(
+		": this very process, PID %d .device-suite, user %s, for [0-9]+ s. holds core 0",
+		getpid());
+	assert_error_names(", PID %d .device-suite, user %s, for [0-9]+ s. holds core 5", child);
+	kill_child(child);
+}
+END_TEST
+
+static void use_a_megabyte(void)
+{
+	open_machine();
+	assert_done(claim_core(1));
+	new_tensor(1, VNEURON_ON_DEVICE, 1 << 20);
+}
+
+START_TEST(a_full_device_says_who_uses_it_and_loaded_models_go_on)
+{
+	struct loaded loaded = load(0, doubling_program());
+	pid_t child = start_child(use_a_megabyte);
+	struct vneuron_tensor *tensor;
+
+	assert_fails(vneuron_tensor_alloc(machine, 0, VNEURON_ON_DEVICE, 8ULL << 30, &tensor),
+		     -ENOSPC, "cannot allocate 8.0 GiB for a tensor: device 0 has");
+	assert_error_names(
+		"free of 8.0 GiB.*, PID %d .device-suite, user %s, for [0-9]+ s. uses 1.0 MiB",
+		child);
+	ck_assert(doubles(&loaded, 1));
+	kill_child(child);
+	unload(&loaded);
 }
 END_TEST
 
@@ -153,6 +225,8 @@ TCase *messages_case(void)
 
 	tcase_add_loop_test(tests, a_bad_setting_lists_the_good_ones, 0, ARRAY_SIZE(settings));
 	tcase_add_test(tests, a_busy_core_names_its_holder_and_the_claim_rolls_back);
+	tcase_add_test(tests, each_holder_has_a_pid_a_command_a_user_and_an_age);
+	tcase_add_test(tests, a_full_device_says_who_uses_it_and_loaded_models_go_on);
 	tcase_add_test(tests, free_cores_are_taken_in_a_row);
 	tcase_add_test(tests, a_core_must_exist_and_be_claimed);
 	tcase_add_test(tests, a_model_that_does_not_fit_says_what_is_free_and_leaves_nothing);

@@ -88,11 +88,12 @@ START_TEST(counters_follow_the_work)
 	struct queue queue = create_queue(1);
 	u64 device_ns = execute(&queue, load_program(1, doubling_program())).device_ns;
 
-	device_ns += execute(&queue, 0).device_ns;
+	before.last_busy_ns = execute(&queue, 0).device_ns;
 	after = counters_of(1);
 	before.program_loads++;
-	before.busy_ns += device_ns;
+	before.busy_ns += device_ns + before.last_busy_ns;
 	before.flops += LENGTH;
+	before.last_flops = LENGTH;
 	before.executions[VNEURON_STATUS_OK]++;
 	before.executions[VNEURON_STATUS_BAD_PROGRAM]++;
 	ck_assert_mem_eq(&after, &before, sizeof(after));
