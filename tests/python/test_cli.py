@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The vneuron command as users meet it, and above all what it says about bad input."""
 
+import json
 import re
 import resource
 import struct
@@ -112,6 +113,32 @@ def test_activations_share_memory():
     assert "activations 2.0 KiB" in run(TOOL, "inspect", "deep.onnx").stdout
 
 
+def traced_slices(*arguments):
+    run(TOOL, "run", *arguments, "--trace", "trace.json")
+    events = json.loads(Path("trace.json").read_bytes().decode())["traceEvents"]
+    assert all({"ph", "pid", "name"} <= event.keys() for event in events)
+    slices = [event for event in events if event["ph"] == "X"]
+    tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    return slices, {tracks[event["tid"]] for event in slices}
+
+
+def test_a_trace_has_a_slice_for_each_instruction():
+    (first, second), tracks = traced_slices("m.vneff", *INPUTS, *OUTPUT, "--core", "2")
+    assert [first["name"], second["name"]] == ["Add 'sum'", "Sub 'difference'"]
+    assert tracks == {"core 2"}
+    assert min(first["dur"], second["dur"]) >= 0
+    assert first["ts"] + first["dur"] == pytest.approx(second["ts"], abs=0.01, rel=0)
+    np.testing.assert_array_equal(np.load("out.npy"), A + B)
+
+
+def test_any_name_leaves_a_trace_valid(folder):
+    node = helper.make_node("Relu", "x", "y", name='a"b\\c\nd größe @@')
+    save_model("n.onnx", [node], [port("x", [2, 3])], "y")
+    (folder / "n.onnx").write_bytes((folder / "n.onnx").read_bytes().replace(b"@@", b"\xff\xc3"))
+    (only,), _ = traced_slices("n.onnx", "-i", "a.npy")
+    assert only["name"] == r"""Relu 'a"b\c\x0ad größe \xff\xc3'"""
+
+
 def test_bench():
     text = run(TOOL, "bench", "m.vneff", "--runs", "20", env={"VNEURON_THREADS": "3"}).stdout
     assert re.search(r"backend: embedded, \w+, 3 threads\nruns: 20,", text)
@@ -122,7 +149,7 @@ def test_bench():
 
 
 @pytest.mark.parametrize(
-    "command", ["compile", "run", "bench", "inspect", "load", "unload", "reset"]
+    "command", ["compile", "run", "bench", "inspect", "load", "unload", "reset", "plug", "unplug"]
 )
 def test_help(command):
     assert f"  {command} " in run(TOOL, "--help").stdout
@@ -211,6 +238,10 @@ def test_wrong_arrays(model, array, says):
         (("-i", "a=nowhere.npy"), "cannot read nowhere.npy: No such file", 1),
         ((*INPUTS, "-o", "difference=no/out.npy"), "cannot write no/out.npy: No such file", 1),
         ((*INPUTS, "-o", "difference=out.npy"), "two outputs would go to out.npy", 2),
+        ((*INPUTS, "--trace", "no/t.json"), "cannot write no/t.json: No such file", 1),
+        ((*INPUTS, "--trace", "t.json", "-o", "difference=no/d"), "cannot write no/d", 1),
+        ((*INPUTS, "--trace", "out.npy"), "the trace and an output would go to out.npy", 2),
+        ((*INPUTS, "--trace", ""), "--trace needs a file's name", 2),
         ((*INPUTS, "--core", "4"), "no core 4: this process sees cores 0 to 3", 1),
     ],
 )
