@@ -13,7 +13,7 @@ char node_path[PATH_MAX];
 
 void reopen_node(void)
 {
-	close(node->fd);
+	node->backend->close(node);
 	node->fd = open(node_path, O_RDWR);
 	ck_assert_int_ge(node->fd, 0);
 }

@@ -63,7 +63,6 @@ END_TEST
 START_TEST(memory_agrees_with_the_queries_and_goes_with_its_owner)
 {
 	struct drm_vneuron_client_info own;
-	const __u64 *uses = own.memory[1];
 	u64 used;
 
 	create_queue(1);
@@ -79,11 +78,11 @@ START_TEST(memory_agrees_with_the_queries_and_goes_with_its_owner)
 	assert_reads(DEVICE_MEM "tensors/total", PAGE);
 	assert_reads(DEVICE_MEM "constants/total", 2 * PAGE);
 	assert_reads(DEVICE_MEM "nonshared_scratchpad/total", 3 * PAGE);
-	assert_reads(DEVICE_MEM "model_code/total", uses[VNEURON_USE_CODE]);
+	assert_reads(DEVICE_MEM "model_code/total", own.memory[1][VNEURON_USE_CODE]);
 	assert_reads(DEVICE_MEM "collectives/total", 0);
-	assert_reads(CORE "memory_usage/host_mem/total", PAGE + uses[VNEURON_USE_RINGS]);
+	assert_reads(CORE "memory_usage/host_mem/total", PAGE + own.memory[1][VNEURON_USE_RINGS]);
 	assert_reads(HOST_MEM "tensors/total", 5 * PAGE);
-	assert_reads(HOST_MEM "dma_rings/total", uses[VNEURON_USE_RINGS]);
+	assert_reads(HOST_MEM "dma_rings/total", own.memory[1][VNEURON_USE_RINGS]);
 	assert_reads(IDLE_CORE "memory_usage/device_mem/total", 0);
 
 	/* With the mappings still there. */

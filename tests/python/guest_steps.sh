@@ -86,6 +86,10 @@ step tree-inf1 read_tree neuron0
 step unload-largest rmmod vneuron
 step load-trn1 modprobe vneuron profile=trn1.32xlarge
 step tree-trn1 read_tree neuron0
+step memory-error vneuron fault add uncorrected-memory --core 1
+step tree-struck read_tree neuron0
+step restore vneuron reset --all
+step tree-restored read_tree neuron0
 step unload-trn1 rmmod vneuron
 step class-unloaded ls /sys/class/neuron_device
 

@@ -226,6 +226,14 @@ def test_sysfs_tree_has_the_files_of_aws(guest, family, cores, links, names):
     assert tree == expected
 
 
+def test_a_memory_error_shows_in_sysfs_until_the_machine_is_restored(guest):
+    guest.output("memory-error")
+    guest.output("restore")
+    trees = [guest.tree(f"tree-{state}") for state in ("trn1", "struck", "restored")]
+    counts = [tree["stats/hardware/mem_ecc_uncorrected"][1] for tree in trees]
+    assert counts == ["0\n", "1\n", "0\n"]
+
+
 def test_unknown_profile_is_refused(guest):
     assert "inf9.tiny" in guest.complaint("unknown-profile")
     assert "Invalid argument" in guest.complaint("unknown-profile-modprobe")
