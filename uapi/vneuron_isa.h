@@ -9,7 +9,8 @@
  * Every operation is total: integers wrap, an integer division by zero gives 0,
  * and conversions from floating point saturate, with NaN giving 0. Arithmetic
  * rounds to nearest and treats float32 subnormals as zero. Where the
- * destination overlaps a source or itself, the values written are unspecified.
+ * destination overlaps a source or itself, the values written are unspecified,
+ * but for an ELEMENTWISE source that is the very same operand.
  */
 #ifndef VNEURON_ISA_H
 #define VNEURON_ISA_H
@@ -126,6 +127,14 @@ struct vneuron_operand {
  * @VNEURON_OP_POOL: dim[] is [N, OH, OW, C], the shape of dst. It folds each window
  *	of src[0][N, H, W, C] with the function ADD or MAX, leaving out what
  *	falls outside the image. Both float32 and packed.
+ * @VNEURON_OP_SPREAD: the input transform of Winograd's F(T x T, 3 x 3), on the points
+ *	0, 1, -1 and, for T = 4, 2 and -2. dim[] is [N, TH, TW, C], counting tiles.
+ *	Each patch of (T + 2)^2 pixels of src[0][N, H, W, C], zero outside it, gives
+ *	as many points of dst[(T + 2)^2, N * TH * TW, C]. Both float32 and packed.
+ * @VNEURON_OP_COLLECT: the output transform, from such points in src[0] to T x T
+ *	pixels of dst[N, H, W, C], leaving out those beyond it. It adds the optional
+ *	bias src[2][C] and residual src[3], shaped like dst. The function is
+ *	IDENTITY or CLIP.
  */
 enum vneuron_opcode {
 	VNEURON_OP_COPY = 1,
@@ -136,6 +145,8 @@ enum vneuron_opcode {
 	VNEURON_OP_MATMUL = 6,
 	VNEURON_OP_CONV = 7,
 	VNEURON_OP_POOL = 8,
+	VNEURON_OP_SPREAD = 9,
+	VNEURON_OP_COLLECT = 10,
 };
 
 /*
@@ -225,6 +236,20 @@ struct vneuron_conv {
 };
 
 /**
+ * struct vneuron_winograd - for VNEURON_OP_SPREAD and _COLLECT
+ * @tile: T, which is 2 or 4. Tile (y, x) starts at pixel (y * T, x * T), less @pad.
+ * @size: H and W
+ * @pad: zero for COLLECT
+ * @scalars: for the instruction's function
+ */
+struct vneuron_winograd {
+	__u32 tile;
+	__u32 size[2];
+	__u32 pad[2];
+	struct vneuron_scalars scalars;
+};
+
+/**
  * struct vneuron_instruction - 320 bytes, in the host's byte order
  * @opcode: &enum vneuron_opcode
  * @rank: entries of @dim in use; at least 1
@@ -248,6 +273,7 @@ struct vneuron_instruction {
 		struct vneuron_epilogue matmul;
 		struct vneuron_conv conv;
 		struct vneuron_window pool[2];
+		struct vneuron_winograd winograd;
 	} param;
 	struct vneuron_operand dst;
 	struct vneuron_operand src[VNEURON_MAX_SOURCES];

@@ -17,7 +17,7 @@ chip_ops = declare_dependency(
     'kernels/scalar_math.c',
     'ops/chunk.c', 'ops/conv.c', 'ops/copy.c', 'ops/elementwise.c', 'ops/gather.c',
     'ops/matmul.c', 'ops/normalize.c', 'ops/pooling.c', 'ops/product.c', 'ops/reduce.c',
-    'ops/step.c', 'ops/verify.c', 'ops/walk.c', 'ops/worker.c',
+    'ops/step.c', 'ops/verify.c', 'ops/walk.c', 'ops/winograd.c', 'ops/worker.c',
     c_args: fpu_args, include_directories: chip_includes, link_with: avx2))
 
 chip_sources = files(

@@ -7,7 +7,7 @@
 int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
 	       struct vn_blob *vneff)
 {
-	struct graph graph = {};
+	struct graph graph = { .no_winograd = options->no_winograd };
 
 	/* Each stage does nothing once one has failed. */
 	import_onnx(&graph, onnx, options);

@@ -26,6 +26,7 @@ struct vn_compile_options {
 	size_t shape_count;
 	/* The shapes are those of data for every input, so a missing one is missing data. */
 	bool shapes_are_of_data;
+	bool no_winograd;
 };
 
 /* Fails with -EBADMSG for a broken model, -ENOTSUP for one beyond us, -EINVAL for the options. */

@@ -32,6 +32,12 @@ struct operand looped_operand(const struct tensor *tensor, int inner_rank);
 /* All of @tensor's axes are inner. */
 struct operand inner_operand(const struct tensor *tensor);
 
+static inline struct operand in_panels(struct operand operand)
+{
+	operand.layout = VNEURON_LAYOUT_PANELS;
+	return operand;
+}
+
 /*
  * Merges loops, and unrolls those that do not fit one instruction. If the
  * destination is a constant, the instructions run now, on the chip's plain

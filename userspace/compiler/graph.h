@@ -139,6 +139,7 @@ struct port {
 
 struct graph {
 	int err;
+	bool no_winograd;
 	const char *label; /* for the values and instructions that are made next */
 	struct cleanup *cleanups;
 	void *fold_scratch;

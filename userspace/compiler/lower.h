@@ -19,4 +19,14 @@ void lower_matmul(struct graph *graph, struct value *value);
 void lower_conv(struct graph *graph, struct value *value);
 void lower_pool(struct graph *graph, struct value *value);
 
+/* [N, C, H, W] as the chip's [N, H, W, C]. */
+struct tensor image_of(struct graph *graph, const struct tensor *tensor);
+/* Like place_value(), with the channels last. */
+const struct tensor *place_image(struct graph *graph, struct value *value);
+
+/* The size of tile that suits @conv, or 0 if it is better done directly. */
+int winograd_tile(const struct graph *graph, const struct value *conv);
+/* @panels are the filters, packed for the direct way. */
+void lower_winograd(struct graph *graph, struct value *conv, const struct tensor *panels, int tile);
+
 #endif

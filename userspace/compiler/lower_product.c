@@ -41,12 +41,6 @@ static struct tensor pack_panels(struct graph *graph, const struct tensor *sourc
 	return tensor_reshape(graph, &panels, &leading);
 }
 
-static struct operand in_panels(struct operand operand)
-{
-	operand.layout = VNEURON_LAYOUT_PANELS;
-	return operand;
-}
-
 static struct vneuron_epilogue epilogue_of(const struct value *value)
 {
 	return (struct vneuron_epilogue){ bits_of(value->scale),
@@ -154,8 +148,7 @@ void lower_matmul(struct graph *graph, struct value *value)
 	emit(graph, &nest);
 }
 
-/* [N, C, H, W] as the chip's [N, H, W, C]. */
-static struct tensor image_of(struct graph *graph, const struct tensor *tensor)
+struct tensor image_of(struct graph *graph, const struct tensor *tensor)
 {
 	struct tensor image = tensor_permute(tensor, channels_last);
 
@@ -172,7 +165,7 @@ static struct operand pixel_rows(struct graph *graph, const struct tensor *tenso
 	return looped_operand(&rows, 2);
 }
 
-static const struct tensor *place_image(struct graph *graph, struct value *value)
+const struct tensor *place_image(struct graph *graph, struct value *value)
 {
 	struct tensor like = { .shape = *shape_of(value) };
 
@@ -214,7 +207,12 @@ void lower_conv(struct graph *graph, struct value *value)
 	const s64 *dim = shape_of(value)->dim;
 	struct nest nest = matmul_nest(value, dim[0] * dim[2] * dim[3], dim[1],
 				       filters->shape.dim[1]);
+	int tile = winograd_tile(graph, value);
 
+	if (tile) {
+		lower_winograd(graph, value, &panels, tile);
+		return;
+	}
 	if (is_pointwise(value)) {
 		nest.operand[1 + IN_LEFT] = pixel_rows(graph, input);
 		nest.operand[1 + IN_RIGHT] = in_panels(looped_operand(&panels, 0));

@@ -10,7 +10,8 @@ compiler = declare_dependency(
   dependencies: compiler_dependencies,
   link_with: static_library('compiler',
     'build.c', 'compiler.c', 'constant.c', 'emit.c', 'fuse_epilogues.c', 'fuse_patterns.c',
-    'graph.c', 'lower.c', 'lower_product.c', 'plan.c', 'shape.c', 'tensor.c', 'write.c',
+    'graph.c', 'lower.c', 'lower_product.c', 'lower_winograd.c', 'plan.c', 'shape.c', 'tensor.c',
+    'write.c',
     'onnx/import.c', 'onnx/inputs.c', 'onnx/math.c', 'onnx/network.c', 'onnx/node.c',
     'onnx/shaping.c', 'onnx/weights.c', onnx_schema,
-    dependencies: [compiler_dependencies, chip_ops]))
+    c_args: fpu_args, dependencies: [compiler_dependencies, chip_ops]))

@@ -37,6 +37,7 @@ static __always_inline vec vec_lesser(vec a, vec b)
 
 #include "chip/kernels/simd_gemm.h"
 #include "chip/kernels/simd_rows.h"
+#include "chip/kernels/simd_winograd.h"
 
 const struct vn_kernels vn_avx2_kernels = {
 	.name = "avx2",
@@ -50,6 +51,8 @@ const struct vn_kernels vn_avx2_kernels = {
 	.sum_squares = simd_sum_squares,
 	.sum_exp = simd_sum_exp,
 	.rescale = simd_rescale,
+	.spread = simd_spread,
+	.collect = simd_collect,
 };
 
 #endif

@@ -57,6 +57,27 @@ struct vn_map {
 	const void *src[3];
 };
 
+#define VN_TILE_SIDE 4
+#define VN_PATCH_SIDE (VN_TILE_SIDE + 2)
+
+/* Some channels of one Winograd tile, as pixels and as points. */
+struct vn_patch {
+	u32 tile;
+	u32 channels;
+	float *points;
+	long point_stride;
+	/* Row by row: the (tile + 2)^2 to read, or the tile^2 to write, where NULL is left out. */
+	float *pixels[VN_PATCH_SIDE * VN_PATCH_SIDE];
+};
+
+/* pixel = clamp(pixel + bias + residual), where the last two may be NULL. */
+struct vn_patch_finish {
+	union vn_value low;
+	union vn_value high;
+	const float *bias;
+	float *residuals[VN_TILE_SIDE * VN_TILE_SIDE];
+};
+
 /* What the passes over one row know so far. */
 struct vn_row {
 	union vn_value shift;
@@ -79,6 +100,8 @@ struct vn_row {
  * @sum_exp: dst[i] = exp(src[i] - shift), and sum += dst[i]
  * @rescale: dst[i] = ((src[i] - shift) * scale + offset) * gain[i] + bias[i],
  *	where gain and bias are optional
+ * @spread: from a patch's pixels to its points
+ * @collect: from its points to its pixels
  */
 struct vn_kernels {
 	const char *name;
@@ -94,6 +117,8 @@ struct vn_kernels {
 	void (*sum_exp)(struct vn_row *row, float *dst, const float *src, u32 count);
 	void (*rescale)(const struct vn_row *row, float *dst, const float *src, const float *gain,
 			const float *bias, u32 count);
+	void (*spread)(const struct vn_patch *patch);
+	void (*collect)(const struct vn_patch *patch, const struct vn_patch_finish *finish);
 };
 
 extern const struct vn_kernels vn_plain_kernels;

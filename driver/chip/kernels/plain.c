@@ -170,6 +170,76 @@ static void plain_rescale(const struct vn_row *row, float *dst, const float *src
 	}
 }
 
+/* Winograd's B^T and A^T, for tiles of 2 and of 4. */
+static const s8 spreading[2][VN_PATCH_SIDE][VN_PATCH_SIDE] = {
+	{ { 1, 0, -1, 0 }, { 0, 1, 1, 0 }, { 0, -1, 1, 0 }, { 0, 1, 0, -1 } },
+	{ { 4, 0, -5, 0, 1, 0 },
+	  { 0, -4, -4, 1, 1, 0 },
+	  { 0, 4, -4, -1, 1, 0 },
+	  { 0, -2, -1, 2, 1, 0 },
+	  { 0, 2, -1, -2, 1, 0 },
+	  { 0, 4, 0, -5, 0, 1 } },
+};
+static const s8 collecting[2][VN_PATCH_SIDE][VN_PATCH_SIDE] = {
+	{ { 1, 1, 1, 0 }, { 0, 1, -1, -1 } },
+	{ { 1, 1, 1, 1, 1, 0 },
+	  { 0, 1, -1, 2, -2, 0 },
+	  { 0, 1, 1, 4, 4, 0 },
+	  { 0, 1, -1, 8, -8, 1 } },
+};
+
+/* square = M square M^T, for a matrix M of @rows by @side, in row-major order. */
+static void transform_square(float *square, const s8 (*m)[VN_PATCH_SIDE], u32 rows, u32 side)
+{
+	float down[VN_PATCH_SIDE][VN_PATCH_SIDE] = {};
+
+	for (u32 y = 0; y < rows; y++)
+		for (u32 k = 0; k < side; k++)
+			for (u32 x = 0; m[y][k] && x < side; x++)
+				down[y][x] += (float)m[y][k] * square[k * side + x];
+	for (u32 i = 0; i < rows * rows; i++) {
+		square[i] = 0;
+		for (u32 k = 0; k < side; k++)
+			if (m[i % rows][k])
+				square[i] += (float)m[i % rows][k] * down[i / rows][k];
+	}
+}
+
+static void plain_spread(const struct vn_patch *patch)
+{
+	float square[VN_PATCH_SIDE * VN_PATCH_SIDE] = {};
+	u32 side = patch->tile + 2;
+
+	for (long channel = 0; channel < patch->channels; channel++) {
+		for (u32 i = 0; i < side * side; i++)
+			square[i] = patch->pixels[i][channel];
+		transform_square(square, spreading[patch->tile > 2], side, side);
+		for (u32 i = 0; i < side * side; i++)
+			patch->points[i * patch->point_stride + channel] = square[i];
+	}
+}
+
+static void plain_collect(const struct vn_patch *patch, const struct vn_patch_finish *finish)
+{
+	float square[VN_PATCH_SIDE * VN_PATCH_SIDE] = {};
+	u32 side = patch->tile + 2;
+
+	for (long channel = 0; channel < patch->channels; channel++) {
+		for (u32 i = 0; i < side * side; i++)
+			square[i] = patch->points[i * patch->point_stride + channel];
+		transform_square(square, collecting[patch->tile > 2], patch->tile, side);
+		for (u32 i = 0; i < patch->tile * patch->tile; i++) {
+			if (finish->bias)
+				square[i] += finish->bias[channel];
+			if (finish->residuals[i])
+				square[i] += finish->residuals[i][channel];
+			if (patch->pixels[i])
+				patch->pixels[i][channel] = clamp_float(square[i], finish->low.real,
+									finish->high.real);
+		}
+	}
+}
+
 const struct vn_kernels vn_plain_kernels = {
 	.name = "plain",
 	.gemm_rows = 12,
@@ -182,4 +252,6 @@ const struct vn_kernels vn_plain_kernels = {
 	.sum_squares = plain_sum_squares,
 	.sum_exp = plain_sum_exp,
 	.rescale = plain_rescale,
+	.spread = plain_spread,
+	.collect = plain_collect,
 };

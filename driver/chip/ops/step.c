@@ -6,6 +6,7 @@ static const struct vn_op *const ops[] = {
 	[VNEURON_OP_GATHER] = &vn_gather_op,	   [VNEURON_OP_REDUCE] = &vn_reduce_op,
 	[VNEURON_OP_NORMALIZE] = &vn_normalize_op, [VNEURON_OP_MATMUL] = &vn_matmul_op,
 	[VNEURON_OP_CONV] = &vn_conv_op,	   [VNEURON_OP_POOL] = &vn_pooling_op,
+	[VNEURON_OP_SPREAD] = &vn_spread_op,	   [VNEURON_OP_COLLECT] = &vn_collect_op,
 };
 
 u64 vn_opcodes(void)

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A 3x3 convolution with fewer multiplications. Tiles of 4x4 outputs take 36 where
+ * the direct way takes 144, and tiles of 2x2 take 16 for 36. The price is larger
+ * weights, two transforms, and more rounding error.
+ */
+#include "compiler/lower.h"
+
+#include <math.h>
+
+#define PANEL VNEURON_PANEL_WIDTH
+#define TAPS 3
+#define MAX_SIDE 6
+
+/* Rough speeds of a core with AVX2. They are fixed, so that every host makes the same choice. */
+#define MACS_PER_NS 40.0
+#define WEIGHT_BYTES_PER_NS 14.0
+#define TRANSFORM_NS 0.3 /* for each point and channel */
+/* Below this gain, the direct way's smaller weights and error win. */
+#define WORTHWHILE 0.8
+/* Intermediate tensors stay within an instruction's strides. */
+#define MAX_POINTS (1LL << 30)
+
+struct tiling {
+	int tile;
+	s64 points;	    /* of one tile */
+	struct shape tiles; /* [images, down, across] */
+};
+
+static struct tiling tile_with(const struct value *conv, int tile)
+{
+	const s64 *dim = shape_of(conv)->dim;
+
+	return (struct tiling){ tile, (tile + 2LL) * (tile + 2),
+				SHAPE(dim[0], DIV_ROUND_UP(dim[2], tile),
+				      DIV_ROUND_UP(dim[3], tile)) };
+}
+
+/* With few rows, a product waits for its weights to come from memory. */
+static double product_ns(s64 rows, double weights)
+{
+	return fmax((double)rows / MACS_PER_NS, sizeof(float) / WEIGHT_BYTES_PER_NS) * weights;
+}
+
+static bool is_eligible(const struct value *conv)
+{
+	for (int axis = 0; axis < 2; axis++) {
+		const struct vneuron_window *window = &conv->window[axis];
+
+		if (window->size != TAPS || window->stride != 1 || window->dilation != 1)
+			return false;
+	}
+	return conv->groups == 1 && is_constant(conv->in[IN_RIGHT]) &&
+	       !is_constant(conv->in[IN_LEFT]);
+}
+
+int winograd_tile(const struct graph *graph, const struct value *conv)
+{
+	const s64 *filters = shape_of(conv->in[IN_RIGHT])->dim, *dim = shape_of(conv)->dim;
+	double pairs = (double)filters[0] * (double)filters[1], best;
+	s64 channels = filters[0] + filters[1];
+	int chosen = 0;
+
+	if (graph->no_winograd || !is_eligible(conv))
+		return 0;
+	best = WORTHWHILE * product_ns(dim[0] * dim[2] * dim[3], TAPS * TAPS * pairs);
+	for (int tile = 2; tile <= 4; tile += 2) {
+		struct tiling tiling = tile_with(conv, tile);
+		s64 rows = shape_volume(&tiling.tiles);
+		double moved = (double)tiling.points * (double)rows * (double)channels;
+		double ns = product_ns(rows, (double)tiling.points * pairs) + moved * TRANSFORM_NS;
+
+		if (ns < best && moved < (double)MAX_POINTS) {
+			best = ns;
+			chosen = tile;
+		}
+	}
+	return chosen;
+}
+
+/* G g G^T for one panel of filters g. The strides step between taps, and between points. */
+static void transform_panel(int tile, float *points, s64 point_stride, const float *taps,
+			    s64 tap_stride)
+{
+	static const double small[MAX_SIDE][TAPS] = {
+		{ 1, 0, 0 }, { .5, .5, .5 }, { .5, -.5, .5 }, { 0, 0, 1 }
+	};
+	static const double large[MAX_SIDE][TAPS] = {
+		{ 1 / 4., 0, 0 },
+		{ -1 / 6., -1 / 6., -1 / 6. },
+		{ -1 / 6., 1 / 6., -1 / 6. },
+		{ 1 / 24., 1 / 12., 1 / 6. },
+		{ 1 / 24., -1 / 12., 1 / 6. },
+		{ 0, 0, 1 },
+	};
+	const double(*g)[TAPS] = tile == 2 ? small : large;
+	s64 side = tile + 2, row_stride = TAPS * tap_stride;
+
+	for (s64 y = 0; y < side; y++) {
+		double row[TAPS][PANEL];
+
+		for (s64 x = 0; x < TAPS; x++) {
+			const float *column = taps + x * tap_stride;
+
+			for (int i = 0; i < PANEL; i++)
+				row[x][i] = g[y][0] * column[i] + g[y][1] * column[row_stride + i] +
+					    g[y][2] * column[2 * row_stride + i];
+		}
+		for (s64 x = 0; x < side; x++)
+			for (int i = 0; i < PANEL; i++)
+				points[(y * side + x) * point_stride + i] =
+					(float)(g[x][0] * row[0][i] + g[x][1] * row[1][i] +
+						g[x][2] * row[2][i]);
+	}
+}
+
+/* From the direct way's panels of [9 * inputs, outputs] to those of [inputs, outputs] for each point. */
+static struct operand transform_filters(struct graph *graph, const struct tensor *direct,
+					const struct tiling *tiling, s64 inputs, s64 outputs)
+{
+	s64 panel_count = DIV_ROUND_UP(outputs, PANEL), tap_stride = inputs * PANEL;
+	struct tensor panels = tensor_new(graph, VNEURON_DTYPE_FLOAT32,
+					  &SHAPE(tiling->points, panel_count * tap_stride), NULL,
+					  STORAGE_CONSTANT);
+
+	for (s64 panel = 0; panel < panel_count && !graph->err; panel++)
+		for (s64 at = 0; at < tap_stride; at += PANEL)
+			transform_panel(tiling->tile,
+					(float *)panels.storage->data + panel * tap_stride + at,
+					panels.stride[0],
+					(float *)direct->storage->data +
+						panel * TAPS * TAPS * tap_stride + at,
+					tap_stride);
+	panels.shape.rank = 1;
+	return in_panels(looped_operand(&panels, 0));
+}
+
+/* [points, tiles, channels]. The padding keeps one tile's points in different sets of the cache. */
+static struct tensor new_points(struct graph *graph, const struct tiling *tiling, s64 channels)
+{
+	s64 tiles = shape_volume(&tiling->tiles), plane = tiles * channels;
+	struct tensor planes =
+		tensor_new(graph, VNEURON_DTYPE_FLOAT32,
+			   &SHAPE(tiling->points, round_up(plane, 2 * PANEL) + PANEL), NULL,
+			   STORAGE_SCRATCH);
+
+	planes = tensor_slice(&planes, 1, 0, plane);
+	return tensor_reshape(graph, &planes, &SHAPE(tiling->points, tiles, channels));
+}
+
+static struct nest transform_nest(u32 opcode, const struct tiling *tiling,
+				  const struct tensor *image)
+{
+	struct nest nest = {
+		.insn.opcode = opcode,
+		.insn.param.winograd = { .tile = tiling->tile,
+					 .size = { image->shape.dim[1], image->shape.dim[2] } },
+		.inner = tiling->tiles,
+	};
+
+	shape_append(&nest.inner, shape_last(&image->shape));
+	return nest;
+}
+
+static struct tensor spread(struct graph *graph, const struct value *conv,
+			    const struct tiling *tiling)
+{
+	struct tensor image = image_of(graph, &conv->in[IN_LEFT]->tensor);
+	struct tensor points = new_points(graph, tiling, shape_last(&image.shape));
+	struct nest nest = transform_nest(VNEURON_OP_SPREAD, tiling, &image);
+
+	nest.insn.param.winograd.pad[0] = conv->window[0].pad;
+	nest.insn.param.winograd.pad[1] = conv->window[1].pad;
+	nest.operand[0] = inner_operand(&points);
+	nest.operand[1] = inner_operand(&image);
+	emit(graph, &nest);
+	return points;
+}
+
+static void collect(struct graph *graph, struct value *conv, const struct tiling *tiling,
+		    const struct tensor *sums)
+{
+	struct tensor image = image_of(graph, place_image(graph, conv));
+	struct nest nest = transform_nest(VNEURON_OP_COLLECT, tiling, &image);
+	struct nest activation = {
+		.insn.opcode = VNEURON_OP_ELEMENTWISE,
+		.insn.function = conv->function,
+		.loops = image.shape,
+		.operand = { looped_operand(&image, 0), looped_operand(&image, 0) },
+	};
+
+	if (conv->function == VNEURON_FN_CLIP) {
+		nest.insn.function = conv->function;
+		nest.insn.param.winograd.scalars = (struct vneuron_scalars){ bits_of(conv->alpha),
+									     bits_of(conv->beta) };
+	}
+	nest.operand[0] = inner_operand(&image);
+	nest.operand[1] = inner_operand(sums);
+	nest.operand[1 + IN_BIAS] = vector_operand(graph, conv->in[IN_BIAS],
+						   shape_last(&image.shape));
+	if (conv->in[IN_RESIDUAL]) {
+		struct tensor residual = tensor_broadcast(&conv->in[IN_RESIDUAL]->tensor,
+							  shape_of(conv));
+
+		residual = image_of(graph, &residual);
+		nest.operand[1 + IN_RESIDUAL] = inner_operand(&residual);
+	}
+	emit(graph, &nest);
+	if (nest.insn.function != conv->function)
+		emit(graph, &activation);
+}
+
+void lower_winograd(struct graph *graph, struct value *conv, const struct tensor *panels, int tile)
+{
+	const s64 *filters = shape_of(conv->in[IN_RIGHT])->dim;
+	struct tiling tiling = tile_with(conv, tile);
+	struct tensor points = spread(graph, conv, &tiling),
+		      sums = new_points(graph, &tiling, filters[0]);
+	struct nest product = {
+		.insn.opcode = VNEURON_OP_MATMUL,
+		.insn.param.matmul.scale = bits_of(conv->scale),
+		.loops = SHAPE(tiling.points),
+		.inner = SHAPE(shape_volume(&tiling.tiles), filters[0], filters[1]),
+		.fixed_loops = 2,
+		.operand = { looped_operand(&sums, 2), looped_operand(&points, 2),
+			     transform_filters(graph, panels, &tiling, filters[1], filters[0]) },
+	};
+
+	emit(graph, &product);
+	collect(graph, conv, &tiling, &sums);
+}
