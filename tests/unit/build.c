@@ -119,10 +119,49 @@ void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scr
 		PACKED);
 }
 
+/* Returns the shape of the points. */
+static struct shape start_winograd(struct rig *rig, u32 opcode, const struct winograd *winograd,
+				   bool scramble)
+{
+	const u32 *dim = winograd->image.dim;
+	u32 tile = winograd->tile, down = DIV_ROUND_UP(dim[1], tile),
+	    across = DIV_ROUND_UP(dim[2], tile);
+
+	rig_init(rig, opcode, VNEURON_FN_IDENTITY, SHAPE(dim[0], down, across, dim[3]), scramble);
+	rig->insn.param.winograd = (struct vneuron_winograd){ tile, { dim[1], dim[2] } };
+	return SHAPE((tile + 2) * (tile + 2), dim[0] * down * across, dim[3]);
+}
+
+void build_spread(struct rig *rig, const struct winograd *winograd, bool scramble)
+{
+	struct shape points = start_winograd(rig, VNEURON_OP_SPREAD, winograd, scramble);
+
+	rig->insn.param.winograd.pad[0] = winograd->pad;
+	rig->insn.param.winograd.pad[1] = winograd->pad;
+	rig_add(rig, DST, F32, points, PACKED);
+	rig_add(rig, SRC0, F32, winograd->image, PACKED);
+}
+
+void build_collect(struct rig *rig, const struct winograd *winograd, bool finishes, bool scramble)
+{
+	struct shape points = start_winograd(rig, VNEURON_OP_COLLECT, winograd, scramble);
+
+	rig_add(rig, DST, F32, winograd->image, PACKED);
+	rig_add(rig, SRC0, F32, points, PACKED);
+	if (!finishes)
+		return;
+	rig->insn.function = VNEURON_FN_CLIP;
+	rig->insn.param.winograd.scalars = (struct vneuron_scalars){ bits_of(CLIP_LOW),
+								     bits_of(CLIP_HIGH) };
+	rig_add(rig, SRC2, F32, SHAPE(winograd->image.dim[3]), PACKED);
+	rig_add(rig, SRC3, F32, winograd->image, PACKED);
+}
+
 void build_sample(struct rig *rig, u32 opcode, bool scramble)
 {
 	const struct epilogue epilogue = { VNEURON_FN_TANH, 0.3f, true, true };
 	const struct vneuron_window window = { 5, 3, 2, 1, 1 };
+	const struct winograd winograd = { SHAPE(2, 5, 6, 19), 4, 1 };
 	const struct shape shape = SHAPE(3, 5, 19);
 
 	switch (opcode) {
@@ -151,6 +190,12 @@ void build_sample(struct rig *rig, u32 opcode, bool scramble)
 		build_conv(rig,
 			   &(struct conv){ SHAPE(2, 3, 3, 2, 19, 3), { window, window }, epilogue },
 			   scramble);
+		break;
+	case VNEURON_OP_SPREAD:
+		build_spread(rig, &winograd, scramble);
+		break;
+	case VNEURON_OP_COLLECT:
+		build_collect(rig, &winograd, true, scramble);
 		break;
 	default:
 		ck_assert_int_eq(opcode, VNEURON_OP_POOL);

@@ -33,6 +33,12 @@ struct pool {
 	struct vneuron_window window[2];
 };
 
+struct winograd {
+	struct shape image; /* N, H, W, C */
+	u32 tile;
+	u32 pad;
+};
+
 void build_copy(struct rig *rig, u32 dtype, struct shape shape, bool scramble);
 void build_elementwise(struct rig *rig, u32 function, u32 to, u32 from, struct shape shape,
 		       bool scramble);
@@ -44,6 +50,9 @@ void build_normalize(struct rig *rig, u32 norm, struct shape shape, bool scrambl
 void build_matmul(struct rig *rig, const struct matmul *matmul, bool scramble);
 void build_conv(struct rig *rig, const struct conv *conv, bool scramble);
 void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scramble);
+void build_spread(struct rig *rig, const struct winograd *winograd, bool scramble);
+/* If it @finishes, with a bias, a residual and CLIP. */
+void build_collect(struct rig *rig, const struct winograd *winograd, bool finishes, bool scramble);
 
 /* A small instruction with every operand that @opcode can have. */
 void build_sample(struct rig *rig, u32 opcode, bool scramble);

@@ -4,7 +4,7 @@ unit_support = static_library('unit-support', 'build.c', 'reference.c', 'rig.c',
   dependencies: unit_dependencies)
 
 foreach name : ['config', 'convert', 'cpus', 'elementwise', 'extents', 'file', 'move', 'pool',
-                'product', 'rows', 'text', 'verify', 'vneff', 'worker']
+                'product', 'rows', 'text', 'verify', 'vneff', 'winograd', 'worker']
   executable('test_' + name, 'test_' + name + '.c',
     dependencies: unit_dependencies, link_with: [unit_support, embedded])
 endforeach

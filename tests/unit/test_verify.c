@@ -34,6 +34,8 @@ static const struct defect defects[] = {
 	DEFECT(MATMUL, function, VNEURON_FN_ADD, FUNCTION),
 	DEFECT(CONV, function, VNEURON_FN_SELECT, FUNCTION),
 	DEFECT(POOL, function, VNEURON_FN_MIN, FUNCTION),
+	DEFECT(SPREAD, function, VNEURON_FN_CLIP, FUNCTION),
+	DEFECT(COLLECT, function, VNEURON_FN_TANH, FUNCTION),
 
 	DEFECT(COPY, flags, 1, RESERVED),
 	DEFECT(COPY, dim[3], 1, RESERVED),
@@ -51,6 +53,7 @@ static const struct defect defects[] = {
 	DEFECT(MATMUL, src[2].dtype, VNEURON_DTYPE_NONE, RESERVED),
 	DEFECT(CONV, src[1].stride[1], 1, RESERVED),
 	DEFECT(CONV, param.raw[21], 1, RESERVED),
+	DEFECT(COLLECT, param.winograd.pad[1], 1, RESERVED),
 
 	DEFECT(COPY, rank, 0, SHAPE),
 	DEFECT(COPY, rank, VNEURON_MAX_RANK + 1, SHAPE),
@@ -69,6 +72,8 @@ static const struct defect defects[] = {
 	DEFECT(POOL, param.pool[1].pad, VNEURON_MAX_DIM + 1, SHAPE),
 	/* Three times this wraps to 2. */
 	DEFECT(POOL, param.pool[0].size, 0x55555556, SHAPE),
+	DEFECT(SPREAD, param.winograd.tile, 3, SHAPE),
+	DEFECT(COLLECT, param.winograd.size[0], 0, SHAPE),
 
 	DEFECT(COPY, dst.dtype, VNEURON_DTYPE_INT32, DTYPE),
 	DEFECT(ELEMENTWISE, dst.dtype, VNEURON_DTYPE_BOOL + 1, DTYPE),
@@ -106,6 +111,8 @@ static const struct defect defects[] = {
 	DEFECT(CONV, param.conv.window[1].input, 6, BOUNDS),
 	DEFECT(CONV, param.conv.window[0].size, 4, BOUNDS),
 	DEFECT(POOL, param.pool[0].input, 6, BOUNDS),
+	DEFECT(SPREAD, dim[1], 3, BOUNDS),
+	DEFECT(COLLECT, param.winograd.size[1], 7, BOUNDS),
 };
 
 START_TEST(each_defect_has_its_reason)
@@ -281,5 +288,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_advertised_opcodes_are_those_accepted);
 	tcase_add_test(tests, sizes_cannot_wrap);
 	tcase_add_loop_test(tests, accepted_mutants_stay_inside_their_slots,
-			    VNEURON_OP_COPY * KERNEL_SETS, (VNEURON_OP_POOL + 1) * KERNEL_SETS);
+			    VNEURON_OP_COPY * KERNEL_SETS, (VNEURON_OP_COLLECT + 1) * KERNEL_SETS);
 }

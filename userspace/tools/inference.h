@@ -6,12 +6,13 @@
 #include "tools/npy.h"
 #include "tools/source.h"
 
-#define INFERENCE_OPTIONS                                                                    \
-	{ "input", required_argument, NULL, 'i' }, { "core", required_argument, NULL, 'c' }, \
-		{ "timeout", required_argument, NULL, 't' },                                 \
-	{                                                                                    \
-		"verbose", no_argument, NULL, 'v'                                            \
-	}
+/* clang-format off */
+#define INFERENCE_OPTIONS \
+	{ "input", required_argument, NULL, 'i' }, \
+	{ "core", required_argument, NULL, 'c' }, \
+	{ "timeout", required_argument, NULL, 't' }, \
+	{ "verbose", no_argument, NULL, 'v' }
+/* clang-format on */
 #define INFERENCE_HELP                                                                  \
 	"  --core N               run on this core (default: the first free one)\n"     \
 	"  --timeout SECONDS      limit on one execution (default: the device's, 30)\n" \

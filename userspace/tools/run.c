@@ -90,6 +90,7 @@ static void print_outputs(const struct inference *inference)
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = { INFERENCE_OPTIONS,
+						 COMPILER_OPTIONS,
 						 { "output", required_argument, NULL, 'o' },
 						 { "trace", required_argument, NULL, 'T' },
 						 {} };
@@ -117,7 +118,8 @@ const struct command run_command = {
 		"model has only one input, or one output.\n\n"
 		"  -i, --input NAME=FILE  an input; every one is needed\n"
 		"  -o, --output NAME=FILE where to save an output\n"
-		"  --trace FILE.json      save when each instruction ran, for Perfetto\n" INFERENCE_HELP
+		"  --trace FILE.json      save when each instruction ran, for Perfetto\n" COMPILER_HELP
+			INFERENCE_HELP
 		"\nExample: vneuron run resnet.onnx --input x=cat.npy --output logits=logits.npy\n",
 	.run = run,
 };

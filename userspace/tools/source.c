@@ -58,7 +58,12 @@ static int add_shape(struct source *source, char *argument)
 
 int source_option(struct source *source, int letter, char *argument)
 {
-	return letter == 'd' ? add_dim(source, argument) : add_shape(source, argument);
+	if (letter == 'd')
+		return add_dim(source, argument);
+	if (letter == 's')
+		return add_shape(source, argument);
+	source->no_winograd = true;
+	return 0;
 }
 
 static bool has_suffix(const char *path, const char *suffix)
@@ -77,6 +82,7 @@ static int compile(const struct source *source, const struct vn_blob *onnx, stru
 		.shapes = source->shapes,
 		.shape_count = source->shape_count,
 		.shapes_are_of_data = source->shapes_are_of_data,
+		.no_winograd = source->no_winograd,
 	};
 
 	return vn_compile(onnx, &options, vneff);
@@ -98,6 +104,9 @@ int source_read(const struct source *source, struct vn_blob *vneff, bool *compil
 		err = vn_fail(-EINVAL,
 			      "its shapes were fixed when it was compiled; drop --dim and --shape, "
 			      "or pass the .onnx");
+	if (!err && !*compiled && source->no_winograd)
+		err = vn_fail(-EINVAL,
+			      "it is compiled already; drop --no-winograd, or pass the .onnx");
 	if (err || *compiled)
 		free(file.data);
 	else

@@ -6,14 +6,18 @@
 #include "compiler/compiler.h"
 #include "tools/command.h"
 
-#define SOURCE_OPTIONS                                \
-	{ "dim", required_argument, NULL, 'd' },      \
-	{                                             \
-		"shape", required_argument, NULL, 's' \
-	}
+/* clang-format off */
+#define COMPILER_OPTIONS { "no-winograd", no_argument, NULL, 'w' }
+#define SOURCE_OPTIONS \
+	{ "dim", required_argument, NULL, 'd' }, \
+	{ "shape", required_argument, NULL, 's' }, \
+	COMPILER_OPTIONS
+/* clang-format on */
+#define COMPILER_HELP \
+	"  --no-winograd          convolve directly: slower, but a NaN stays in its windows\n"
 #define SOURCE_HELP                                                                  \
 	"  --dim NAME=N           fix a named dimension of an ONNX model's inputs\n" \
-	"  --shape INPUT=AxBx...  fix the whole shape of one input\n"
+	"  --shape INPUT=AxBx...  fix the whole shape of one input\n" COMPILER_HELP
 
 struct source {
 	const char *path;
@@ -22,6 +26,7 @@ struct source {
 	size_t dim_count;
 	size_t shape_count;
 	bool shapes_are_of_data;
+	bool no_winograd;
 };
 
 /* Handles SOURCE_OPTIONS. It keeps pointers into @argument. */
