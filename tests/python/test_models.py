@@ -1,16 +1,11 @@
 # SPDX-License-Identifier: MIT
 """Real models with their real weights, through libnrt, against ONNX Runtime."""
 
-import sys
-
 import numpy as np
 import pytest
 
-from support import BUILD, PREFIX, TOP, run
-
-sys.path.append(str(TOP / "tests/bench"))
-
 import nrt
+from support import BUILD, PREFIX, TOP, run
 from workloads import TOLERANCE, Reference, Workload, relative_error
 
 INPUTS = 4
