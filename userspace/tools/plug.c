@@ -2,36 +2,31 @@
 /* Losing a device, and bringing it back. */
 #include "tools/target.h"
 
-static int act_on_device(int argc, char **argv, enum vneuron_fault_action action)
-{
-	static const struct option options[] = {
-		{ "device", required_argument, NULL, TARGET_DEVICE },
-		{},
-	};
-	struct target target = {};
-	struct vneuron *machine;
-	int err = parse_options(argc, argv, "", options, target_option, &target);
+#define HINT "say which device, with --device N"
 
-	if (err)
-		return err;
-	if (!target.kind || optind < argc)
-		return usage_error("say which device, with --device N");
-	err = from_runtime(vneuron_open(&machine));
-	if (err)
-		return err;
-	err = from_runtime(vneuron_fault(machine, target.id, action, NULL));
-	vneuron_close(machine);
-	return err;
+static const struct option options[] = {
+	{ "device", required_argument, NULL, TARGET_DEVICE },
+	{},
+};
+
+static int unplug_target(struct vneuron *machine, const struct target *target)
+{
+	return vneuron_fault(machine, target->id, VNEURON_FAULT_UNPLUG, NULL);
+}
+
+static int plug_target(struct vneuron *machine, const struct target *target)
+{
+	return vneuron_fault(machine, target->id, VNEURON_FAULT_PLUG, NULL);
 }
 
 static int unplug(int argc, char **argv)
 {
-	return act_on_device(argc, argv, VNEURON_FAULT_UNPLUG);
+	return target_command(argc, argv, options, HINT, unplug_target);
 }
 
 static int plug(int argc, char **argv)
 {
-	return act_on_device(argc, argv, VNEURON_FAULT_PLUG);
+	return target_command(argc, argv, options, HINT, plug_target);
 }
 
 const struct command unplug_command = {

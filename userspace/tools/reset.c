@@ -22,20 +22,10 @@ static int reset(int argc, char **argv)
 		{ "all", no_argument, NULL, TARGET_ALL },
 		{},
 	};
-	struct target target = {};
-	struct vneuron *machine;
-	int err = parse_options(argc, argv, "", options, target_option, &target);
 
-	if (err)
-		return err;
-	if (!target.kind || optind < argc)
-		return usage_error("say what to reset, with --core N, --device N or --all");
-	err = from_runtime(vneuron_open(&machine));
-	if (err)
-		return err;
-	err = from_runtime(reset_target(machine, &target));
-	vneuron_close(machine);
-	return err;
+	return target_command(argc, argv, options,
+			      "say what to reset, with --core N, --device N or --all",
+			      reset_target);
 }
 
 const struct command reset_command = {

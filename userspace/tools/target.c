@@ -29,3 +29,22 @@ int target_locate(const struct target *target, struct vneuron *machine, unsigned
 	*cores = is_core ? BIT(target->id % each) : BIT(each) - 1;
 	return 0;
 }
+
+int target_command(int argc, char **argv, const struct option *options, const char *hint,
+		   int (*act)(struct vneuron *machine, const struct target *target))
+{
+	struct target target = {};
+	struct vneuron *machine;
+	int err = parse_options(argc, argv, "", options, target_option, &target);
+
+	if (err)
+		return err;
+	if (!target.kind || optind < argc)
+		return usage_error("%s", hint);
+	err = from_runtime(vneuron_open(&machine));
+	if (err)
+		return err;
+	err = from_runtime(act(machine, &target));
+	vneuron_close(machine);
+	return err;
+}

@@ -20,6 +20,9 @@ struct target {
 
 /* Handles --core, --device and --all, of which a command takes one. */
 int target_option(void *target, int letter, char *argument);
+/* A whole command whose @options only name a target. @hint is for a line that names none. */
+int target_command(int argc, char **argv, const struct option *options, const char *hint,
+		   int (*act)(struct vneuron *machine, const struct target *target));
 /* The device that a core or a device is, or is on, and a bit for each of its cores there. */
 int target_locate(const struct target *target, struct vneuron *machine, unsigned int *device,
 		  u32 *cores);
