@@ -26,6 +26,7 @@
 #define VNEURON_MAX_VOLUME (1ULL << 48)
 /* The most elements that fold into one result: a dot product, a window or a row. */
 #define VNEURON_MAX_DEPTH (1U << 22)
+#define VNEURON_MAX_DEPTHWISE_TAPS 128
 #define VNEURON_PANEL_WIDTH 16
 
 enum vneuron_dtype {
@@ -135,6 +136,10 @@ struct vneuron_operand {
  *	pixels of dst[N, H, W, C], leaving out those beyond it. It adds the optional
  *	bias src[2][C] and residual src[3], shaped like dst. The function is
  *	IDENTITY or CLIP.
+ * @VNEURON_OP_DEPTHWISE: dim[] is [N, OH, OW, C], the shape of dst and of the optional
+ *	residual src[3]. With &struct vneuron_conv, it convolves each channel of
+ *	src[0][N, H, W, C] with its own column of src[1][KH * KW, C], and has the
+ *	optional bias src[2][C]. All float32 and packed.
  */
 enum vneuron_opcode {
 	VNEURON_OP_COPY = 1,
@@ -147,6 +152,7 @@ enum vneuron_opcode {
 	VNEURON_OP_POOL = 8,
 	VNEURON_OP_SPREAD = 9,
 	VNEURON_OP_COLLECT = 10,
+	VNEURON_OP_DEPTHWISE = 11,
 };
 
 /*

@@ -108,6 +108,18 @@ void build_conv(struct rig *rig, const struct conv *conv, bool scramble)
 		rig, &conv->epilogue, SHAPE(dim[0] * dim[1] * dim[2], groups * outputs));
 }
 
+void build_depthwise(struct rig *rig, const struct conv *conv, bool scramble)
+{
+	const struct vneuron_window *window = conv->window;
+	const u32 *dim = conv->shape.dim;
+
+	rig_init(rig, VNEURON_OP_DEPTHWISE, conv->epilogue.function, conv->shape, scramble);
+	memcpy(rig->insn.param.conv.window, window, sizeof(conv->window));
+	rig_add(rig, SRC0, F32, SHAPE(dim[0], window[0].input, window[1].input, dim[3]), PACKED);
+	rig_add(rig, SRC1, F32, SHAPE(window[0].size * window[1].size, dim[3]), PACKED);
+	rig->insn.param.conv.epilogue = add_epilogue(rig, &conv->epilogue, conv->shape);
+}
+
 void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scramble)
 {
 	const u32 *dim = pool->shape.dim;
@@ -190,6 +202,11 @@ void build_sample(struct rig *rig, u32 opcode, bool scramble)
 		build_conv(rig,
 			   &(struct conv){ SHAPE(2, 3, 3, 2, 19, 3), { window, window }, epilogue },
 			   scramble);
+		break;
+	case VNEURON_OP_DEPTHWISE:
+		build_depthwise(rig,
+				&(struct conv){ SHAPE(2, 3, 3, 19), { window, window }, epilogue },
+				scramble);
 		break;
 	case VNEURON_OP_SPREAD:
 		build_spread(rig, &winograd, scramble);

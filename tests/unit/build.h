@@ -49,6 +49,8 @@ void build_reduce(struct rig *rig, u32 function, u32 dtype, struct shape shape, 
 void build_normalize(struct rig *rig, u32 norm, struct shape shape, bool scramble);
 void build_matmul(struct rig *rig, const struct matmul *matmul, bool scramble);
 void build_conv(struct rig *rig, const struct conv *conv, bool scramble);
+/* The shape is N, OH, OW, C. */
+void build_depthwise(struct rig *rig, const struct conv *conv, bool scramble);
 void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scramble);
 void build_spread(struct rig *rig, const struct winograd *winograd, bool scramble);
 /* If it @finishes, with a bias, a residual and CLIP. */

@@ -245,6 +245,56 @@ START_TEST(conv_of_random_geometry_with_a_nan_pixel)
 }
 END_TEST
 
+static void expect_depthwise(struct rig *rig, const double *image, const double *weights,
+			     u64 number)
+{
+	const struct vneuron_window *window = rig->insn.param.conv.window;
+	const u32 *dim = rig->insn.dim;
+	u64 pixel = number / dim[3], channel = number % dim[3], batch = pixel / dim[2] / dim[1];
+	struct sum sum = {};
+
+	for (u64 tap = 0; tap < (u64)window[0].size * window[1].size; tap++) {
+		long y = reference_tap(&window[0], pixel / dim[2] % dim[1], tap / window[1].size);
+		long x = reference_tap(&window[1], pixel % dim[2], tap % window[1].size);
+		u64 place = (batch * window[0].input + y) * window[1].input + x;
+
+		if (y >= 0 && x >= 0)
+			add(&sum,
+			    image[place * dim[3] + channel] * weights[tap * dim[3] + channel]);
+	}
+	expect_result(rig, number, channel, sum);
+}
+
+START_TEST(depthwise_of_random_geometry)
+{
+	static const struct epilogue epilogues[] = {
+		{},
+		{ VNEURON_FN_CLIP, 2, true, true },
+		{ VNEURON_FN_TANH, .bias = true },
+	};
+
+	for (u32 round = 0; round < 200; round++) {
+		/* The first has more channels than one call of the kernel takes. */
+		struct conv spec = { SHAPE(2, 3, 4, round ? 1 + round % 37 : 1031) };
+		double *image, *weights;
+		struct rig rig;
+
+		spec.window[0] = random_window();
+		spec.window[1] = random_window();
+		spec.epilogue = epilogues[(round + 1) % ARRAY_SIZE(epilogues)];
+		build_depthwise(&rig, &spec, round % 2);
+		image = factors(&rig, SRC0);
+		weights = factors(&rig, SRC1);
+		rig_run(&rig, kernel_set(_i));
+		for (u64 i = 0; i < rig.tensors[DST].count; i++)
+			expect_depthwise(&rig, image, weights, i);
+		free(image);
+		free(weights);
+		rig_fini(&rig);
+	}
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, matmul, 0, ARRAY_SIZE(matmuls) * KERNEL_SETS);
@@ -253,4 +303,5 @@ void add_tests(TCase *tests)
 			    KERNEL_SETS);
 	tcase_add_loop_test(tests, conv, 0, ARRAY_SIZE(convs) * KERNEL_SETS);
 	tcase_add_loop_test(tests, conv_of_random_geometry_with_a_nan_pixel, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, depthwise_of_random_geometry, 0, KERNEL_SETS);
 }

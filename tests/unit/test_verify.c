@@ -72,6 +72,7 @@ static const struct defect defects[] = {
 	DEFECT(POOL, param.pool[1].pad, VNEURON_MAX_DIM + 1, SHAPE),
 	/* Three times this wraps to 2. */
 	DEFECT(POOL, param.pool[0].size, 0x55555556, SHAPE),
+	DEFECT(DEPTHWISE, param.conv.window[0].size, 43, SHAPE),
 	DEFECT(SPREAD, param.winograd.tile, 3, SHAPE),
 	DEFECT(COLLECT, param.winograd.size[0], 0, SHAPE),
 
@@ -111,6 +112,7 @@ static const struct defect defects[] = {
 	DEFECT(CONV, param.conv.window[1].input, 6, BOUNDS),
 	DEFECT(CONV, param.conv.window[0].size, 4, BOUNDS),
 	DEFECT(POOL, param.pool[0].input, 6, BOUNDS),
+	DEFECT(DEPTHWISE, param.conv.window[0].size, 4, BOUNDS),
 	DEFECT(SPREAD, dim[1], 3, BOUNDS),
 	DEFECT(COLLECT, param.winograd.size[1], 7, BOUNDS),
 };
@@ -288,5 +290,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_advertised_opcodes_are_those_accepted);
 	tcase_add_test(tests, sizes_cannot_wrap);
 	tcase_add_loop_test(tests, accepted_mutants_stay_inside_their_slots,
-			    VNEURON_OP_COPY * KERNEL_SETS, (VNEURON_OP_COLLECT + 1) * KERNEL_SETS);
+			    VNEURON_OP_COPY * KERNEL_SETS,
+			    (VNEURON_OP_DEPTHWISE + 1) * KERNEL_SETS);
 }

@@ -23,6 +23,8 @@ void lower_pool(struct graph *graph, struct value *value);
 struct tensor image_of(struct graph *graph, const struct tensor *tensor);
 /* Like place_value(), with the channels last. */
 const struct tensor *place_image(struct graph *graph, struct value *value);
+/* A convolution's residual, if it has one, as [N, H, W, C]. */
+struct operand residual_image(struct graph *graph, const struct value *conv);
 
 /* The size of tile that suits @conv, or 0 if it is better done directly. */
 int winograd_tile(const struct graph *graph, const struct value *conv);

@@ -199,7 +199,7 @@ static bool is_pointwise(const struct value *conv)
 	return conv->groups == 1;
 }
 
-void lower_conv(struct graph *graph, struct value *value)
+static void lower_dense_conv(struct graph *graph, struct value *value)
 {
 	const struct tensor *input = &value->in[IN_LEFT]->tensor,
 			    *filters = &value->in[IN_RIGHT]->tensor;
@@ -236,6 +236,50 @@ void lower_conv(struct graph *graph, struct value *value)
 		nest.operand[1 + IN_RESIDUAL] = pixel_rows(graph, &residual);
 	}
 	emit(graph, &nest);
+}
+
+struct operand residual_image(struct graph *graph, const struct value *conv)
+{
+	struct tensor residual;
+
+	if (!conv->in[IN_RESIDUAL])
+		return (struct operand){};
+	residual = tensor_broadcast(&conv->in[IN_RESIDUAL]->tensor, shape_of(conv));
+	residual = image_of(graph, &residual);
+	return inner_operand(&residual);
+}
+
+static void lower_depthwise(struct graph *graph, struct value *value, s64 taps)
+{
+	struct tensor src = image_of(graph, &value->in[IN_LEFT]->tensor);
+	struct tensor dst = image_of(graph, place_image(graph, value));
+	struct tensor weights = tensor_reshape(graph, &value->in[IN_RIGHT]->tensor,
+					       &SHAPE(value->groups, taps));
+	struct nest nest = {
+		.insn.opcode = VNEURON_OP_DEPTHWISE,
+		.insn.function = value->function,
+		.insn.param.conv = { epilogue_of(value), { value->window[0], value->window[1] } },
+		.inner = dst.shape,
+		.operand = { inner_operand(&dst), inner_operand(&src) },
+	};
+
+	weights = tensor_permute(&weights, (const int[]){ 1, 0 });
+	weights = tensor_packed(graph, &weights);
+	nest.operand[1 + IN_RIGHT] = inner_operand(&weights);
+	nest.operand[1 + IN_BIAS] = vector_operand(graph, value->in[IN_BIAS], value->groups);
+	nest.operand[1 + IN_RESIDUAL] = residual_image(graph, value);
+	emit(graph, &nest);
+}
+
+void lower_conv(struct graph *graph, struct value *value)
+{
+	const s64 *filters = shape_of(value->in[IN_RIGHT])->dim;
+	s64 taps = filters[2] * filters[3];
+
+	if (filters[0] == value->groups && filters[1] == 1 && taps <= VNEURON_MAX_DEPTHWISE_TAPS)
+		lower_depthwise(graph, value, taps);
+	else
+		lower_dense_conv(graph, value);
 }
 
 void lower_pool(struct graph *graph, struct value *value)

@@ -198,13 +198,7 @@ static void collect(struct graph *graph, struct value *conv, const struct tiling
 	nest.operand[1] = inner_operand(sums);
 	nest.operand[1 + IN_BIAS] = vector_operand(graph, conv->in[IN_BIAS],
 						   shape_last(&image.shape));
-	if (conv->in[IN_RESIDUAL]) {
-		struct tensor residual = tensor_broadcast(&conv->in[IN_RESIDUAL]->tensor,
-							  shape_of(conv));
-
-		residual = image_of(graph, &residual);
-		nest.operand[1 + IN_RESIDUAL] = inner_operand(&residual);
-	}
+	nest.operand[1 + IN_RESIDUAL] = residual_image(graph, conv);
 	emit(graph, &nest);
 	if (nest.insn.function != conv->function)
 		emit(graph, &activation);

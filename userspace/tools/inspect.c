@@ -11,6 +11,7 @@ static const char *const opcodes[] = {
 	[VNEURON_OP_NORMALIZE] = "normalize", [VNEURON_OP_MATMUL] = "matmul",
 	[VNEURON_OP_CONV] = "conv",	      [VNEURON_OP_POOL] = "pool",
 	[VNEURON_OP_SPREAD] = "spread",	      [VNEURON_OP_COLLECT] = "collect",
+	[VNEURON_OP_DEPTHWISE] = "depthwise",
 };
 
 static const char *const functions[] = {
@@ -68,10 +69,10 @@ static void print_instruction(const struct vneff *model, u32 index)
 {
 	const struct vneuron_instruction *insn = (struct vneuron_instruction *)model->instructions +
 						 index;
-	bool is_product = insn->opcode == VNEURON_OP_MATMUL || insn->opcode == VNEURON_OP_CONV ||
+	bool convolves = insn->opcode == VNEURON_OP_CONV || insn->opcode == VNEURON_OP_DEPTHWISE;
+	bool is_product = convolves || insn->opcode == VNEURON_OP_MATMUL ||
 			  insn->opcode == VNEURON_OP_COLLECT;
-	const struct vneuron_window *window = insn->opcode == VNEURON_OP_CONV ?
-						      insn->param.conv.window :
+	const struct vneuron_window *window = convolves ? insn->param.conv.window :
 					      insn->opcode == VNEURON_OP_POOL ? insn->param.pool :
 										NULL;
 	char taps[32] = "", detail[96];

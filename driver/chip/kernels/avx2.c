@@ -51,6 +51,7 @@ const struct vn_kernels vn_avx2_kernels = {
 	.sum_squares = simd_sum_squares,
 	.sum_exp = simd_sum_exp,
 	.rescale = simd_rescale,
+	.weigh_taps = simd_weigh_taps,
 	.spread = simd_spread,
 	.collect = simd_collect,
 };

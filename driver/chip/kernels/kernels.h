@@ -57,6 +57,12 @@ struct vn_map {
 	const void *src[3];
 };
 
+/* One tap of a window, for a run of channels. */
+struct vn_tap {
+	const float *values;
+	const float *weights;
+};
+
 #define VN_TILE_SIDE 4
 #define VN_PATCH_SIDE (VN_TILE_SIDE + 2)
 
@@ -100,6 +106,7 @@ struct vn_row {
  * @sum_exp: dst[i] = exp(src[i] - shift), and sum += dst[i]
  * @rescale: dst[i] = ((src[i] - shift) * scale + offset) * gain[i] + bias[i],
  *	where gain and bias are optional
+ * @weigh_taps: dst[i] = the finished sum of each tap's values[i] * weights[i]
  * @spread: from a patch's pixels to its points
  * @collect: from its points to its pixels
  */
@@ -117,6 +124,8 @@ struct vn_kernels {
 	void (*sum_exp)(struct vn_row *row, float *dst, const float *src, u32 count);
 	void (*rescale)(const struct vn_row *row, float *dst, const float *src, const float *gain,
 			const float *bias, u32 count);
+	void (*weigh_taps)(float *dst, const struct vn_tap *taps, u32 tap_count,
+			   const struct vn_gemm_finish *finish, u32 count);
 	void (*spread)(const struct vn_patch *patch);
 	void (*collect)(const struct vn_patch *patch, const struct vn_patch_finish *finish);
 };

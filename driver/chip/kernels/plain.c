@@ -14,6 +14,28 @@ static float clamp_float(float x, float low, float high)
 	return x > high ? high : x;
 }
 
+static float finish_sum(const struct vn_gemm_finish *finish, float sum, long row, long column)
+{
+	sum *= finish->scale.real;
+	if (finish->bias)
+		sum += finish->bias[column];
+	if (finish->residual)
+		sum += finish->residual[row * finish->residual_stride + column];
+	return clamp_float(sum, finish->low.real, finish->high.real);
+}
+
+static void plain_weigh_taps(float *dst, const struct vn_tap *taps, u32 tap_count,
+			     const struct vn_gemm_finish *finish, u32 count)
+{
+	for (u32 i = 0; i < count; i++) {
+		float sum = 0;
+
+		for (u32 tap = 0; tap < tap_count; tap++)
+			sum += taps[tap].values[i] * taps[tap].weights[i];
+		dst[i] = finish_sum(finish, sum, 0, i);
+	}
+}
+
 static void plain_gemm(const struct vn_gemm *gemm)
 {
 	const struct vn_gemm_finish *finish = gemm->finish;
@@ -27,16 +49,7 @@ static void plain_gemm(const struct vn_gemm *gemm)
 
 			for (long k = 0; k < gemm->depth; k++)
 				sum += a[k] * gemm->panel[k * VNEURON_PANEL_WIDTH + column];
-			if (finish) {
-				sum *= finish->scale.real;
-				if (finish->bias)
-					sum += finish->bias[column];
-				if (finish->residual)
-					sum += finish->residual[row * finish->residual_stride +
-								column];
-				sum = clamp_float(sum, finish->low.real, finish->high.real);
-			}
-			c[column] = sum;
+			c[column] = finish ? finish_sum(finish, sum, row, column) : sum;
 		}
 	}
 }
@@ -252,6 +265,7 @@ const struct vn_kernels vn_plain_kernels = {
 	.sum_squares = plain_sum_squares,
 	.sum_exp = plain_sum_exp,
 	.rescale = plain_rescale,
+	.weigh_taps = plain_weigh_taps,
 	.spread = plain_spread,
 	.collect = plain_collect,
 };

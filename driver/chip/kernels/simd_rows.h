@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The SIMD kernels that sweep along rows: maps, folds and normalisation. */
+/* The SIMD kernels that sweep along rows: maps, folds, windows and normalisation. */
 #ifndef VN_SIMD_ROWS_H
 #define VN_SIMD_ROWS_H
 
@@ -149,6 +149,26 @@ static void simd_fold_rows(u32 function, float *dst, const float *const *rows, u
 		fold_rows_with(VNEURON_FN_MAX, dst, rows, row_count, count);
 	else
 		fold_rows_with(VNEURON_FN_ADD, dst, rows, row_count, count);
+}
+
+static void simd_weigh_taps(float *dst, const struct vn_tap *taps, u32 tap_count,
+			    const struct vn_gemm_finish *finish, u32 count)
+{
+	vec scale = splat(finish->scale.real), low = splat(finish->low.real),
+	    high = splat(finish->high.real);
+	const float *bias = finish->bias, *residual = finish->residual;
+
+	FOR_VECTORS(at, lanes, count, {
+		vec sum = splat(0);
+
+		for (const struct vn_tap *tap = taps; tap < taps + tap_count; tap++)
+			sum = vec_fma(load_part(tap->values + at, lanes, 0),
+				      load_part(tap->weights + at, lanes, 0), sum);
+		sum = vec_fma(sum, scale, bias ? load_part(bias + at, lanes, 0) : splat(0));
+		if (residual)
+			sum += load_part(residual + at, lanes, 0);
+		store_part(dst + at, vec_clamp(sum, low, high), lanes);
+	});
 }
 
 static void simd_sum_squares(struct vn_row *row, const float *src, u32 count)

@@ -108,24 +108,23 @@ static bool find_panel(const struct vn_product *product, struct vn_worker *worke
 	return true;
 }
 
-/* The kernel clamps as it stores. Any other function needs a pass of its own. */
-static bool kernel_applies_function(const struct vn_product *product)
+struct vn_gemm_finish vn_epilogue_finish(u32 function, const struct vneuron_epilogue *epilogue)
 {
-	return product->insn->function == VNEURON_FN_IDENTITY ||
-	       product->insn->function == VNEURON_FN_CLIP;
+	bool clips = function == VNEURON_FN_CLIP;
+
+	return (struct vn_gemm_finish){
+		.scale.bits = epilogue->scale,
+		.low.bits = clips ? epilogue->scalars.alpha : VN_FLOAT_MINUS_INFINITY,
+		.high.bits = clips ? epilogue->scalars.beta : VN_FLOAT_INFINITY,
+	};
 }
 
 static struct vn_gemm_finish finish_at(const struct vn_product *product, long row, u32 column)
 {
-	const struct vneuron_epilogue *epilogue = product->epilogue;
-	bool clips = product->insn->function == VNEURON_FN_CLIP;
-	struct vn_gemm_finish finish = {
-		.scale.bits = epilogue->scale,
-		.low.bits = clips ? epilogue->scalars.alpha : VN_FLOAT_MINUS_INFINITY,
-		.high.bits = clips ? epilogue->scalars.beta : VN_FLOAT_INFINITY,
-		.residual_stride = product->residual_stride,
-	};
+	struct vn_gemm_finish finish = vn_epilogue_finish(product->insn->function,
+							  product->epilogue);
 
+	finish.residual_stride = product->residual_stride;
 	if (product->bias)
 		finish.bias = product->bias + column;
 	if (product->residual)
@@ -191,7 +190,7 @@ int vn_product_run(const struct vn_product *product, struct vn_worker *worker)
 			if (!multiply_panel(product, worker, gemm, left, column, k))
 				return -EINTR;
 	}
-	if (!kernel_applies_function(product) && !apply_function(product, worker))
+	if (!vn_finish_applies(product->insn->function) && !apply_function(product, worker))
 		return -EINTR;
 	return 0;
 }

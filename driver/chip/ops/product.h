@@ -65,6 +65,15 @@ struct vn_product {
 
 void vn_product_verify_epilogue(struct vn_verifier *verifier,
 				const struct vneuron_epilogue *epilogue);
+/* The scale and the bounds, with no bias or residual yet. */
+struct vn_gemm_finish vn_epilogue_finish(u32 function, const struct vneuron_epilogue *epilogue);
+
+/* A kernel clamps as it stores. Any other function needs a pass of its own. */
+static inline bool vn_finish_applies(u32 function)
+{
+	return function == VNEURON_FN_IDENTITY || function == VNEURON_FN_CLIP;
+}
+
 /* @gathers says that the left matrix will be gathered, which is repeated for each tile across. */
 void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, bool gathers);
 /* Starts @product with the place and size of @tile. The opcode adds its operands. */
