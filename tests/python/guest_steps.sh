@@ -44,6 +44,12 @@ reset_during_a_job() {
 	wait $!
 }
 
+in_small_cgroup() (
+	mkdir -p /run/cgroup && mount -t cgroup2 none /run/cgroup && cd /run/cgroup &&
+		echo +memory >cgroup.subtree_control && mkdir small && echo 60M >small/memory.max &&
+		echo $BASHPID >small/cgroup.procs && cd "$OLDPWD" && exec "$@"
+)
+
 available_memory() {
 	grep MemAvailable /proc/meminfo
 }
@@ -67,6 +73,9 @@ step nodes list_nodes
 step example ./rings "$(list_nodes)"
 step demo infer demo demo-kernel.npy
 step minilm infer minilm minilm-kernel.npy
+step layers infer layers layers-kernel.npy
+step cgroup in_small_cgroup vneuron bench large.vneff
+step cgroup-events cat /run/cgroup/small/memory.events
 step interrupted reset_during_a_job
 step after-reset infer demo demo-after-reset.npy
 
@@ -76,6 +85,12 @@ step nodes-unloaded list_nodes
 step unknown-profile vneuron load --profile inf9.tiny
 step unknown-profile-modprobe modprobe vneuron profile=inf9.tiny
 step nodes-refused list_nodes
+
+step unknown-parameter vneuron load thread=1
+step load-limited vneuron load threads=1 isa=plain max_memory_mb=20
+step limited vneuron bench demo.vneff --runs 1
+step over-limit vneuron bench large.vneff
+step unload-limited vneuron unload
 
 step memory-unloaded available_memory
 step load-largest modprobe vneuron profile=inf1.24xlarge

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import save
 
+from graphs import Graph, describe
 from support import DEMO_MODEL, PLAIN, PREFIX, TOP, VNEURON, fetch_model, run
 
 VM = TOP / "scripts/vm"
@@ -31,6 +33,24 @@ STATUSES = """success failure timeout exec_bad_input unsupported_neff_version hw
     execute_completed_with_num_error execute_failed_to_queue execute_sw_nq_overflow
     execute_sw_semaphore_error execute_sw_event_error execute_sw_psum_collision
     execute_sw_sequencer_fatal"""
+
+
+def layers(g):
+    """The kinds of convolution and of function that the real models below lack."""
+    x = g.Conv(g.x(1, 128, 7, 7), g.w(128, 1, 3, 3), g.w(128), group=128, pads=[1, 1, 1, 1])
+    x = g.Add(g.Conv(g.Tanh(x), g.w(128, 128, 3, 3), pads=[1, 1, 1, 1]), x)
+    x = g.Conv(g.Expand(g.ReduceMax(x, axes=[1]), [1, 32, 7, 7]), g.w(32, 32, 1, 1))
+    x = g.Conv(g.Concat(*[g.Log(g.Abs(x))] * 4, axis=2), g.w(32, 32, 3, 3), pads=[1, 1, 1, 1])
+    return g.Sigmoid(g.Div(x, 500.0))
+
+
+def prepare_layers(folder):
+    graph = Graph()
+    output = layers(graph)
+    save(graph.model([describe(output, np.empty((1, 32, 28, 7), np.float32))]), folder / "l.onnx")
+    prepare_model(folder, "layers", folder / "l.onnx", [], graph.feeds, output)
+    listing = run(VNEURON, "inspect", folder / "layers.vneff").stdout
+    assert all(kind in listing for kind in ("depthwise", " 1x16x", " 1x36x")), listing
 
 
 def prepare_model(folder, name, onnx, dims, inputs, output):
@@ -55,6 +75,8 @@ def material(tmp_path_factory):
     random = np.random.default_rng(1)
     images = {"image": random.random((2, 1, 28, 28), np.float32)}
     prepare_model(folder, "demo", DEMO_MODEL, ["batch=2"], images, "probabilities")
+    prepare_layers(folder)
+    run(VNEURON, "compile", DEMO_MODEL, "-o", folder / "large.vneff", "--dim", "batch=2000")
 
     ids = random.integers(1000, 30000, (1, 16))
     tokens = dict(zip(MINILM_INPUTS, [ids, np.ones_like(ids), np.zeros_like(ids)], strict=True))
@@ -132,6 +154,22 @@ def test_node_is_of_the_kernels_class(guest):
 @pytest.mark.parametrize("suite", ["device-suite", "nrt-suite", "module-suite"])
 def test_suite(guest, suite):
     assert "Failures: 0, Errors: 0" in guest.output(suite)
+
+
+def test_other_layers_give_the_embedded_bytes(guest):
+    guest.output("layers")
+    assert_same_bytes(guest.folder / "layers-kernel.npy", guest.folder / "layers-embedded.npy")
+
+
+def test_a_full_cgroup_refuses_memory_and_kills_nobody(guest):
+    assert "this cgroup is out of memory" in guest.complaint("cgroup")
+    assert "oom_kill 0" in guest.output("cgroup-events")
+
+
+def test_parameters(guest):
+    assert "no parameter 'thread'" in guest.complaint("unknown-parameter")
+    assert "backend: kernel, plain, 1 thread\n" in guest.output("limited")
+    assert "may take 20.0 MiB of this host's RAM" in guest.complaint("over-limit")
 
 
 def test_uapi_example(guest):
