@@ -51,6 +51,25 @@ def resnet18(folder: Path) -> None:
     export(model, {"x": two_images()}, {0: "batch"}, folder)
 
 
+def mobilenet(folder: Path) -> None:
+    """MobileNetV2, with random weights."""
+    import torch
+    import torchvision
+
+    torch.manual_seed(0)
+    model = torchvision.models.mobilenet_v2()
+    # With untrained statistics the activations fade into subnormals, which are slow and all alike.
+    torch.optim.swa_utils.update_bn([torch.randn(8, 3, 224, 224)], model)
+    export(model, {"x": two_images()}, {0: "batch"}, folder)
+
+
+def vit(folder: Path) -> None:
+    from transformers import AutoModelForImageClassification
+
+    model = AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    export(model, {"pixel_values": two_images()}, {0: "batch"}, folder)
+
+
 def minilm(folder: Path) -> None:
     for name in ("onnx/model.onnx", "tokenizer.json"):
         shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / Path(name).name)
@@ -69,7 +88,7 @@ def distilbert(folder: Path) -> None:
 
 
 MODELS: dict[str, Callable[[Path], None]] = {
-    model.__name__: model for model in (resnet50, resnet18, minilm, distilbert)
+    model.__name__: model for model in (resnet50, resnet18, mobilenet, vit, minilm, distilbert)
 }
 
 

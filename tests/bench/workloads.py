@@ -12,7 +12,7 @@ from tokenizers import Padding, Tokenizer, Truncation
 from nrt import Array
 
 TOP = Path(__file__).resolve().parents[2]
-MODELS = ("resnet50", "resnet18", "minilm", "distilbert")
+MODELS = ("resnet50", "resnet18", "mobilenet", "minilm", "distilbert", "vit")
 # The largest error allowed, as a share of the largest output value.
 TOLERANCE = 1e-4
 
@@ -60,7 +60,7 @@ class Workload:
         random = np.random.default_rng(seed)
         patches = random.normal(size=(self.batch, 3, 7, 7)).repeat(32, 2).repeat(32, 3)
         images = (patches + random.normal(scale=0.3, size=patches.shape)).astype(np.float32)
-        return {"pixel_values" if self.name == "resnet50" else "x": images}
+        return {"pixel_values" if self.name in ("resnet50", "vit") else "x": images}
 
     def compile(self, prefix: Path, folder: Path) -> Path:
         vneff = folder / f"{self.name}.vneff"
