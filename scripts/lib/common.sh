@@ -5,6 +5,9 @@
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 cache=${VNEURON_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vneuron}
 
+# Left alone, these libraries report their use to their makers.
+export ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1
+
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
 }

@@ -4,6 +4,8 @@ import os
 import pytest
 
 pytest.register_assert_rewrite("support")
+# Before any test imports ONNX Runtime, which would otherwise call its maker.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(autouse=True)
