@@ -95,15 +95,16 @@ static void plug(struct vn_device *device)
 static void restore(struct vn_device *device)
 {
 	struct vn_ledger *ledger = device->ledger;
-	u64 *counters = (u64 *)ledger->counters;
+	u64 *counter = (u64 *)ledger->counters,
+	    *end = (u64 *)(ledger->counters + VNEURON_MAX_CORES);
 
 	vn_fault_clear(device, 0);
 	unplug(device);
 	plug(device);
 	ledger->rules_added = 0;
 	ledger->unplugs = 0;
-	for (size_t i = 0; i < sizeof(ledger->counters) / (sizeof(u64)); i++)
-		WRITE_ONCE(counters[i], 0);
+	for (; counter < end; counter++)
+		WRITE_ONCE(*counter, 0);
 	vn_note_restore(device);
 }
 

@@ -23,9 +23,9 @@ struct vn_profile {
 	const char *name;
 	enum vneuron_family family;
 	u32 devices;
+	enum vn_topology topology;
 	u32 cores;  /* on each device */
 	u64 memory; /* likewise */
-	enum vn_topology topology;
 };
 
 const struct vn_profile *vn_profile_find(const char *name);

@@ -13,6 +13,7 @@ struct argument {
 	struct vneuron_tensor *tensor;
 	/* Stands in for a tensor that the device cannot use where it is. */
 	struct vneuron_tensor *copy;
+	struct drm_vneuron_binding binding; /* of the one that the device uses */
 };
 
 /* It holds references to the model and to every tensor. */
@@ -86,14 +87,18 @@ static int add_argument(struct vneuron_job *job, u32 index, struct vneuron_tenso
 		return err;
 	refcount_inc(&tensor->refs);
 	argument->tensor = tensor;
+	argument->binding = tensor->binding;
 	if (!needs_copy(job, index))
 		return 0;
 
 	err = vneuron_tensor_alloc(core->machine, core->id, VNEURON_ON_HOST, tensor->size,
 				   &argument->copy);
-	if (!err && index < job->model->input_count)
+	if (err)
+		return err;
+	argument->binding = argument->copy->binding;
+	if (index < job->model->input_count)
 		memcpy(argument->copy->data, tensor->data, tensor->size);
-	return err;
+	return 0;
 }
 
 static int post_job(struct vneuron_job *job, bool synchronous)
@@ -112,8 +117,7 @@ static int post_job(struct vneuron_job *job, bool synchronous)
 	bindings[VNEFF_SLOT_CONSTANTS] = (struct drm_vneuron_binding){ model->constants.handle };
 	bindings[VNEFF_SLOT_SCRATCH] = (struct drm_vneuron_binding){ model->scratch.handle };
 	for (u32 i = 0; i < model->port_count; i++)
-		bindings[VNEFF_FIRST_TENSOR_SLOT + i] =
-			(job->arguments[i].copy ?: job->arguments[i].tensor)->binding;
+		bindings[VNEFF_FIRST_TENSOR_SLOT + i] = job->arguments[i].binding;
 	if (job->trace) {
 		request.flags = VNEURON_SUBMIT_TRACE;
 		bindings[request.binding_count++] = job->trace->binding;
