@@ -194,7 +194,8 @@ static inline unsigned int vneuron_function_arity(unsigned int function)
 enum vneuron_norm {
 	VNEURON_NORM_SOFTMAX = 0,
 	VNEURON_NORM_LOG_SOFTMAX = 1,
-	VNEURON_NORM_LAYER = 2,
+	VNEURON_NORM_SOFTMAX_OR_ZERO = 2, /* zeroes where SOFTMAX gives a row of NaN */
+	VNEURON_NORM_LAYER = 3,
 };
 
 /* The constants of a function, as the bits of float32 values. */

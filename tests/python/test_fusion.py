@@ -49,7 +49,19 @@ def layer_norm(g, x, axes=(-1, -1), power=2.0, epsilon=1e-2, gain=(5,), flipped=
     return deviation, g.Add(g.Mul(result, g.w(*gain)), g.w(*gain)) if gain else result
 
 
+def masked_rows(g):
+    rows = g.values(*ROWS)
+    rows[0, 1], rows[0, 2, 3], rows[1, 0, :4] = -math.inf, math.nan, -math.inf
+    return g.input(rows)
+
+
+def guarded(g, p, instead=0.0, tested=None):
+    return g.Where(g.IsNaN(tested or p), instead, p)
+
+
 ALONE = {
+    "guarded-softmax": lambda g: guarded(g, g.Softmax(masked_rows(g))),
+    "scaled-factors": lambda g: g.MatMul(g.Mul(g.x(5, 7), 0.5), g.Mul(-3.0, g.x(7, 5))),
     "gelu": lambda g: gelu(g, g.x(*ROWS)),
     "gelu-half-first": lambda g: gelu(g, g.x(*ROWS), order=1),
     "gelu-multiplied": lambda g: gelu(g, g.x(*ROWS), order=2),
@@ -86,6 +98,7 @@ EPILOGUES = {
     "gemm-second-bias": (gemm, lambda g, y: g.Add(y, g.w(5))),
     "gemm-scale": (gemm, lambda g, y: g.Mul(-0.25, y)),
     "matmul-bias": (matmul, lambda g, y: g.Add(g.w(5), y)),
+    "matmul-zero-mask": (matmul, lambda g, y: g.Add(g.Add(y, [[0.0] * 5] * 5), g.x(*ROWS))),
     "matmul-divide": (matmul, lambda g, y: g.Div(y, 8.0)),
     "matmul-residual": (matmul, lambda g, y: g.Add(y, g.x(*ROWS))),
     "matmul-bias-gelu": (matmul, lambda g, y: gelu(g, g.Add(y, g.w(5)))),
@@ -146,6 +159,15 @@ misses.each(
     scalar_gain={"gain": (1,)},
     wider_gain={"gain": (3, 1, 1, 5)},
 )
+misses.add("softmax-guarded-by-one", lambda g: guarded(g, g.Softmax(masked_rows(g)), 1.0))
+misses.add("log-softmax-guarded", lambda g: guarded(g, g.LogSoftmax(g.x(*ROWS))))
+misses.add(
+    "softmax-guarded-by-another",
+    lambda g: guarded(g, g.Softmax(g.x(*ROWS)), tested=masked_rows(g)),
+)
+misses.add("factor-is-a-vector", lambda g: g.MatMul(g.Mul(g.x(5, 7), g.w(7)), g.x(7, 5)))
+misses.add("factor-is-wider", lambda g: g.MatMul(g.Mul(g.x(5, 7), [[[2.0]]]), g.x(7, 5)))
+misses.add("factor-is-zero", lambda g: g.Add(g.MatMul(g.Mul(g.x(5, 7), 0.0), g.x(7, 5)), 1.0))
 misses.add("layer-norm-deviation-is-output", lambda g: layer_norm(g, g.x(*ROWS)))
 misses.add("layer-norm-deviation-is-used", lambda g: g.Add(*layer_norm(g, g.x(*ROWS))))
 

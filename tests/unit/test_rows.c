@@ -145,6 +145,9 @@ static void check_softmax(struct rig *rig, const struct vn_kernels *kernels)
 
 			if (rig->insn.function == VNEURON_NORM_LOG_SOFTMAX)
 				rig_expect(rig, i, logarithm, 2e-6 * (1 + fabs(logarithm)));
+			else if (rig->insn.function == VNEURON_NORM_SOFTMAX_OR_ZERO &&
+				 isnan(logarithm))
+				rig_expect(rig, i, 0, 0);
 			else
 				rig_expect(rig, i, exp(logarithm), 1e-5 * exp(logarithm));
 		}
@@ -249,7 +252,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	int per_fold = ARRAY_SIZE(folds) * KERNEL_SETS;
-	int per_softmax = (VNEURON_NORM_LOG_SOFTMAX + 1) * KERNEL_SETS;
+	int per_softmax = (VNEURON_NORM_SOFTMAX_OR_ZERO + 1) * KERNEL_SETS;
 
 	tcase_add_loop_test(tests, reduce_floats, 0, per_fold);
 	tcase_add_loop_test(tests, reduce_a_special_value_at_each_place, 0, per_fold);

@@ -46,6 +46,14 @@ typedef __s64 s64;
 #define NSEC_PER_MSEC 1000000LL
 #define NSEC_PER_SEC 1000000000LL
 
+static inline const void *memchr_inv(const void *start, int byte, size_t size)
+{
+	for (const u8 *at = start; size; at++, size--)
+		if (*at != byte)
+			return at;
+	return NULL;
+}
+
 static inline u64 vn_clock_ns(clockid_t clock)
 {
 	struct timespec now;

@@ -43,6 +43,13 @@ static bool scale_weights(struct graph *graph, struct value *fused, struct value
 	return true;
 }
 
+static bool is_all_zeroes(const struct value *value)
+{
+	const struct storage *storage = value->tensor.storage;
+
+	return is_constant(value) && !memchr_inv(storage->data, 0, storage->size);
+}
+
 static bool extend_product(struct graph *graph, struct value *fused, const struct value *next,
 			   struct value *other)
 {
@@ -58,6 +65,9 @@ static bool extend_product(struct graph *graph, struct value *fused, const struc
 		return true;
 	}
 
+	/* Such as the mask of an attention that masks nothing. */
+	if (next->function == VNEURON_FN_ADD && is_all_zeroes(other))
+		return true;
 	vector = channel_vector(graph, fused, other);
 	if (next->function == VNEURON_FN_ADD && vector && !in[IN_RESIDUAL]) {
 		in[IN_BIAS] = in[IN_BIAS] ?

@@ -101,6 +101,39 @@ static struct value *layer_norm_of(const struct value *value, float *epsilon)
 	return deviation->in[0];
 }
 
+/* For isnan(p) ? 0 : p, where p = softmax(x), as PyTorch guards against a wholly masked row: x. */
+static struct value *guarded_softmax_of(const struct value *value)
+{
+	const struct value *softmax, *is_itself;
+
+	if (!is_function(value, VNEURON_FN_SELECT) || !is_number(value->in[0], 0))
+		return NULL;
+	softmax = value->in[1];
+	is_itself = operand_beside(value->in[2], VNEURON_FN_EQUAL, 0);
+	if (softmax->kind != VALUE_NORMALIZE || softmax->function != VNEURON_NORM_SOFTMAX ||
+	    !is_itself || !is_function(is_itself, VNEURON_FN_EQUAL) ||
+	    is_itself->in[0] != softmax || is_itself->in[1] != softmax)
+		return NULL;
+	return softmax->in[IN_ROWS];
+}
+
+/* A number that multiplies one side of a matrix product can multiply the result instead. */
+static void absorb_factor(struct value *product, int side)
+{
+	const struct value *scaled = product->in[side];
+	struct value *x;
+	float factor;
+
+	if (!is_function(scaled, VNEURON_FN_MUL) || scaled->uses != 1)
+		return;
+	x = scaled->in[is_constant(scaled->in[0])];
+	if (is_scalar_constant(scaled->in[!is_constant(scaled->in[0])], &factor) &&
+	    isnormal(product->scale * factor) && shape_equal(shape_of(x), shape_of(scaled))) {
+		product->in[side] = x;
+		product->scale *= factor;
+	}
+}
+
 static void replace(struct graph *graph, struct value *value, struct value *x, struct value model)
 {
 	/* A one-element constant of a higher rank would have changed the shape. */
@@ -118,9 +151,16 @@ void fuse_patterns(struct graph *graph)
 	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
 		struct value gelu = { .kind = VALUE_ELEMENTWISE, .function = VNEURON_FN_GELU };
 		struct value norm = { .kind = VALUE_NORMALIZE, .function = VNEURON_NORM_LAYER };
+		struct value softmax = { .kind = VALUE_NORMALIZE,
+					 .function = VNEURON_NORM_SOFTMAX_OR_ZERO };
 		struct value *rows = layer_norm_of(value, &norm.alpha);
 
 		replace(graph, value, rows, norm);
 		replace(graph, value, gelu_of(value), gelu);
+		replace(graph, value, guarded_softmax_of(value), softmax);
+		if (value->kind == VALUE_MATMUL) {
+			absorb_factor(value, IN_LEFT);
+			absorb_factor(value, IN_RIGHT);
+		}
 	}
 }

@@ -24,6 +24,7 @@
 #ifndef __always_inline
 #define __always_inline inline __attribute__((__always_inline__))
 #endif
+#define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 /* These guard against other privilege levels and a scheduler that cannot preempt. */
@@ -46,14 +47,6 @@ static inline u64 ktime_get_ns(void)
 static inline bool is_power_of_2(u64 n)
 {
 	return n && !(n & (n - 1));
-}
-
-static inline const void *memchr_inv(const void *start, int byte, size_t size)
-{
-	for (const u8 *at = start; size; at++, size--)
-		if (*at != byte)
-			return at;
-	return NULL;
 }
 
 static inline void strscpy(char *dst, const char *src, size_t size)

@@ -7,7 +7,8 @@ enum pass {
 	PASS_SUM,
 	PASS_SUM_SQUARES,
 	PASS_SUM_EXP,
-	PASS_RESCALE
+	PASS_RESCALE,
+	PASS_ZERO
 };
 
 struct row {
@@ -74,18 +75,29 @@ static bool sweep(struct row *row, enum pass pass)
 					 row->gain ? row->gain + at : NULL,
 					 row->bias ? row->bias + at : NULL, count);
 			break;
+		case PASS_ZERO:
+			memset(row->dst + at, 0, count * sizeof(u32));
+			break;
 		}
 	}
 	return true;
 }
 
-static bool softmax(struct row *row, bool logarithm)
+static bool is_nan(union vn_value value)
+{
+	return (value.bits & S32_MAX) > VN_FLOAT_INFINITY;
+}
+
+static bool softmax(struct row *row, u32 norm)
 {
 	row->known.shift.bits = VN_FLOAT_MINUS_INFINITY;
 	if (!sweep(row, PASS_MAX) || !sweep(row, PASS_SUM_EXP))
 		return false;
 
-	if (logarithm) {
+	/* A NaN anywhere in the row has reached the sum. */
+	if (norm == VNEURON_NORM_SOFTMAX_OR_ZERO && is_nan(row->known.sum))
+		return sweep(row, PASS_ZERO);
+	if (norm == VNEURON_NORM_LOG_SOFTMAX) {
 		vn_row_offset_by_log_sum(&row->known);
 	} else {
 		vn_row_scale_by_sum(&row->known);
@@ -122,7 +134,7 @@ static int normalize_run(const struct vn_step *step, struct vn_worker *worker, u
 		};
 		bool done = insn->function == VNEURON_NORM_LAYER ?
 				    layer_norm(&row, insn->param.scalars.alpha) :
-				    softmax(&row, insn->function == VNEURON_NORM_LOG_SOFTMAX);
+				    softmax(&row, insn->function);
 
 		if (!done)
 			return -EINTR;
