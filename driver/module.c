@@ -26,7 +26,7 @@ MODULE_PARM_DESC(threads, "compute threads (default and most: one for each CPU)"
 
 static char *isa;
 module_param(isa, charp, 0444);
-MODULE_PARM_DESC(isa, "highest instruction set to use: plain or avx2 (default: the best)");
+MODULE_PARM_DESC(isa, "highest instruction set to use: " VN_HOST_ISAS " (default: the best)");
 
 static struct vn_machine machine;
 static struct platform_device *devices[VN_MAX_DEVICES];
@@ -43,7 +43,7 @@ static int __init configure_machine(void)
 		return -EINVAL;
 	}
 	if (!kernels) {
-		pr_err("unknown isa \"%*pE\"; choose plain or avx2\n", (int)strlen(isa), isa);
+		pr_err("unknown isa \"%*pE\"; choose " VN_HOST_ISAS "\n", (int)strlen(isa), isa);
 		return -EINVAL;
 	}
 	if (!exec_timeout || exec_timeout > U32_MAX / MSEC_PER_SEC) {

@@ -105,4 +105,11 @@ void vn_fpu_begin(struct vn_fpu *fpu);
 void vn_fpu_end(struct vn_fpu *fpu);
 bool vn_cpu_has_avx2(void);
 
+/* Only what has run in a guest. */
+#define VN_HOST_KERNELS                             \
+	{                                           \
+		&vn_avx2_kernels, vn_cpu_has_avx2() \
+	}
+#define VN_HOST_ISAS "plain or avx2"
+
 #endif

@@ -15,7 +15,9 @@
  *   struct vn_fpu		vn_fpu_begin(), vn_fpu_end(): a section that may use
  *				floating point, must not sleep, rounds to nearest
  *				and flushes subnormals
- *   vn_cpu_has_avx2()
+ *   VN_HOST_KERNELS		{ kernels, whether this CPU runs them } for each SIMD
+ *				instruction set, the best last
+ *   VN_HOST_ISAS		their names and "plain", for messages
  *   VN_WAITERS_COMPUTE		whether a thread that waits may do the pool's work
  */
 #ifndef VN_CHIP_HOST_H

@@ -92,6 +92,7 @@ static bool publish_step(struct vn_queue *queue)
 
 	tiles = job->program->steps[job->step].tiles;
 	job->first_tile = job->published;
+	WRITE_ONCE(job->span, job->program->steps[job->step].span);
 	/* Pairs with the acquire load in claim_tiles(). */
 	smp_store_release(&job->published, job->first_tile + tiles);
 	vn_pool_offer(queue, tiles);
@@ -188,9 +189,22 @@ static bool is_abandoned(const struct vn_job *job)
 	return READ_ONCE(job->status) || READ_ONCE(job->hung);
 }
 
-/* Takes one tile, or all that are left of an abandoned step, to skip them. */
-static bool claim_tiles(struct vn_job *job, struct claim *claim)
+/*
+ * Neighbouring tiles share their inputs and prefetch for each other, so a thread
+ * takes several. It takes fewer as the step nears its end, to finish with the
+ * other threads, and one at a time while other cores wait for their turn.
+ */
+static u64 fair_share(const struct vn_queue *queue, u64 left)
 {
+	if (READ_ONCE(queue->pool->awake_count) > 1)
+		return 1;
+	return clamp_t(u64, left / (2ULL * queue->pool->size), 1, READ_ONCE(queue->job.span));
+}
+
+/* Takes some tiles, or all that are left of an abandoned step, to skip them. */
+static bool claim_tiles(struct vn_queue *queue, struct claim *claim)
+{
+	struct vn_job *job = &queue->job;
 	s64 claimed = atomic64_read(&job->claimed);
 
 	do {
@@ -198,7 +212,9 @@ static bool claim_tiles(struct vn_job *job, struct claim *claim)
 		claim->step_end = smp_load_acquire(&job->published);
 		if ((s64)(claim->step_end - claim->first) <= 0)
 			return false;
-		claim->count = is_abandoned(job) ? claim->step_end - claim->first : 1;
+		claim->count = claim->step_end - claim->first;
+		if (!is_abandoned(job))
+			claim->count = fair_share(queue, claim->count);
 	} while (
 		!atomic64_try_cmpxchg(&job->claimed, &claimed, (s64)(claim->first + claim->count)));
 	return true;
@@ -211,15 +227,15 @@ bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker)
 
 	if (READ_ONCE(job->stalled))
 		return cmpxchg(&job->stalled, 1, 0) && publish_step(queue);
-	if (!claim_tiles(job, &claim))
+	if (!claim_tiles(queue, &claim))
 		return start_job(queue);
 
 	worker->slots = job->slots;
 	worker->must_stop = vn_watchdog_must_stop;
 	worker->context = queue;
 	if (!vn_watchdog_must_stop(queue) &&
-	    vn_step_run_tile(&job->program->steps[job->step], worker,
-			     claim.first - job->first_tile) == -ERANGE)
+	    vn_step_run(&job->program->steps[job->step], worker, claim.first - job->first_tile,
+			claim.count) == -ERANGE)
 		vn_job_fail(job, VNEURON_STATUS_BAD_INDEX);
 
 	/* Fully ordered: the last to finish sees every tile's output, and passes it on. */

@@ -2,10 +2,10 @@
 /*
  * The execution that a queue is running.
  *
- * No thread is in charge of it. Any worker may claim the next tile of the current
+ * No thread is in charge of it. Any worker may claim the next tiles of the current
  * step, and the one that finishes a step's last tile becomes the job's owner for
  * a moment: it publishes the next step, or posts the completion. So nobody waits
- * at a barrier, and a worker can turn to another core between any two tiles.
+ * at a barrier, and a worker can turn to another core between any two claims.
  */
 #ifndef VN_JOB_H
 #define VN_JOB_H
@@ -22,6 +22,7 @@
  *	They may wrap, since skipped tiles count too.
  * @finished: of those, done or skipped
  * @published: tiles up to the end of the current step
+ * @span: that step's, for a worker that has no tile yet and so may not look at it
  * @running: a submission has been taken and not yet answered. Setting it makes
  *	a worker the owner.
  * @status: the first &enum vneuron_status other than OK that any worker met
@@ -47,6 +48,7 @@ struct vn_job {
 	atomic64_t claimed;
 	atomic64_t finished;
 	u64 published;
+	u32 span;
 	u32 running;
 	u32 status;
 	u32 stalled;

@@ -6,8 +6,15 @@ chip_includes = [includes, include_directories('../../userspace/host'), include_
 # Contraction is off so that both backends give the same bits.
 fpu_args = ['-ffp-contract=off', '-fno-math-errno']
 
-avx2 = static_library('chip-avx2', 'kernels/avx2.c',
-  c_args: fpu_args + ['-mavx2', '-mfma'], include_directories: chip_includes)
+simd_flags = {
+  'x86_64': {'avx2': ['-mavx2', '-mfma'], 'avx512': ['-mavx512f']},
+  'aarch64': {'neon': []},
+}
+simd = []
+foreach isa, flags : simd_flags.get(host_machine.cpu_family(), {})
+  simd += static_library('chip-' + isa, 'kernels' / isa + '.c',
+    c_args: fpu_args + flags, include_directories: chip_includes)
+endforeach
 
 # The verifier and the executor, which need no threads or devices.
 chip_ops = declare_dependency(
@@ -18,7 +25,7 @@ chip_ops = declare_dependency(
     'ops/chunk.c', 'ops/conv.c', 'ops/copy.c', 'ops/depthwise.c', 'ops/elementwise.c',
     'ops/gather.c', 'ops/matmul.c', 'ops/normalize.c', 'ops/pooling.c', 'ops/product.c',
     'ops/reduce.c', 'ops/step.c', 'ops/verify.c', 'ops/walk.c', 'ops/winograd.c', 'ops/worker.c',
-    c_args: fpu_args, include_directories: chip_includes, link_with: avx2))
+    c_args: fpu_args, include_directories: chip_includes, link_with: simd))
 
 chip_sources = files(
   'buffer.c', 'client.c', 'command.c', 'fault.c', 'health.c', 'job.c', 'ledger.c', 'object.c',

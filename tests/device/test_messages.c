@@ -206,7 +206,7 @@ static const struct {
 	{ "VNEURON_HUGEPAGES", "auto, require or off" },
 	{ "VNEURON_PROFILE", "one of inf1.xlarge, " },
 	{ "VNEURON_THREADS", "a number from 1" },
-	{ "VNEURON_ISA", "plain or avx2" },
+	{ "VNEURON_ISA", "set it to plain" },
 };
 
 START_TEST(a_bad_setting_lists_the_good_ones)

@@ -13,6 +13,7 @@ import pytest
 from support import BUILD, PLAIN, TOP, run
 
 CPUS = len(os.sched_getaffinity(0))
+EMBEDDED_ONLY = {"driver/chip/kernels/avx512.c", "driver/chip/kernels/neon.c"}
 
 
 def sources(*patterns):
@@ -100,4 +101,4 @@ def test_module_builds_without_warnings(series, tmp_path):
     assert result.stderr == ""
 
     checked = set(re.findall(r"^\s*CHECK\s.*?/(driver/\S+\.c)$", result.stdout, re.MULTILINE))
-    assert checked == set(sources("driver/*.c"))
+    assert checked == set(sources("driver/*.c")) - EMBEDDED_ONLY

@@ -10,7 +10,13 @@
 
 const struct vn_kernels *kernel_set(int index)
 {
-	return vn_kernels_select(index % KERNEL_SETS ? "avx2" : "plain");
+#ifdef __x86_64__
+	static const char *const names[KERNEL_SETS] = { "plain", "avx2", "avx512" };
+#else
+	static const char *const names[KERNEL_SETS] = { "plain", "neon" };
+#endif
+
+	return vn_kernels_select(names[index % KERNEL_SETS]);
 }
 
 u32 shape_rank(struct shape shape)
@@ -199,7 +205,7 @@ int rig_try(struct rig *rig, const struct vn_kernels *kernels)
 
 	ck_assert_int_eq(rig_prepare(rig, &step), VNEURON_REJECT_NONE);
 	for (u64 tile = 0; tile < step.tiles && !err; tile++)
-		err = vn_step_run_tile(&step, &worker, tile);
+		err = vn_step_run(&step, &worker, tile, 1);
 	return err;
 }
 
@@ -219,7 +225,7 @@ static void run_shuffled(struct rig *rig, const struct vn_kernels *kernels)
 		order[other] = i;
 	}
 	for (u64 i = 0; i < step.tiles; i++)
-		expect(!vn_step_run_tile(&step, &worker, order[i]), "tile %llu failed", order[i]);
+		expect(!vn_step_run(&step, &worker, order[i], 1), "tile %llu failed", order[i]);
 	free(order);
 }
 

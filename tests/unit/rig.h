@@ -54,8 +54,12 @@ struct rig {
 	bool scramble;
 };
 
-/* Loop tests take their kernels from the low bit of the index, and their case from the rest. */
+/* Loop tests take their kernels from the index modulo this, and their case from the rest. */
+#ifdef __x86_64__
+#define KERNEL_SETS 3
+#else
 #define KERNEL_SETS 2
+#endif
 const struct vn_kernels *kernel_set(int index);
 
 /* Runs the statement once with dense operands and then with scrambled ones. */

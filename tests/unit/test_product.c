@@ -15,11 +15,11 @@ static const struct matmul matmuls[] = {
 	{ { { 3, 1, 13, 15, 31 } }, .epilogue = { .residual = true } },
 	{ { { 1, 2, 301, 35, 3 } }, .epilogue = { VNEURON_FN_CLIP, 2, true, true } },
 	/* Deeper than a block, where the epilogue must wait for the last. */
-	{ { { 1, 1, 8, 19, 384 } }, .epilogue = { VNEURON_FN_CLIP, 0.1f, true, true } },
-	{ { { 1, 1, 8, 19, 385 } }, .epilogue = { VNEURON_FN_CLIP, 0.1f, true, true } },
+	{ { { 1, 1, 8, 19, 768 } }, .epilogue = { VNEURON_FN_CLIP, 0.1f, true, true } },
+	{ { { 1, 1, 8, 19, 769 } }, .epilogue = { VNEURON_FN_CLIP, 0.1f, true, true } },
 	{ { { 1, 2, 5, 33, 1543 } }, .epilogue = { VNEURON_FN_GELU, 0.1f, true, true } },
 	/* Several tiles down and across. */
-	{ { { 1, 1, 149, 147, 401 } }, .epilogue = { VNEURON_FN_TANH, 0.1f, true, true } },
+	{ { { 1, 1, 221, 147, 201 } }, .epilogue = { VNEURON_FN_TANH, 0.1f, true, true } },
 	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_SIGMOID, .bias = true } },
 	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_ERF } },
 	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_NEG, .residual = true } },
@@ -42,11 +42,14 @@ static const struct conv convs[] = {
 	{ { { 2, 7, 7, 1, 32, 64 } },
 	  { { 7, 3, 1, 1, 1 }, { 7, 3, 1, 1, 1 } },
 	  { VNEURON_FN_CLIP, 0.1f, true, true } },
-	/* Blocks of depth that start within a tap, and tiles that start within a row. */
-	{ { { 3, 5, 11, 1, 131, 47 } },
+	/* Tiles that start within a row, and blocks of depth that start within a tap. */
+	{ { { 5, 5, 11, 1, 131, 47 } },
 	  { { 5, 3, 1, 1, 1 }, { 11, 3, 1, 1, 1 } },
 	  { VNEURON_FN_GELU, 0.1f, true, true } },
-	{ { { 1, 2, 3, 1, 5, 401 } }, { { 3, 2, 1, 1, 0 }, { 3, 2, 1, 1, 1 } } },
+	{ { { 1, 2, 3, 1, 5, 801 } }, { { 3, 2, 1, 1, 0 }, { 3, 2, 1, 1, 1 } } },
+	/* More taps than a block lists, and joined taps that hang over both ends of a row. */
+	{ { { 1, 2, 3, 1, 5, 3 } }, { { 9, 7, 1, 1, 1 }, { 9, 7, 1, 2, 3 } } },
+	{ { { 1, 3, 9, 1, 5, 31 } }, { { 3, 3, 1, 1, 1 }, { 5, 24, 3, 1, 22 } } },
 	/* Groups, and depthwise. */
 	{ { { 2, 4, 5, 3, 17, 5 } },
 	  { { 4, 3, 1, 1, 1 }, { 9, 2, 2, 1, 0 } },
@@ -135,8 +138,8 @@ START_TEST(matmul_with_every_partial_register_tile)
 	struct matmul spec = { .epilogue = { .bias = true, .residual = true } };
 	struct rig rig;
 
-	for (u32 rows = 1; rows <= 20; rows++) {
-		for (u32 columns = 1; columns <= 17; columns++) {
+	for (u32 rows = 1; rows <= 13; rows++) {
+		for (u32 columns = 1; columns <= 65; columns++) {
 			spec.shape = SHAPE(1, 1, rows, columns, 1 + random_below(9));
 			spec.right = random_below(2) ? PANELS : FREE;
 			build_matmul(&rig, &spec, random_below(2));
@@ -219,7 +222,7 @@ static struct vneuron_window random_window(void)
 {
 	struct vneuron_window window;
 
-	window.input = 1 + random_below(8);
+	window.input = 1 + random_below(12);
 	window.size = 1 + random_below(4);
 	window.stride = 1 + random_below(3);
 	window.dilation = 1 + random_below(2);
@@ -275,7 +278,7 @@ START_TEST(depthwise_of_random_geometry)
 
 	for (u32 round = 0; round < 200; round++) {
 		/* The first has more channels than one call of the kernel takes. */
-		struct conv spec = { SHAPE(2, 3, 4, round ? 1 + round % 37 : 1031) };
+		struct conv spec = { SHAPE(2, 3, 1 + round % 9, round ? 1 + round % 71 : 1031) };
 		double *image, *weights;
 		struct rig rig;
 

@@ -242,7 +242,7 @@ static void run_some_tiles(const struct vn_step *step, struct vn_worker *worker)
 	const u64 tiles[] = { 0, step->tiles - 1, random_bits() % step->tiles };
 
 	for (u64 i = 0; i < min_t(u64, step->tiles, ARRAY_SIZE(tiles)); i++) {
-		int err = vn_step_run_tile(step, worker, tiles[i]);
+		int err = vn_step_run(step, worker, tiles[i], 1);
 
 		expect(!err || err == -EINTR ||
 			       (err == -ERANGE && step->insn->opcode == VNEURON_OP_GATHER),

@@ -1,26 +1,35 @@
 // SPDX-License-Identifier: MIT
 /* FPU sections: the caller's floating-point settings, and stopping within a tile. */
-#include <xmmintrin.h>
-
 #include "build.h"
 
 #define F32 VNEURON_DTYPE_FLOAT32
 #define FIRST_CASE (VNEURON_OP_COPY * KERNEL_SETS)
 #define END_CASE ((VNEURON_OP_POOL + 1) * KERNEL_SETS)
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
 /* Rounds up, keeps subnormals, and traps on every exception but an inexact result. */
-#define HOSTILE_MXCSR (_MM_ROUND_UP | _MM_MASK_INEXACT)
+#define HOSTILE_CONTROL (_MM_ROUND_UP | _MM_MASK_INEXACT)
+#define get_control _mm_getcsr
+#define set_control _mm_setcsr
+#else
+/* Rounds up and keeps subnormals. Few arm64 CPUs can trap. */
+#define HOSTILE_CONTROL (1U << 22)
+#define get_control __builtin_aarch64_get_fpcr
+#define set_control __builtin_aarch64_set_fpcr
+#endif
 
 struct stopper {
 	u32 calls;
 	u32 stop_at;
-	u32 mxcsr;
+	u32 control;
 };
 
 static bool must_stop(void *context)
 {
 	struct stopper *stopper = context;
 
-	stopper->mxcsr = _mm_getcsr();
+	stopper->control = get_control();
 	return ++stopper->calls == stopper->stop_at;
 }
 
@@ -48,7 +57,7 @@ static void build_long_tile(struct rig *rig, u32 opcode)
 		build_normalize(rig, VNEURON_NORM_LOG_SOFTMAX, SHAPE(40000), false);
 		break;
 	case VNEURON_OP_MATMUL:
-		build_matmul(rig, &(struct matmul){ SHAPE(1, 1, 6, 16, 20000), PANELS, epilogue },
+		build_matmul(rig, &(struct matmul){ SHAPE(1, 1, 6, 16, 40000), PANELS, epilogue },
 			     false);
 		break;
 	case VNEURON_OP_CONV:
@@ -66,20 +75,20 @@ static int run_first_tile(struct rig *rig, const struct vn_kernels *kernels,
 			  struct stopper *stopper)
 {
 	struct vn_worker worker = rig_worker(rig, kernels, 0);
-	u32 saved = _mm_getcsr(), after;
+	u32 saved = get_control(), after;
 	struct vn_step step;
 	int err;
 
 	ck_assert_int_eq(rig_prepare(rig, &step), VNEURON_REJECT_NONE);
 	worker.must_stop = must_stop;
 	worker.context = stopper;
-	_mm_setcsr(HOSTILE_MXCSR);
-	err = vn_step_run_tile(&step, &worker, 0);
-	after = _mm_getcsr();
-	_mm_setcsr(saved);
+	set_control(HOSTILE_CONTROL);
+	err = vn_step_run(&step, &worker, 0, 1);
+	after = get_control();
+	set_control(saved);
 
-	ck_assert_uint_eq(after, HOSTILE_MXCSR);
-	ck_assert_uint_eq(stopper->mxcsr, HOSTILE_MXCSR);
+	ck_assert_uint_eq(after, HOSTILE_CONTROL);
+	ck_assert_uint_eq(stopper->control, HOSTILE_CONTROL);
 	return err;
 }
 
@@ -139,11 +148,19 @@ END_TEST
 
 START_TEST(kernels_are_chosen_by_name_and_cpu)
 {
+#ifdef __x86_64__
 	bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+	const char *middle = has_avx2 ? "avx2" : "plain";
+	const char *best = __builtin_cpu_supports("avx512f") ? "avx512" : middle;
 
+	ck_assert_str_eq(vn_kernels_select("avx2")->name, middle);
+	ck_assert_str_eq(vn_kernels_select("avx512")->name, best);
+#else
+	const char *best = "neon";
+#endif
+
+	ck_assert_str_eq(vn_kernels_select(NULL)->name, best);
 	ck_assert_str_eq(vn_kernels_select("plain")->name, "plain");
-	ck_assert_str_eq(vn_kernels_select("avx2")->name, has_avx2 ? "avx2" : "plain");
-	ck_assert_ptr_eq(vn_kernels_select(NULL), vn_kernels_select("avx2"));
 	ck_assert_ptr_null(vn_kernels_select("avx"));
 	ck_assert_ptr_null(vn_kernels_select(""));
 }

@@ -175,10 +175,9 @@ static void run_now(struct graph *graph, const struct instruction *code, const s
 	worker.scratch = graph->fold_scratch;
 	for (int i = 0; i < OPERAND_COUNT; i++)
 		slots[i] = code->storage[i] ? code->storage[i]->data : NULL;
-	for (u64 tile = 0; tile < step->tiles && !graph->err; tile++)
-		if (vn_step_run_tile(step, &worker, tile))
-			graph_invalid(graph, "a constant index is outside an axis of size %u",
-				      code->insn.param.gather.extent);
+	if (!graph->err && vn_step_run(step, &worker, 0, step->tiles))
+		graph_invalid(graph, "a constant index is outside an axis of size %u",
+			      code->insn.param.gather.extent);
 }
 
 static void append(struct graph *graph, const struct instruction *code)
@@ -218,7 +217,8 @@ void emit(struct graph *graph, struct nest *nest)
 	if (graph->err || !shape_volume(&nest->loops) || !shape_volume(&nest->inner))
 		return;
 	simplify(nest);
-	unrolled = max(nest->loops.rank - room, 0);
+	unrolled
+		= max(nest->loops.rank - room, 0);
 	padding = max((nest->fixed_loops ?: !nest->inner.rank) - nest->loops.rank, 0);
 
 	for (s64 turn = 0; turn < shape_span(&nest->loops, 0, unrolled) && !graph->err; turn++) {

@@ -84,13 +84,37 @@ static inline void vn_fpu_end(struct vn_fpu *fpu)
 	__builtin_ia32_ldmxcsr(fpu->control);
 }
 
-static inline bool vn_cpu_has_avx2(void)
+#define VN_HOST_KERNELS                                                                        \
+	{ &vn_avx2_kernels, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") }, \
+	{                                                                                      \
+		&vn_avx512_kernels, __builtin_cpu_supports("avx512f")                          \
+	}
+#define VN_HOST_ISAS "plain, avx2 or avx512"
+
+#elif defined(__aarch64__)
+
+/* No traps, rounding to nearest, and subnormals flushed. */
+#define VN_CHIP_FPCR (1ULL << 24)
+
+static inline void vn_fpu_begin(struct vn_fpu *fpu)
 {
-	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+	__asm__ volatile("mrs %0, fpcr" : "=r"(fpu->control));
+	__asm__ volatile("msr fpcr, %0" : : "r"(VN_CHIP_FPCR) : "memory");
 }
 
+static inline void vn_fpu_end(struct vn_fpu *fpu)
+{
+	__asm__ volatile("msr fpcr, %0" : : "r"(fpu->control) : "memory");
+}
+
+#define VN_HOST_KERNELS                \
+	{                              \
+		&vn_neon_kernels, true \
+	}
+#define VN_HOST_ISAS "plain or neon"
+
 #else
-#error "vneuron runs on x86-64 only"
+#error "vneuron runs on x86-64 and arm64 only"
 #endif
 
 #endif

@@ -6,6 +6,7 @@
 #ifndef __CHECKER__
 
 #define LANES 8
+#define TILE_VECTORS 2
 #include "chip/kernels/simd.h"
 
 static __always_inline vec vec_fma(vec a, vec b, vec c)
@@ -35,25 +36,19 @@ static __always_inline vec vec_lesser(vec a, vec b)
 	return __builtin_ia32_minps256(a, b);
 }
 
-#include "chip/kernels/simd_gemm.h"
-#include "chip/kernels/simd_rows.h"
-#include "chip/kernels/simd_winograd.h"
+/* Not vmaskmov: QEMU lets it fault on the lanes that it leaves out. */
+static __always_inline vec vec_load_first(const float *src, u32 count, vec padding)
+{
+	return load_lane_by_lane(src, count, padding);
+}
 
-const struct vn_kernels vn_avx2_kernels = {
-	.name = "avx2",
-	.gemm_rows = 240,
-	.macs_per_ns = 16,
-	.transcendental_ns = 2,
-	.gemm = simd_gemm,
-	.map = simd_map,
-	.fold = simd_fold,
-	.fold_rows = simd_fold_rows,
-	.sum_squares = simd_sum_squares,
-	.sum_exp = simd_sum_exp,
-	.rescale = simd_rescale,
-	.weigh_taps = simd_weigh_taps,
-	.spread = simd_spread,
-	.collect = simd_collect,
-};
+static __always_inline void vec_store_first(float *dst, vec x, u32 count)
+{
+	store_lane_by_lane(dst, x, count);
+}
+
+#include "chip/kernels/simd_kernels.h"
+
+const struct vn_kernels vn_avx2_kernels = SIMD_KERNELS("avx2");
 
 #endif

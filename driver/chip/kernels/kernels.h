@@ -33,19 +33,52 @@ struct vn_gemm_finish {
 	long residual_stride;
 };
 
-/* c[rows][columns] (+)= a[rows][depth] * panel[depth][VNEURON_PANEL_WIDTH] */
+#define VN_STRIP_ROWS 6
+/* Steps of depth from one prefetch to the next. */
+#define VN_PREFETCH_PERIOD 2
+
+/**
+ * struct vn_gemm - one strip of a product: c[rows][columns] (+)= a[rows][depth] * b[depth][columns]
+ * @a: a row need not lie in one piece. Its segments start at a[segment * a_pitch + row].
+ * @a_pitch: see @a
+ * @segments: in each row
+ * @length: of each segment. The depth is @segments times this.
+ * @b: panels of [depth][VNEURON_PANEL_WIDTH], the last one whole too
+ * @panel_stride: between them
+ * @prefetch: weights that will be needed soon, laid out like @b
+ * @prefetch_step: bytes to move on in each of those panels, every VN_PREFETCH_PERIOD
+ * @c: the result
+ * @c_stride: between its rows
+ * @rows: at most VN_STRIP_ROWS
+ * @columns: any number
+ * @accumulate: whether @c holds the sums over an earlier part of the depth
+ * @finish: NULL while more of the depth is to come
+ */
 struct vn_gemm {
-	const float *a;
-	const float *panel;
-	const float *next_panel; /* of at least the same depth; worth prefetching */
+	const float *const *a;
+	long a_pitch;
+	u32 segments;
+	u32 length;
+	const float *b;
+	long panel_stride;
+	const void *prefetch;
+	long prefetch_step;
 	float *c;
-	long a_stride;
 	long c_stride;
 	u32 rows;
 	u32 columns;
-	u32 depth;
 	bool accumulate;
-	const struct vn_gemm_finish *finish; /* NULL while more of the depth is to come */
+	const struct vn_gemm_finish *finish;
+};
+
+/* panel[k][n] = src[k * down + n * across], and 0 from n = columns on. */
+struct vn_pack {
+	float *panel;
+	const float *src;
+	long down;
+	long across;
+	u32 depth;
+	u32 columns;
 };
 
 /* dst[i] = function(src[0][i], src[1][i], src[2][i]); dst may equal a source. */
@@ -61,6 +94,17 @@ struct vn_map {
 struct vn_tap {
 	const float *values;
 	const float *weights;
+};
+
+/* Output pixels side by side, whose windows have the same taps inside the image. */
+struct vn_windows {
+	const struct vn_tap *taps; /* of the first pixel */
+	u32 tap_count;
+	u32 pixels;
+	u32 channels;
+	long values_stride;
+	float *dst;
+	long dst_stride;
 };
 
 #define VN_TILE_SIDE 4
@@ -95,10 +139,10 @@ struct vn_row {
 /**
  * struct vn_kernels - the float32 kernels of one host instruction set
  * @name: as VNEURON_ISA and the device query spell it
- * @gemm_rows: the most rows that one call of @gemm should take
  * @macs_per_ns: a cautious speed of @gemm, for sizing FPU sections
  * @transcendental_ns: likewise for one exp(), tanh() or erf()
  * @gemm: see &struct vn_gemm
+ * @pack: see &struct vn_pack
  * @map: see &struct vn_map
  * @fold: *result = function(*result, src[0], ..., src[count - 1])
  * @fold_rows: dst[i] = function(rows[0][i], rows[1][i], ...); dst may be rows[0]
@@ -106,16 +150,16 @@ struct vn_row {
  * @sum_exp: dst[i] = exp(src[i] - shift), and sum += dst[i]
  * @rescale: dst[i] = ((src[i] - shift) * scale + offset) * gain[i] + bias[i],
  *	where gain and bias are optional
- * @weigh_taps: dst[i] = the finished sum of each tap's values[i] * weights[i]
+ * @weigh_taps: for each pixel, dst[i] = the finished sum of each tap's values[i] * weights[i]
  * @spread: from a patch's pixels to its points
  * @collect: from its points to its pixels
  */
 struct vn_kernels {
 	const char *name;
-	u32 gemm_rows;
 	u32 macs_per_ns;
 	u32 transcendental_ns;
 	void (*gemm)(const struct vn_gemm *gemm);
+	void (*pack)(const struct vn_pack *pack);
 	void (*map)(const struct vn_map *map);
 	void (*fold)(u32 function, union vn_value *result, const float *src, u32 count);
 	void (*fold_rows)(u32 function, float *dst, const float *const *rows, u32 row_count,
@@ -124,14 +168,15 @@ struct vn_kernels {
 	void (*sum_exp)(struct vn_row *row, float *dst, const float *src, u32 count);
 	void (*rescale)(const struct vn_row *row, float *dst, const float *src, const float *gain,
 			const float *bias, u32 count);
-	void (*weigh_taps)(float *dst, const struct vn_tap *taps, u32 tap_count,
-			   const struct vn_gemm_finish *finish, u32 count);
+	void (*weigh_taps)(const struct vn_windows *windows, const struct vn_gemm_finish *finish);
 	void (*spread)(const struct vn_patch *patch);
 	void (*collect)(const struct vn_patch *patch, const struct vn_patch_finish *finish);
 };
 
 extern const struct vn_kernels vn_plain_kernels;
 extern const struct vn_kernels vn_avx2_kernels;
+extern const struct vn_kernels vn_avx512_kernels;
+extern const struct vn_kernels vn_neon_kernels;
 
 /* The rest has one version, for every instruction set. */
 

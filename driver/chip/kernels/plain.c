@@ -5,6 +5,7 @@
  */
 #include "chip/kernels/scalar_math.h"
 
+#define PANEL VNEURON_PANEL_WIDTH
 #define SQRT_HALF 0.70710678118654752440
 
 /* A NaN passes through, and @high wins if the bounds cross. */
@@ -24,34 +25,57 @@ static float finish_sum(const struct vn_gemm_finish *finish, float sum, long row
 	return clamp_float(sum, finish->low.real, finish->high.real);
 }
 
-static void plain_weigh_taps(float *dst, const struct vn_tap *taps, u32 tap_count,
-			     const struct vn_gemm_finish *finish, u32 count)
+static void plain_weigh_taps(const struct vn_windows *windows, const struct vn_gemm_finish *finish)
 {
-	for (u32 i = 0; i < count; i++) {
-		float sum = 0;
+	const struct vn_tap *taps = windows->taps;
 
-		for (u32 tap = 0; tap < tap_count; tap++)
-			sum += taps[tap].values[i] * taps[tap].weights[i];
-		dst[i] = finish_sum(finish, sum, 0, i);
+	for (long pixel = 0; pixel < windows->pixels; pixel++) {
+		for (long i = 0; i < windows->channels; i++) {
+			float sum = 0;
+
+			for (u32 tap = 0; tap < windows->tap_count; tap++)
+				sum += taps[tap].values[pixel * windows->values_stride + i] *
+				       taps[tap].weights[i];
+			windows->dst[pixel * windows->dst_stride + i] = finish_sum(finish, sum,
+										   pixel, i);
+		}
+	}
+}
+
+static void row_times_panel(const struct vn_gemm *gemm, long row, long first)
+{
+	const float *b = gemm->b + first / PANEL * gemm->panel_stride;
+	float *c = gemm->c + row * gemm->c_stride + first;
+	float sums[PANEL] = {};
+
+	for (long segment = 0; segment < gemm->segments; segment++) {
+		const float *a = gemm->a[segment * gemm->a_pitch + row];
+
+		for (long k = 0; k < gemm->length; k++, b += PANEL)
+			for (long n = 0; n < PANEL; n++)
+				sums[n] += a[k] * b[n];
+	}
+	for (long n = 0; n < PANEL && first + n < gemm->columns; n++) {
+		float sum = gemm->accumulate ? sums[n] + c[n] : sums[n];
+
+		c[n] = gemm->finish ? finish_sum(gemm->finish, sum, row, first + n) : sum;
 	}
 }
 
 static void plain_gemm(const struct vn_gemm *gemm)
 {
-	const struct vn_gemm_finish *finish = gemm->finish;
+	for (long row = 0; row < gemm->rows; row++)
+		for (long column = 0; column < gemm->columns; column += PANEL)
+			row_times_panel(gemm, row, column);
+}
 
-	for (long row = 0; row < gemm->rows; row++) {
-		const float *a = gemm->a + row * gemm->a_stride;
-		float *c = gemm->c + row * gemm->c_stride;
-
-		for (long column = 0; column < gemm->columns; column++) {
-			float sum = gemm->accumulate ? c[column] : 0;
-
-			for (long k = 0; k < gemm->depth; k++)
-				sum += a[k] * gemm->panel[k * VNEURON_PANEL_WIDTH + column];
-			c[column] = finish ? finish_sum(finish, sum, row, column) : sum;
-		}
-	}
+static void plain_pack(const struct vn_pack *pack)
+{
+	for (long k = 0; k < pack->depth; k++)
+		for (long n = 0; n < PANEL; n++)
+			pack->panel[k * PANEL + n] =
+				n < pack->columns ? pack->src[k * pack->down + n * pack->across] :
+						    0;
 }
 
 static float unary(u32 function, struct vneuron_scalars scalars, float a)
@@ -255,10 +279,10 @@ static void plain_collect(const struct vn_patch *patch, const struct vn_patch_fi
 
 const struct vn_kernels vn_plain_kernels = {
 	.name = "plain",
-	.gemm_rows = 12,
 	.macs_per_ns = 1,
 	.transcendental_ns = 100,
 	.gemm = plain_gemm,
+	.pack = plain_pack,
 	.map = plain_map,
 	.fold = plain_fold,
 	.fold_rows = plain_fold_rows,

@@ -2,8 +2,11 @@
 /*
  * The vector type that the SIMD kernels are written in.
  *
- * An instruction set's file defines LANES and includes this header, defines the
- * primitives declared below, and then includes the simd_*.h kernels.
+ * An instruction set's file defines LANES, and TILE_VECTORS for the width of the
+ * sums that its registers hold. It includes this header, defines the primitives
+ * declared below, and then includes simd_kernels.h.
+ *
+ * No result depends on LANES, so all these instruction sets give the same bits.
  */
 #ifndef VN_SIMD_H
 #define VN_SIMD_H
@@ -15,6 +18,9 @@ typedef float unaligned_vec __attribute__((vector_size(LANES * 4), aligned(4), m
 typedef s32 mask __attribute__((vector_size(LANES * 4)));
 typedef u32 uvec __attribute__((vector_size(LANES * 4)));
 
+/* A loop that is unrolled in full, so that the arrays it indexes stay in registers. */
+#define unrolled(i, count) _Pragma("GCC unroll 16") for (long i = 0; i < (count); i++)
+
 /* a * b + c, rounded once */
 static __always_inline vec vec_fma(vec a, vec b, vec c);
 /* sum + a * b, likewise, and in the register that holds sum */
@@ -23,6 +29,9 @@ static __always_inline vec vec_sqrt(vec a);
 /* a > b ? a : b, and a < b ? a : b. So a NaN passes through b, and not through a. */
 static __always_inline vec vec_greater(vec a, vec b);
 static __always_inline vec vec_lesser(vec a, vec b);
+/* The first @count lanes, which is not all. The others come from @padding, or stay as they are. */
+static __always_inline vec vec_load_first(const float *src, u32 count, vec padding);
+static __always_inline void vec_store_first(float *dst, vec x, u32 count);
 
 static __always_inline vec splat(float x)
 {
@@ -40,24 +49,29 @@ static __always_inline void store(float *dst, vec x)
 	*(unaligned_vec *)dst = x;
 }
 
-/* The first @count lanes; the others get @padding. */
 static __always_inline vec load_part(const float *src, u32 count, float padding)
 {
-	vec x = splat(padding);
+	return count == LANES ? load(src) : vec_load_first(src, count, splat(padding));
+}
 
+static __always_inline void store_part(float *dst, vec x, u32 count)
+{
 	if (count == LANES)
-		return load(src);
+		store(dst, x);
+	else
+		vec_store_first(dst, x, count);
+}
+
+/* Those two primitives, for an instruction set without masks. */
+static __always_inline vec load_lane_by_lane(const float *src, u32 count, vec x)
+{
 	for (u32 lane = 0; lane < count; lane++)
 		x[lane] = src[lane];
 	return x;
 }
 
-static __always_inline void store_part(float *dst, vec x, u32 count)
+static __always_inline void store_lane_by_lane(float *dst, vec x, u32 count)
 {
-	if (count == LANES) {
-		store(dst, x);
-		return;
-	}
 	for (u32 lane = 0; lane < count; lane++)
 		dst[lane] = x[lane];
 }
@@ -65,6 +79,25 @@ static __always_inline void store_part(float *dst, vec x, u32 count)
 static __always_inline vec choose(mask condition, vec yes, vec no)
 {
 	return (vec)((condition & (mask)yes) | (~condition & (mask)no));
+}
+
+/* Lane i gets lane i ^ @distance, for a constant power of two. */
+static __always_inline vec exchange_lanes(vec x, int distance)
+{
+#ifdef __clang__
+	vec exchanged;
+
+	unrolled(lane, LANES)
+		exchanged[lane] = x[lane ^ distance];
+	return exchanged;
+#else
+	/* GCC does not see a shuffle in the above. */
+	static const s32 numbers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+	mask lanes;
+
+	__builtin_memcpy(&lanes, numbers, sizeof(lanes));
+	return __builtin_shuffle(x, lanes ^ distance);
+#endif
 }
 
 static __always_inline mask is_number(vec x)
@@ -86,6 +119,12 @@ static __always_inline vec vec_clamp(vec x, vec low, vec high)
 {
 	return vec_lesser(high, vec_greater(low, x));
 }
+
+/*
+ * Hides a value from the optimiser. Knowing how an index moves, it gives every
+ * load of an unrolled loop a pointer of its own, and runs out of registers.
+ */
+#define conceal(value) __asm__("" : "+r"(value))
 
 /*
  * Runs @step for each vector of an array of @count floats, with @at its index

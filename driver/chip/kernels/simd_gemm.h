@@ -1,190 +1,237 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The matrix kernel. It keeps a tile of TILE_ROWS rows by one panel in registers.
+ * The matrix kernel. It goes along a strip, keeping a tile of sums in registers.
  *
- * Each result is one chain of fused multiply-adds in order of depth, however the
- * product is cut into tiles and blocks. That is what keeps results identical
- * for any number of threads.
+ * Each sum is one chain of fused multiply-adds in order of depth, whichever tile
+ * it falls in. That is what keeps results identical for any number of threads.
  */
 #ifndef VN_SIMD_GEMM_H
 #define VN_SIMD_GEMM_H
 
 #include "chip/kernels/simd.h"
 
-#define TILE_ROWS 6
 #define PANEL VNEURON_PANEL_WIDTH
-#define PANEL_VECTORS (PANEL / LANES)
-/* Steps of depth in one turn of the inner loop, which prefetches one cache line. */
-#define UNROLL 4
-
-/* Unrolled in full, so that the sums stay in registers. */
-#define for_each_row(r, rows) _Pragma("GCC unroll 8") for (long r = 0; r < (rows); r++)
-#define for_each_vector(v) _Pragma("GCC unroll 4") for (long v = 0; v < PANEL_VECTORS; v++)
+#define TILE_WIDTH (1L * TILE_VECTORS * LANES)
 
 struct tile {
-	const float *a;
+	const float *b;
+	const char *prefetch;
 	float *c;
 	const float *bias;
 	const float *residual;
-	const float *prefetch;
 	long c_stride;
 	long residual_stride;
 };
 
-/*
- * Hides a pointer's value from the optimiser. Knowing how the rows relate, it
- * gives every load of the unrolled loop an offset of its own, and spills them.
- */
-#define conceal(pointer) __asm__("" : "+r"(pointer))
-
-static __always_inline void multiply_add(vec sum[][PANEL_VECTORS], long rows, const float *const *a,
-					 long k, const float *panel)
+/* @rows and @vectors are constants in all that follows, up to DEFINE_TILE(). */
+static __always_inline void multiply_add(vec sum[][TILE_VECTORS], long rows, long vectors,
+					 const float *const *a, long k, const float *b,
+					 long panel_stride)
 {
-	vec b[PANEL_VECTORS];
+	vec weights[TILE_VECTORS];
 
-	for_each_vector(v)
-		b[v] = load(panel + v * LANES);
-	for_each_row(r, rows) {
+	unrolled(v, vectors)
+		weights[v] = load(b + v * LANES / PANEL * panel_stride + v * LANES % PANEL);
+	unrolled(r, rows) {
 		vec factor = splat(a[r][k]);
 
-		for_each_vector(v)
-			sum[r][v] = vec_accumulate(sum[r][v], factor, b[v]);
+		unrolled(v, vectors)
+			sum[r][v] = vec_accumulate(sum[r][v], factor, weights[v]);
 	}
 }
 
-static __always_inline void finish_tile(vec sum[][PANEL_VECTORS], long rows,
+static __always_inline void sum_tile(vec sum[][TILE_VECTORS], long rows, long vectors,
+				     const struct vn_gemm *gemm, const struct tile *tile)
+{
+	long length = gemm->length, panel_stride = gemm->panel_stride, step = gemm->prefetch_step;
+	const float *const *starts = gemm->a;
+	const char *prefetch = tile->prefetch;
+	const float *b = tile->b;
+
+	for (u32 left = gemm->segments; left; left--, starts += gemm->a_pitch) {
+		const float *ends[VN_STRIP_ROWS];
+		/* One index serves every row, and ends the loop by reaching 0. */
+		long k = -length;
+
+		unrolled(r, rows)
+			ends[r] = starts[r] + length;
+		for (; k % VN_PREFETCH_PERIOD; k++, b += PANEL)
+			multiply_add(sum, rows, vectors, ends, k, b, panel_stride);
+		while (k) {
+			unrolled(p, DIV_ROUND_UP(vectors * LANES, PANEL))
+				__builtin_prefetch((const float *)prefetch + p * panel_stride, 0,
+						   2);
+			unrolled(i, VN_PREFETCH_PERIOD)
+				multiply_add(sum, rows, vectors, ends, k + i, b + i * PANEL,
+					     panel_stride);
+			prefetch += step;
+			b += 1L * VN_PREFETCH_PERIOD * PANEL;
+			k += VN_PREFETCH_PERIOD;
+			conceal(k);
+		}
+	}
+}
+
+static __always_inline void add_rows(vec sum[][TILE_VECTORS], long rows, long vectors,
+				     const float *src, long stride)
+{
+	unrolled(r, rows)
+		unrolled(v, vectors)
+			sum[r][v] += load(src + r * stride + v * LANES);
+}
+
+static __always_inline void finish_tile(vec sum[][TILE_VECTORS], long rows, long vectors,
 					const struct vn_gemm_finish *finish,
 					const struct tile *tile)
 {
-	for_each_vector(v) {
+	unrolled(v, vectors) {
 		vec bias = tile->bias ? load(tile->bias + v * LANES) : splat(0);
 
-		for_each_row(r, rows)
+		unrolled(r, rows)
 			sum[r][v] = vec_fma(sum[r][v], splat(finish->scale.real), bias);
 	}
-	if (tile->residual) {
-		for_each_row(r, rows)
-			for_each_vector(v)
-				sum[r][v] += load(tile->residual + r * tile->residual_stride +
-						  v * LANES);
-	}
-	for_each_row(r, rows)
-		for_each_vector(v)
+	if (tile->residual)
+		add_rows(sum, rows, vectors, tile->residual, tile->residual_stride);
+	unrolled(r, rows)
+		unrolled(v, vectors)
 			sum[r][v] = vec_clamp(sum[r][v], splat(finish->low.real),
 					      splat(finish->high.real));
 }
 
-static __always_inline void tile_of(long rows, const struct vn_gemm *gemm, const struct tile *tile)
+static __always_inline void run_tile(long rows, long vectors, const struct vn_gemm *gemm,
+				     const struct tile *tile)
 {
-	const float *a[TILE_ROWS], *panel = gemm->panel, *prefetch = tile->prefetch;
-	const float *unrolled_end = panel + (long)round_down(gemm->depth, UNROLL) * PANEL;
-	vec sum[TILE_ROWS][PANEL_VECTORS];
+	vec sum[VN_STRIP_ROWS][TILE_VECTORS];
 	long c_stride = tile->c_stride;
 	float *c = tile->c;
 
-	for_each_row(r, rows) {
-		a[r] = tile->a + r * gemm->a_stride;
-		for_each_vector(v)
-			sum[r][v] = gemm->accumulate ? load(c + r * c_stride + v * LANES) :
-						       splat(0);
+	unrolled(r, rows) {
+		unrolled(v, vectors)
+			sum[r][v] = splat(0);
 		__builtin_prefetch(c + r * c_stride, 1);
-		if (tile->residual)
+	}
+	if (tile->residual)
+		unrolled(r, rows)
 			__builtin_prefetch(tile->residual + r * tile->residual_stride);
-	}
 
-	for (; panel < unrolled_end; panel += (long)UNROLL * PANEL, prefetch += PANEL) {
-		__builtin_prefetch(prefetch, 0, 2);
-#pragma GCC unroll 4
-		for (long k = 0; k < UNROLL; k++)
-			multiply_add(sum, rows, a, k, panel + k * PANEL);
-		for_each_row(r, rows) {
-			a[r] += UNROLL;
-			conceal(a[r]);
-		}
-	}
-	for (long k = 0; k < gemm->depth % UNROLL; k++)
-		multiply_add(sum, rows, a, k, panel + k * PANEL);
-
+	sum_tile(sum, rows, vectors, gemm, tile);
+	if (gemm->accumulate)
+		add_rows(sum, rows, vectors, c, c_stride);
 	if (gemm->finish)
-		finish_tile(sum, rows, gemm->finish, tile);
-	for_each_row(r, rows)
-		for_each_vector(v)
+		finish_tile(sum, rows, vectors, gemm->finish, tile);
+	unrolled(r, rows)
+		unrolled(v, vectors)
 			store(c + r * c_stride + v * LANES, sum[r][v]);
 }
 
-static noinline void run_tile(u32 rows, const struct vn_gemm *gemm, const struct tile *tile)
+/* Each is a function of its own, for the register allocator's sake. */
+#define DEFINE_TILE(rows, vectors)                                                               \
+	static noinline void tile_##rows##x##vectors(const struct vn_gemm *gemm,                 \
+						     const struct tile *tile)                    \
+	{                                                                                        \
+		run_tile(rows, (vectors) < TILE_VECTORS ? (vectors) : TILE_VECTORS, gemm, tile); \
+	}
+
+/* Branches, as an indirect call is dear in the kernel. */
+#define DEFINE_TILES(rows)                                                             \
+	DEFINE_TILE(rows, 1)                                                           \
+	DEFINE_TILE(rows, 2)                                                           \
+	DEFINE_TILE(rows, 3)                                                           \
+	DEFINE_TILE(rows, 4)                                                           \
+	static __always_inline void tile_##rows(const struct vn_gemm *gemm,            \
+						const struct tile *tile, long vectors) \
+	{                                                                              \
+		if (TILE_VECTORS == 4 && vectors == 4)                                 \
+			tile_##rows##x4(gemm, tile);                                   \
+		else if (TILE_VECTORS == 4 && vectors == 3)                            \
+			tile_##rows##x3(gemm, tile);                                   \
+		else if (vectors == 2)                                                 \
+			tile_##rows##x2(gemm, tile);                                   \
+		else                                                                   \
+			tile_##rows##x1(gemm, tile);                                   \
+	}
+
+DEFINE_TILES(1)
+DEFINE_TILES(2)
+DEFINE_TILES(3)
+DEFINE_TILES(4)
+DEFINE_TILES(5)
+DEFINE_TILES(6)
+
+static void dispatch_tile(const struct vn_gemm *gemm, const struct tile *tile, long vectors)
 {
-	if (rows == 6)
-		tile_of(6, gemm, tile);
-	else if (rows == 5)
-		tile_of(5, gemm, tile);
-	else if (rows == 4)
-		tile_of(4, gemm, tile);
-	else if (rows == 3)
-		tile_of(3, gemm, tile);
-	else if (rows == 2)
-		tile_of(2, gemm, tile);
+	if (gemm->rows == 6)
+		tile_6(gemm, tile, vectors);
+	else if (gemm->rows == 5)
+		tile_5(gemm, tile, vectors);
+	else if (gemm->rows == 4)
+		tile_4(gemm, tile, vectors);
+	else if (gemm->rows == 3)
+		tile_3(gemm, tile, vectors);
+	else if (gemm->rows == 2)
+		tile_2(gemm, tile, vectors);
 	else
-		tile_of(1, gemm, tile);
+		tile_1(gemm, tile, vectors);
 }
 
-static void copy_rows(float *dst, long dst_stride, const float *src, long src_stride, u32 rows,
-		      u32 columns)
+static void widen_rows(float (*dst)[TILE_WIDTH], const float *src, long stride, u32 rows,
+		       u32 columns)
 {
 	for (long r = 0; r < rows; r++)
-		for (long column = 0; column < columns; column++)
-			dst[r * dst_stride + column] = src[r * src_stride + column];
+		FOR_VECTORS(at, lanes, columns,
+			    store(dst[r] + at, load_part(src + r * stride + at, lanes, 0)));
 }
 
-/* The last panel of a matrix goes through full-width copies, to stay inside its operands. */
-static noinline void run_narrow_tile(u32 rows, const struct vn_gemm *gemm, const struct tile *tile)
+/* The ragged end of a strip goes through wider copies, to stay inside its operands. */
+static noinline void run_ragged_tile(const struct vn_gemm *gemm, const struct tile *tile,
+				     u32 columns)
 {
-	float c[TILE_ROWS * PANEL] = {}, residual[TILE_ROWS * PANEL] = {}, bias[PANEL] = {};
+	float c[VN_STRIP_ROWS][TILE_WIDTH], bias[1][TILE_WIDTH];
+	float residual[VN_STRIP_ROWS][TILE_WIDTH];
 	struct tile wide = *tile;
 
-	wide.c = c;
-	wide.c_stride = PANEL;
+	wide.c = c[0];
+	wide.c_stride = TILE_WIDTH;
 	if (gemm->accumulate)
-		copy_rows(c, PANEL, tile->c, tile->c_stride, rows, gemm->columns);
+		widen_rows(c, tile->c, tile->c_stride, gemm->rows, columns);
 	if (tile->bias) {
-		copy_rows(bias, 0, tile->bias, 0, 1, gemm->columns);
-		wide.bias = bias;
+		widen_rows(bias, tile->bias, 0, 1, columns);
+		wide.bias = bias[0];
 	}
 	if (tile->residual) {
-		copy_rows(residual, PANEL, tile->residual, tile->residual_stride, rows,
-			  gemm->columns);
-		wide.residual = residual;
-		wide.residual_stride = PANEL;
+		widen_rows(residual, tile->residual, tile->residual_stride, gemm->rows, columns);
+		wide.residual = residual[0];
+		wide.residual_stride = TILE_WIDTH;
 	}
-	run_tile(rows, gemm, &wide);
-	copy_rows(tile->c, tile->c_stride, c, PANEL, rows, gemm->columns);
+	dispatch_tile(gemm, &wide, DIV_ROUND_UP(columns, LANES));
+	for (long r = 0; r < gemm->rows; r++)
+		FOR_VECTORS(at, lanes, columns,
+			    store_part(tile->c + r * tile->c_stride + at, load(c[r] + at), lanes));
 }
 
 static void simd_gemm(const struct vn_gemm *gemm)
 {
 	const struct vn_gemm_finish *finish = gemm->finish;
-	struct tile tile = { .c_stride = gemm->c_stride };
+	struct tile tile = {
+		.c_stride = gemm->c_stride,
+		.residual_stride = finish ? finish->residual_stride : 0,
+	};
 
-	for (long row = 0, count = 0, rows; row < gemm->rows; row += rows, count++) {
-		long left = gemm->rows - row;
+	for (long column = 0; column < gemm->columns; column += TILE_WIDTH) {
+		long columns = min_t(long, gemm->columns - column, TILE_WIDTH);
+		long offset = column / PANEL * gemm->panel_stride;
 
-		/* A tile of under four rows cannot hide the FMA latency: share out the last two. */
-		rows = left > TILE_ROWS && left < TILE_ROWS + 4 ? (left + 1) / 2 :
-								  min_t(long, left, TILE_ROWS);
-		tile.a = gemm->a + row * gemm->a_stride;
-		tile.c = gemm->c + row * gemm->c_stride;
-		/* Each of the first UNROLL tiles fetches its share of the next panel. */
-		tile.prefetch = gemm->next_panel + count % UNROLL * (gemm->depth / UNROLL) * PANEL;
-		if (finish)
-			tile.bias = finish->bias;
-		if (finish && finish->residual) {
-			tile.residual = finish->residual + row * finish->residual_stride;
-			tile.residual_stride = finish->residual_stride;
-		}
-		if (gemm->columns == PANEL)
-			run_tile(rows, gemm, &tile);
+		tile.b = gemm->b + offset;
+		tile.prefetch = (const char *)gemm->prefetch + offset * sizeof(float);
+		tile.c = gemm->c + column;
+		if (finish && finish->bias)
+			tile.bias = finish->bias + column;
+		if (finish && finish->residual)
+			tile.residual = finish->residual + column;
+		if (columns % LANES)
+			run_ragged_tile(gemm, &tile, columns);
 		else
-			run_narrow_tile(rows, gemm, &tile);
+			dispatch_tile(gemm, &tile, columns / LANES);
 	}
 }
 

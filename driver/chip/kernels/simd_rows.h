@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The SIMD kernels that sweep along rows: maps, folds, windows and normalisation. */
+/* The SIMD kernels that sweep along rows: maps, folds and normalisation. */
 #ifndef VN_SIMD_ROWS_H
 #define VN_SIMD_ROWS_H
 
@@ -40,6 +40,12 @@ static __always_inline vec apply(u32 function, vec a, vec b, vec c)
 		return choose(is_number(a), vec_lesser(a, b), a);
 	case VNEURON_FN_MAX:
 		return choose(is_number(a), vec_greater(a, b), a);
+	case VNEURON_FN_EQUAL:
+		return choose(a == b, splat(1), splat(0));
+	case VNEURON_FN_LESS:
+		return choose(a < b, splat(1), splat(0));
+	case VNEURON_FN_LESS_EQUAL:
+		return choose(a <= b, splat(1), splat(0));
 	case VNEURON_FN_SELECT:
 		return choose(c != 0, a, b);
 	default:
@@ -88,22 +94,52 @@ static void simd_map(const struct vn_map *map)
 		SPECIALISE(DIV, map_with, map);
 		SPECIALISE(MIN, map_with, map);
 		SPECIALISE(MAX, map_with, map);
+		SPECIALISE(EQUAL, map_with, map);
+		SPECIALISE(LESS, map_with, map);
+		SPECIALISE(LESS_EQUAL, map_with, map);
 		SPECIALISE(SELECT, map_with, map);
 	default:
 		vn_plain_kernels.map(map);
 	}
 }
 
-/* Folds the lanes of @x, halving their number each round; lane 0 is the result. */
-static __always_inline float fold_lanes(u32 function, vec x)
-{
-#pragma GCC unroll 4
-	for (u32 half = LANES / 2; half; half /= 2) {
-		vec partner;
+/* A fold keeps this many partial results, whatever the vectors' width. */
+#define PARTIALS 16
+#define PARTIAL_VECTORS (PARTIALS / LANES)
 
-#pragma GCC unroll 16
-		for (u32 lane = 0; lane < LANES; lane++)
-			partner[lane] = x[lane ^ half];
+/* As FOR_VECTORS(), where @v is the vector of partial results that this one belongs to. */
+#define FOR_PARTIALS(v, at, lanes, count, step)                          \
+	do {                                                             \
+		u32 done__ = 0, count__ = (count), at, lanes = LANES;    \
+                                                                         \
+		for (; count__ - done__ >= PARTIALS; done__ += PARTIALS) \
+			unrolled(v, PARTIAL_VECTORS) {                   \
+				at = done__ + (v)*LANES;                 \
+				step;                                    \
+			}                                                \
+		unrolled(v, PARTIAL_VECTORS) {                           \
+			at = done__ + (v)*LANES;                         \
+			if (at < count__) {                              \
+				lanes = min_t(u32, count__ - at, LANES); \
+				step;                                    \
+			}                                                \
+		}                                                        \
+	} while (0)
+
+/* Folds the partial results, halving their number each round. */
+static __always_inline float fold_partials(u32 function, vec *partials)
+{
+	vec x, partner;
+
+	unrolled(round, __builtin_ctz(PARTIAL_VECTORS)) {
+		long half = PARTIAL_VECTORS / 2 >> round;
+
+		unrolled(v, half)
+			partials[v] = apply(function, partials[v], partials[v + half], partials[v]);
+	}
+	x = partials[0];
+	unrolled(round, __builtin_ctz(LANES)) {
+		partner = exchange_lanes(x, LANES / 2 >> round);
 		x = apply(function, x, partner, x);
 	}
 	return x[0];
@@ -112,12 +148,15 @@ static __always_inline float fold_lanes(u32 function, vec x)
 static __always_inline void fold_with(u32 function, float neutral, union vn_value *result,
 				      const float *src, u32 count)
 {
-	vec total = splat(neutral);
+	vec totals[PARTIAL_VECTORS], total;
 
-	FOR_VECTORS(at, lanes, count,
-		    total = apply(function, total, load_part(src + at, lanes, neutral), total));
-	total = apply(function, splat(result->real), splat(fold_lanes(function, total)), total);
-	result->real = total[0];
+	unrolled(v, PARTIAL_VECTORS)
+		totals[v] = splat(neutral);
+	FOR_PARTIALS(v, at, lanes, count,
+		     totals[v] = apply(function, totals[v], load_part(src + at, lanes, neutral),
+				       totals[v]));
+	total = splat(fold_partials(function, totals));
+	result->real = apply(function, splat(result->real), total, total)[0];
 }
 
 static void simd_fold(u32 function, union vn_value *result, const float *src, u32 count)
@@ -151,51 +190,31 @@ static void simd_fold_rows(u32 function, float *dst, const float *const *rows, u
 		fold_rows_with(VNEURON_FN_ADD, dst, rows, row_count, count);
 }
 
-static void simd_weigh_taps(float *dst, const struct vn_tap *taps, u32 tap_count,
-			    const struct vn_gemm_finish *finish, u32 count)
-{
-	vec scale = splat(finish->scale.real), low = splat(finish->low.real),
-	    high = splat(finish->high.real);
-	const float *bias = finish->bias, *residual = finish->residual;
-
-	FOR_VECTORS(at, lanes, count, {
-		vec sum = splat(0);
-
-		for (const struct vn_tap *tap = taps; tap < taps + tap_count; tap++)
-			sum = vec_fma(load_part(tap->values + at, lanes, 0),
-				      load_part(tap->weights + at, lanes, 0), sum);
-		sum = vec_fma(sum, scale, bias ? load_part(bias + at, lanes, 0) : splat(0));
-		if (residual)
-			sum += load_part(residual + at, lanes, 0);
-		store_part(dst + at, vec_clamp(sum, low, high), lanes);
-	});
-}
-
 static void simd_sum_squares(struct vn_row *row, const float *src, u32 count)
 {
+	vec totals[PARTIAL_VECTORS] = {};
 	float shift = row->shift.real;
-	vec total = splat(0);
 
-	FOR_VECTORS(at, lanes, count, {
+	FOR_PARTIALS(v, at, lanes, count, {
 		vec deviation = load_part(src + at, lanes, shift) - shift;
 
-		total = vec_fma(deviation, deviation, total);
+		totals[v] = vec_fma(deviation, deviation, totals[v]);
 	});
-	row->sum.real += fold_lanes(VNEURON_FN_ADD, total);
+	row->sum.real += fold_partials(VNEURON_FN_ADD, totals);
 }
 
 static void simd_sum_exp(struct vn_row *row, float *dst, const float *src, u32 count)
 {
+	vec totals[PARTIAL_VECTORS] = {};
 	float shift = row->shift.real;
-	vec total = splat(0);
 
-	FOR_VECTORS(at, lanes, count, {
+	FOR_PARTIALS(v, at, lanes, count, {
 		vec power = vec_exp(load_part(src + at, lanes, -__builtin_inff()) - shift);
 
 		store_part(dst + at, power, lanes);
-		total += power;
+		totals[v] += power;
 	});
-	row->sum.real += fold_lanes(VNEURON_FN_ADD, total);
+	row->sum.real += fold_partials(VNEURON_FN_ADD, totals);
 }
 
 static void simd_rescale(const struct vn_row *row, float *dst, const float *src, const float *gain,

@@ -5,8 +5,6 @@
 
 #include "chip/kernels/simd.h"
 
-#define for_each_point(i, count) _Pragma("GCC unroll 6") for (long i = 0; i < (count); i++)
-
 /* The tile's size is always a constant. Both work in place on a line of tile + 2 points. */
 static __always_inline void spread_line(long tile, vec *d)
 {
@@ -61,17 +59,17 @@ static __always_inline void spread_vector(long tile, const struct vn_patch *patc
 	float *points = patch->points + at;
 
 	for (long x = 0; x < side; x++) {
-		for_each_point(y, side)
+		unrolled(y, side)
 			line[y] = load_part(patch->pixels[y * side + x] + at, lanes, 0);
 		spread_line(tile, line);
-		for_each_point(y, side)
+		unrolled(y, side)
 			down[y][x] = line[y];
 	}
 	for (long y = 0; y < side; y++) {
-		for_each_point(x, side)
+		unrolled(x, side)
 			line[x] = down[y][x];
 		spread_line(tile, line);
-		for_each_point(x, side)
+		unrolled(x, side)
 			store_part(points + (y * side + x) * stride, line[x], lanes);
 	}
 }
@@ -86,17 +84,17 @@ static __always_inline void collect_vector(long tile, const struct vn_patch *pat
 	const float *points = patch->points + at;
 
 	for (long x = 0; x < side; x++) {
-		for_each_point(y, side)
+		unrolled(y, side)
 			line[y] = load_part(points + (y * side + x) * stride, lanes, 0);
 		collect_line(tile, line);
-		for_each_point(y, tile)
+		unrolled(y, tile)
 			down[y][x] = line[y];
 	}
 	for (long y = 0; y < tile; y++) {
-		for_each_point(x, side)
+		unrolled(x, side)
 			line[x] = down[y][x];
 		collect_line(tile, line);
-		for_each_point(x, tile) {
+		unrolled(x, tile) {
 			const float *residual = finish->residuals[y * tile + x];
 			float *pixel = patch->pixels[y * tile + x];
 			vec sum = line[x] + bias;

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
  * A convolution is one product for each group. Its left matrix has a row for each
- * output pixel, holding that pixel's window, and is gathered a block at a time.
+ * output pixel, holding that pixel's window. It is never written out: the kernel
+ * gets the address of each tap, and reads the image where it lies.
  */
 #include "chip/ops/product.h"
+
+/* With fewer channels, a tap is too short to be a segment of its own. */
+#define FEW_CHANNELS 32U
 
 enum {
 	DIM_IMAGES,
@@ -21,122 +25,134 @@ enum {
 	RESIDUAL
 };
 
-struct pixel {
-	u32 image;
-	u32 y;
-	u32 x;
-};
+/* The taps in one segment: a whole row of the window, if they are short and adjoin. */
+static u32 joined_taps(const struct vneuron_instruction *insn)
+{
+	const struct vneuron_window *across = &insn->param.conv.window[1];
+	u32 channels = insn->dim[DIM_INPUTS];
 
-/* A place in a window, which runs over rows of taps, then taps, then channels. */
-struct tap {
-	u32 y;
-	u32 x;
-	u32 channel;
-};
+	return channels < FEW_CHANNELS && across->size <= VN_BLOCK_DEPTH / channels &&
+			       across->dilation == 1 &&
+			       insn->src[IMAGE].stride[DIM_WIDTH] == (s32)channels ?
+		       across->size :
+		       1;
+}
 
 static struct vn_product_shape shape_of(const struct vneuron_instruction *insn)
 {
 	const struct vneuron_window *window = insn->param.conv.window;
+	u32 taps = joined_taps(insn);
 
 	return (struct vn_product_shape){
 		.batches = insn->dim[DIM_GROUPS],
 		.rows = vn_volume(insn, DIM_GROUPS),
 		.columns = insn->dim[DIM_OUTPUTS],
-		.depth = window[0].size * window[1].size * insn->dim[DIM_INPUTS],
+		.segments = window[0].size * (window[1].size / taps),
+		.length = taps * insn->dim[DIM_INPUTS],
 	};
 }
 
 static void conv_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
 {
 	const struct vneuron_window *window = insn->param.conv.window;
-	struct vn_product_shape shape = shape_of(insn);
-	u64 outputs = shape.batches * shape.columns;
+	u64 groups = insn->dim[DIM_GROUPS], outputs = groups * insn->dim[DIM_OUTPUTS];
+	u32 depth = window[0].size * window[1].size * insn->dim[DIM_INPUTS];
+	u64 pixels = vn_volume(insn, DIM_GROUPS);
 	u32 packed = VN_FLOAT32 | VN_PACKED;
 
 	vn_product_verify_epilogue(verifier, &insn->param.conv.epilogue);
 	vn_verify_window(verifier, window, insn->dim[DIM_INPUTS]);
-	vn_verify_shaped(verifier, &insn->dst, packed, shape.rows, outputs);
+	vn_verify_shaped(verifier, &insn->dst, packed, pixels, outputs);
 	vn_verify_shaped(verifier, &insn->src[IMAGE], packed, insn->dim[DIM_IMAGES],
-			 window[0].input, window[1].input, shape.batches * insn->dim[DIM_INPUTS]);
+			 window[0].input, window[1].input, groups * insn->dim[DIM_INPUTS]);
 	vn_require(verifier, insn->src[WEIGHTS].layout == VNEURON_LAYOUT_PANELS,
 		   VNEURON_REJECT_LAYOUT);
-	vn_verify_shaped(verifier, &insn->src[WEIGHTS], VN_FLOAT32 | VN_PANELS_ALLOWED,
-			 shape.batches, shape.depth, shape.columns);
+	vn_verify_shaped(verifier, &insn->src[WEIGHTS], VN_FLOAT32 | VN_PANELS_ALLOWED, groups,
+			 depth, insn->dim[DIM_OUTPUTS]);
 	vn_verify_shaped(verifier, &insn->src[BIAS], packed | VN_OPTIONAL, outputs);
-	vn_verify_shaped(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, shape.rows, outputs);
+	vn_verify_shaped(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, pixels, outputs);
 }
 
 static void conv_plan(struct vn_step *step)
 {
-	vn_product_plan(step, shape_of(step->insn), true);
+	vn_product_plan(step, shape_of(step->insn), VN_NARROWEST_TILE);
 }
 
-/* Writes @depth elements of @pixel's window, from @tap on. @group is its first channel of image 0. */
-static void gather_window(const struct vneuron_instruction *insn, const float *group,
-			  struct pixel pixel, struct tap tap, float *row, u32 depth)
+/* Output pixels side by side, which are @count rows of the tile from @row on. */
+struct run {
+	long row;
+	u32 count;
+	u32 image;
+	u32 y;
+	u32 x;
+};
+
+/* Copies the @taps pixels of @line from @x on, of which some are beyond its ends. */
+static const float *pad_taps(float *copy, const struct vneuron_instruction *insn, const float *line,
+			     long x, long taps)
 {
+	long channels = insn->dim[DIM_INPUTS], width = insn->param.conv.window[1].input;
+	long first = max(x, 0L), end = min(x + taps, width);
+
+	memset(copy, 0, taps * channels * sizeof(u32));
+	memcpy(copy + (first - x) * channels, line + first * channels,
+	       (end - first) * channels * sizeof(u32));
+	return copy;
+}
+
+static void find_segment(const struct vn_product *product, struct vn_worker *worker,
+			 const struct vn_block *block, u32 segment, const struct run *run)
+{
+	const struct vneuron_instruction *insn = product->insn;
 	const struct vneuron_window *window = insn->param.conv.window;
+	u32 taps = joined_taps(insn), tap = (block->first_segment + segment) * taps;
+	struct vn_product_scratch *scratch = worker->scratch;
+	const float **starts = &scratch->starts[segment][run->row], *line;
 	const s32 *stride = insn->src[IMAGE].stride;
-	const float *image = group + (long)pixel.image * stride[DIM_IMAGES];
-	u32 channels = insn->dim[DIM_INPUTS];
-	bool taps_adjoin = window[1].dilation == 1 && stride[DIM_WIDTH] == (s32)channels;
+	long y, x, width = window[1].input, step = window[1].stride, pitch = stride[DIM_WIDTH];
 
-	while (depth) {
-		u32 taps = 1, count;
-		long y, x;
-		bool inside = vn_window_tap(&window[0], pixel.y, tap.y, &y) &&
-			      vn_window_tap(&window[1], pixel.x, tap.x, &x);
-
-		if (inside && taps_adjoin)
-			taps = min_t(long, window[1].size - tap.x, window[1].input - x);
-		count = min(taps * channels - tap.channel, depth);
-		if (inside)
-			memcpy(row,
-			       image + y * stride[DIM_HEIGHT] + x * stride[DIM_WIDTH] + tap.channel,
-			       count * sizeof(u32));
+	if (!vn_window_tap(&window[0], run->y, tap / window[1].size, &y)) {
+		for (u32 i = 0; i < run->count; i++)
+			starts[i] = scratch->zeroes;
+		return;
+	}
+	line = vn_element(worker, &insn->src[IMAGE],
+			  (long)run->image * stride[DIM_IMAGES] + y * stride[DIM_HEIGHT] +
+				  (long)product->batch * insn->dim[DIM_INPUTS] + block->offset);
+	vn_window_tap(&window[1], run->x, tap % window[1].size, &x);
+	for (u32 i = 0; i < run->count; i++, x += step) {
+		if (likely(x >= 0 && x + taps <= width))
+			starts[i] = line + x * pitch;
+		else if (x + taps <= 0 || x >= width)
+			starts[i] = scratch->zeroes;
 		else
-			memset(row, 0, count * sizeof(u32));
-
-		row += count;
-		depth -= count;
-		tap.channel = 0;
-		tap.x += taps;
-		if (tap.x == window[1].size) {
-			tap.x = 0;
-			tap.y++;
-		}
+			starts[i] = pad_taps(scratch->left[run->row + i] +
+						     (long)segment * block->length,
+					     insn, line, x, taps);
 	}
 }
 
-static bool gather_windows(const struct vn_product *product, struct vn_worker *worker, float *block,
-			   u32 first, u32 depth)
+static bool find_windows(const struct vn_product *product, struct vn_worker *worker,
+			 const struct vn_block *block)
 {
-	const struct vneuron_instruction *insn = product->insn;
-	u32 channels = insn->dim[DIM_INPUTS], taps_across = insn->param.conv.window[1].size;
-	u32 height = insn->dim[DIM_HEIGHT], width = insn->dim[DIM_WIDTH];
-	const float *group = vn_element(worker, &insn->src[IMAGE], (long)product->batch * channels);
-	long row_ns = (depth / channels + 2L) * VN_MISS_NS + depth / 4;
-	struct tap tap = {
-		.y = first / channels / taps_across,
-		.x = first / channels % taps_across,
-		.channel = first % channels,
-	};
-	struct pixel pixel = {
-		.image = product->row / width / height,
-		.y = product->row / width % height,
-		.x = product->row % width,
-	};
+	u32 height = product->insn->dim[DIM_HEIGHT], width = product->insn->dim[DIM_WIDTH];
+	struct vn_product_scratch *scratch = worker->scratch;
+	/* Only joined taps are ever copied. */
+	long pixel_ns = joined_taps(product->insn) > 1 ? VN_MISS_NS + block->length / 8 : 2;
+	struct run run = {};
 
-	for (long row = 0; row < product->rows; row++) {
-		if (!vn_spend(worker, row_ns))
-			return false;
-		gather_window(insn, group, pixel, tap, block + row * VN_GATHER_STRIDE, depth);
-		if (++pixel.x < width)
-			continue;
-		pixel.x = 0;
-		if (++pixel.y == height) {
-			pixel.y = 0;
-			pixel.image++;
+	memset(scratch->zeroes, 0, block->length * sizeof(u32));
+	for (; run.row < product->rows; run.row += run.count) {
+		u64 pixel = product->row + run.row;
+
+		run.image = pixel / width / height;
+		run.y = pixel / width % height;
+		run.x = pixel % width;
+		run.count = min_t(long, width - run.x, product->rows - run.row);
+		for (u32 segment = 0; segment < block->segments; segment++) {
+			if (!vn_spend(worker, VN_MISS_NS + run.count * pixel_ns))
+				return false;
+			find_segment(product, worker, block, segment, &run);
 		}
 	}
 	return true;
@@ -155,8 +171,11 @@ static int conv_run(const struct vn_step *step, struct vn_worker *worker, u64 ti
 	channel = group * insn->dim[DIM_OUTPUTS] + product.column;
 
 	product.epilogue = &insn->param.conv.epilogue;
-	product.gather = gather_windows;
+	product.find_rows = find_windows;
 	product.right = vn_element(worker, &src[WEIGHTS], group * src[WEIGHTS].stride[0]);
+	product.next_right = product.right;
+	if (product.batch + 1 < product.shape.batches)
+		product.next_right += src[WEIGHTS].stride[0];
 	product.dst_stride = insn->dst.stride[0];
 	product.dst = vn_element(worker, &insn->dst, row * product.dst_stride + channel);
 	product.bias = vn_optional_element(worker, &src[BIAS], channel);

@@ -38,30 +38,45 @@ static void depthwise_verify(struct vn_verifier *verifier, const struct vneuron_
 	vn_verify_leading(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, DEPTHWISE_RANK);
 }
 
+/* A tile is up to VN_CHUNK channels of a stretch of pixels. */
 static void depthwise_plan(struct vn_step *step)
 {
-	vn_walk_plan(step, DEPTHWISE_RANK, 1);
+	u32 channels = step->insn->dim[DIM_CHANNELS];
+
+	/* Long enough for the inside of a small image's row to be one call. */
+	vn_walk_plan(step, DIM_CHANNELS, DIV_ROUND_UP(min(channels, VN_CHUNK), 4));
+	step->tiles *= DIV_ROUND_UP(channels, VN_CHUNK);
 	step->flops = 2 * vn_volume(step->insn, DEPTHWISE_RANK) * taps_of(step->insn);
 }
 
-/* Lists the taps of the run's window that fall inside the image, and returns how many. */
+/* How many outputs, from @output on, have the same taps inside the image as it has. */
+static u32 outputs_alike(const struct vneuron_window *window, u32 output)
+{
+	long first, last;
+
+	if (!vn_window_tap(window, output, 0, &first) ||
+	    !vn_window_tap(window, output, window->size - 1, &last))
+		return 1;
+	return (u32)(window->input - 1 - last) / window->stride + 1;
+}
+
+/* Lists the taps of the window at @index that fall inside the image, and returns how many. */
 static u32 find_taps(struct vn_tap *taps, const struct vneuron_instruction *insn,
-		     const struct vn_worker *worker, const struct vn_walk *walk)
+		     const struct vn_worker *worker, const u32 *index)
 {
 	const struct vneuron_window *window = insn->param.conv.window;
 	const s32 *stride = insn->src[IMAGE].stride;
-	long channel = walk->index[DIM_CHANNELS], pitch = insn->src[WEIGHTS].stride[0], y, x;
+	long channel = index[DIM_CHANNELS], pitch = insn->src[WEIGHTS].stride[0], y, x;
 	const float *weights = vn_element(worker, &insn->src[WEIGHTS], channel);
-	const float *image =
-		vn_element(worker, &insn->src[IMAGE],
-			   (long)walk->index[DIM_IMAGES] * stride[DIM_IMAGES] + channel);
+	const float *image = vn_element(worker, &insn->src[IMAGE],
+					(long)index[DIM_IMAGES] * stride[DIM_IMAGES] + channel);
 	u32 count = 0;
 
 	for (u32 tap_y = 0; tap_y < window[0].size; tap_y++) {
-		if (!vn_window_tap(&window[0], walk->index[DIM_HEIGHT], tap_y, &y))
+		if (!vn_window_tap(&window[0], index[DIM_HEIGHT], tap_y, &y))
 			continue;
 		for (u32 tap_x = 0; tap_x < window[1].size; tap_x++)
-			if (vn_window_tap(&window[1], walk->index[DIM_WIDTH], tap_x, &x))
+			if (vn_window_tap(&window[1], index[DIM_WIDTH], tap_x, &x))
 				taps[count++] = (struct vn_tap){
 					.values = image +
 						  (y * stride[DIM_HEIGHT] + x * stride[DIM_WIDTH]),
@@ -72,34 +87,62 @@ static u32 find_taps(struct vn_tap *taps, const struct vneuron_instruction *insn
 	return count;
 }
 
+/* Computes @windows, whose pixels and channels are counted, from the output at @at on. */
+static bool weigh(const struct vneuron_instruction *insn, struct vn_worker *worker,
+		  const struct vn_walk *at, struct vn_windows *windows)
+{
+	struct vn_gemm_finish finish = vn_epilogue_finish(insn->function,
+							  &insn->param.conv.epilogue);
+	struct vn_map map = { .function = insn->function, .count = windows->channels };
+
+	windows->tap_count = find_taps(worker->scratch, insn, worker, at->index);
+	windows->dst = vn_walk_element(at, worker, &insn->dst);
+	finish.bias = vn_optional_element(worker, &insn->src[BIAS], at->index[DIM_CHANNELS]);
+	if (insn->src[RESIDUAL].dtype) {
+		finish.residual = vn_walk_element(at, worker, &insn->src[RESIDUAL]);
+		finish.residual_stride = insn->src[RESIDUAL].stride[DIM_WIDTH];
+	}
+	worker->kernels->weigh_taps(windows, &finish);
+
+	for (long i = 0; !vn_finish_applies(insn->function) && i < windows->pixels; i++) {
+		map.dst = windows->dst + i * windows->dst_stride;
+		map.src[0] = map.dst;
+		if (!vn_chunk_map(worker, true, &map))
+			return false;
+	}
+	return true;
+}
+
 static int depthwise_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
 {
 	const struct vneuron_instruction *insn = step->insn;
-	struct vn_gemm_finish finish = vn_epilogue_finish(insn->function,
-							  &insn->param.conv.epilogue);
-	struct vn_map map = { .function = insn->function };
-	struct vn_tap *taps = worker->scratch;
+	const struct vneuron_window *across = &insn->param.conv.window[1];
+	u32 parts = DIV_ROUND_UP(insn->dim[DIM_CHANNELS], VN_CHUNK);
+	u32 channel = tile % parts * VN_CHUNK;
+	struct vn_windows windows = {
+		.taps = worker->scratch,
+		.channels = min(insn->dim[DIM_CHANNELS] - channel, VN_CHUNK),
+		.values_stride = (long)across->stride * insn->src[IMAGE].stride[DIM_WIDTH],
+		.dst_stride = insn->dst.stride[DIM_WIDTH],
+	};
+	long pixel_ns = (taps_of(insn) + 2L) *
+			(VN_MISS_NS + 2 * windows.channels / worker->kernels->macs_per_ns);
 	struct vn_walk walk;
 
-	vn_walk_start(&walk, step, DEPTHWISE_RANK, tile);
-	while (vn_walk_next(&walk, VN_CHUNK)) {
-		float *dst = vn_walk_element(&walk, worker, &insn->dst);
+	vn_walk_start(&walk, step, DIM_CHANNELS, tile / parts);
+	while (vn_walk_next(&walk, DIV_ROUND_UP(VN_SECTION_NS, pixel_ns))) {
+		u32 end = walk.index[DIM_WIDTH] + walk.run;
+		struct vn_walk at = walk;
 
-		if (!vn_spend(worker, taps_of(insn) * (VN_MISS_NS + 1L +
-						       walk.run / worker->kernels->macs_per_ns)))
+		if (!vn_spend(worker, walk.run * pixel_ns))
 			return -EINTR;
-		finish.bias = vn_optional_element(worker, &insn->src[BIAS],
-						  walk.index[DIM_CHANNELS]);
-		if (insn->src[RESIDUAL].dtype)
-			finish.residual = vn_walk_element(&walk, worker, &insn->src[RESIDUAL]);
-		worker->kernels->weigh_taps(dst, taps, find_taps(taps, insn, worker, &walk),
-					    &finish, walk.run);
-
-		map.dst = dst;
-		map.src[0] = dst;
-		map.count = walk.run;
-		if (!vn_finish_applies(insn->function) && !vn_chunk_map(worker, true, &map))
-			return -EINTR;
+		at.axes = DEPTHWISE_RANK;
+		at.index[DIM_CHANNELS] = channel;
+		for (u32 *x = &at.index[DIM_WIDTH]; *x < end; *x += windows.pixels) {
+			windows.pixels = min(outputs_alike(across, *x), end - *x);
+			if (!weigh(insn, worker, &at, &windows))
+				return -EINTR;
+		}
 	}
 	return 0;
 }

@@ -2,6 +2,9 @@
 #include "chip/ops/chunk.h"
 #include "chip/ops/product.h"
 
+/* The narrowest tile that repays copying its left matrix. */
+#define GATHER_COLUMNS 128U
+
 enum {
 	DIM_OUTER,
 	DIM_INNER,
@@ -47,7 +50,8 @@ static struct vn_product_shape shape_of(const struct vneuron_instruction *insn)
 		.batches = vn_volume(insn, DIM_ROWS),
 		.rows = insn->dim[DIM_ROWS],
 		.columns = insn->dim[DIM_COLUMNS],
-		.depth = insn->dim[DIM_DEPTH],
+		.segments = 1,
+		.length = insn->dim[DIM_DEPTH],
 	};
 }
 
@@ -58,33 +62,40 @@ static bool left_is_packed(const struct vneuron_instruction *insn)
 
 static void matmul_plan(struct vn_step *step)
 {
-	vn_product_plan(step, shape_of(step->insn), !left_is_packed(step->insn));
+	vn_product_plan(step, shape_of(step->insn),
+			left_is_packed(step->insn) ? VN_NARROWEST_TILE : GATHER_COLUMNS);
 }
 
-/* An element of this batch's matrix in @operand, or NULL if that is absent. */
+/* An element of one of the matrices in @operand, or NULL if that is absent. */
 static float *element(const struct vn_product *product, const struct vn_worker *worker,
-		      const struct vneuron_operand *operand, long down, long across)
+		      const struct vneuron_operand *operand, u64 batch, long down, long across)
 {
-	long inner = product->insn->dim[DIM_INNER], batch = (long)product->batch;
+	u32 inner = product->insn->dim[DIM_INNER];
 	const s32 *stride = operand->stride;
 
 	return vn_optional_element(worker, operand,
-				   batch / inner * stride[AXIS_OUTER] +
-					   batch % inner * stride[AXIS_INNER] +
+				   (long)(batch / inner) * stride[AXIS_OUTER] +
+					   (long)(batch % inner) * stride[AXIS_INNER] +
 					   down * stride[AXIS_DOWN] + across * stride[AXIS_ACROSS]);
 }
 
-static bool gather_strided(const struct vn_product *product, struct vn_worker *worker, float *block,
-			   u32 first, u32 depth)
+static bool find_rows(const struct vn_product *product, struct vn_worker *worker,
+		      const struct vn_block *block)
 {
 	const struct vneuron_operand *left = &product->insn->src[LEFT];
-	const float *corner = element(product, worker, left, (long)product->row, first);
+	const float *corner = element(product, worker, left, product->batch, (long)product->row,
+				      block->offset);
+	long down = left->stride[AXIS_DOWN], across = left->stride[AXIS_ACROSS];
+	struct vn_product_scratch *scratch = worker->scratch;
 
 	for (long row = 0; row < product->rows; row++) {
-		if (!vn_spend(worker, vn_access_ns(left->stride[AXIS_ACROSS], depth)))
+		scratch->starts[0][row] = across == 1 ? corner + row * down : scratch->left[row];
+		if (across == 1)
+			continue;
+		if (!vn_spend(worker, vn_access_ns(across, block->length)))
 			return false;
-		vn_move(block + row * VN_GATHER_STRIDE, 1, corner + row * left->stride[AXIS_DOWN],
-			left->stride[AXIS_ACROSS], sizeof(u32), depth);
+		vn_move(scratch->left[row], 1, corner + row * down, across, sizeof(u32),
+			block->length);
 	}
 	return true;
 }
@@ -94,24 +105,23 @@ static int matmul_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	const struct vneuron_instruction *insn = step->insn;
 	const struct vneuron_operand *src = insn->src;
 	struct vn_product product;
+	u64 batch;
 	long row;
 
 	vn_product_locate(&product, step, shape_of(insn), tile);
+	batch = product.batch;
 	row = (long)product.row;
 	product.epilogue = &insn->param.matmul;
-	if (left_is_packed(insn)) {
-		product.left = element(&product, worker, &src[LEFT], row, 0);
-		product.left_stride = src[LEFT].stride[AXIS_DOWN];
-	} else {
-		product.gather = gather_strided;
-	}
-	product.right = element(&product, worker, &src[RIGHT], 0, 0);
+	product.find_rows = find_rows;
+	product.right = element(&product, worker, &src[RIGHT], batch, 0, 0);
+	product.next_right = element(&product, worker, &src[RIGHT],
+				     min(batch + 1, product.shape.batches - 1), 0, 0);
 	if (src[RIGHT].layout == VNEURON_LAYOUT_STRIDED)
 		product.right_strides = &src[RIGHT].stride[AXIS_DOWN];
-	product.dst = element(&product, worker, &insn->dst, row, product.column);
+	product.dst = element(&product, worker, &insn->dst, batch, row, product.column);
 	product.dst_stride = insn->dst.stride[AXIS_DOWN];
 	product.bias = vn_optional_element(worker, &src[BIAS], product.column);
-	product.residual = element(&product, worker, &src[RESIDUAL], row, product.column);
+	product.residual = element(&product, worker, &src[RESIDUAL], batch, row, product.column);
 	product.residual_stride = src[RESIDUAL].stride[AXIS_DOWN];
 	return vn_product_run(&product, worker);
 }

@@ -12,7 +12,7 @@
  * @param_size: bytes of the parameters that it reads
  * @verify: checks every operand and parameter that @run will use
  * @plan: cuts a verified step into tiles
- * @run: computes one tile, inside an FPU section; see vn_step_run_tile()
+ * @run: computes one tile, inside an FPU section; see vn_step_run()
  */
 struct vn_op {
 	u32 rank;

@@ -4,20 +4,13 @@
 
 #define PANEL VNEURON_PANEL_WIDTH
 
-/* A block of the left matrix stays in the L2 cache while the panels pass by. */
-#define MAX_TILE_ROWS 144U
-/* Every instruction set's register tile has a height that divides this. */
-#define ROW_MULTIPLE 6U
 /* Tiles of some tens of microseconds keep the threads level at the end of a step. */
-#define TILE_MACS (2ULL << 20)
+#define TILE_MACS (1ULL << 20)
 /* A tile cannot be shared or set aside, so a very deep one is made lower. */
 #define MAX_TILE_MACS (1ULL << 28)
-/* The narrowest tile that repays gathering its left matrix. */
-#define GATHER_COLUMNS 128U
 
-#define BLOCK_FLOATS (MAX_TILE_ROWS * VN_GATHER_STRIDE)
-static_assert((BLOCK_FLOATS + VN_BLOCK_DEPTH * PANEL) * sizeof(u32) <= VN_SCRATCH_SIZE,
-	      "a gathered block and a packed panel share the scratch");
+static_assert(sizeof(struct vn_product_scratch) <= VN_SCRATCH_SIZE, "the scratch is too small");
+static_assert(VN_BLOCK_DEPTH * VN_NARROWEST_TILE <= VN_BLOCK_WEIGHTS, "a block is too narrow");
 
 void vn_product_verify_epilogue(struct vn_verifier *verifier,
 				const struct vneuron_epilogue *epilogue)
@@ -35,21 +28,25 @@ static u32 even_share(u64 total, u32 most, u32 multiple)
 	return DIV_ROUND_UP(DIV_ROUND_UP(total, parts), multiple) * multiple;
 }
 
-void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, bool gathers)
+static long depth_of(const struct vn_product_shape *shape)
 {
-	u32 narrowest = gathers ? GATHER_COLUMNS : PANEL;
-	u64 rows = MAX_TILE_MACS / ((u64)shape.depth * narrowest), columns;
+	return (long)shape->segments * shape->length;
+}
 
-	rows = clamp_t(u64, rows - rows % ROW_MULTIPLE, ROW_MULTIPLE, MAX_TILE_ROWS);
-	step->tile_rows = even_share(shape.rows, rows, ROW_MULTIPLE);
+void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 narrowest)
+{
+	u64 depth = depth_of(&shape), rows = MAX_TILE_MACS / (depth * narrowest), columns;
 
-	columns = TILE_MACS / ((u64)step->tile_rows * shape.depth);
-	columns = clamp_t(u64, round_down(columns, PANEL), narrowest, VN_CHUNK);
-	step->tile_columns = even_share(shape.columns, columns, PANEL);
+	rows = clamp_t(u64, rows - rows % VN_STRIP_ROWS, VN_STRIP_ROWS, VN_TILE_ROWS);
+	step->tile_rows = even_share(shape.rows, rows, VN_STRIP_ROWS);
+
+	columns = round_down(TILE_MACS / (step->tile_rows * depth), VN_NARROWEST_TILE);
+	columns = clamp_t(u64, columns, narrowest, VN_CHUNK);
+	step->tile_columns = even_share(shape.columns, columns, VN_NARROWEST_TILE);
 
 	step->tiles = shape.batches * DIV_ROUND_UP(shape.rows, step->tile_rows) *
 		      DIV_ROUND_UP(shape.columns, step->tile_columns);
-	step->flops = 2 * shape.batches * shape.rows * shape.columns * shape.depth;
+	step->flops = 2 * shape.batches * shape.rows * shape.columns * depth;
 }
 
 void vn_product_locate(struct vn_product *product, const struct vn_step *step,
@@ -63,49 +60,10 @@ void vn_product_locate(struct vn_product *product, const struct vn_step *step,
 		.batch = tile / across / down,
 		.row = tile / across % down * step->tile_rows,
 		.column = tile % across * step->tile_columns,
-		.depth = shape.depth,
+		.shape = shape,
 	};
 	product->rows = min_t(u64, step->tile_rows, shape.rows - product->row);
 	product->columns = min(step->tile_columns, shape.columns - product->column);
-}
-
-/* Where the stored panel for the tile's @column reaches depth @k. */
-static const float *stored_panel(const struct vn_product *product, u32 column, u32 k)
-{
-	return product->right + (long)(product->column + column) * product->depth + (long)k * PANEL;
-}
-
-/* Points @gemm at its panel of the right matrix, making one if the matrix is strided. */
-static bool find_panel(const struct vn_product *product, struct vn_worker *worker,
-		       struct vn_gemm *gemm, u32 column, u32 k)
-{
-	float *panel = (float *)worker->scratch + BLOCK_FLOATS;
-	const s32 *stride = product->right_strides;
-	const float *corner;
-
-	if (!stride) {
-		gemm->panel = stored_panel(product, column, k);
-		if (column + PANEL < product->columns)
-			gemm->next_panel = stored_panel(product, column + PANEL, k);
-		else
-			gemm->next_panel = stored_panel(
-				product, 0, min(k + gemm->depth, product->depth - gemm->depth));
-		return true;
-	}
-
-	if (gemm->columns < PANEL)
-		memset(panel, 0, sizeof(u32) * gemm->depth * PANEL);
-	corner = product->right + (long)k * stride[0] +
-		 (long)(product->column + column) * stride[1];
-	for (long i = 0; i < gemm->depth; i++) {
-		if (!vn_spend(worker, vn_access_ns(stride[1], gemm->columns)))
-			return false;
-		vn_move(panel + i * PANEL, 1, corner + i * stride[0], stride[1], sizeof(u32),
-			gemm->columns);
-	}
-	gemm->panel = panel;
-	gemm->next_panel = panel;
-	return true;
 }
 
 struct vn_gemm_finish vn_epilogue_finish(u32 function, const struct vneuron_epilogue *epilogue)
@@ -119,41 +77,127 @@ struct vn_gemm_finish vn_epilogue_finish(u32 function, const struct vneuron_epil
 	};
 }
 
-static struct vn_gemm_finish finish_at(const struct vn_product *product, long row, u32 column)
+/* Where the stored panel for @column reaches depth @k. */
+static long panel_offset(const struct vn_product *product, long column, long k)
 {
-	struct vn_gemm_finish finish = vn_epilogue_finish(product->insn->function,
-							  product->epilogue);
-
-	finish.residual_stride = product->residual_stride;
-	if (product->bias)
-		finish.bias = product->bias + column;
-	if (product->residual)
-		finish.residual = product->residual + row * product->residual_stride + column;
-	return finish;
+	return column * depth_of(&product->shape) + k * PANEL;
 }
 
-/* Multiplies the tile's rows of @left, which starts at depth @k, by one panel. */
-static bool multiply_panel(const struct vn_product *product, struct vn_worker *worker,
-			   struct vn_gemm gemm, const float *left, u32 column, u32 k)
+/*
+ * The weights that follow @gemm's, at @column and @k: in this tile, or else in the
+ * next, which the same thread is likely to run. It stays inside the operand.
+ */
+static const float *upcoming_weights(const struct vn_product *product, const struct vn_gemm *gemm,
+				     long column, long k)
 {
-	const struct vn_kernels *kernels = worker->kernels;
-	long row_ns = 2L * VN_MISS_NS + gemm.depth * PANEL / kernels->macs_per_ns;
-	struct vn_gemm_finish finish;
+	const struct vn_product_shape *shape = &product->shape;
+	long depth = (long)gemm->segments * gemm->length, width = round_up(gemm->columns, PANEL);
+	long last = panel_offset(product, round_up(shape->columns, PANEL) - width,
+				 depth_of(shape) - depth);
+	long tile_end = (long)product->column + product->columns;
 
-	gemm.columns = min_t(u32, PANEL, product->columns - column);
-	gemm.accumulate = k > 0;
-	gemm.finish = k + gemm.depth == product->depth ? &finish : NULL;
-	if (!find_panel(product, worker, &gemm, column, k))
-		return false;
+	if (column + width < tile_end)
+		return product->right + min(panel_offset(product, column + width, k), last);
+	if (k + depth < depth_of(shape))
+		return product->right +
+		       min(panel_offset(product, product->column, k + depth), last);
+	if (tile_end < shape->columns)
+		return product->right + min(panel_offset(product, tile_end, 0), last);
+	return product->row + product->rows < shape->rows ? product->right : product->next_right;
+}
 
-	for (long row = 0; row < product->rows; row += gemm.rows) {
-		gemm.rows = min_t(long, kernels->gemm_rows, product->rows - row);
-		gemm.a = left + row * gemm.a_stride;
-		gemm.c = product->dst + row * gemm.c_stride + column;
-		finish = finish_at(product, row, column);
+/* Points @gemm at the right matrix from @column and @k on, making panels if it is strided. */
+static bool find_panels(const struct vn_product *product, struct vn_worker *worker,
+			struct vn_gemm *gemm, long column, long k)
+{
+	struct vn_product_scratch *scratch = worker->scratch;
+	struct vn_pack pack = { .depth = gemm->segments * gemm->length };
+
+	if (!product->right_strides) {
+		gemm->b = product->right + panel_offset(product, column, k);
+		gemm->panel_stride = depth_of(&product->shape) * PANEL;
+		gemm->prefetch = upcoming_weights(product, gemm, column, k);
+		return true;
+	}
+
+	gemm->b = scratch->panels;
+	gemm->panel_stride = (long)pack.depth * PANEL;
+	gemm->prefetch = gemm->b;
+	pack.down = product->right_strides[0];
+	pack.across = product->right_strides[1];
+	for (long at = 0; at < gemm->columns; at += PANEL) {
+		pack.panel = scratch->panels + at * pack.depth;
+		pack.src = product->right + k * pack.down + (column + at) * pack.across;
+		pack.columns = min_t(long, gemm->columns - at, PANEL);
+		if (!vn_spend(worker, min(pack.depth * vn_access_ns(pack.across, PANEL),
+					  PANEL * vn_access_ns(pack.down, pack.depth))))
+			return false;
+		worker->kernels->pack(&pack);
+	}
+	return true;
+}
+
+/*
+ * Multiplies the tile's rows by one block of weights, which stays in the L2 cache
+ * meanwhile. Each strip prefetches its share of the block after it.
+ */
+static bool multiply_strips(const struct vn_product *product, struct vn_worker *worker,
+			    struct vn_gemm gemm, u32 column, bool finishes)
+{
+	const struct vn_product_scratch *scratch = worker->scratch;
+	struct vn_gemm_finish finish = vn_epilogue_finish(product->insn->function,
+							  product->epilogue);
+	u32 strips = DIV_ROUND_UP(product->rows, VN_STRIP_ROWS);
+	u32 depth = gemm.segments * gemm.length, turns = depth / VN_PREFETCH_PERIOD;
+	u32 step = DIV_ROUND_UP(VN_PREFETCH_PERIOD * PANEL * (u32)sizeof(u32), strips);
+	u32 hop = (depth * PANEL * (u32)sizeof(u32) - step * turns) / max(strips - 1, 1U);
+	long row_ns = (gemm.segments + 2L) * VN_MISS_NS + (depth + 2L * PANEL) *
+								  round_up(gemm.columns, PANEL) /
+								  worker->kernels->macs_per_ns;
+	/* As even as can be: a strip of under four rows cannot hide the latency of an FMA. */
+	u32 least = product->rows / strips, taller = product->rows % strips;
+	long row = 0;
+
+	gemm.prefetch_step = step;
+	gemm.finish = finishes ? &finish : NULL;
+	finish.bias = product->bias ? product->bias + column : NULL;
+	finish.residual_stride = product->residual_stride;
+	for (u32 strip = 0; strip < strips; strip++, row += gemm.rows) {
+		gemm.rows = least + (strip < taller);
+		gemm.a = &scratch->starts[0][row];
+		gemm.c = product->dst + row * product->dst_stride + column;
+		if (product->residual)
+			finish.residual = product->residual + row * finish.residual_stride + column;
 		if (!vn_spend(worker, gemm.rows * row_ns))
 			return false;
-		kernels->gemm(&gemm);
+		worker->kernels->gemm(&gemm);
+		gemm.prefetch += hop;
+	}
+	return true;
+}
+
+static bool multiply_block(const struct vn_product *product, struct vn_worker *worker,
+			   const struct vn_block *block)
+{
+	long k = (long)block->first_segment * product->shape.length + block->offset;
+	u32 depth = block->segments * block->length;
+	u32 width = round_down(VN_BLOCK_WEIGHTS / depth, VN_NARROWEST_TILE);
+	struct vn_gemm gemm = {
+		.a_pitch = VN_TILE_ROWS,
+		.segments = block->segments,
+		.length = block->length,
+		.c_stride = product->dst_stride,
+		.accumulate = k > 0,
+	};
+
+	if (!product->find_rows(product, worker, block))
+		return false;
+	for (u32 column = 0; column < product->columns; column += width) {
+		gemm.columns = min(width, product->columns - column);
+		if (!find_panels(product, worker, &gemm, (long)product->column + column, k) ||
+		    !multiply_strips(product, worker, gemm, column,
+				     k + depth == depth_of(&product->shape)))
+			return false;
 	}
 	return true;
 }
@@ -171,24 +215,26 @@ static bool apply_function(const struct vn_product *product, struct vn_worker *w
 	return true;
 }
 
+/* The blocks depend on the shape alone, since their sums are rounded one by one. */
 int vn_product_run(const struct vn_product *product, struct vn_worker *worker)
 {
-	u32 block_depth = even_share(product->depth, VN_BLOCK_DEPTH, 16);
+	const struct vn_product_shape *shape = &product->shape;
+	u32 length = even_share(shape->length, VN_BLOCK_DEPTH, 16);
+	u32 most = clamp_t(u32, VN_BLOCK_DEPTH / shape->length, 1, VN_BLOCK_SEGMENTS);
+	u32 segments = even_share(shape->segments, most, 1);
 
-	for (u32 k = 0; k < product->depth; k += block_depth) {
-		const float *left = product->left ? product->left + k : worker->scratch;
-		struct vn_gemm gemm = {
-			.depth = min(block_depth, product->depth - k),
-			.a_stride = product->left ? product->left_stride : VN_GATHER_STRIDE,
-			.c_stride = product->dst_stride,
-		};
+	for (u32 segment = 0; segment < shape->segments; segment += segments) {
+		for (u32 offset = 0; offset < shape->length; offset += length) {
+			struct vn_block block = {
+				.first_segment = segment,
+				.segments = min(segments, shape->segments - segment),
+				.offset = offset,
+				.length = min(length, shape->length - offset),
+			};
 
-		if (!product->left &&
-		    !product->gather(product, worker, worker->scratch, k, gemm.depth))
-			return -EINTR;
-		for (u32 column = 0; column < product->columns; column += PANEL)
-			if (!multiply_panel(product, worker, gemm, left, column, k))
+			if (!multiply_block(product, worker, &block))
 				return -EINTR;
+		}
 	}
 	if (!vn_finish_applies(product->insn->function) && !apply_function(product, worker))
 		return -EINTR;

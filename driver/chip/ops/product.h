@@ -8,15 +8,42 @@
 
 #include "chip/ops/op.h"
 
-/* The deepest block, and the distance between the rows of a gathered one. */
-#define VN_BLOCK_DEPTH 384U
-#define VN_GATHER_STRIDE (VN_BLOCK_DEPTH + 16L)
+#define VN_NARROWEST_TILE 64U
+/* The largest tile, and the largest block of it. */
+#define VN_TILE_ROWS 216U
+#define VN_BLOCK_DEPTH 768U
+#define VN_BLOCK_SEGMENTS 32U
+#define VN_BLOCK_WEIGHTS 49152U
 
+/* Each row of the left matrix is @segments runs of @length adjacent elements. */
 struct vn_product_shape {
 	u64 batches;
 	u64 rows;
 	u32 columns;
-	u32 depth;
+	u32 segments;
+	u32 length;
+};
+
+/* A stretch of the depth: whole segments, or else a part of one that starts at @offset. */
+struct vn_block {
+	u32 first_segment;
+	u32 segments;
+	u32 offset;
+	u32 length;
+};
+
+/**
+ * struct vn_product_scratch - how a product uses the worker's scratch
+ * @starts: of the block's segments, for each row of the tile
+ * @left: copies of those that lie nowhere as they are. The padding spreads them over the cache.
+ * @zeroes: stands for a segment outside the image
+ * @panels: the block of a right matrix that is not stored in panels
+ */
+struct vn_product_scratch {
+	const float *starts[VN_BLOCK_SEGMENTS][VN_TILE_ROWS];
+	float left[VN_TILE_ROWS][VN_BLOCK_DEPTH + 16];
+	float zeroes[VN_BLOCK_DEPTH];
+	float panels[VN_BLOCK_WEIGHTS];
 };
 
 /**
@@ -28,12 +55,10 @@ struct vn_product_shape {
  * @column: its first column, at the start of a panel
  * @rows: its height
  * @columns: its width
- * @depth: of the product
- * @left: the left matrix at @row, where it has a stride of 1 along the depth
- * @left_stride: between its rows
- * @gather: otherwise, writes @depth elements of each of the tile's rows, from
- *	element @first on, to @block. Returns false if the worker was told to stop.
+ * @shape: of the whole
+ * @find_rows: fills in the scratch's starts. Returns false if the worker was told to stop.
  * @right: the whole right matrix
+ * @next_right: that of the next product, if there is one; else the same
  * @right_strides: its two strides, or NULL if it is in panels
  * @dst: the result at @row and @column
  * @dst_stride: between its rows
@@ -49,12 +74,11 @@ struct vn_product {
 	u32 column;
 	u32 rows;
 	u32 columns;
-	u32 depth;
-	const float *left;
-	long left_stride;
-	bool (*gather)(const struct vn_product *product, struct vn_worker *worker, float *block,
-		       u32 first, u32 depth);
+	struct vn_product_shape shape;
+	bool (*find_rows)(const struct vn_product *product, struct vn_worker *worker,
+			  const struct vn_block *block);
 	const float *right;
+	const float *next_right;
 	const s32 *right_strides;
 	float *dst;
 	long dst_stride;
@@ -74,8 +98,8 @@ static inline bool vn_finish_applies(u32 function)
 	return function == VNEURON_FN_IDENTITY || function == VNEURON_FN_CLIP;
 }
 
-/* @gathers says that the left matrix will be gathered, which is repeated for each tile across. */
-void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, bool gathers);
+/* Each tile across finds its rows anew. If that is costly, ask for a wide @narrowest. */
+void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 narrowest);
 /* Starts @product with the place and size of @tile. The opcode adds its operands. */
 void vn_product_locate(struct vn_product *product, const struct vn_step *step,
 		       struct vn_product_shape shape, u64 tile);

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "chip/ops/op.h"
 
+/* Under a millisecond of products: that long, a core that wakes may wait for its turn. */
+#define SPAN_FLOPS (64ULL << 20)
+#define MAX_SPAN 32
+
 static const struct vn_op *const ops[] = {
 	[VNEURON_OP_COPY] = &vn_copy_op,	   [VNEURON_OP_ELEMENTWISE] = &vn_elementwise_op,
 	[VNEURON_OP_GATHER] = &vn_gather_op,	   [VNEURON_OP_REDUCE] = &vn_reduce_op,
@@ -47,15 +51,18 @@ enum vneuron_reject vn_step_prepare(struct vn_step *step, const struct vneuron_i
 
 	*step = (struct vn_step){ .insn = insn };
 	op->plan(step);
+	step->span = clamp_t(u64, SPAN_FLOPS / (step->flops / step->tiles + 1), 1, MAX_SPAN);
 	return VNEURON_REJECT_NONE;
 }
 
-int vn_step_run_tile(const struct vn_step *step, struct vn_worker *worker, u64 tile)
+int vn_step_run(const struct vn_step *step, struct vn_worker *worker, u64 first_tile, u64 count)
 {
-	int err;
+	const struct vn_op *op = ops[step->insn->opcode];
+	int err = 0;
 
 	vn_section_begin(worker);
-	err = ops[step->insn->opcode]->run(step, worker, tile);
+	for (u64 i = 0; i < count && !err; i++)
+		err = op->run(step, worker, first_tile + i);
 	vn_section_end(worker);
 	return err;
 }

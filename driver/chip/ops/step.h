@@ -12,6 +12,7 @@
  * @insn: in memory that no client can reach
  * @tiles: independent pieces, at least one, which any threads may run in any order
  * @flops: arithmetic operations, for the counters
+ * @span: the most tiles that a thread should take at once
  * @tile_rows: rows of the output in one tile, as the opcode counts rows
  * @tile_columns: likewise, where the opcode splits rows
  */
@@ -19,6 +20,7 @@ struct vn_step {
 	const struct vneuron_instruction *insn;
 	u64 tiles;
 	u64 flops;
+	u32 span;
 	u32 tile_rows;
 	u32 tile_columns;
 };
@@ -31,6 +33,6 @@ enum vneuron_reject vn_step_prepare(struct vn_step *step, const struct vneuron_i
 				    const u64 *slot_sizes, u32 slot_count);
 
 /* Returns 0, -ERANGE for an index out of range, or -EINTR if the worker was told to stop. */
-int vn_step_run_tile(const struct vn_step *step, struct vn_worker *worker, u64 tile);
+int vn_step_run(const struct vn_step *step, struct vn_worker *worker, u64 first_tile, u64 count);
 
 #endif

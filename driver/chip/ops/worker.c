@@ -25,13 +25,17 @@ bool vn_section_renew(struct vn_worker *worker)
 
 const struct vn_kernels *vn_kernels_select(const char *limit)
 {
-	if (limit && !strcmp(limit, "plain"))
-		return &vn_plain_kernels;
-	if (limit && strcmp(limit, "avx2") != 0)
-		return NULL;
-#ifdef __x86_64__
-	if (vn_cpu_has_avx2())
-		return &vn_avx2_kernels;
-#endif
-	return &vn_plain_kernels;
+	const struct {
+		const struct vn_kernels *kernels;
+		bool runs;
+	} ladder[] = { { &vn_plain_kernels, true }, VN_HOST_KERNELS };
+	const struct vn_kernels *best = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(ladder); i++) {
+		if (ladder[i].runs)
+			best = ladder[i].kernels;
+		if (limit && !strcmp(limit, ladder[i].kernels->name))
+			return best;
+	}
+	return limit ? NULL : best;
 }

@@ -13,7 +13,7 @@
 #include "chip/kernels/kernels.h"
 
 #define VN_SECTION_NS 100000
-#define VN_SCRATCH_SIZE (512U << 10)
+#define VN_SCRATCH_SIZE (1U << 20)
 /* Reaching for memory that may be anywhere, and so in no cache. */
 #define VN_MISS_NS 24
 

@@ -121,7 +121,7 @@ static int read_settings(struct settings *settings)
 
 	settings->kernels = vn_kernels_select(isa);
 	if (!settings->kernels)
-		return vn_fail(-EINVAL, "VNEURON_ISA is '%s'; set it to plain or avx2", isa);
+		return vn_fail(-EINVAL, "VNEURON_ISA is '%s'; set it to " VN_HOST_ISAS, isa);
 
 	if (!threads)
 		settings->threads = min_t(u64, vn_usable_cpus(), MAX_THREADS);
