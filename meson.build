@@ -19,6 +19,7 @@ install_headers('uapi/vneuron_accel.h', 'uapi/vneuron_isa.h', subdir: 'vneuron')
 
 subdir('driver/chip')
 subdir('userspace')
+subdir('tests/bench')
 if get_option('tests')
   subdir('tests')
 endif

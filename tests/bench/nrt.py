@@ -18,6 +18,8 @@ Array = NDArray[Any]
 NO_FRAMEWORK = 1
 PLACEMENT_VIRTUAL = 2
 USAGE_INPUT = 0
+QUERY_DEVICE = 0
+QUERY_COUNTERS = 2
 DTYPES = {2: "int8", 3: "uint8", 7: "float16", 8: "int32", 10: "float32", 12: "int64"}
 
 
@@ -44,13 +46,20 @@ class Library:
         if status:
             raise RuntimeError(f"{function}: {self.c.nrt_get_status_as_str(status).decode()}")
 
-    def compute_threads(self) -> int:
-        """What the device reports. libnrt cannot ask, but it brings libvneuron along."""
-        machine, info = c_void_p(), (c_uint32 * 7)()  # drm_vneuron_device_info, up to threads
+    def _query(self, kind: int, record: ctypes.Array[Any]) -> int:
+        """The last field that fits the record. libnrt cannot ask, but libvneuron can."""
+        machine = c_void_p()
         if self.c.vneuron_open(byref(machine)) == 0:
-            self.c.vneuron_query(machine, 0, 0, info, c_size_t(ctypes.sizeof(info)), 1)
+            self.c.vneuron_query(machine, 0, kind, record, c_size_t(ctypes.sizeof(record)), 1)
             self.c.vneuron_close(machine)
-        return int(info[-1])
+        return int(record[-1])
+
+    def compute_threads(self) -> int:
+        return self._query(QUERY_DEVICE, (c_uint32 * 7)())
+
+    def operations(self) -> int:
+        """The arithmetic that core 0 has done so far."""
+        return self._query(QUERY_COUNTERS, (c_uint64 * 4)())
 
 
 @dataclass
@@ -122,8 +131,8 @@ class Model:
 
 
 @contextmanager
-def loaded(prefix: Path, vneff: Path, threads: int) -> Iterator[Model]:
-    """Opens the runtime for one model, and makes sure that it computes on that many threads."""
+def runtime(prefix: Path, threads: int) -> Iterator[Library]:
+    """Opens the runtime, and makes sure that it computes on that many threads."""
     library = Library(prefix)
     with ExitStack() as cleanup:
         os.environ["VNEURON_THREADS"] = str(threads)
@@ -132,4 +141,10 @@ def loaded(prefix: Path, vneff: Path, threads: int) -> Iterator[Model]:
         cleanup.callback(library.c.nrt_close)
         if (actual := library.compute_threads()) != threads:
             raise RuntimeError(f"the device computes on {actual} threads, not {threads}")
+        yield library
+
+
+@contextmanager
+def loaded(prefix: Path, vneff: Path, threads: int) -> Iterator[Model]:
+    with runtime(prefix, threads) as library, ExitStack() as cleanup:
         yield Model(library, vneff, cleanup)

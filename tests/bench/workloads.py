@@ -62,8 +62,7 @@ class Workload:
         images = (patches + random.normal(scale=0.3, size=patches.shape)).astype(np.float32)
         return {"pixel_values" if self.name in ("resnet50", "vit") else "x": images}
 
-    def compile(self, prefix: Path, folder: Path) -> Path:
-        vneff = folder / f"{self.name}.vneff"
+    def compile_command(self, prefix: Path, vneff: Path) -> list[str]:
         command = [
             f"{prefix}/bin/vneuron",
             "compile",
@@ -73,7 +72,11 @@ class Workload:
         ]
         for name, array in self.inputs(0).items():
             command += ["--shape", f"{name}={'x'.join(map(str, array.shape))}"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return command
+
+    def compile(self, prefix: Path, folder: Path) -> Path:
+        vneff = folder / f"{self.name}-{self.batch}.vneff"
+        subprocess.run(self.compile_command(prefix, vneff), check=True, stdout=subprocess.DEVNULL)
         return vneff
 
 

@@ -27,6 +27,9 @@ def full(*values):
         full("resnet18", 3, 0),
         full("resnet50", 1, 0),
         full("resnet50", 2, 0),
+        full("mobilenet", 1, 0),
+        full("mobilenet", 5, 0),
+        full("vit", 1, 0),
     ],
 )
 def test_matches_onnx_runtime_on_any_number_of_threads(name, batch, tokens, tmp_path):
@@ -62,5 +65,13 @@ def test_distilbert_tells_love_from_hate(tmp_path):
 def test_the_benchmark_prints_a_row_for_each_thread_count():
     arguments = ("minilm", "--tokens", 16, "--rounds", 3)
     result = run(TOP / "scripts/bench", *arguments, env={"BUILD": str(BUILD)})
-    rows = [line.split()[:3] for line in result.stdout.splitlines()]
-    assert rows == [["model", "batch", "threads"], ["minilm", "1", "1"], ["minilm", "1", "2"]]
+    rows = [line.split()[:3] for line in result.stdout.splitlines()[1:]]
+    assert rows[:3] == [["model", "batch", "threads"], ["minilm", "1", "1"], ["minilm", "1", "2"]]
+    assert rows[3] == ["geometric", "mean", "of"]
+
+
+@pytest.mark.full
+def test_the_benchmark_of_costs_prints_each_kind():
+    result = run(TOP / "scripts/bench", "--costs", "--rounds", 2, env={"BUILD": str(BUILD)})
+    kinds = {line.split(",")[0] for line in result.stdout.splitlines()[1:]}
+    assert kinds == {"round trip", "load", "compile", "memory", "batch", "depth", "system calls"}

@@ -25,6 +25,10 @@ CASES.add("uneven-pads", lambda g: conv(g, pads=[3, 0, 1, 5]))
 CASES.add("small-image", lambda g: conv(g, (7, 7), 256, 256))
 CASES.add("residual", lambda g: g.Relu(g.Add(conv(g), g.x(1, 32, 14, 14))))
 CASES.add("broadcast-residual", lambda g: g.Add(conv(g), g.x(14, 1)))
+CASES.add(
+    "groups-of-images",
+    lambda g: g.Relu(g.Add(conv(g, (56, 56), batch=5), g.x(5, 32, 56, 56))),
+)
 CASES.add("scaled", lambda g: g.Mul(conv(g), 0.25))
 CASES.add("activation", lambda g: g.Tanh(g.Div(conv(g), 40.0)))
 CASES.add("chain", lambda g: g.Conv(g.Relu(conv(g)), g.w(48, 32, 3, 3), pads=PADS))
@@ -36,12 +40,16 @@ def points(path, *options):
     return [int(count) for count in re.findall(r"spread .*\n.* matmul +1x(\d+)x", listing)]
 
 
-@pytest.mark.parametrize("isa", ["plain", "avx2"])
+@pytest.mark.parametrize("isa", ["plain", "avx512"])
 @pytest.mark.parametrize("name", CASES)
 def test_matches_onnx_runtime(tmp_path, monkeypatch, name, isa):
     monkeypatch.setenv("VNEURON_ISA", isa)
     path = check(tmp_path, *CASES[name])
-    assert points(path) == {"small-image": [16], "chain": [36, 36]}.get(name, [36])
+    assert points(path) == {
+        "small-image": [16],
+        "chain": [36, 36],
+        "groups-of-images": [36] * 3,
+    }.get(name, [36])
 
 
 @pytest.mark.parametrize(

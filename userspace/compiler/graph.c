@@ -41,6 +41,7 @@ void *graph_alloc(struct graph *graph, size_t count, size_t size)
 	if (graph->err)
 		return NULL;
 	memory = calloc(max_t(size_t, count, 1), size);
+	vn_prefer_hugepages(memory, count * size);
 	return graph_keep(graph, memory, free) ? memory : NULL;
 }
 

@@ -20,6 +20,11 @@
 #define WORTHWHILE 0.8
 /* Intermediate tensors stay within an instruction's strides. */
 #define MAX_POINTS (1LL << 30)
+/* A batch goes through in groups of images whose points stay in the cache... */
+#define CACHED_POINTS (1LL << 20)
+/* ...but that give the weights enough rows, and do not swell the program. */
+#define ENOUGH_ROWS 128
+#define MAX_GROUPS 64
 
 struct tiling {
 	int tile;
@@ -162,31 +167,56 @@ static struct nest transform_nest(u32 opcode, const struct tiling *tiling,
 	return nest;
 }
 
+/* The operands of a convolution, channels-last, for some or all of its images. */
+struct images {
+	struct tensor input;
+	struct tensor output;
+	struct operand residual;
+};
+
 static struct tensor spread(struct graph *graph, const struct value *conv,
-			    const struct tiling *tiling)
+			    const struct tiling *tiling, const struct images *images)
 {
-	struct tensor image = image_of(graph, &conv->in[IN_LEFT]->tensor);
-	struct tensor points = new_points(graph, tiling, shape_last(&image.shape));
-	struct nest nest = transform_nest(VNEURON_OP_SPREAD, tiling, &image);
+	struct tensor points = new_points(graph, tiling, shape_last(&images->input.shape));
+	struct nest nest = transform_nest(VNEURON_OP_SPREAD, tiling, &images->input);
 
 	nest.insn.param.winograd.pad[0] = conv->window[0].pad;
 	nest.insn.param.winograd.pad[1] = conv->window[1].pad;
 	nest.operand[0] = inner_operand(&points);
-	nest.operand[1] = inner_operand(&image);
+	nest.operand[1] = inner_operand(&images->input);
 	emit(graph, &nest);
 	return points;
 }
 
-static void collect(struct graph *graph, struct value *conv, const struct tiling *tiling,
-		    const struct tensor *sums)
+static struct tensor multiply(struct graph *graph, const struct value *conv,
+			      const struct tiling *tiling, const struct tensor *points,
+			      const struct operand *weights)
 {
-	struct tensor image = image_of(graph, place_image(graph, conv));
-	struct nest nest = transform_nest(VNEURON_OP_COLLECT, tiling, &image);
+	const s64 *filters = shape_of(conv->in[IN_RIGHT])->dim;
+	struct tensor sums = new_points(graph, tiling, filters[0]);
+	struct nest product = {
+		.insn.opcode = VNEURON_OP_MATMUL,
+		.insn.param.matmul.scale = bits_of(conv->scale),
+		.loops = SHAPE(tiling->points),
+		.inner = SHAPE(shape_volume(&tiling->tiles), filters[0], filters[1]),
+		.fixed_loops = 2,
+		.operand = { looped_operand(&sums, 2), looped_operand(points, 2), *weights },
+	};
+
+	emit(graph, &product);
+	return sums;
+}
+
+static void collect(struct graph *graph, const struct value *conv, const struct tiling *tiling,
+		    const struct tensor *sums, const struct images *images)
+{
+	const struct tensor *image = &images->output;
+	struct nest nest = transform_nest(VNEURON_OP_COLLECT, tiling, image);
 	struct nest activation = {
 		.insn.opcode = VNEURON_OP_ELEMENTWISE,
 		.insn.function = conv->function,
-		.loops = image.shape,
-		.operand = { looped_operand(&image, 0), looped_operand(&image, 0) },
+		.loops = image->shape,
+		.operand = { looped_operand(image, 0), looped_operand(image, 0) },
 	};
 
 	if (conv->function == VNEURON_FN_CLIP) {
@@ -194,32 +224,46 @@ static void collect(struct graph *graph, struct value *conv, const struct tiling
 		nest.insn.param.winograd.scalars = (struct vneuron_scalars){ bits_of(conv->alpha),
 									     bits_of(conv->beta) };
 	}
-	nest.operand[0] = inner_operand(&image);
+	nest.operand[0] = inner_operand(image);
 	nest.operand[1] = inner_operand(sums);
 	nest.operand[1 + IN_BIAS] = vector_operand(graph, conv->in[IN_BIAS],
-						   shape_last(&image.shape));
-	nest.operand[1 + IN_RESIDUAL] = residual_image(graph, conv);
+						   shape_last(&image->shape));
+	nest.operand[1 + IN_RESIDUAL] = images->residual;
 	emit(graph, &nest);
 	if (nest.insn.function != conv->function)
 		emit(graph, &activation);
+}
+
+static s64 images_in_group(const struct tiling *tiling, s64 channels)
+{
+	s64 images = tiling->tiles.dim[0], rows = shape_span(&tiling->tiles, 1, 3);
+	s64 most = max(CACHED_POINTS / (tiling->points * rows * channels),
+		       DIV_ROUND_UP(ENOUGH_ROWS, rows));
+
+	return DIV_ROUND_UP(images, min_t(s64, DIV_ROUND_UP(images, most), MAX_GROUPS));
 }
 
 void lower_winograd(struct graph *graph, struct value *conv, const struct tensor *panels, int tile)
 {
 	const s64 *filters = shape_of(conv->in[IN_RIGHT])->dim;
 	struct tiling tiling = tile_with(conv, tile);
-	struct tensor points = spread(graph, conv, &tiling),
-		      sums = new_points(graph, &tiling, filters[0]);
-	struct nest product = {
-		.insn.opcode = VNEURON_OP_MATMUL,
-		.insn.param.matmul.scale = bits_of(conv->scale),
-		.loops = SHAPE(tiling.points),
-		.inner = SHAPE(shape_volume(&tiling.tiles), filters[0], filters[1]),
-		.fixed_loops = 2,
-		.operand = { looped_operand(&sums, 2), looped_operand(&points, 2),
-			     transform_filters(graph, panels, &tiling, filters[1], filters[0]) },
-	};
+	struct operand weights = transform_filters(graph, panels, &tiling, filters[1], filters[0]);
+	s64 batch = tiling.tiles.dim[0], group = images_in_group(&tiling, filters[0] + filters[1]);
+	struct images all;
 
-	emit(graph, &product);
-	collect(graph, conv, &tiling, &sums);
+	all.input = image_of(graph, &conv->in[IN_LEFT]->tensor);
+	all.output = image_of(graph, place_image(graph, conv));
+	all.residual = residual_image(graph, conv);
+	for (s64 first = 0; first < batch && !graph->err; first += group) {
+		s64 count = min(group, batch - first);
+		struct images some = { tensor_slice(&all.input, 0, first, count),
+				       tensor_slice(&all.output, 0, first, count), all.residual };
+		struct tensor points;
+
+		some.residual.offset += first * all.residual.inner_stride[0];
+		tiling.tiles.dim[0] = count;
+		points = spread(graph, conv, &tiling, &some);
+		points = multiply(graph, conv, &tiling, &points, &weights);
+		collect(graph, conv, &tiling, &points, &some);
+	}
 }

@@ -194,6 +194,7 @@ int vneff_allocate(struct vneff *model, struct vn_blob *file)
 {
 	file->size = lay_out(model).end;
 	file->data = calloc(1, file->size);
+	vn_prefer_hugepages(file->data, file->size);
 	if (!file->data)
 		return vn_out_of_memory();
 	find_sections(model, file->data);

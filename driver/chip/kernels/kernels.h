@@ -116,6 +116,7 @@ struct vn_patch {
 	u32 channels;
 	float *points;
 	long point_stride;
+	long next; /* from these points to the next tile's, or 0 */
 	/* Row by row: the (tile + 2)^2 to read, or the tile^2 to write, where NULL is left out. */
 	float *pixels[VN_PATCH_SIDE * VN_PATCH_SIDE];
 };

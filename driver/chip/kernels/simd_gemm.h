@@ -12,6 +12,8 @@
 
 #define PANEL VNEURON_PANEL_WIDTH
 #define TILE_WIDTH (1L * TILE_VECTORS * LANES)
+/* A panel is as wide as a cache line. */
+#define panels_in(vectors) DIV_ROUND_UP((vectors)*LANES, PANEL)
 
 struct tile {
 	const float *b;
@@ -58,7 +60,7 @@ static __always_inline void sum_tile(vec sum[][TILE_VECTORS], long rows, long ve
 		for (; k % VN_PREFETCH_PERIOD; k++, b += PANEL)
 			multiply_add(sum, rows, vectors, ends, k, b, panel_stride);
 		while (k) {
-			unrolled(p, DIV_ROUND_UP(vectors * LANES, PANEL))
+			unrolled(p, panels_in(vectors))
 				__builtin_prefetch((const float *)prefetch + p * panel_stride, 0,
 						   2);
 			unrolled(i, VN_PREFETCH_PERIOD)
@@ -70,6 +72,13 @@ static __always_inline void sum_tile(vec sum[][TILE_VECTORS], long rows, long ve
 			conceal(k);
 		}
 	}
+}
+
+static __always_inline void prefetch_rows(long rows, long vectors, const float *src, long stride)
+{
+	unrolled(r, rows)
+		unrolled(p, panels_in(vectors))
+			__builtin_prefetch(src + r * stride + p * PANEL);
 }
 
 static __always_inline void add_rows(vec sum[][TILE_VECTORS], long rows, long vectors,
@@ -105,14 +114,12 @@ static __always_inline void run_tile(long rows, long vectors, const struct vn_ge
 	long c_stride = tile->c_stride;
 	float *c = tile->c;
 
-	unrolled(r, rows) {
+	unrolled(r, rows)
 		unrolled(v, vectors)
 			sum[r][v] = splat(0);
-		__builtin_prefetch(c + r * c_stride, 1);
-	}
+	prefetch_rows(rows, vectors, c, c_stride);
 	if (tile->residual)
-		unrolled(r, rows)
-			__builtin_prefetch(tile->residual + r * tile->residual_stride);
+		prefetch_rows(rows, vectors, tile->residual, tile->residual_stride);
 
 	sum_tile(sum, rows, vectors, gemm, tile);
 	if (gemm->accumulate)

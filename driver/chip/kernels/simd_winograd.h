@@ -87,6 +87,9 @@ static __always_inline void collect_vector(long tile, const struct vn_patch *pat
 		unrolled(y, side)
 			line[y] = load_part(points + (y * side + x) * stride, lanes, 0);
 		collect_line(tile, line);
+		/* These are more streams than a CPU follows by itself. */
+		unrolled(y, side)
+			__builtin_prefetch(points + (y * side + x) * stride + patch->next);
 		unrolled(y, tile)
 			down[y][x] = line[y];
 	}

@@ -40,12 +40,15 @@ static bool fold_window(const struct vneuron_instruction *insn, struct vn_worker
 {
 	const struct vneuron_window *window = insn->param.pool;
 	float *dst = vn_walk_element(walk, worker, &insn->dst);
-	const struct vneuron_operand *src = &insn->src[0];
-	const float *rows[MAX_ROWS] = { neutral };
-	long image = (long)walk->index[DIM_IMAGES] * src->stride[DIM_IMAGES];
+	const s32 *stride = insn->src[0].stride;
+	const float *image = vn_element(worker, &insn->src[0],
+					(long)walk->index[DIM_IMAGES] * stride[DIM_IMAGES] +
+						walk->index[DIM_CHANNELS]);
+	const float *rows[MAX_ROWS];
 	u32 row_count = 1;
 	long y, x;
 
+	rows[0] = neutral;
 	for (u32 tap_y = 0; tap_y < window[0].size; tap_y++) {
 		bool inside = vn_window_tap(&window[0], walk->index[DIM_HEIGHT], tap_y, &y);
 
@@ -61,10 +64,8 @@ static bool fold_window(const struct vneuron_instruction *insn, struct vn_worker
 				rows[0] = dst;
 				row_count = 1;
 			}
-			rows[row_count++] = vn_element(worker, src,
-						       image + y * src->stride[DIM_HEIGHT] +
-							       x * src->stride[DIM_WIDTH] +
-							       walk->index[DIM_CHANNELS]);
+			rows[row_count++] = image +
+					    (y * stride[DIM_HEIGHT] + x * stride[DIM_WIDTH]);
 		}
 	}
 	worker->kernels->fold_rows(insn->function, dst, rows, row_count, walk->run);

@@ -115,6 +115,7 @@ static int next_patch(struct vn_patch *patch, const struct vneuron_instruction *
 	patch->points = vn_element(worker, points,
 				   number * points->stride[1] + walk->index[DIM_CHANNELS]);
 	patch->point_stride = points->stride[0];
+	patch->next = number + 1UL < vn_volume(insn, DIM_CHANNELS) ? points->stride[1] : 0;
 	/* Two passes of at most six multiply-adds for each point, and its two rows. */
 	return vn_spend(worker,
 			points_of(insn) * (2L * VN_MISS_NS +

@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: MIT
+"""What vneuron costs besides a model's latency: each figure beside its target."""
+
+import ctypes
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+import nrt
+from timing import medians
+from workloads import MODELS, TOP, Reference, Workload
+
+ROW = "{:<62} {:>8} {:>7}"
+Row = tuple[str, float, float]
+
+
+class Costs:
+    def __init__(self, prefix: Path, folder: Path, rounds: int) -> None:
+        self.prefix, self.folder, self.rounds = prefix, folder, rounds
+        self.tool = prefix / "bin/vneuron"
+
+    def chain(self, operator: str, shape: Sequence[int], weights: Sequence[int], n: int) -> Path:
+        """Compiles n layers of one operator, each with weights of its own."""
+        values = np.random.default_rng(0).normal(size=(n, *weights)) / np.prod(weights[1:]) ** 0.5
+        names = [f"x{i}" for i in range(n + 1)]
+        options = {"auto_pad": "SAME_UPPER"} if operator == "Conv" else {}
+        graph = helper.make_graph(
+            [
+                helper.make_node(operator, [names[i], f"w{i}"], [names[i + 1]], **options)  # type: ignore[arg-type]
+                for i in range(n)
+            ],
+            "chain",
+            [helper.make_tensor_value_info(names[0], onnx.TensorProto.FLOAT, shape)],
+            [helper.make_tensor_value_info(names[n], onnx.TensorProto.FLOAT, shape)],
+            [numpy_helper.from_array(w.astype(np.float32), f"w{i}") for i, w in enumerate(values)],
+        )
+        source, vneff = self.folder / "chain.onnx", self.folder / f"{operator}-{n}.vneff"
+        onnx.save(helper.make_model(graph), source)
+        subprocess.check_output([self.tool, "compile", source, "-o", vneff])
+        return vneff
+
+    def round_trip(self) -> Iterator[Row]:
+        command = [self.tool, "bench", self.chain("Add", [1], [1], 1)]
+        text = subprocess.check_output(command, env=os.environ | {"VNEURON_THREADS": "1"})
+        yield "round trip, one element, in µs", 1e6 / figure(rb"([\d.]+) a second", text), 2
+
+    def start_up(self, workload: Workload) -> Iterator[Row]:
+        vneff = workload.compile(self.prefix, self.folder)
+        command, data = workload.compile_command(self.prefix, vneff), vneff.read_bytes()
+        with nrt.runtime(self.prefix, 2) as library:
+
+            def load() -> None:
+                handle, size = ctypes.c_void_p(), ctypes.c_size_t(len(data))
+                library.call("nrt_load", data, size, -1, -1, ctypes.byref(handle))
+                library.call("nrt_unload", handle)
+
+            contenders = [lambda: Reference(workload, 2), load]
+            if workload.name == "resnet50":
+                contenders.append(lambda: subprocess.check_output(command))
+            session, loading, *compiling = medians(contenders, min(self.rounds, 9))
+        yield f"load, {workload.name}, over ORT's session creation", loading / session, 0.5
+        for seconds in compiling:
+            yield f"compile, {workload.name}, over ORT's session creation", seconds / session, 3
+        yield f"memory, {workload.name}, MB over weights and activations", self.excess(vneff), 32
+        vneff.unlink()
+
+    def excess(self, vneff: Path) -> float:
+        planned = figure(
+            rb"\((\d+) bytes\)", subprocess.check_output([self.tool, "inspect", vneff])
+        )
+        command = [self.tool, "bench", vneff, "--runs", "1000000", "--verbose"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+            try:
+                # It speaks once the model is loaded. The peak is counted anew from then on.
+                assert process.stderr and process.stderr.readline()
+                Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+                time.sleep(1)
+                status = Path(f"/proc/{process.pid}/status").read_bytes()
+            finally:
+                process.kill()
+        kib = figure(rb"VmHWM:\s+(\d+)", status) + figure(rb"HugetlbPages:\s+(\d+)", status)
+        return (kib * 1024 - planned) / 1e6
+
+    def growth(self, small: Path, large: Path) -> float:
+        with nrt.runtime(self.prefix, 2) as library, ExitStack() as cleanup:
+            models = [nrt.Model(library, vneff, cleanup) for vneff in (small, large)]
+            short, long = medians([model.execute for model in models], self.rounds)
+        return long / short
+
+    def scaling(self) -> Iterator[Row]:
+        for name in ("resnet18", "mobilenet", "minilm"):
+            pair = [Workload(name, n, 128).compile(self.prefix, self.folder) for n in (1, 10)]
+            yield f"batch, {name}, time of 10 over that of 1", self.growth(*pair), 11
+        for layer in (
+            ("Conv", (1, 64, 56, 56), (64, 64, 3, 3)),
+            ("MatMul", (128, 768), (768, 768)),
+        ):
+            pair = [self.chain(*layer, n) for n in (8, 80)]
+            yield f"depth, {layer[0]}, time of 80 layers over that of 8", self.growth(*pair), 11
+
+    def system_calls(self) -> Iterator[Row]:
+        """Two lengths of run, so that starting and loading cancel out."""
+        vneff, runs = self.chain("Add", [1], [1], 1), (1024, 21024)
+        script = (
+            'for n; do strace -f -c -o $n.calls "$0" bench Add-1.vneff -n $n --in-flight 512; done'
+        )
+        command = [TOP / "scripts/vm", "--share", ".", "--", "sh", "-ec", script, self.tool]
+        environment = os.environ | {"VNEURON_BACKEND": "kernel"}
+        subprocess.check_output([*command, *map(str, runs)], cwd=vneff.parent, env=environment)
+        total = rb"100\.00 +\S+ +\S+ +(\d+).*total"
+        few, many = (figure(total, (self.folder / f"{n}.calls").read_bytes()) for n in runs)
+        each = (many - few) / (runs[1] - runs[0])
+        yield "system calls, in the guest, for each of 512 in flight", each, 0.01
+
+    def rows(self) -> Iterator[Row]:
+        yield from self.round_trip()
+        for name in MODELS:
+            yield from self.start_up(Workload(name, 1, 128))
+        yield from self.scaling()
+        yield from self.system_calls()
+
+
+def figure(pattern: bytes, text: bytes) -> float:
+    match = re.search(pattern, text)
+    if not match:
+        raise ValueError(f"found no {pattern!r} in {text!r}")
+    return float(match[1])
+
+
+def report(build: Path, folder: Path, rounds: int) -> None:
+    print(ROW.format("measure", "figure", "at most"))
+    for title, value, target in Costs(build / "bench", folder, rounds).rows():
+        print(ROW.format(title, f"{value:.3g}", target), flush=True)
