@@ -22,6 +22,19 @@ ROW = "{:<62} {:>8} {:>7}"
 Row = tuple[str, float, float]
 
 
+class Loaded:
+    """A model that is unloaded when it is dropped, as a session is."""
+
+    def __init__(self, library: nrt.Library, data: bytes) -> None:
+        self.library, self.handle = library, ctypes.c_void_p()
+        library.call(
+            "nrt_load", data, ctypes.c_size_t(len(data)), -1, -1, ctypes.byref(self.handle)
+        )
+
+    def __del__(self) -> None:
+        self.library.c.nrt_unload(self.handle)
+
+
 class Costs:
     def __init__(self, prefix: Path, folder: Path, rounds: int) -> None:
         self.prefix, self.folder, self.rounds = prefix, folder, rounds
@@ -56,13 +69,7 @@ class Costs:
         vneff = workload.compile(self.prefix, self.folder)
         command, data = workload.compile_command(self.prefix, vneff), vneff.read_bytes()
         with nrt.runtime(self.prefix, 2) as library:
-
-            def load() -> None:
-                handle, size = ctypes.c_void_p(), ctypes.c_size_t(len(data))
-                library.call("nrt_load", data, size, -1, -1, ctypes.byref(handle))
-                library.call("nrt_unload", handle)
-
-            contenders = [lambda: Reference(workload, 2), load]
+            contenders = [lambda: Reference(workload, 2), lambda: Loaded(library, data)]
             if workload.name == "resnet50":
                 contenders.append(lambda: subprocess.check_output(command))
             session, loading, *compiling = medians(contenders, min(self.rounds, 9))
@@ -108,10 +115,9 @@ class Costs:
 
     def system_calls(self) -> Iterator[Row]:
         """Two lengths of run, so that starting and loading cancel out."""
-        vneff, runs = self.chain("Add", [1], [1], 1), (1024, 21024)
-        script = (
-            'for n; do strace -f -c -o $n.calls "$0" bench Add-1.vneff -n $n --in-flight 512; done'
-        )
+        # A model that takes longer than its submission, or the queue would never fill.
+        vneff, runs = self.chain("MatMul", [16, 64], [64, 64], 1), (1024, 11264)
+        script = 'for n; do strace -f -c -o $n.calls "$0" bench MatMul-1.vneff -n $n --in-flight 512; done'
         command = [TOP / "scripts/vm", "--share", ".", "--", "sh", "-ec", script, self.tool]
         environment = os.environ | {"VNEURON_BACKEND": "kernel"}
         subprocess.check_output([*command, *map(str, runs)], cwd=vneff.parent, env=environment)

@@ -1,3 +1,2 @@
 # SPDX-License-Identifier: MIT
-executable('fma-limit', 'fma_limit.c', include_directories: includes,
-  build_by_default: get_option('tests'))
+shared_module('fma-limit', 'fma_limit.c', build_by_default: get_option('tests'))

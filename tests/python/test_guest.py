@@ -76,6 +76,10 @@ def material(tmp_path_factory):
     images = {"image": random.random((2, 1, 28, 28), np.float32)}
     prepare_model(folder, "demo", DEMO_MODEL, ["batch=2"], images, "probabilities")
     prepare_layers(folder)
+    graph = Graph()
+    output = graph.MatMul(graph.x(16, 64), graph.w(64, 64))
+    save(graph.model([describe(output, np.empty((16, 64), np.float32))]), folder / "q.onnx")
+    run(VNEURON, "compile", folder / "q.onnx", "-o", folder / "queued.vneff")
     run(VNEURON, "compile", DEMO_MODEL, "-o", folder / "large.vneff", "--dim", "batch=2000")
 
     ids = random.integers(1000, 30000, (1, 16))
@@ -159,6 +163,13 @@ def test_suite(guest, suite):
 def test_other_layers_give_the_embedded_bytes(guest):
     guest.output("layers")
     assert_same_bytes(guest.folder / "layers-kernel.npy", guest.folder / "layers-embedded.npy")
+
+
+def test_a_full_queue_needs_few_system_calls(guest):
+    report = guest.output("in-flight")
+    assert "runs: 5120," in report
+    # How few depends on how the two emulated CPUs interleave: the benchmark has the figure.
+    assert int(re.search(r"100\.00 +\S+ +\S+ +(\d+).*total", report)[1]) < 5120 / 10
 
 
 def test_a_full_cgroup_refuses_memory_and_kills_nobody(guest):

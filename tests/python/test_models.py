@@ -65,7 +65,7 @@ def test_distilbert_tells_love_from_hate(tmp_path):
 def test_the_benchmark_prints_a_row_for_each_thread_count():
     arguments = ("minilm", "--tokens", 16, "--rounds", 3)
     result = run(TOP / "scripts/bench", *arguments, env={"BUILD": str(BUILD)})
-    rows = [line.split()[:3] for line in result.stdout.splitlines()[1:]]
+    rows = [line.split()[:3] for line in result.stdout.splitlines()]
     assert rows[:3] == [["model", "batch", "threads"], ["minilm", "1", "1"], ["minilm", "1", "2"]]
     assert rows[3] == ["geometric", "mean", "of"]
 
