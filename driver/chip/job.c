@@ -72,6 +72,11 @@ static void complete_job(struct vn_queue *queue)
 	vn_wake_all(&queue->object.client->completions);
 }
 
+static u32 lanes_of(const struct vn_queue *queue)
+{
+	return min(queue->pool->size, VN_MAX_LANES);
+}
+
 /* As the owner, lets the workers at the current step, or ends the job. Returns false if it stalls. */
 static bool publish_step(struct vn_queue *queue)
 {
@@ -91,10 +96,11 @@ static bool publish_step(struct vn_queue *queue)
 	}
 
 	tiles = job->program->steps[job->step].tiles;
-	job->first_tile = job->published;
 	WRITE_ONCE(job->span, job->program->steps[job->step].span);
+	for (u32 lane = 0; lane < lanes_of(queue); lane++)
+		atomic64_set(&job->taken[lane], 0);
 	/* Pairs with the acquire load in claim_tiles(). */
-	smp_store_release(&job->published, job->first_tile + tiles);
+	smp_store_release(&job->published, job->published + tiles);
 	vn_pool_offer(queue, tiles);
 	return true;
 }
@@ -220,6 +226,34 @@ static bool claim_tiles(struct vn_queue *queue, struct claim *claim)
 	return true;
 }
 
+/*
+ * A claim says how many tiles, and not which. A step is cut into lanes, and a
+ * worker keeps to its own while that lasts. Step after step it then gets the same
+ * part of the tensors, which its caches still hold. As the claims add up to the
+ * step, one round of the lanes always finds enough.
+ */
+static int run_tiles(struct vn_queue *queue, struct vn_worker *worker, u64 count)
+{
+	struct vn_job *job = &queue->job;
+	const struct vn_step *step = &job->program->steps[job->step];
+	u32 lanes = lanes_of(queue);
+	int err = 0;
+
+	for (u32 lane = worker->index % lanes; count && !err; lane = (lane + 1) % lanes) {
+		u64 last = step->tiles * (lane + 1) / lanes;
+		u64 end = step->tiles * lane / lanes +
+			  atomic64_add_return((s64)count, &job->taken[lane]);
+		u64 first = end - count;
+
+		if (first >= last)
+			continue;
+		end = min(end, last);
+		count -= end - first;
+		err = vn_step_run(step, worker, first, end - first);
+	}
+	return err;
+}
+
 bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker)
 {
 	struct vn_job *job = &queue->job;
@@ -233,9 +267,7 @@ bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker)
 	worker->slots = job->slots;
 	worker->must_stop = vn_watchdog_must_stop;
 	worker->context = queue;
-	if (!vn_watchdog_must_stop(queue) &&
-	    vn_step_run(&job->program->steps[job->step], worker, claim.first - job->first_tile,
-			claim.count) == -ERANGE)
+	if (!vn_watchdog_must_stop(queue) && run_tiles(queue, worker, claim.count) == -ERANGE)
 		vn_job_fail(job, VNEURON_STATUS_BAD_INDEX);
 
 	/* Fully ordered: the last to finish sees every tile's output, and passes it on. */

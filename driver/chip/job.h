@@ -15,6 +15,8 @@
 /* A trace follows the slots. */
 #define VN_MAX_BINDINGS (VNEURON_MAX_SLOTS + 1)
 
+#define VN_MAX_LANES 16U
+
 /**
  * struct vn_job - one execution
  * @claimed: tiles handed out since the queue was made. As these three counts
@@ -22,6 +24,7 @@
  *	They may wrap, since skipped tiles count too.
  * @finished: of those, done or skipped
  * @published: tiles up to the end of the current step
+ * @taken: tiles of each lane of that step; see run_tiles()
  * @span: that step's, for a worker that has no tile yet and so may not look at it
  * @running: a submission has been taken and not yet answered. Setting it makes
  *	a worker the owner.
@@ -34,7 +37,6 @@
  *
  * @program: with a reference
  * @step: index of the current step
- * @first_tile: what @published was before it
  * @user_data: of the submission
  * @started_ns: on the queue's clock
  * @deadline_ns: likewise
@@ -48,6 +50,7 @@ struct vn_job {
 	atomic64_t claimed;
 	atomic64_t finished;
 	u64 published;
+	atomic64_t taken[VN_MAX_LANES];
 	u32 span;
 	u32 running;
 	u32 status;
@@ -57,7 +60,6 @@ struct vn_job {
 
 	struct vn_program *program;
 	u32 step;
-	u64 first_tile;
 	u64 user_data;
 	u64 started_ns;
 	u64 deadline_ns;

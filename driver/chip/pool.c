@@ -331,6 +331,7 @@ static int start_member(struct vn_pool *pool, u32 index)
 	if (err)
 		return err;
 	member->worker.kernels = pool->kernels;
+	member->worker.index = index;
 	member->worker.scratch = member->scratch.data;
 	err = vn_thread_start(&member->thread, pool_thread, pool, index);
 	if (err) {

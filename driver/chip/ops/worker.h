@@ -20,6 +20,7 @@
 /**
  * struct vn_worker - one thread's place at the chip
  * @kernels: of the instruction set in use
+ * @index: in the pool
  * @scratch: VN_SCRATCH_SIZE bytes, aligned to a cache line. It holds other
  *	clients' leftovers, so nothing may be read from it unwritten.
  * @slots: where each slot of the running program starts
@@ -30,6 +31,7 @@
  */
 struct vn_worker {
 	const struct vn_kernels *kernels;
+	u32 index;
 	void *scratch;
 	u8 *const *slots;
 	bool (*must_stop)(void *context);
