@@ -49,6 +49,7 @@ static struct vn_product_shape shape_of(const struct vneuron_instruction *insn)
 		.columns = insn->dim[DIM_OUTPUTS],
 		.segments = window[0].size * (window[1].size / taps),
 		.length = taps * insn->dim[DIM_INPUTS],
+		.in_panels = true,
 	};
 }
 
@@ -173,9 +174,9 @@ static int conv_run(const struct vn_step *step, struct vn_worker *worker, u64 ti
 	product.epilogue = &insn->param.conv.epilogue;
 	product.find_rows = find_windows;
 	product.right = vn_element(worker, &src[WEIGHTS], group * src[WEIGHTS].stride[0]);
-	product.next_right = product.right;
-	if (product.batch + 1 < product.shape.batches)
-		product.next_right += src[WEIGHTS].stride[0];
+	product.next_right =
+		vn_element(worker, &src[WEIGHTS],
+			   (group + 1) % insn->dim[DIM_GROUPS] * src[WEIGHTS].stride[0]);
 	product.dst_stride = insn->dst.stride[0];
 	product.dst = vn_element(worker, &insn->dst, row * product.dst_stride + channel);
 	product.bias = vn_optional_element(worker, &src[BIAS], channel);

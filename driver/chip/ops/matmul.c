@@ -52,6 +52,7 @@ static struct vn_product_shape shape_of(const struct vneuron_instruction *insn)
 		.columns = insn->dim[DIM_COLUMNS],
 		.segments = 1,
 		.length = insn->dim[DIM_DEPTH],
+		.in_panels = insn->src[RIGHT].layout == VNEURON_LAYOUT_PANELS,
 	};
 }
 
@@ -115,8 +116,8 @@ static int matmul_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	product.find_rows = find_rows;
 	product.right = element(&product, worker, &src[RIGHT], batch, 0, 0);
 	product.next_right = element(&product, worker, &src[RIGHT],
-				     min(batch + 1, product.shape.batches - 1), 0, 0);
-	if (src[RIGHT].layout == VNEURON_LAYOUT_STRIDED)
+				     (batch + 1) % product.shape.batches, 0, 0);
+	if (!product.shape.in_panels)
 		product.right_strides = &src[RIGHT].stride[AXIS_DOWN];
 	product.dst = element(&product, worker, &insn->dst, batch, row, product.column);
 	product.dst_stride = insn->dst.stride[AXIS_DOWN];

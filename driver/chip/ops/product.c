@@ -8,6 +8,8 @@
 #define TILE_MACS (1ULL << 20)
 /* A tile cannot be shared or set aside, so a very deep one is made lower. */
 #define MAX_TILE_MACS (1ULL << 28)
+/* Every thread can afford to read this many for itself. */
+#define FEW_WEIGHTS (1U << 18)
 
 static_assert(sizeof(struct vn_product_scratch) <= VN_SCRATCH_SIZE, "the scratch is too small");
 static_assert(VN_BLOCK_DEPTH * VN_NARROWEST_TILE <= VN_BLOCK_WEIGHTS, "a block is too narrow");
@@ -33,11 +35,21 @@ static long depth_of(const struct vn_product_shape *shape)
 	return (long)shape->segments * shape->length;
 }
 
+/*
+ * Whether threads should share out the rows, rather than the weights. The steps
+ * before and after do so, and then the activations need not change caches.
+ */
+static bool rows_lead(const struct vn_product_shape *shape)
+{
+	return shape->in_panels && shape->batches * shape->columns * depth_of(shape) <= FEW_WEIGHTS;
+}
+
 void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 narrowest)
 {
 	u64 depth = depth_of(&shape), rows = MAX_TILE_MACS / (depth * narrowest), columns;
 
-	rows = clamp_t(u64, rows - rows % VN_STRIP_ROWS, VN_STRIP_ROWS, VN_TILE_ROWS);
+	rows = clamp_t(u64, rows - rows % VN_STRIP_ROWS, VN_STRIP_ROWS,
+		       rows_lead(&shape) ? VN_TILE_ROWS / 2 : VN_TILE_ROWS);
 	step->tile_rows = even_share(shape.rows, rows, VN_STRIP_ROWS);
 
 	columns = round_down(TILE_MACS / (step->tile_rows * depth), VN_NARROWEST_TILE);
@@ -53,12 +65,12 @@ void vn_product_locate(struct vn_product *product, const struct vn_step *step,
 		       struct vn_product_shape shape, u64 tile)
 {
 	u64 across = DIV_ROUND_UP(shape.columns, step->tile_columns);
-	u64 down = DIV_ROUND_UP(shape.rows, step->tile_rows);
+	u64 down = DIV_ROUND_UP(shape.rows, step->tile_rows), band = tile / across;
 
 	*product = (struct vn_product){
 		.insn = step->insn,
-		.batch = tile / across / down,
-		.row = tile / across % down * step->tile_rows,
+		.batch = rows_lead(&shape) ? band % shape.batches : band / down,
+		.row = (rows_lead(&shape) ? band / shape.batches : band % down) * step->tile_rows,
 		.column = tile % across * step->tile_columns,
 		.shape = shape,
 	};
@@ -103,7 +115,9 @@ static const float *upcoming_weights(const struct vn_product *product, const str
 		       min(panel_offset(product, product->column, k + depth), last);
 	if (tile_end < shape->columns)
 		return product->right + min(panel_offset(product, tile_end, 0), last);
-	return product->row + product->rows < shape->rows ? product->right : product->next_right;
+	if (product->row + product->rows < shape->rows && !rows_lead(shape))
+		return product->right;
+	return product->next_right;
 }
 
 /* Points @gemm at the right matrix from @column and @k on, making panels if it is strided. */

@@ -22,6 +22,7 @@ struct vn_product_shape {
 	u32 columns;
 	u32 segments;
 	u32 length;
+	bool in_panels; /* the right matrices are */
 };
 
 /* A stretch of the depth: whole segments, or else a part of one that starts at @offset. */
@@ -58,7 +59,7 @@ struct vn_product_scratch {
  * @shape: of the whole
  * @find_rows: fills in the scratch's starts. Returns false if the worker was told to stop.
  * @right: the whole right matrix
- * @next_right: that of the next product, if there is one; else the same
+ * @next_right: that of the next product, or after the last, the first
  * @right_strides: its two strides, or NULL if it is in panels
  * @dst: the result at @row and @column
  * @dst_stride: between its rows
