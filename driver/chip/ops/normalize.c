@@ -2,6 +2,9 @@
 /* Each kind of normalisation is three passes over a row, with a scalar step after two of them. */
 #include "chip/ops/walk.h"
 
+/* A pass over a short row is one chain of dependent steps, so the CPU is given several. */
+#define GROUP_ROWS 8U
+
 enum pass {
 	PASS_MAX,
 	PASS_SUM,
@@ -11,13 +14,16 @@ enum pass {
 	PASS_ZERO
 };
 
-struct row {
-	struct vn_row known;
+struct group {
+	struct vn_row known[GROUP_ROWS];
 	struct vn_worker *worker;
 	float *dst;
 	const float *src;
 	const float *gain;
 	const float *bias;
+	long dst_stride;
+	long src_stride;
+	u32 rows;
 	u32 length;
 };
 
@@ -45,41 +51,50 @@ static void normalize_plan(struct vn_step *step)
 	step->flops = 5 * vn_volume(insn, insn->rank);
 }
 
-static bool sweep(struct row *row, enum pass pass)
+static __always_inline bool sweep_row(struct group *group, long row, enum pass pass)
 {
-	const struct vn_kernels *kernels = row->worker->kernels;
+	const struct vn_kernels *kernels = group->worker->kernels;
 	long ns = pass == PASS_SUM_EXP ? kernels->transcendental_ns : 1;
+	struct vn_row *known = &group->known[row];
 
-	for (u32 at = 0, count; at < row->length; at += count) {
-		const float *src = row->src + at;
+	for (u32 at = 0, count; at < group->length; at += count) {
+		const float *src = group->src + row * group->src_stride + at;
+		float *dst = group->dst + row * group->dst_stride + at;
 
-		count = min(row->length - at, VN_CHUNK);
-		if (!vn_spend(row->worker, VN_MISS_NS + count * ns))
+		count = min(group->length - at, VN_CHUNK);
+		if (!vn_spend(group->worker, VN_MISS_NS + count * ns))
 			return false;
 
 		switch (pass) {
 		case PASS_MAX:
-			kernels->fold(VNEURON_FN_MAX, &row->known.shift, src, count);
+			kernels->fold(VNEURON_FN_MAX, &known->shift, src, count);
 			break;
 		case PASS_SUM:
-			kernels->fold(VNEURON_FN_ADD, &row->known.sum, src, count);
+			kernels->fold(VNEURON_FN_ADD, &known->sum, src, count);
 			break;
 		case PASS_SUM_SQUARES:
-			kernels->sum_squares(&row->known, src, count);
+			kernels->sum_squares(known, src, count);
 			break;
 		case PASS_SUM_EXP:
-			kernels->sum_exp(&row->known, row->dst + at, src, count);
+			kernels->sum_exp(known, dst, src, count);
 			break;
 		case PASS_RESCALE:
-			kernels->rescale(&row->known, row->dst + at, src,
-					 row->gain ? row->gain + at : NULL,
-					 row->bias ? row->bias + at : NULL, count);
+			kernels->rescale(known, dst, src, group->gain ? group->gain + at : NULL,
+					 group->bias ? group->bias + at : NULL, count);
 			break;
 		case PASS_ZERO:
-			memset(row->dst + at, 0, count * sizeof(u32));
+			memset(dst, 0, count * sizeof(u32));
 			break;
 		}
 	}
+	return true;
+}
+
+static __always_inline bool sweep(struct group *group, enum pass pass)
+{
+	for (u32 row = 0; row < group->rows; row++)
+		if (!sweep_row(group, row, pass))
+			return false;
 	return true;
 }
 
@@ -88,33 +103,44 @@ static bool is_nan(union vn_value value)
 	return (value.bits & S32_MAX) > VN_FLOAT_INFINITY;
 }
 
-static bool softmax(struct row *row, u32 norm)
+static bool softmax(struct group *group, u32 norm)
 {
-	row->known.shift.bits = VN_FLOAT_MINUS_INFINITY;
-	if (!sweep(row, PASS_MAX) || !sweep(row, PASS_SUM_EXP))
+	for (u32 row = 0; row < group->rows; row++)
+		group->known[row].shift.bits = VN_FLOAT_MINUS_INFINITY;
+	if (!sweep(group, PASS_MAX) || !sweep(group, PASS_SUM_EXP))
 		return false;
 
-	/* A NaN anywhere in the row has reached the sum. */
-	if (norm == VNEURON_NORM_SOFTMAX_OR_ZERO && is_nan(row->known.sum))
-		return sweep(row, PASS_ZERO);
 	if (norm == VNEURON_NORM_LOG_SOFTMAX) {
-		vn_row_offset_by_log_sum(&row->known);
-	} else {
-		vn_row_scale_by_sum(&row->known);
-		row->src = row->dst;
+		for (u32 row = 0; row < group->rows; row++)
+			vn_row_offset_by_log_sum(&group->known[row]);
+		return sweep(group, PASS_RESCALE);
 	}
-	return sweep(row, PASS_RESCALE);
+
+	for (u32 row = 0; row < group->rows; row++)
+		vn_row_scale_by_sum(&group->known[row]);
+	group->src = group->dst;
+	group->src_stride = group->dst_stride;
+	for (u32 row = 0; row < group->rows; row++) {
+		/* A NaN anywhere in the row has reached the sum. */
+		bool zero = norm == VNEURON_NORM_SOFTMAX_OR_ZERO && is_nan(group->known[row].sum);
+
+		if (!sweep_row(group, row, zero ? PASS_ZERO : PASS_RESCALE))
+			return false;
+	}
+	return true;
 }
 
-static bool layer_norm(struct row *row, u32 epsilon_bits)
+static bool layer_norm(struct group *group, u32 epsilon_bits)
 {
-	if (!sweep(row, PASS_SUM))
+	if (!sweep(group, PASS_SUM))
 		return false;
-	vn_row_shift_by_mean(&row->known, row->length);
-	if (!sweep(row, PASS_SUM_SQUARES))
+	for (u32 row = 0; row < group->rows; row++)
+		vn_row_shift_by_mean(&group->known[row], group->length);
+	if (!sweep(group, PASS_SUM_SQUARES))
 		return false;
-	vn_row_scale_by_deviation(&row->known, row->length, epsilon_bits);
-	return sweep(row, PASS_RESCALE);
+	for (u32 row = 0; row < group->rows; row++)
+		vn_row_scale_by_deviation(&group->known[row], group->length, epsilon_bits);
+	return sweep(group, PASS_RESCALE);
 }
 
 static int normalize_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
@@ -123,18 +149,21 @@ static int normalize_run(const struct vn_step *step, struct vn_worker *worker, u
 	struct vn_walk walk;
 
 	vn_walk_start(&walk, step, insn->rank - 1, tile);
-	while (vn_walk_next(&walk, 1)) {
-		struct row row = {
+	while (vn_walk_next(&walk, GROUP_ROWS)) {
+		struct group group = {
 			.worker = worker,
 			.dst = vn_walk_element(&walk, worker, &insn->dst),
 			.src = vn_walk_element(&walk, worker, &insn->src[0]),
 			.gain = vn_optional_element(worker, &insn->src[1], 0),
 			.bias = vn_optional_element(worker, &insn->src[2], 0),
+			.dst_stride = vn_walk_stride(&walk, &insn->dst),
+			.src_stride = vn_walk_stride(&walk, &insn->src[0]),
+			.rows = walk.run,
 			.length = insn->dim[insn->rank - 1],
 		};
 		bool done = insn->function == VNEURON_NORM_LAYER ?
-				    layer_norm(&row, insn->param.scalars.alpha) :
-				    softmax(&row, insn->function);
+				    layer_norm(&group, insn->param.scalars.alpha) :
+				    softmax(&group, insn->function);
 
 		if (!done)
 			return -EINTR;
