@@ -12,6 +12,8 @@ add_project_arguments(
   # As in the kernel, whose code the chip is.
   '-fno-strict-aliasing', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   '-Wmissing-prototypes', '-Wshadow', '-Wvla',
+  # So that every host compiles a model to the same bytes, and both backends give the same bits.
+  '-ffp-contract=off',
   language: 'c')
 
 includes = include_directories('uapi', 'userspace')

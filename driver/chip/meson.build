@@ -3,8 +3,7 @@
 
 # The order matters: the module's own vneuron_host.h lies in the parent folder.
 chip_includes = [includes, include_directories('../../userspace/host'), include_directories('..')]
-# Contraction is off so that both backends give the same bits.
-fpu_args = ['-ffp-contract=off', '-fno-math-errno']
+fpu_args = ['-fno-math-errno']
 
 simd_flags = {
   'x86_64': {'avx2': ['-mavx2', '-mfma'], 'avx512': ['-mavx512f']},

@@ -148,6 +148,12 @@ def test_bench():
     assert figures[0] > 0
 
 
+@pytest.mark.parametrize("in_flight", [2, 7, 1024])
+def test_bench_with_a_queue(in_flight):
+    text = run(TOOL, "bench", "m.vneff", "--runs", "2500", "--in-flight", in_flight).stdout
+    assert "\nruns: 2500," in text
+
+
 @pytest.mark.parametrize(
     "command", ["compile", "run", "bench", "inspect", "load", "unload", "reset", "plug", "unplug"]
 )

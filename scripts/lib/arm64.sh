@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154 # $cache comes from common.sh
+# Building for arm64 on x86-64. Debian's arm64 libraries are unpacked into the cache,
+# with package lists of their own, so that this machine's dpkg gets no new architecture.
+
+unpack_arm64_libraries() {
+	local root=$1 staged deb apt
+
+	say "unpacking Debian's arm64 libraries into $root"
+	mkdir -p "${root%/*}"
+	staged=$(mktemp -d "$root.XXXXXX")
+	mkdir -p "$staged/apt/partial"
+	apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache=/dev/null
+		-o Dir::State::lists="$staged/apt" -o Dir::State::status=/dev/null
+		-o APT::Sandbox::User="$(id -un)")
+	"${apt[@]}" update >&2 || say "some package lists could not be fetched; going on with the rest"
+	(cd "$staged" && "${apt[@]}" download check libsubunit-dev libsubunit0 libdrm-dev libdrm2 \
+		libkmod-dev libkmod2 liblzma-dev liblzma5 libssl-dev libssl3 libzstd-dev libzstd1 \
+		libprotobuf-c-dev libprotobuf-c1 libxxhash-dev libxxhash0 >&2)
+	for deb in "$staged"/*.deb; do
+		dpkg-deb -x "$deb" "$staged"
+	done
+	rm -r "$staged"/*.deb "$staged/apt"
+
+	cat >"$staged/run" <<-END
+		#!/bin/sh
+		exec qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu \\
+			-E LD_LIBRARY_PATH='$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu' "\$@"
+	END
+	chmod +x "$staged/run"
+	cat >"$staged/meson.ini" <<-END
+		[binaries]
+		c = 'aarch64-linux-gnu-gcc'
+		ar = 'aarch64-linux-gnu-ar'
+		strip = 'aarch64-linux-gnu-strip'
+		pkgconfig = 'pkg-config'
+		exe_wrapper = '$root/run'
+
+		[properties]
+		sys_root = '$root'
+		pkg_config_libdir = '$root/usr/lib/aarch64-linux-gnu/pkgconfig'
+
+		[built-in options]
+		c_args = ['-isystem', '$root/usr/include']
+		c_link_args = ['-Wl,-rpath-link,$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu']
+
+		[host_machine]
+		system = 'linux'
+		cpu_family = 'aarch64'
+		cpu = 'aarch64'
+		endian = 'little'
+	END
+	# Another run may have got there first.
+	mv -T "$staged" "$root" 2>/dev/null || rm -rf "$staged"
+}
+
+# Sets arm64_root, which holds meson.ini for building and "run" for running.
+need_arm64() {
+	need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	arm64_root=$cache/arm64
+	[[ -d $arm64_root ]] || unpack_arm64_libraries "$arm64_root"
+}

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: MIT
+"""NEON under qemu-user, and that every SIMD instruction set gives the same bytes."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from graphs import check
+from support import BUILD, TOP, VNEURON, run
+
+ARM64 = BUILD / "arm64"
+SUITES = ["convert", "elementwise", "pool", "product", "rows", "winograd", "worker"]
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    """Builds the project for arm64, and gives the command that runs its programs."""
+    script = """
+        set -euo pipefail
+        . scripts/lib/common.sh
+        . scripts/lib/arm64.sh
+        need_arm64
+        [[ -f $1/build.ninja ]] ||
+            meson setup "$1" --cross-file "$arm64_root/meson.ini" -Dtests=true -Dwerror=true >&2
+        ninja -C "$@" >&2
+        echo "$arm64_root/run"
+    """
+    targets = ["userspace/tools/vneuron", *(f"tests/unit/test_{name}" for name in SUITES)]
+    return Path(run("bash", "-c", script, "test", ARM64, *targets, cwd=TOP).stdout.strip())
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_suite_on_arm64(emulator, suite):
+    settings = {"CK_VERBOSITY": "normal", "CK_TIMEOUT_MULTIPLIER": "20"}
+    result = run(emulator, ARM64 / f"tests/unit/test_{suite}", env=settings)
+    assert re.search(r"^100%: Checks: [1-9]\d*, Failures: 0, Errors: 0$", result.stdout, re.M)
+
+
+def every_kernel(g):
+    """No size is a multiple of any vector's."""
+    x = g.Relu(g.Conv(g.x(1, 3, 27, 27), g.w(37, 3, 5, 5), g.w(37), strides=[2, 2], pads=[2] * 4))
+    x = g.Conv(g.Tanh(g.Div(x, 9.0)), g.w(37, 37, 3, 3), pads=[1] * 4)
+    x = g.Conv(g.Erf(g.Div(x, 20.0)), g.w(37, 1, 3, 3), group=37, pads=[1] * 4)
+    x = g.Reshape(g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]), [37, 49])
+    x = g.LayerNormalization(x, g.w(49), g.w(49))
+    scores = g.Softmax(g.Div(g.MatMul(x, g.Transpose(x)), 49.0))
+    return g.Add(g.Gelu(g.MatMul(scores, x)), g.ReduceMean(g.Sigmoid(x), [1]))
+
+
+def test_all_give_the_same_bytes(emulator, tmp_path):
+    onnx = check(tmp_path, every_kernel, opset=20)
+    arm64 = [emulator, ARM64 / "userspace/tools/vneuron"]
+    run(VNEURON, "compile", onnx, "-o", tmp_path / "x86.vneff")
+    run(*arm64, "compile", onnx, "-o", tmp_path / "arm64.vneff")
+    assert (tmp_path / "x86.vneff").read_bytes() == (tmp_path / "arm64.vneff").read_bytes()
+
+    outputs = {}
+    for isa, tool in {"avx2": [VNEURON], "avx512": [VNEURON], "neon": arm64}.items():
+        arguments = ["x86.vneff", "-i", "input0.npy", "-o", "y.npy"]
+        run(*tool, "run", *arguments, env={"VNEURON_ISA": isa}, cwd=tmp_path)
+        outputs[isa] = np.load(tmp_path / "y.npy").tobytes()
+    assert ", neon, " in run(*arm64, "bench", tmp_path / "x86.vneff", "--runs", 1).stdout
+    assert [isa for isa in outputs if outputs[isa] != outputs["avx2"]] == []
