@@ -42,6 +42,7 @@ static const char *const functions[] = {
 static const char *const norms[] = {
 	[VNEURON_NORM_SOFTMAX] = "softmax",
 	[VNEURON_NORM_LOG_SOFTMAX] = "log-softmax",
+	[VNEURON_NORM_SOFTMAX_OR_ZERO] = "softmax-or-zero",
 	[VNEURON_NORM_LAYER] = "layer",
 };
 
