@@ -10,7 +10,8 @@
  * and conversions from floating point saturate, with NaN giving 0. Arithmetic
  * rounds to nearest and treats float32 subnormals as zero. Where the
  * destination overlaps a source or itself, the values written are unspecified,
- * but for an ELEMENTWISE source that is the very same operand.
+ * but for an ELEMENTWISE source that is the very same operand, and for equal indices
+ * along the last axis of a SCATTER.
  */
 #ifndef VNEURON_ISA_H
 #define VNEURON_ISA_H
@@ -140,6 +141,9 @@ struct vneuron_operand {
  *	residual src[3]. With &struct vneuron_conv, it convolves each channel of
  *	src[0][N, H, W, C] with its own column of src[1][KH * KW, C], and has the
  *	optional bias src[2][C]. All float32 and packed.
+ * @VNEURON_OP_SCATTER: updates dst[i + src[1][i] * gather.stride] with src[0][i], all of
+ *	shape dim[], in order along the last axis. Indices are as for GATHER. The
+ *	function is IDENTITY, to replace, or one that REDUCE takes.
  */
 enum vneuron_opcode {
 	VNEURON_OP_COPY = 1,
@@ -153,11 +157,12 @@ enum vneuron_opcode {
 	VNEURON_OP_SPREAD = 9,
 	VNEURON_OP_COLLECT = 10,
 	VNEURON_OP_DEPTHWISE = 11,
+	VNEURON_OP_SCATTER = 12,
 };
 
 /*
  * Functions of a (0 to 63), of a and b (64 to 127) and of a, b and c (from 128).
- * Those marked "float" are refused on integers. A comparison gives 0 or 1.
+ * Those marked "float" are refused on integers, and the reverse. A comparison gives 0 or 1.
  */
 enum vneuron_function {
 	VNEURON_FN_IDENTITY = 0,
@@ -171,17 +176,30 @@ enum vneuron_function {
 	VNEURON_FN_SIGMOID = 8, /* float */
 	VNEURON_FN_ERF = 9,	/* float */
 	VNEURON_FN_GELU = 10,	/* float: a * (1 + erf(a / sqrt(2))) / 2 */
+	VNEURON_FN_FLOOR = 11,	/* float */
+	VNEURON_FN_ROUND = 12,	/* float: halves go to the even integer */
+	VNEURON_FN_SIN = 13,	/* float */
+	VNEURON_FN_COS = 14,	/* float */
+	VNEURON_FN_ATAN = 15,	/* float */
+	VNEURON_FN_EXPM1 = 16,	/* float */
+	VNEURON_FN_LOG1P = 17,	/* float */
 
 	VNEURON_FN_ADD = 64,
 	VNEURON_FN_SUB = 65,
 	VNEURON_FN_MUL = 66,
 	VNEURON_FN_DIV = 67, /* integers round towards zero */
-	VNEURON_FN_POW = 68, /* float */
+	VNEURON_FN_POW = 68, /* integers round towards zero */
 	VNEURON_FN_MIN = 69, /* NaN if either is */
 	VNEURON_FN_MAX = 70, /* NaN if either is */
 	VNEURON_FN_EQUAL = 71,
 	VNEURON_FN_LESS = 72,
 	VNEURON_FN_LESS_EQUAL = 73,
+	VNEURON_FN_REMAINDER = 74,   /* with the sign of a */
+	VNEURON_FN_AND = 75,	     /* integer */
+	VNEURON_FN_OR = 76,	     /* integer */
+	VNEURON_FN_XOR = 77,	     /* integer */
+	VNEURON_FN_SHIFT_LEFT = 78,  /* integer; a count outside 0 to 63 shifts every bit out */
+	VNEURON_FN_SHIFT_RIGHT = 79, /* likewise; it keeps the sign */
 
 	VNEURON_FN_SELECT = 128, /* c ? a : b */
 };
@@ -189,6 +207,16 @@ enum vneuron_function {
 static inline unsigned int vneuron_function_arity(unsigned int function)
 {
 	return 1 + function / 64;
+}
+
+static inline int vneuron_function_takes(unsigned int function, int floats)
+{
+	if (function >= VNEURON_FN_CLIP && function <= VNEURON_FN_LOG1P)
+		return floats;
+	if (function >= VNEURON_FN_AND && function <= VNEURON_FN_SHIFT_RIGHT)
+		return !floats;
+	return function <= VNEURON_FN_ABS || function == VNEURON_FN_SELECT ||
+	       (function >= VNEURON_FN_ADD && function <= VNEURON_FN_REMAINDER);
 }
 
 enum vneuron_norm {

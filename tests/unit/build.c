@@ -51,6 +51,23 @@ void build_gather(struct rig *rig, u32 dtype, u32 index_type, struct shape shape
 		rig->insn.src[0].stride[rank] = 0;
 }
 
+void build_scatter(struct rig *rig, u32 function, u32 dtype, struct shape shape, u32 extent,
+		   bool scramble)
+{
+	u32 last = shape_rank(shape) - 1;
+
+	rig_init(rig, VNEURON_OP_SCATTER, function, shape, scramble);
+	rig_add(rig, SRC0, dtype, shape, FREE);
+	rig_add(rig, SRC1, VNEURON_DTYPE_INT32, shape, FREE);
+	for (u64 i = 0; i < rig->tensors[SRC1].count; i++)
+		rig_set_integer(rig, SRC1, i, (s64)random_below(2 * extent) - extent);
+
+	shape.dim[last] = extent;
+	rig_add(rig, DST, dtype, shape, FREE);
+	rig->insn.param.gather = (struct vneuron_gather){ extent, rig->insn.dst.stride[last] };
+	rig->insn.dst.stride[last] = 0;
+}
+
 void build_reduce(struct rig *rig, u32 function, u32 dtype, struct shape shape, bool scramble)
 {
 	rig_init(rig, VNEURON_OP_REDUCE, function, shape, scramble);
@@ -185,6 +202,9 @@ void build_sample(struct rig *rig, u32 opcode, bool scramble)
 		break;
 	case VNEURON_OP_GATHER:
 		build_gather(rig, F32, VNEURON_DTYPE_INT64, shape, 4, scramble);
+		break;
+	case VNEURON_OP_SCATTER:
+		build_scatter(rig, VNEURON_FN_ADD, F32, shape, 4, scramble);
 		break;
 	case VNEURON_OP_REDUCE:
 		build_reduce(rig, VNEURON_FN_ADD, F32, shape, scramble);

@@ -45,6 +45,8 @@ void build_elementwise(struct rig *rig, u32 function, u32 to, u32 from, struct s
 /* The table has the instruction's shape and then @extent. Indices are valid, of either sign. */
 void build_gather(struct rig *rig, u32 dtype, u32 index_type, struct shape shape, u32 extent,
 		  bool scramble);
+void build_scatter(struct rig *rig, u32 function, u32 dtype, struct shape shape, u32 extent,
+		   bool scramble);
 void build_reduce(struct rig *rig, u32 function, u32 dtype, struct shape shape, bool scramble);
 void build_normalize(struct rig *rig, u32 norm, struct shape shape, bool scramble);
 void build_matmul(struct rig *rig, const struct matmul *matmul, bool scramble);

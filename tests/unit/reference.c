@@ -28,6 +28,22 @@ double reference_function(u32 function, double a, double b, double c)
 		return erf(a);
 	case VNEURON_FN_GELU:
 		return a == -INFINITY ? 0 : a * erfc(-a * M_SQRT1_2) / 2;
+	case VNEURON_FN_FLOOR:
+		return floor(a);
+	case VNEURON_FN_ROUND:
+		return nearbyint(a);
+	case VNEURON_FN_SIN:
+		return sin(a);
+	case VNEURON_FN_COS:
+		return cos(a);
+	case VNEURON_FN_ATAN:
+		return atan(a);
+	case VNEURON_FN_EXPM1:
+		return expm1(a);
+	case VNEURON_FN_LOG1P:
+		return log1p(a);
+	case VNEURON_FN_REMAINDER:
+		return fmod(a, b);
 	case VNEURON_FN_ADD:
 		return a + b;
 	case VNEURON_FN_SUB:
@@ -55,6 +71,15 @@ double reference_function(u32 function, double a, double b, double c)
 	}
 }
 
+static s64 wrapping_power(u64 base, u64 exponent)
+{
+	u64 result = 1;
+
+	for (int bit = 63; bit >= 0; bit--)
+		result *= result * (exponent >> bit & 1 ? base : 1);
+	return (s64)result;
+}
+
 __int128 reference_integer(u32 function, __int128 a, __int128 b, __int128 c)
 {
 	switch (function) {
@@ -72,6 +97,20 @@ __int128 reference_integer(u32 function, __int128 a, __int128 b, __int128 c)
 		return a * b;
 	case VNEURON_FN_DIV:
 		return b ? a / b : 0;
+	case VNEURON_FN_REMAINDER:
+		return b ? a % b : 0;
+	case VNEURON_FN_POW:
+		return b >= 0 ? wrapping_power(a, b) : a * a != 1 ? 0 : b % 2 ? a : 1;
+	case VNEURON_FN_AND:
+		return a & b;
+	case VNEURON_FN_OR:
+		return a | b;
+	case VNEURON_FN_XOR:
+		return a ^ b;
+	case VNEURON_FN_SHIFT_LEFT:
+		return b < 0 || b > 63 ? 0 : a * ((__int128)1 << b);
+	case VNEURON_FN_SHIFT_RIGHT:
+		return b < 0 || b > 63 ? -(a < 0) : a >> b;
 	case VNEURON_FN_MIN:
 		return min(a, b);
 	case VNEURON_FN_MAX:

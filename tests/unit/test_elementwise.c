@@ -7,18 +7,38 @@
 #define F32 VNEURON_DTYPE_FLOAT32
 
 static const u32 integer_functions[] = {
-	VNEURON_FN_IDENTITY, VNEURON_FN_NEG,   VNEURON_FN_ABS,	VNEURON_FN_ADD,
-	VNEURON_FN_SUB,	     VNEURON_FN_MUL,   VNEURON_FN_DIV,	VNEURON_FN_MIN,
-	VNEURON_FN_MAX,	     VNEURON_FN_EQUAL, VNEURON_FN_LESS, VNEURON_FN_LESS_EQUAL,
+	VNEURON_FN_IDENTITY,
+	VNEURON_FN_NEG,
+	VNEURON_FN_ABS,
+	VNEURON_FN_ADD,
+	VNEURON_FN_SUB,
+	VNEURON_FN_MUL,
+	VNEURON_FN_DIV,
+	VNEURON_FN_MIN,
+	VNEURON_FN_MAX,
+	VNEURON_FN_EQUAL,
+	VNEURON_FN_LESS,
+	VNEURON_FN_LESS_EQUAL,
 	VNEURON_FN_SELECT,
+	VNEURON_FN_POW,
+	VNEURON_FN_REMAINDER,
+	/* The rest take no floats. */
+	VNEURON_FN_AND,
+	VNEURON_FN_OR,
+	VNEURON_FN_XOR,
+	VNEURON_FN_SHIFT_LEFT,
+	VNEURON_FN_SHIFT_RIGHT,
 };
+
+#define SHARED_FUNCTIONS (ARRAY_SIZE(integer_functions) - 5)
 
 static const u32 float_only_functions[] = {
-	VNEURON_FN_CLIP,    VNEURON_FN_SQRT, VNEURON_FN_EXP,  VNEURON_FN_LOG, VNEURON_FN_TANH,
-	VNEURON_FN_SIGMOID, VNEURON_FN_ERF,  VNEURON_FN_GELU, VNEURON_FN_POW,
+	VNEURON_FN_CLIP,    VNEURON_FN_SQRT, VNEURON_FN_EXP,  VNEURON_FN_LOG,	VNEURON_FN_TANH,
+	VNEURON_FN_SIGMOID, VNEURON_FN_ERF,  VNEURON_FN_GELU, VNEURON_FN_FLOOR, VNEURON_FN_ROUND,
+	VNEURON_FN_SIN,	    VNEURON_FN_COS,  VNEURON_FN_ATAN, VNEURON_FN_EXPM1, VNEURON_FN_LOG1P,
 };
 
-#define FUNCTIONS (ARRAY_SIZE(integer_functions) + ARRAY_SIZE(float_only_functions))
+#define FUNCTIONS (SHARED_FUNCTIONS + ARRAY_SIZE(float_only_functions))
 
 static const struct shape shapes[] = {
 	{ { 1 } },
@@ -32,7 +52,7 @@ static const struct shape shapes[] = {
 
 static u32 function_at(size_t index)
 {
-	size_t shared = ARRAY_SIZE(integer_functions);
+	size_t shared = SHARED_FUNCTIONS;
 
 	return index < shared ? integer_functions[index] : float_only_functions[index - shared];
 }

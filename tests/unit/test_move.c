@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* COPY and GATHER, which move elements without looking at them. */
-#include "build.h"
+#include "reference.h"
 
 static const struct shape shapes[] = {
 	{ { 1 } },	  { { 2049 } },	   { { 7, 1 } },
@@ -94,6 +94,43 @@ START_TEST(gather_refuses_an_index_out_of_range)
 }
 END_TEST
 
+START_TEST(scatter_applies_each_update_in_order)
+{
+	static const u32 functions[] = { VNEURON_FN_IDENTITY, VNEURON_FN_ADD, VNEURON_FN_MAX };
+	const u32 extent = 5, depth = 9, function = functions[_i % ARRAY_SIZE(functions)];
+	struct rig rig;
+
+	for_each_layout(round) {
+		u32 dtype = round % 2 ? VNEURON_DTYPE_INT64 : VNEURON_DTYPE_INT8;
+		s64 *expected;
+
+		build_scatter(&rig, function, dtype, SHAPE(2, 1100, depth), extent, round);
+		if (round < 2)
+			rig.insn.src[1].stride[1] = rig.tensors[SRC1].stride[1] = 0;
+		expected = allocate(rig.tensors[DST].count * sizeof(*expected));
+		for (u64 at = 0; at < rig.tensors[DST].count; at++)
+			expected[at] = rig_integer(&rig, DST, at);
+		for (u64 at = 0; at < rig.tensors[SRC0].count; at++) {
+			s64 *target = expected + at / depth * extent +
+				      (rig_integer(&rig, SRC1, at) + extent) % extent;
+
+			*target = wrap_to(dtype,
+					  reference_integer(function, rig_integer(&rig, SRC0, at),
+							    *target, 0));
+		}
+		ck_assert_int_eq(rig_try(&rig, kernel_set(0)), 0);
+		for (u64 at = 0; at < rig.tensors[DST].count; at++)
+			expect(rig_integer(&rig, DST, at) == expected[at], "element %llu is wrong",
+			       at);
+
+		rig_set_integer(&rig, SRC1, 3, round % 2 ? extent : -1LL - extent);
+		ck_assert_int_eq(rig_try(&rig, kernel_set(0)), -ERANGE);
+		free(expected);
+		rig_fini(&rig);
+	}
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	int first = VNEURON_DTYPE_FLOAT32, end = VNEURON_DTYPE_BOOL + 1;
@@ -101,5 +138,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, copy_keeps_every_bit, first, end);
 	tcase_add_loop_test(tests, gather_follows_indices_of_either_sign, first, end);
 	tcase_add_loop_test(tests, gather_moves_whole_rows, first, end);
+	tcase_add_loop_test(tests, scatter_applies_each_update_in_order, 0, 3);
 	tcase_add_test(tests, gather_refuses_an_index_out_of_range);
 }

@@ -245,7 +245,8 @@ static void run_some_tiles(const struct vn_step *step, struct vn_worker *worker)
 		int err = vn_step_run(step, worker, tiles[i], 1);
 
 		expect(!err || err == -EINTR ||
-			       (err == -ERANGE && step->insn->opcode == VNEURON_OP_GATHER),
+			       (err == -ERANGE && (step->insn->opcode == VNEURON_OP_GATHER ||
+						   step->insn->opcode == VNEURON_OP_SCATTER)),
 		       "a tile returned %d", err);
 	}
 }
@@ -290,6 +291,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_advertised_opcodes_are_those_accepted);
 	tcase_add_test(tests, sizes_cannot_wrap);
 	tcase_add_loop_test(tests, accepted_mutants_stay_inside_their_slots,
-			    VNEURON_OP_COPY * KERNEL_SETS,
-			    (VNEURON_OP_DEPTHWISE + 1) * KERNEL_SETS);
+			    VNEURON_OP_COPY * KERNEL_SETS, (VNEURON_OP_SCATTER + 1) * KERNEL_SETS);
 }

@@ -11,7 +11,7 @@ static const char *const opcodes[] = {
 	[VNEURON_OP_NORMALIZE] = "normalize", [VNEURON_OP_MATMUL] = "matmul",
 	[VNEURON_OP_CONV] = "conv",	      [VNEURON_OP_POOL] = "pool",
 	[VNEURON_OP_SPREAD] = "spread",	      [VNEURON_OP_COLLECT] = "collect",
-	[VNEURON_OP_DEPTHWISE] = "depthwise",
+	[VNEURON_OP_DEPTHWISE] = "depthwise", [VNEURON_OP_SCATTER] = "scatter",
 };
 
 static const char *const functions[] = {
@@ -26,6 +26,13 @@ static const char *const functions[] = {
 	[VNEURON_FN_SIGMOID] = "sigmoid",
 	[VNEURON_FN_ERF] = "erf",
 	[VNEURON_FN_GELU] = "gelu",
+	[VNEURON_FN_FLOOR] = "floor",
+	[VNEURON_FN_ROUND] = "round",
+	[VNEURON_FN_SIN] = "sin",
+	[VNEURON_FN_COS] = "cos",
+	[VNEURON_FN_ATAN] = "atan",
+	[VNEURON_FN_EXPM1] = "expm1",
+	[VNEURON_FN_LOG1P] = "log1p",
 	[VNEURON_FN_ADD] = "add",
 	[VNEURON_FN_SUB] = "sub",
 	[VNEURON_FN_MUL] = "mul",
@@ -36,6 +43,12 @@ static const char *const functions[] = {
 	[VNEURON_FN_EQUAL] = "equal",
 	[VNEURON_FN_LESS] = "less",
 	[VNEURON_FN_LESS_EQUAL] = "less-equal",
+	[VNEURON_FN_REMAINDER] = "remainder",
+	[VNEURON_FN_AND] = "and",
+	[VNEURON_FN_OR] = "or",
+	[VNEURON_FN_XOR] = "xor",
+	[VNEURON_FN_SHIFT_LEFT] = "shift-left",
+	[VNEURON_FN_SHIFT_RIGHT] = "shift-right",
 	[VNEURON_FN_SELECT] = "select",
 };
 

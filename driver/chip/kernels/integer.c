@@ -7,6 +7,18 @@ static s64 negate(s64 a)
 	return (s64)(0 - (u64)a);
 }
 
+static s64 power(s64 base, s64 exponent)
+{
+	u64 result = 1, square = base;
+
+	if (exponent < 0 && base != 1 && base != -1)
+		return 0;
+	for (u64 bits = exponent; bits; bits >>= 1, square *= square)
+		if (bits & 1)
+			result *= square;
+	return (s64)result;
+}
+
 static s64 apply(u32 function, s64 a, s64 b, s64 c)
 {
 	switch (function) {
@@ -25,6 +37,20 @@ static s64 apply(u32 function, s64 a, s64 b, s64 c)
 		if (b == -1)
 			return negate(a);
 		return b ? a / b : 0;
+	case VNEURON_FN_REMAINDER:
+		return b && b != -1 ? a % b : 0;
+	case VNEURON_FN_POW:
+		return power(a, b);
+	case VNEURON_FN_AND:
+		return a & b;
+	case VNEURON_FN_OR:
+		return a | b;
+	case VNEURON_FN_XOR:
+		return a ^ b;
+	case VNEURON_FN_SHIFT_LEFT:
+		return (u64)b < 64 ? (s64)((u64)a << b) : 0;
+	case VNEURON_FN_SHIFT_RIGHT:
+		return a >> min_t(u64, b, 63);
 	case VNEURON_FN_MIN:
 		return min(a, b);
 	case VNEURON_FN_MAX:

@@ -105,6 +105,20 @@ static float unary(u32 function, struct vneuron_scalars scalars, float a)
 		if (a == -__builtin_inff())
 			return 0;
 		return (float)(a * (1 + vn_erf(a * SQRT_HALF)) / 2);
+	case VNEURON_FN_FLOOR:
+		return (float)(vn_round(a) - (vn_round(a) > a));
+	case VNEURON_FN_ROUND:
+		return (float)vn_round(a);
+	case VNEURON_FN_SIN:
+		return (float)vn_sin(a);
+	case VNEURON_FN_COS:
+		return (float)vn_cos(a);
+	case VNEURON_FN_ATAN:
+		return (float)vn_atan(a);
+	case VNEURON_FN_EXPM1:
+		return (float)vn_expm1(a);
+	case VNEURON_FN_LOG1P:
+		return (float)vn_log1p(a);
 	default:
 		return a;
 	}
@@ -123,6 +137,8 @@ static float binary(u32 function, float a, float b)
 		return a / b;
 	case VNEURON_FN_POW:
 		return (float)vn_pow(a, b);
+	case VNEURON_FN_REMAINDER:
+		return (float)vn_remainder(a, b);
 	case VNEURON_FN_MIN:
 		return a < b || __builtin_isnan(a) ? a : b;
 	case VNEURON_FN_MAX:

@@ -2,6 +2,7 @@
 #include "chip/kernels/scalar_math.h"
 
 #define LN2 0.69314718055994530942
+#define PI 3.14159265358979323846
 #define SQRT2 1.41421356237309504880
 #define TWO_OVER_SQRT_PI 1.12837916709551257390
 
@@ -116,4 +117,88 @@ double vn_erf(double x)
 		sum += term;
 	}
 	return TWO_OVER_SQRT_PI * vn_exp(-x * x) * sum;
+}
+
+/* Near 0, where the obvious forms cancel, three terms of the series are enough. */
+double vn_expm1(double x)
+{
+	return __builtin_fabs(x) < 1e-3 ? x * (1 + x * (0.5 + x / 6)) : vn_exp(x) - 1;
+}
+
+double vn_log1p(double x)
+{
+	return __builtin_fabs(x) < 1e-3 ? x * (1 - x * (0.5 - x / 3)) : vn_log(1 + x);
+}
+
+double vn_round(double x)
+{
+	double magnitude = __builtin_fabs(x);
+
+	/* From 2^52 on there is no room for a fraction, so the sum rounds it away. */
+	return magnitude < 0x1p52 ? __builtin_copysign(magnitude + 0x1p52 - 0x1p52, x) : x;
+}
+
+double vn_atan(double x)
+{
+	double magnitude = __builtin_fabs(x), y = magnitude > 1 ? 1 / magnitude : magnitude;
+	double ratio = y * y / (1 + y * y), term = y / (1 + y * y), sum = term;
+
+	/* Euler's series, whose terms at least halve. */
+	for (int n = 2; term > 1e-11 * sum; n += 2) {
+		term *= ratio * n / (n + 1);
+		sum += term;
+	}
+	return __builtin_copysign(magnitude > 1 ? PI / 2 - sum : sum, x);
+}
+
+/* The sine of @x radians plus @turns whole circles. */
+static double sine(float x, double turns)
+{
+	/* 1 / (2 pi), in pieces so short that each product with a float32 is exact. */
+	static const double pieces[] = {
+		0x28be60p-24,  0xdb9391p-48,  0x054a7fp-72,  0x09d5f4p-96,
+		0x7d4d37p-120, 0x7036d8p-144, 0xa5664fp-168, 0x10e410p-192
+	};
+	double angle, term, sum;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pieces); i++) {
+		turns += x * pieces[i] - vn_round(x * pieces[i]);
+		turns -= vn_round(turns);
+	}
+	if (__builtin_fabs(turns) > 0.25)
+		turns = __builtin_copysign(0.5, turns) - turns;
+	angle = 2 * PI * turns;
+	term = angle;
+	sum = angle;
+	for (int n = 3; n <= 15; n += 2) {
+		term *= angle * angle / (n - n * n);
+		sum += term;
+	}
+	return sum;
+}
+
+double vn_sin(float x)
+{
+	return x == 0 ? x : sine(x, 0);
+}
+
+double vn_cos(float x)
+{
+	return sine(x, 0.25);
+}
+
+/* Long division, in digits of 24 bits, so that every step is exact. */
+double vn_remainder(float x, float y)
+{
+	double rest = __builtin_fabsf(x), divisor = __builtin_fabsf(y), multiple = divisor;
+
+	if (!__builtin_isfinite(rest) || !(divisor > 0))
+		return __builtin_nan("");
+	while (multiple * 0x1p24 <= rest)
+		multiple *= 0x1p24;
+	while (rest >= divisor) {
+		rest -= multiple * (double)(s64)(rest / multiple);
+		multiple *= 0x1p-24;
+	}
+	return __builtin_copysign(rest, x);
 }

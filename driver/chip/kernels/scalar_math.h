@@ -20,6 +20,14 @@ double vn_log(double x);
 double vn_pow(double base, double exponent);
 double vn_tanh(double x);
 double vn_erf(double x);
+double vn_expm1(double x);
+double vn_log1p(double x);
+double vn_round(double x);
+double vn_atan(double x);
+/* These rely on their arguments being float32 values. */
+double vn_sin(float x);
+double vn_cos(float x);
+double vn_remainder(float x, float y);
 
 static inline float vn_float_of_bits(u32 bits)
 {

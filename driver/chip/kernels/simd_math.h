@@ -19,6 +19,13 @@ static __always_inline vec horner(vec x, const float *coefficients, u32 count)
 	return sum;
 }
 
+static __always_inline vec vec_round(vec x)
+{
+	vec magnitude = vec_abs(x);
+
+	return choose(magnitude < 0x1p23f, with_sign_of(magnitude + 0x1p23f - 0x1p23f, x), x);
+}
+
 static __always_inline vec vec_exp(vec x)
 {
 	/* 2 exp(r) for |r| <= log(2) / 2 */

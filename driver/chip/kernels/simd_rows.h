@@ -28,6 +28,10 @@ static __always_inline vec apply(u32 function, vec a, vec b, vec c)
 		return vec_erf(a);
 	case VNEURON_FN_GELU:
 		return vec_gelu(a);
+	case VNEURON_FN_FLOOR:
+		return vec_round(a) - choose(vec_round(a) > a, splat(1), splat(0));
+	case VNEURON_FN_ROUND:
+		return vec_round(a);
 	case VNEURON_FN_ADD:
 		return a + b;
 	case VNEURON_FN_SUB:
@@ -88,6 +92,8 @@ static void simd_map(const struct vn_map *map)
 		SPECIALISE(SIGMOID, map_with, map);
 		SPECIALISE(ERF, map_with, map);
 		SPECIALISE(GELU, map_with, map);
+		SPECIALISE(FLOOR, map_with, map);
+		SPECIALISE(ROUND, map_with, map);
 		SPECIALISE(ADD, map_with, map);
 		SPECIALISE(SUB, map_with, map);
 		SPECIALISE(MUL, map_with, map);

@@ -3,6 +3,7 @@
 
 #define CONVERT_NS 2L
 #define INTEGER_NS 8L /* a division */
+#define INTEGER_POWER_NS 96L
 
 struct vn_span vn_span_of_run(const struct vn_walk *walk, const struct vn_worker *worker,
 			      const struct vneuron_operand *operand)
@@ -50,6 +51,12 @@ static long float_function_ns(const struct vn_kernels *kernels, u32 function)
 	switch (function) {
 	case VNEURON_FN_LOG:
 	case VNEURON_FN_POW:
+	case VNEURON_FN_SIN:
+	case VNEURON_FN_COS:
+	case VNEURON_FN_ATAN:
+	case VNEURON_FN_EXPM1:
+	case VNEURON_FN_LOG1P:
+	case VNEURON_FN_REMAINDER:
 		/* No instruction set has its own. */
 		return vn_plain_kernels.transcendental_ns;
 	case VNEURON_FN_EXP:
@@ -65,7 +72,9 @@ static long float_function_ns(const struct vn_kernels *kernels, u32 function)
 
 bool vn_chunk_map(struct vn_worker *worker, bool floats, const struct vn_map *map)
 {
-	long ns = floats ? float_function_ns(worker->kernels, map->function) : INTEGER_NS;
+	long ns = floats ? float_function_ns(worker->kernels, map->function) :
+		  map->function == VNEURON_FN_POW ? INTEGER_POWER_NS :
+						    INTEGER_NS;
 
 	if (!vn_spend(worker, VN_MISS_NS + map->count * ns))
 		return false;

@@ -39,6 +39,12 @@ bool vn_chunk_write(struct vn_worker *worker, bool floats, const struct vn_span 
 		    const void *values);
 bool vn_chunk_map(struct vn_worker *worker, bool floats, const struct vn_map *map);
 
+static inline bool vn_function_folds(u32 function)
+{
+	return function == VNEURON_FN_ADD || function == VNEURON_FN_MUL ||
+	       function == VNEURON_FN_MIN || function == VNEURON_FN_MAX;
+}
+
 /* The value that a fold with @function starts from. */
 union vn_value vn_neutral(u32 function, bool floats);
 void vn_chunk_fill(void *values, bool floats, union vn_value value, u32 count);

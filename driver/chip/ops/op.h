@@ -33,6 +33,7 @@ extern const struct vn_op vn_pooling_op;
 extern const struct vn_op vn_spread_op;
 extern const struct vn_op vn_collect_op;
 extern const struct vn_op vn_depthwise_op;
+extern const struct vn_op vn_scatter_op;
 
 /* The product of the first @axes dimensions of a verified instruction. */
 static inline u64 vn_volume(const struct vneuron_instruction *insn, u32 axes)

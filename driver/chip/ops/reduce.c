@@ -7,12 +7,7 @@
 
 static void reduce_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
 {
-	u32 function = insn->function;
-
-	vn_require(verifier,
-		   function == VNEURON_FN_ADD || function == VNEURON_FN_MUL ||
-			   function == VNEURON_FN_MIN || function == VNEURON_FN_MAX,
-		   VNEURON_REJECT_FUNCTION);
+	vn_require(verifier, vn_function_folds(insn->function), VNEURON_REJECT_FUNCTION);
 	vn_require(verifier, insn->dim[insn->rank - 1] <= VNEURON_MAX_DEPTH, VNEURON_REJECT_SHAPE);
 	vn_verify_leading(verifier, &insn->dst, 0, insn->rank - 1);
 	vn_verify_leading(verifier, &insn->src[0], 0, insn->rank);

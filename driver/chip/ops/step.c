@@ -11,7 +11,7 @@ static const struct vn_op *const ops[] = {
 	[VNEURON_OP_NORMALIZE] = &vn_normalize_op, [VNEURON_OP_MATMUL] = &vn_matmul_op,
 	[VNEURON_OP_CONV] = &vn_conv_op,	   [VNEURON_OP_POOL] = &vn_pooling_op,
 	[VNEURON_OP_SPREAD] = &vn_spread_op,	   [VNEURON_OP_COLLECT] = &vn_collect_op,
-	[VNEURON_OP_DEPTHWISE] = &vn_depthwise_op,
+	[VNEURON_OP_DEPTHWISE] = &vn_depthwise_op, [VNEURON_OP_SCATTER] = &vn_scatter_op,
 };
 
 u64 vn_opcodes(void)

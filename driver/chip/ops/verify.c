@@ -132,43 +132,11 @@ void vn_verify_indexed(struct vn_verifier *verifier, const struct vneuron_operan
 	verify_strided(verifier, operand, verifier->insn->rank, shape, reach);
 }
 
-static bool function_exists(u32 function, bool floats)
-{
-	switch (function) {
-	case VNEURON_FN_IDENTITY:
-	case VNEURON_FN_NEG:
-	case VNEURON_FN_ABS:
-	case VNEURON_FN_ADD:
-	case VNEURON_FN_SUB:
-	case VNEURON_FN_MUL:
-	case VNEURON_FN_DIV:
-	case VNEURON_FN_MIN:
-	case VNEURON_FN_MAX:
-	case VNEURON_FN_EQUAL:
-	case VNEURON_FN_LESS:
-	case VNEURON_FN_LESS_EQUAL:
-	case VNEURON_FN_SELECT:
-		return true;
-	case VNEURON_FN_CLIP:
-	case VNEURON_FN_SQRT:
-	case VNEURON_FN_EXP:
-	case VNEURON_FN_LOG:
-	case VNEURON_FN_TANH:
-	case VNEURON_FN_SIGMOID:
-	case VNEURON_FN_ERF:
-	case VNEURON_FN_GELU:
-	case VNEURON_FN_POW:
-		return floats;
-	default:
-		return false;
-	}
-}
-
 void vn_verify_function(struct vn_verifier *verifier, bool floats, struct vneuron_scalars scalars)
 {
 	u32 function = verifier->insn->function;
 
-	vn_require(verifier, function_exists(function, floats), VNEURON_REJECT_FUNCTION);
+	vn_require(verifier, vneuron_function_takes(function, floats), VNEURON_REJECT_FUNCTION);
 	if (function != VNEURON_FN_CLIP)
 		require_zero(verifier, &scalars, sizeof(scalars));
 }
