@@ -5,25 +5,20 @@
 
 #include "compiler/lower.h"
 
-#define INPUTS(...) \
-	(struct value *[]){ __VA_ARGS__ }, (int)(sizeof((void *[]){ __VA_ARGS__ }) / sizeof(void *))
-
 static struct value *finish(struct graph *graph, struct value *value)
 {
 	if (graph->err)
 		return NULL;
 	if (!shape_volume(shape_of(value)))
 		return constant_of_reals(graph, dtype_of(value), shape_of(value), NULL);
-	if (!has_constant_inputs(value)) {
-		graph_append(graph, value);
+	if (!has_constant_inputs(value))
 		return value;
-	}
 	lower_value(graph, value);
 	value->kind = VALUE_CONSTANT;
 	return graph->err ? NULL : value;
 }
 
-static struct value *filled(struct graph *graph, u32 dtype, struct shape shape, float real)
+struct value *build_filled(struct graph *graph, u32 dtype, struct shape shape, float real)
 {
 	return build_expand(graph, constant_scalar(graph, dtype, real), shape);
 }
@@ -40,8 +35,7 @@ static bool require_float32(struct graph *graph, const struct value *x)
 {
 	if (!graph->err && dtype_of(x) != VNEURON_DTYPE_FLOAT32)
 		graph_unsupported(
-			graph,
-			"it is supported on float32 and not on %s; export the model in float32",
+			graph, "it is supported on floating point and not on %s; cast its operand",
 			vn_dtype_name(dtype_of(x)));
 	return !graph->err;
 }
@@ -149,19 +143,72 @@ struct value *build_concat(struct graph *graph, struct value *const *parts, int 
 	return finish(graph, value);
 }
 
+static bool require_indices(struct graph *graph, const struct value *data,
+			    const struct value *indices, int axis)
+{
+	if (dtype_of(indices) != VNEURON_DTYPE_INT32 && dtype_of(indices) != VNEURON_DTYPE_INT64)
+		graph_invalid(graph, "its indices are %s, and must be int32 or int64",
+			      vn_dtype_name(dtype_of(indices)));
+	else if (!dim_of(data, axis) && shape_volume(shape_of(indices)))
+		graph_invalid(graph, "it indexes an axis of size 0");
+	return !graph->err;
+}
+
+static bool require_element_indices(struct graph *graph, const struct value *data,
+				    const struct value *indices, int axis)
+{
+	bool fits = rank_of(data) == rank_of(indices);
+
+	for (int other = 0; fits && other < rank_of(data); other++)
+		fits = other == axis || dim_of(indices, other) <= dim_of(data, other);
+	if (!fits)
+		graph_invalid(graph, "indices of shape %s do not fit data of shape %s",
+			      shape_text(shape_of(indices)).s, shape_text(shape_of(data)).s);
+	return require_indices(graph, data, indices, axis);
+}
+
+struct value *build_pick(struct graph *graph, struct value *data, struct value *indices, int axis)
+{
+	struct value *value;
+
+	if (!require_element_indices(graph, data, indices, axis))
+		return NULL;
+	value = value_new(graph, VALUE_PICK, dtype_of(data), shape_of(indices),
+			  INPUTS(data, indices));
+	if (value)
+		value->axis = axis;
+	return finish(graph, value);
+}
+
+struct value *build_scatter(struct graph *graph, u32 function, struct value *data,
+			    struct value *indices, struct value *updates, int axis)
+{
+	struct value *value;
+
+	indices = build_expand(graph, indices, *shape_of(updates));
+	if (!require_same_type(graph, data, updates) ||
+	    !require_element_indices(graph, data, indices, axis))
+		return NULL;
+	if (!shape_equal(shape_of(indices), shape_of(updates)))
+		return graph_invalid(graph, "updates of shape %s do not fit indices of shape %s",
+				     shape_text(shape_of(updates)).s,
+				     shape_text(shape_of(indices)).s);
+	value = value_new(graph, VALUE_SCATTER, dtype_of(data), shape_of(data),
+			  INPUTS(data, indices, updates));
+	if (value) {
+		value->function = function;
+		value->axis = axis;
+	}
+	return finish(graph, value);
+}
+
 struct value *build_gather(struct graph *graph, struct value *data, struct value *indices, int axis)
 {
 	struct value *value;
 	struct shape shape;
 
-	if (graph->err)
+	if (!require_indices(graph, data, indices, axis))
 		return NULL;
-	if (dtype_of(indices) != VNEURON_DTYPE_INT32 && dtype_of(indices) != VNEURON_DTYPE_INT64)
-		return graph_invalid(graph, "its indices are %s, and must be int32 or int64",
-				     vn_dtype_name(dtype_of(indices)));
-	if (!shape_of(data)->dim[axis] && shape_volume(shape_of(indices)))
-		return graph_invalid(graph, "it indexes an axis of size 0");
-
 	shape = shape_prefix(*shape_of(data), axis);
 	shape_append_axes(&shape, shape_of(indices), 0, rank_of(indices));
 	shape_append_axes(&shape, shape_of(data), axis + 1, rank_of(data));
@@ -171,22 +218,17 @@ struct value *build_gather(struct graph *graph, struct value *data, struct value
 	return finish(graph, value);
 }
 
-static bool needs_floats(u32 function)
-{
-	return (function >= VNEURON_FN_CLIP && function <= VNEURON_FN_GELU) ||
-	       function == VNEURON_FN_POW;
-}
-
 static struct value *new_elementwise(struct graph *graph, u32 function, u32 dtype,
 				     struct value *const *in, int count)
 {
 	struct shape shape = {};
 	struct value *value;
 
-	if (needs_floats(function) && !vneuron_dtype_is_float(dtype_of(in[0])))
-		return graph_unsupported(
-			graph, "it is supported on floating point and not on %s; cast its operand",
-			vn_dtype_name(dtype_of(in[0])));
+	if (!vneuron_function_takes(function, is_real(in[0])))
+		return graph_unsupported(graph,
+					 "it is supported on %s and not on %s; cast its operand",
+					 is_real(in[0]) ? "integers" : "floating point",
+					 vn_dtype_name(dtype_of(in[0])));
 	for (int i = 0; i < count; i++)
 		broadcast_into(graph, &shape, shape_of(in[i]));
 	value = value_new(graph, VALUE_ELEMENTWISE, dtype, &shape, in, count);
@@ -225,6 +267,14 @@ struct value *build_cast(struct graph *graph, struct value *x, u32 dtype)
 	if (graph->err || dtype_of(x) == dtype)
 		return x;
 	return finish(graph, new_elementwise(graph, VNEURON_FN_IDENTITY, dtype, INPUTS(x)));
+}
+
+struct value *build_bitcast(struct graph *graph, struct value *x, u32 dtype)
+{
+	if (vneuron_dtype_size(dtype) != vneuron_dtype_size(dtype_of(x)))
+		return graph_invalid(graph, "%s and %s differ in size", vn_dtype_name(dtype_of(x)),
+				     vn_dtype_name(dtype));
+	return finish(graph, value_new(graph, VALUE_BITCAST, dtype, shape_of(x), INPUTS(x)));
 }
 
 struct value *build_clip(struct graph *graph, struct value *x, float low, float high)
@@ -276,7 +326,15 @@ struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u
 	if (shape_equal(&shape, shape_of(x)))
 		return x;
 	if (!shape_volume(shape_of(x)))
-		return filled(graph, dtype_of(x), shape, neutral_of(function, dtype_of(x)));
+		return build_filled(graph, dtype_of(x), shape, neutral_of(function, dtype_of(x)));
+
+	/* Too much for one instruction, but perhaps not an axis at a time. */
+	if (shape_volume(shape_of(x)) / shape_volume(&shape) > VNEURON_MAX_DEPTH &&
+	    __builtin_popcount(axes) > 1) {
+		for (int axis = shape.rank; axis--;)
+			x = build_reduce(graph, function, x, axes & BIT(axis));
+		return x;
+	}
 
 	value = value_new(graph, VALUE_REDUCE, dtype_of(x), &shape, INPUTS(x));
 	if (value)
@@ -321,6 +379,14 @@ struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, fl
 	return finish(graph, value);
 }
 
+/* As the hardware's matrix engine would see it. */
+static struct value *rounded(struct graph *graph, struct value *x)
+{
+	u32 precision = graph->options->precision;
+
+	return precision ? build_cast(graph, build_cast(graph, x, precision), dtype_of(x)) : x;
+}
+
 struct value *build_matmul(struct graph *graph, struct value *a, struct value *b)
 {
 	struct shape shape, batch;
@@ -338,8 +404,9 @@ struct value *build_matmul(struct graph *graph, struct value *a, struct value *b
 	shape_append(&shape, shape_of(a)->dim[rank_of(a) - 2]);
 	shape_append(&shape, shape_last(shape_of(b)));
 	if (!depth)
-		return filled(graph, dtype_of(a), shape, 0);
-	return finish(graph, value_new(graph, VALUE_MATMUL, dtype_of(a), &shape, INPUTS(a, b)));
+		return build_filled(graph, dtype_of(a), shape, 0);
+	return finish(graph, value_new(graph, VALUE_MATMUL, dtype_of(a), &shape,
+				       INPUTS(rounded(graph, a), rounded(graph, b))));
 }
 
 static struct value *new_windowed(struct graph *graph, enum value_kind kind, s64 channels,
@@ -362,7 +429,7 @@ static struct value *new_windowed(struct graph *graph, enum value_kind kind, s64
 }
 
 struct value *build_conv(struct graph *graph, struct value *x, struct value *filters, s64 groups,
-			 const struct slide slide[2])
+			 const struct slide slide[2], bool exact)
 {
 	struct value *value;
 	const s64 *dim;
@@ -376,9 +443,13 @@ struct value *build_conv(struct graph *graph, struct value *x, struct value *fil
 			graph,
 			"weights of shape %s in %lld groups do not fit an input of %lld channels",
 			shape_text(shape_of(filters)).s, groups, shape_of(x)->dim[1]);
+	x = rounded(graph, x);
+	filters = rounded(graph, filters);
 	value = new_windowed(graph, VALUE_CONV, dim[0], slide, INPUTS(x, filters));
-	if (value)
+	if (value) {
 		value->groups = groups;
+		value->exact = exact;
+	}
 	return finish(graph, value);
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Adding values to a graph. Each builder checks its operands and infers the
+ * Making the values of a graph. Each builder checks its operands and infers the
  * result's shape, and a result of constants is folded on the spot.
  */
 #ifndef VN_BUILD_H
@@ -8,12 +8,17 @@
 
 #include "compiler/constant.h"
 
+/* An array of values, and its length, as two arguments. */
+#define INPUTS(...) \
+	(struct value *[]){ __VA_ARGS__ }, (int)(sizeof((void *[]){ __VA_ARGS__ }) / sizeof(void *))
+
 /* A window along one axis, and how many outputs it gives. */
 struct slide {
 	struct vneuron_window window;
 	s64 outputs;
 };
 
+struct value *build_filled(struct graph *graph, u32 dtype, struct shape shape, float real);
 struct value *build_reshape(struct graph *graph, struct value *x, struct shape shape);
 struct value *build_transpose(struct graph *graph, struct value *x, const int *order);
 struct value *build_swap_axes(struct graph *graph, struct value *x, int a, int b);
@@ -24,12 +29,17 @@ struct value *build_slice(struct graph *graph, struct value *x, int axis, s64 st
 struct value *build_concat(struct graph *graph, struct value *const *parts, int count, int axis);
 struct value *build_gather(struct graph *graph, struct value *data, struct value *indices,
 			   int axis);
+/* These two take an index for each element, and the other axes as they are. */
+struct value *build_pick(struct graph *graph, struct value *data, struct value *indices, int axis);
+struct value *build_scatter(struct graph *graph, u32 function, struct value *data,
+			    struct value *indices, struct value *updates, int axis);
 
 struct value *build_unary(struct graph *graph, u32 function, struct value *x);
 struct value *build_binary(struct graph *graph, u32 function, struct value *a, struct value *b);
 /* With a number of x's type on the right. */
 struct value *build_with_scalar(struct graph *graph, u32 function, struct value *x, float scalar);
 struct value *build_cast(struct graph *graph, struct value *x, u32 dtype);
+struct value *build_bitcast(struct graph *graph, struct value *x, u32 dtype);
 struct value *build_clip(struct graph *graph, struct value *x, float low, float high);
 struct value *build_select(struct graph *graph, struct value *condition, struct value *yes,
 			   struct value *no);
@@ -42,7 +52,7 @@ struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, fl
 /* Both have at least two axes. */
 struct value *build_matmul(struct graph *graph, struct value *a, struct value *b);
 struct value *build_conv(struct graph *graph, struct value *x, struct value *filters, s64 groups,
-			 const struct slide slide[2]);
+			 const struct slide slide[2], bool exact);
 struct value *build_pool(struct graph *graph, u32 function, struct value *x,
 			 const struct slide slide[2]);
 

@@ -7,10 +7,10 @@
 int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
 	       struct vn_blob *vneff)
 {
-	struct graph graph = { .no_winograd = options->no_winograd };
+	struct graph graph = { .options = options };
 
 	/* Each stage does nothing once one has failed. */
-	import_onnx(&graph, onnx, options);
+	import_onnx(&graph, onnx);
 	count_uses(&graph);
 	fuse_patterns(&graph);
 	count_uses(&graph);
@@ -22,4 +22,17 @@ int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *opti
 
 	graph_free(&graph);
 	return graph.err;
+}
+
+int vn_describe(const struct vn_blob *onnx, int (*use)(const struct vn_interface *, void *),
+		void *context)
+{
+	struct graph graph = { .options = &(struct vn_compile_options){} };
+	struct vn_interface interface = {};
+	int err;
+
+	describe_onnx(&graph, onnx, &interface);
+	err = graph.err ?: use(&interface, context);
+	graph_free(&graph);
+	return err;
 }

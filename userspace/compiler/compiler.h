@@ -5,6 +5,10 @@
 
 #include "model/vneff.h"
 
+#define VN_MAX_ONNX_SIZE INT32_MAX
+#define VN_ONNX_TOO_LARGE \
+	"an ONNX file holds at most 2 GiB, so this is not one; export it with external data"
+
 /* A value for one of the model's named dimensions. */
 struct vn_dim_option {
 	const char *name;
@@ -18,20 +22,58 @@ struct vn_shape_option {
 	u32 dim[VNEFF_MAX_RANK];
 };
 
+/* The value of an input that is to be part of the model. It has the input's own type. */
+struct vn_frozen_input {
+	struct vn_shape_option shape;
+	void *data;
+};
+
 struct vn_compile_options {
 	const char *name; /* what tools will call the model */
+	const char *path; /* of the model, beside which its external data lies */
 	const struct vn_dim_option *dims;
 	size_t dim_count;
 	const struct vn_shape_option *shapes;
 	size_t shape_count;
+	const struct vn_frozen_input *frozen;
+	size_t frozen_count;
 	/* The shapes are those of data for every input, so a missing one is missing data. */
 	bool shapes_are_of_data;
 	bool no_winograd;
+	u32 precision; /* the type that the operands of products are rounded to, or 0 */
+	void (*opened)(const char *location); /* optional; told of each read of external data */
+	void (*progress)(const char *stage, u64 done, u64 total); /* optional */
 };
 
 /* Fails with -EBADMSG for a broken model, -ENOTSUP for one beyond us, -EINVAL for the options. */
 int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
 	       struct vn_blob *vneff);
+
+/* An input as the model declares it. */
+struct vn_declared_input {
+	const char *name;
+	u32 dtype;
+	bool has_default;		      /* a weight that is listed as an input too */
+	int rank;			      /* -1 if that is open */
+	s64 size[VNEFF_MAX_RANK];	      /* likewise */
+	const char *dim_name[VNEFF_MAX_RANK]; /* or NULL */
+};
+
+/* What can be known of an ONNX model without compiling it. */
+struct vn_interface {
+	struct vn_declared_input *inputs;
+	size_t input_count;
+	const char **outputs;
+	size_t output_count;
+};
+
+/* Returns what @use does. The interface lasts as long as that call. */
+int vn_describe(const struct vn_blob *onnx, int (*use)(const struct vn_interface *, void *),
+		void *context);
+
+/* One element of a floating-point type, as the chip converts it. */
+float vn_real_of(const void *element, u32 dtype);
+void vn_set_real(void *element, u32 dtype, float real);
 
 /* The supported operators in alphabetical order: start from "", and stop at NULL. */
 const char *vn_next_operator(const char *previous);

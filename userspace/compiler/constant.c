@@ -22,7 +22,7 @@ static void *allocate_elements(struct graph *graph, u32 dtype, const struct shap
 {
 	if (!graph_check_shape(graph, shape))
 		return NULL;
-	return graph_alloc(graph, shape_volume(shape), vneuron_dtype_size(dtype));
+	return graph_alloc_constant(graph, shape_volume(shape), vneuron_dtype_size(dtype));
 }
 
 struct value *constant_of_integers(struct graph *graph, u32 dtype, const struct shape *shape,
@@ -50,7 +50,7 @@ struct value *constant_scalar(struct graph *graph, u32 dtype, float real)
 	return constant_of_reals(graph, dtype, &(struct shape){}, &real);
 }
 
-static const void *element(const struct tensor *tensor, s64 index)
+static const void *element_at(const struct tensor *tensor, s64 index)
 {
 	s64 at = tensor->offset;
 
@@ -65,16 +65,26 @@ s64 constant_integer(const struct value *value, s64 index)
 {
 	s64 integer;
 
-	vn_load_integers(&integer, element(&value->tensor, index), dtype_of(value), 1, 1);
+	vn_load_integers(&integer, element_at(&value->tensor, index), dtype_of(value), 1, 1);
 	return integer;
+}
+
+float vn_real_of(const void *element, u32 dtype)
+{
+	float real;
+
+	vn_load_floats(&real, element, dtype, 1, 1);
+	return real;
+}
+
+void vn_set_real(void *element, u32 dtype, float real)
+{
+	vn_store_floats(element, dtype, 1, &real, 1);
 }
 
 float constant_real(const struct value *value, s64 index)
 {
-	float real;
-
-	vn_load_floats(&real, element(&value->tensor, index), dtype_of(value), 1, 1);
-	return real;
+	return vn_real_of(element_at(&value->tensor, index), dtype_of(value));
 }
 
 bool is_scalar_constant(const struct value *value, float *real)

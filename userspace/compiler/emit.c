@@ -175,7 +175,7 @@ static void run_now(struct graph *graph, const struct instruction *code, const s
 	worker.scratch = graph->fold_scratch;
 	for (int i = 0; i < OPERAND_COUNT; i++)
 		slots[i] = code->storage[i] ? code->storage[i]->data : NULL;
-	if (!graph->err && vn_step_run(step, &worker, 0, step->tiles))
+	if (graph_count_folding(graph, step->flops) && vn_step_run(step, &worker, 0, step->tiles))
 		graph_invalid(graph, "a constant index is outside an axis of size %u",
 			      code->insn.param.gather.extent);
 }

@@ -6,6 +6,11 @@
 #include <string.h>
 
 #define MAX_ELEMENTS (1LL << 36)
+#define MAX_VALUES (1U << 20)
+/* Folding has an allowance, and more for each byte of weights, which may be widened and packed. */
+#define FREE_BYTES (1ULL << 30)
+#define FREE_OPERATIONS (1ULL << 32)
+#define PER_WEIGHT_BYTE 32
 
 struct cleanup {
 	struct cleanup *next;
@@ -43,6 +48,39 @@ void *graph_alloc(struct graph *graph, size_t count, size_t size)
 	memory = calloc(max_t(size_t, count, 1), size);
 	vn_prefer_hugepages(memory, count * size);
 	return graph_keep(graph, memory, free) ? memory : NULL;
+}
+
+void *graph_alloc_constant(struct graph *graph, u64 count, u64 size)
+{
+	u64 limit = FREE_BYTES + PER_WEIGHT_BYTE * graph->weight_bytes;
+
+	if (count > (limit - graph->folded_bytes) / size)
+		return graph_unsupported(
+			graph,
+			"it takes the constants that the compiler makes over their limit of %s for "
+			"this model; use smaller dimensions",
+			vn_size_text(limit).s);
+	graph->folded_bytes += count * size;
+	return graph_alloc(graph, count, size);
+}
+
+bool graph_count_folding(struct graph *graph, u64 operations)
+{
+	u64 limit = FREE_OPERATIONS + PER_WEIGHT_BYTE * graph->weight_bytes;
+
+	graph->folded_operations += operations;
+	if (graph->folded_operations > limit)
+		graph_unsupported(graph,
+				  "it takes the arithmetic on constants over its limit of %llu "
+				  "operations for this model; store the result as a weight",
+				  limit);
+	return !graph->err;
+}
+
+void graph_report(const struct graph *graph, const char *stage, u64 done, u64 total)
+{
+	if (graph->options->progress)
+		graph->options->progress(stage, done, total);
 }
 
 char *graph_printf(struct graph *graph, const char *format, ...)
@@ -112,6 +150,11 @@ struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
 {
 	struct value *value;
 
+	if (++graph->value_count > MAX_VALUES)
+		graph_unsupported(graph,
+				  "the model comes to over %u tensors; split it, or use "
+				  "shorter sequences",
+				  MAX_VALUES);
 	if (!graph_check_shape(graph, shape))
 		return NULL;
 	value = graph_alloc(graph, 1, sizeof(*value));
@@ -125,11 +168,38 @@ struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
 	return value;
 }
 
+static bool awaits_place(const struct value *value)
+{
+	return value && !value->uses && value->kind != VALUE_INPUT && !is_constant(value);
+}
+
+/*
+ * The order in which values were made will not do: for nested calls, it is up to
+ * the C compiler. Until count_uses(), two fields are free to hold the search:
+ * uses is one more than the inputs seen, and consumer is the way back.
+ */
 void graph_append(struct graph *graph, struct value *value)
 {
-	value->previous = graph->last;
-	*(graph->last ? &graph->last->next : &graph->first) = value;
-	graph->last = value;
+	if (!awaits_place(value))
+		return;
+	value->uses = 1;
+	while (value) {
+		struct value *input;
+
+		if (value->uses > (u32)value->in_count) {
+			value->previous = graph->last;
+			*(graph->last ? &graph->last->next : &graph->first) = value;
+			graph->last = value;
+			value = value->consumer;
+			continue;
+		}
+		input = value->in[value->uses++ - 1];
+		if (awaits_place(input)) {
+			input->uses = 1;
+			input->consumer = value;
+			value = input;
+		}
+	}
 }
 
 void value_become(struct graph *graph, struct value *value, const struct value *model)

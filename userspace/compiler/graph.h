@@ -5,12 +5,13 @@
  *
  * The first failure sticks in graph->err. From then on, whatever takes a graph
  * does nothing and returns NULL or zeroes, and accepts those as arguments, so
- * that calls nest without a test after each.
+ * that calls nest without a test after each. Such a NULL has a harmless shape.
  */
 #ifndef VN_GRAPH_H
 #define VN_GRAPH_H
 
 #include "common/error.h"
+#include "compiler/compiler.h"
 #include "compiler/shape.h"
 
 enum storage_kind {
@@ -43,9 +44,12 @@ enum value_kind {
 	VALUE_INPUT,
 	VALUE_CONSTANT,
 	VALUE_RESHAPE,
+	VALUE_BITCAST,
 	VALUE_VIEW,	   /* transposes, slices or broadcasts, by its map */
 	VALUE_CONCAT,	   /* along its axis */
 	VALUE_GATHER,	   /* from its first input, along its axis, by its second */
+	VALUE_PICK,	   /* likewise, with an index for each element of the result */
+	VALUE_SCATTER,	   /* its first input, with the third put where the second says */
 	VALUE_ELEMENTWISE, /* its inputs broadcast */
 	VALUE_REDUCE,	   /* the axes that it has shrunk to 1 */
 	VALUE_NORMALIZE,   /* the last axis */
@@ -86,6 +90,7 @@ struct axis_map {
  * @scale: of a product
  * @axis: see &enum value_kind
  * @groups: of a convolution
+ * @exact: it must not go by Winograd's method
  * @window: of a convolution or a pool
  * @map: of a view
  * @label: the model's node that it comes from
@@ -106,6 +111,7 @@ struct value {
 	float scale;
 	int axis;
 	s64 groups;
+	bool exact;
 	struct vneuron_window window[2];
 	struct axis_map map;
 	const char *label;
@@ -139,10 +145,15 @@ struct port {
 
 struct graph {
 	int err;
-	bool no_winograd;
+	const struct vn_compile_options *options;
 	const char *label; /* for the values and instructions that are made next */
 	struct cleanup *cleanups;
 	void *fold_scratch;
+	/* What the limits on compiling are measured by. */
+	u32 value_count;
+	u64 weight_bytes;
+	u64 folded_bytes;
+	u64 folded_operations;
 
 	struct port *ports; /* the inputs, then the outputs */
 	u32 input_count;
@@ -172,6 +183,10 @@ struct graph {
 void *graph_alloc(struct graph *graph, size_t count, size_t size);
 char *graph_printf(struct graph *graph, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+/* Likewise, and counted against the limit on constants that the compiler makes. */
+void *graph_alloc_constant(struct graph *graph, u64 count, u64 size);
+bool graph_count_folding(struct graph *graph, u64 operations);
+void graph_report(const struct graph *graph, const char *stage, u64 done, u64 total);
 /* If this fails, it releases @thing at once. */
 bool graph_keep(struct graph *graph, void *thing, void (*release)(void *thing));
 void graph_free(struct graph *graph);
@@ -181,28 +196,42 @@ bool graph_check_shape(struct graph *graph, const struct shape *shape);
 /* A value that is not yet part of the graph's order. */
 struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
 			const struct shape *shape, struct value *const *in, int in_count);
+/* Appends @value, after whatever it needs that is not in the order yet. */
 void graph_append(struct graph *graph, struct value *value);
 /* Makes @value compute itself as @model does. It keeps its place, its users and its shape. */
 void value_become(struct graph *graph, struct value *value, const struct value *model);
 
 static inline const struct shape *shape_of(const struct value *value)
 {
-	return &value->tensor.shape;
+	static const struct shape failed = { 4, { 1, 1, 1, 1, 1, 1, 1, 1 } };
+
+	return value ? &value->tensor.shape : &failed;
 }
 
 static inline int rank_of(const struct value *value)
 {
-	return value->tensor.shape.rank;
+	return shape_of(value)->rank;
+}
+
+/* A negative @axis counts from the end. */
+static inline s64 dim_of(const struct value *value, int axis)
+{
+	return shape_of(value)->dim[axis < 0 ? axis + rank_of(value) : axis];
 }
 
 static inline u32 dtype_of(const struct value *value)
 {
-	return value->tensor.dtype;
+	return value ? value->tensor.dtype : VNEURON_DTYPE_FLOAT32;
+}
+
+static inline bool is_real(const struct value *value)
+{
+	return vneuron_dtype_is_float(dtype_of(value));
 }
 
 static inline bool is_constant(const struct value *value)
 {
-	return value->kind == VALUE_CONSTANT;
+	return value && value->kind == VALUE_CONSTANT;
 }
 
 static inline bool is_function(const struct value *value, u32 function)

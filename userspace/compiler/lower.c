@@ -65,9 +65,14 @@ static void lower_elementwise(struct graph *graph, struct value *value)
 
 static void lower_concat(struct graph *graph, struct value *value)
 {
-	const struct tensor *whole = place_value(graph, value, &value->in[0]->tensor);
+	const struct tensor *whole;
 	s64 start = 0;
+	int leader = 0;
 
+	/* Padding should not decide the layout. */
+	if (is_constant(value->in[0]) && value->in[1])
+		leader = 1;
+	whole = place_value(graph, value, &value->in[leader]->tensor);
 	for (int i = 0; i < value->in_count && value->in[i]; i++) {
 		s64 count = shape_of(value->in[i])->dim[value->axis];
 		struct tensor part = tensor_slice(whole, value->axis, start, count);
@@ -77,13 +82,69 @@ static void lower_concat(struct graph *graph, struct value *value)
 	}
 }
 
+static struct vneuron_gather indexed_axis(struct graph *graph, const struct tensor *data, int axis)
+{
+	s64 extent = data->shape.dim[axis];
+
+	return (struct vneuron_gather){ extent,
+					extent > 1 ? narrow_stride(graph, data->stride[axis]) : 0 };
+}
+
+/* @data in the shape of its indices, where only an index moves along @axis. */
+static struct tensor at_index_zero(const struct tensor *data, const struct value *indices, int axis)
+{
+	struct tensor view = *data;
+
+	view.shape = *shape_of(indices);
+	view.stride[axis] = 0;
+	return view;
+}
+
+static void lower_pick(struct graph *graph, struct value *value)
+{
+	struct tensor data = at_index_zero(&value->in[0]->tensor, value->in[1], value->axis);
+	struct nest nest = {
+		.insn.opcode = VNEURON_OP_GATHER,
+		.insn.param.gather = indexed_axis(graph, &value->in[0]->tensor, value->axis),
+		.loops = *shape_of(value),
+		.operand = { looped_operand(place_value(graph, value, NULL), 0),
+			     looped_operand(&data, 0), looped_operand(&value->in[1]->tensor, 0) },
+	};
+
+	emit(graph, &nest);
+}
+
+static void lower_scatter(struct graph *graph, struct value *value)
+{
+	const struct tensor *whole = place_value(graph, value, NULL);
+	struct tensor operands[] = { at_index_zero(whole, value->in[1], value->axis),
+				     value->in[2]->tensor, value->in[1]->tensor };
+	struct nest nest = {
+		.insn.opcode = VNEURON_OP_SCATTER,
+		.insn.function = value->function,
+		.insn.param.gather = indexed_axis(graph, whole, value->axis),
+		.inner = SHAPE(dim_of(value->in[1], value->axis)),
+	};
+	int order[MAX_RANK] = {}, last = rank_of(value) - 1;
+
+	tensor_copy(graph, whole, &value->in[0]->tensor);
+	for (int axis = 0; axis < last; axis++)
+		order[axis] = axis + (axis >= value->axis);
+	order[last] = value->axis;
+	for (size_t i = 0; i < ARRAY_SIZE(operands); i++) {
+		operands[i] = tensor_permute(&operands[i], order);
+		nest.operand[i] = looped_operand(&operands[i], 1);
+	}
+	nest.loops = shape_prefix(operands[0].shape, last);
+	emit(graph, &nest);
+}
+
 static void lower_gather(struct graph *graph, struct value *value)
 {
 	const struct tensor *data = &value->in[0]->tensor, *indices = &value->in[1]->tensor;
 	int first = value->axis, end = first + indices->shape.rank;
 	struct axis_map of_data = map_permutation(NULL, rank_of(value)), of_indices = of_data;
 	struct nest nest = { .insn.opcode = VNEURON_OP_GATHER, .loops = *shape_of(value) };
-	s64 extent = data->shape.dim[first];
 	struct tensor view;
 
 	/* The indices' axes stand where the data's gathered axis was. */
@@ -93,9 +154,11 @@ static void lower_gather(struct graph *graph, struct value *value)
 		of_indices.from[axis] = indexed ? axis - first : -1;
 		of_data.from[axis] = indexed ? -1 : axis < first ? axis : axis - end + first + 1;
 	}
-	nest.insn.param.gather.extent = extent;
-	nest.insn.param.gather.stride = extent > 1 ? narrow_stride(graph, data->stride[first]) : 0;
-	nest.operand[0] = looped_operand(place_value(graph, value, NULL), 0);
+	nest.insn.param.gather = indexed_axis(graph, data, first);
+	nest.operand[0] = looped_operand(
+		place_value(graph, value,
+			    indices->shape.rank == 1 && value->consumer ? data : NULL),
+		0);
 	view = tensor_view(data, shape_of(value), &of_data);
 	nest.operand[1] = looped_operand(&view, 0);
 	view = tensor_view(indices, shape_of(value), &of_indices);
@@ -157,6 +220,14 @@ static void lower_reshape(struct graph *graph, struct value *value)
 	value->tensor = tensor_reshape(graph, &value->in[0]->tensor, shape_of(value));
 }
 
+static void lower_bitcast(struct graph *graph, struct value *value)
+{
+	u32 dtype = dtype_of(value);
+
+	value->tensor = value->in[0]->tensor;
+	value->tensor.dtype = dtype;
+}
+
 static void lower_view(struct graph *graph, struct value *value)
 {
 	value->tensor = tensor_view(&value->in[0]->tensor, shape_of(value), &value->map);
@@ -165,15 +236,12 @@ static void lower_view(struct graph *graph, struct value *value)
 void lower_value(struct graph *graph, struct value *value)
 {
 	static void (*const lower[])(struct graph * graph, struct value * value) = {
-		[VALUE_RESHAPE] = lower_reshape,
-		[VALUE_VIEW] = lower_view,
-		[VALUE_CONCAT] = lower_concat,
-		[VALUE_GATHER] = lower_gather,
-		[VALUE_ELEMENTWISE] = lower_elementwise,
-		[VALUE_REDUCE] = lower_reduce,
-		[VALUE_NORMALIZE] = lower_normalize,
-		[VALUE_MATMUL] = lower_matmul,
-		[VALUE_CONV] = lower_conv,
+		[VALUE_RESHAPE] = lower_reshape, [VALUE_BITCAST] = lower_bitcast,
+		[VALUE_VIEW] = lower_view,	 [VALUE_CONCAT] = lower_concat,
+		[VALUE_GATHER] = lower_gather,	 [VALUE_PICK] = lower_pick,
+		[VALUE_SCATTER] = lower_scatter, [VALUE_ELEMENTWISE] = lower_elementwise,
+		[VALUE_REDUCE] = lower_reduce,	 [VALUE_NORMALIZE] = lower_normalize,
+		[VALUE_MATMUL] = lower_matmul,	 [VALUE_CONV] = lower_conv,
 		[VALUE_POOL] = lower_pool,
 	};
 
@@ -215,11 +283,16 @@ static void lower_output(struct graph *graph, u32 index)
 
 void lower_graph(struct graph *graph)
 {
+	u64 done = 0, total = 0;
+
 	if (graph->err)
 		return;
 	for (u32 i = 0; i < graph->input_count; i++)
 		graph->ports[i].value->tensor = new_port(graph, i);
+	for (const struct value *value = graph->first; value; value = value->next)
+		total++;
 	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
+		graph_report(graph, "lowering", done++, total);
 		graph->label = value->label;
 		if (value->uses)
 			lower_value(graph, value);

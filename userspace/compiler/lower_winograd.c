@@ -66,7 +66,8 @@ int winograd_tile(const struct graph *graph, const struct value *conv)
 	s64 channels = filters[0] + filters[1];
 	int chosen = 0;
 
-	if (graph->no_winograd || !is_eligible(conv))
+	if (graph->options->no_winograd || graph->options->precision || conv->exact ||
+	    !is_eligible(conv))
 		return 0;
 	best = WORTHWHILE * product_ns(dim[0] * dim[2] * dim[3], TAPS * TAPS * pairs);
 	for (int tile = 2; tile <= 4; tile += 2) {

@@ -9,9 +9,13 @@ compiler_dependencies = [model_format, dependency('libprotobuf-c'), libm]
 compiler = declare_dependency(
   dependencies: compiler_dependencies,
   link_with: static_library('compiler',
-    'build.c', 'compiler.c', 'constant.c', 'emit.c', 'fuse_epilogues.c', 'fuse_patterns.c',
-    'graph.c', 'lower.c', 'lower_product.c', 'lower_winograd.c', 'plan.c', 'shape.c', 'tensor.c',
-    'write.c',
-    'onnx/import.c', 'onnx/inputs.c', 'onnx/math.c', 'onnx/network.c', 'onnx/node.c',
-    'onnx/shaping.c', 'onnx/weights.c', onnx_schema,
+    'build.c', 'compiler.c', 'compose.c', 'constant.c', 'emit.c', 'fuse_epilogues.c',
+    'fuse_patterns.c', 'graph.c', 'lower.c', 'lower_product.c', 'lower_winograd.c', 'plan.c',
+    'shape.c', 'sort.c', 'tensor.c', 'write.c',
+    'onnx/external.c', 'onnx/import.c', 'onnx/inputs.c', 'onnx/node.c', 'onnx/parse.c',
+    'onnx/scope.c', 'onnx/support.c', 'onnx/weights.c', onnx_schema,
+    'onnx/ops/activation.c', 'onnx/ops/attention.c', 'onnx/ops/convolution.c',
+    'onnx/ops/indexing.c', 'onnx/ops/math.c', 'onnx/ops/normalization.c', 'onnx/ops/pooling.c',
+    'onnx/ops/product.c', 'onnx/ops/quantized.c', 'onnx/ops/recurrent.c', 'onnx/ops/reduction.c',
+    'onnx/ops/resize.c', 'onnx/ops/shaping.c', 'onnx/ops/windows.c',
     c_args: fpu_args, dependencies: [compiler_dependencies, chip_ops]))

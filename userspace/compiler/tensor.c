@@ -5,8 +5,6 @@
 
 #include "compiler/emit.h"
 
-#define MAX_FOLDED_SIZE (4ULL << 30)
-
 bool tensor_is_unbroadcast(const struct tensor *tensor)
 {
 	for (int axis = 0; axis < tensor->shape.rank; axis++)
@@ -37,11 +35,6 @@ struct tensor tensor_new(struct graph *graph, u32 dtype, const struct shape *sha
 	struct tensor tensor = { .dtype = dtype, .shape = *shape };
 	u64 size = shape_volume(shape) * vneuron_dtype_size(dtype);
 
-	if (kind == STORAGE_CONSTANT && size > MAX_FOLDED_SIZE)
-		graph_unsupported(
-			graph,
-			"it makes a constant of %s, and the limit is %s; use smaller dimensions",
-			vn_size_text(size).s, vn_size_text(MAX_FOLDED_SIZE).s);
 	lay_out(&tensor, like);
 	tensor.storage = graph_alloc(graph, 1, sizeof(*tensor.storage));
 	if (!tensor.storage)
@@ -49,7 +42,7 @@ struct tensor tensor_new(struct graph *graph, u32 dtype, const struct shape *sha
 	tensor.storage->kind = kind;
 	tensor.storage->size = size;
 	if (kind == STORAGE_CONSTANT)
-		tensor.storage->data = graph_alloc(graph, size, 1);
+		tensor.storage->data = graph_alloc_constant(graph, size, 1);
 	return tensor;
 }
 

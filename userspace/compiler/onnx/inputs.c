@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "compiler/constant.h"
+
 #define UNFIXED (-1)
 
 /* A named dimension of the inputs. */
@@ -15,6 +17,7 @@ struct binding {
 struct shaper {
 	struct graph *graph;
 	const Onnx__Port *const *inputs;
+	u32 input_count;
 	const struct vn_compile_options *options;
 	struct binding *bindings;
 	size_t binding_count;
@@ -26,9 +29,10 @@ static const Onnx__Shape *declared_shape(const Onnx__Port *input)
 	return input->type->tensor->shape;
 }
 
+/* Some exporters write 0 for an open size. It stays 0 unless a shape is given. */
 static bool is_fixed(const Onnx__Dim *dim)
 {
-	return dim->has_size && dim->size >= 0;
+	return dim->has_size && dim->size > 0;
 }
 
 static struct binding *find_binding(const struct shaper *shaper, const char *name)
@@ -112,10 +116,11 @@ static void apply_dim(struct shaper *shaper, const struct vn_dim_option *option)
 
 static const Onnx__Port *find_input(struct shaper *shaper, const char *name)
 {
-	u32 count = shaper->graph->input_count;
+	u32 count = shaper->input_count;
 
-	if (!name && count == 1)
-		return shaper->inputs[0];
+	for (u32 i = 0; !name && count - shaper->options->frozen_count == 1 && i < count; i++)
+		if (!frozen_input(shaper->graph, text_of(shaper->inputs[i]->name)))
+			return shaper->inputs[i];
 	for (u32 i = 0; name && i < count; i++)
 		if (!strcmp(text_of(shaper->inputs[i]->name), name))
 			return shaper->inputs[i];
@@ -158,9 +163,21 @@ static void apply_shape(struct shaper *shaper, const struct vn_shape_option *opt
 	}
 }
 
+const struct vn_frozen_input *frozen_input(const struct graph *graph, const char *name)
+{
+	for (size_t i = 0; i < graph->options->frozen_count; i++)
+		if (!strcmp(graph->options->frozen[i].shape.input, name))
+			return &graph->options->frozen[i];
+	return NULL;
+}
+
 static const struct vn_shape_option *given_shape(const struct shaper *shaper,
 						 const Onnx__Port *input)
 {
+	const struct vn_frozen_input *frozen = frozen_input(shaper->graph, text_of(input->name));
+
+	if (frozen)
+		return &frozen->shape;
 	for (size_t i = shaper->options->shape_count; i--;) {
 		const struct vn_shape_option *option = &shaper->options->shapes[i];
 
@@ -215,37 +232,65 @@ static struct shape resolve(struct shaper *shaper, const Onnx__Port *input)
 			shape_append(&shape, dim->size);
 		else if (binding && binding->size != UNFIXED)
 			shape_append(&shape, binding->size);
+		else if (dim->has_size && !dim->size)
+			shape_append(&shape, 0);
 		else
 			report_unfixed(shaper, input, dim);
 	}
 	return shape;
 }
 
-void shape_inputs(struct graph *graph, const Onnx__Port *const *inputs,
-		  const struct vn_compile_options *options)
+static struct value *import_input(struct shaper *shaper, const Onnx__Port *input)
 {
-	struct shaper shaper = { graph, inputs, options };
+	struct graph *graph = shaper->graph;
+	const struct vn_frozen_input *frozen = frozen_input(graph, text_of(input->name));
+	struct shape shape = resolve(shaper, input);
+	struct value *value;
+	u32 dtype;
 
-	shaper.bindings = graph_alloc(graph, (size_t)graph->input_count * MAX_RANK,
-				      sizeof(*shaper.bindings));
-	for (u32 i = 0; i < graph->input_count && !graph->err; i++)
+	if (graph->err)
+		return NULL;
+	dtype = import_dtype(graph, input->type->tensor->element_type);
+	value = frozen ? constant_over(graph, dtype, &shape, frozen->data) :
+			 value_new(graph, VALUE_INPUT, dtype, &shape, NULL, 0);
+	if (graph->err)
+		vn_error_locate("input '%s'", text_of(input->name));
+	else if (frozen)
+		graph->weight_bytes += value->tensor.storage->size;
+	return value;
+}
+
+void import_inputs(struct graph *graph, const Onnx__Port *const *inputs, u32 count,
+		   struct value **values)
+{
+	const struct vn_compile_options *options = graph->options;
+	struct shaper shaper = { graph, inputs, count, options };
+
+	shaper.bindings = graph_alloc(graph, (size_t)count * MAX_RANK, sizeof(*shaper.bindings));
+	for (u32 i = 0; i < count && !graph->err; i++)
 		collect_names(&shaper, inputs[i]);
 	for (size_t i = 0; i < options->dim_count && !graph->err; i++)
 		apply_dim(&shaper, &options->dims[i]);
+	for (size_t i = 0; i < options->frozen_count && !graph->err; i++)
+		apply_shape(&shaper, &options->frozen[i].shape);
 	for (size_t i = 0; i < options->shape_count && !graph->err; i++)
 		apply_shape(&shaper, &options->shapes[i]);
+	for (u32 i = 0; i < count && !graph->err; i++)
+		values[i] = import_input(&shaper, inputs[i]);
+}
 
-	for (u32 i = 0; i < graph->input_count && !graph->err; i++) {
-		struct shape shape = resolve(&shaper, inputs[i]);
-		struct port *port = &graph->ports[i];
+void describe_input(const Onnx__Port *input, struct vn_declared_input *declared)
+{
+	const Onnx__TensorType *type = input->type ? input->type->tensor : NULL;
+	const Onnx__Shape *shape = type ? type->shape : NULL;
 
-		if (graph->err)
-			return;
-		port->name = text_of(inputs[i]->name);
-		port->value = value_new(graph, VALUE_INPUT,
-					import_dtype(graph, inputs[i]->type->tensor->element_type),
-					&shape, NULL, 0);
-		if (graph->err)
-			vn_error_locate("input '%s'", port->name);
+	declared->name = text_of(input->name);
+	declared->dtype = type ? dtype_if_supported(type->element_type) : VNEURON_DTYPE_NONE;
+	declared->rank = shape && shape->n_dims <= MAX_RANK ? (int)shape->n_dims : -1;
+	for (int axis = 0; axis < declared->rank; axis++) {
+		const Onnx__Dim *dim = shape->dims[axis];
+
+		declared->size[axis] = is_fixed(dim) ? dim->size : -1;
+		declared->dim_name[axis] = *text_of(dim->name) ? dim->name : NULL;
 	}
 }

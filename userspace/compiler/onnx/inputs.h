@@ -2,11 +2,12 @@
 #ifndef VN_ONNX_INPUTS_H
 #define VN_ONNX_INPUTS_H
 
-#include "compiler/compiler.h"
 #include "compiler/onnx/weights.h"
 
-/* Fills in the graph's input ports, with every dimension fixed by the model or by @options. */
-void shape_inputs(struct graph *graph, const Onnx__Port *const *inputs,
-		  const struct vn_compile_options *options);
+/* Gives each input its shape from the options, and a value: a constant, if it is frozen. */
+void import_inputs(struct graph *graph, const Onnx__Port *const *inputs, u32 count,
+		   struct value **values);
+const struct vn_frozen_input *frozen_input(const struct graph *graph, const char *name);
+void describe_input(const Onnx__Port *input, struct vn_declared_input *declared);
 
 #endif

@@ -3,10 +3,6 @@
 
 #include <string.h>
 
-#include "compiler/compiler.h"
-
-#define MAX_ATTRIBUTES 64
-
 enum {
 	TYPE_REAL = 1,
 	TYPE_INTEGER = 2,
@@ -14,8 +10,12 @@ enum {
 	TYPE_INTEGERS = 7
 };
 
-static const struct onnx_operator *const tables[] = { math_operators, network_operators,
-						      shape_operators };
+static const struct onnx_operator *const tables[] = {
+	activation_operators,	 attention_operators, indexing_operators,  math_operators,
+	normalization_operators, product_operators,   quantized_operators, recurrent_operators,
+	reduction_operators,	 resize_operators,    shape_operators,	   convolution_operators,
+	pooling_operators,
+};
 
 const struct onnx_operator *find_operator(const char *name)
 {
@@ -28,7 +28,8 @@ const struct onnx_operator *find_operator(const char *name)
 
 const char *vn_next_operator(const char *previous)
 {
-	const char *next = NULL;
+	/* scope.c translates this one. */
+	const char *next = strcmp("If", previous) > 0 ? "If" : NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct onnx_operator *op = tables[i]; op->name; op++)
@@ -43,14 +44,27 @@ static void check_arity(const struct node *node, const struct onnx_operator *op)
 	size_t required = max_t(size_t, op->min_inputs,
 				op->max_inputs == VARIADIC ? proto->n_inputs : 0);
 
-	if (proto->n_inputs > (size_t)op->max_inputs || !proto->n_outputs ||
-	    proto->n_attributes > MAX_ATTRIBUTES)
-		graph_invalid(node->graph,
-			      "it cannot have %zu inputs, %zu outputs and %zu attributes",
-			      proto->n_inputs, proto->n_outputs, proto->n_attributes);
+	if (proto->n_inputs > (size_t)op->max_inputs || !proto->n_outputs)
+		graph_invalid(node->graph, "it cannot have %zu inputs and %zu outputs",
+			      proto->n_inputs, proto->n_outputs);
 	for (size_t i = 0; i < required && !node->graph->err; i++)
 		if (!optional_input(node, i))
 			graph_invalid(node->graph, "its input %zu is missing", i);
+}
+
+static void translate_widened(struct node *node, const struct onnx_operator *op)
+{
+	u32 dtype = dtype_of(node->in[0]);
+
+	for (size_t i = 0; i < node->proto->n_inputs; i++)
+		if (node->in[i] && is_real(node->in[i]))
+			node->in[i] = as_float32(node->graph, node->in[i]);
+	if (node->graph->err)
+		return;
+	node->out[0] = op->translate(node);
+	for (size_t i = 0; i < node->proto->n_outputs && vneuron_dtype_is_float(dtype); i++)
+		if (node->out[i] && is_real(node->out[i]))
+			node->out[i] = build_cast(node->graph, node->out[i], dtype);
 }
 
 void translate_node(struct node *node, const struct onnx_operator *op)
@@ -62,7 +76,10 @@ void translate_node(struct node *node, const struct onnx_operator *op)
 	if (graph->err)
 		return;
 	node->variant = op->variant;
-	node->out[0] = op->translate(node);
+	if (op->widens)
+		translate_widened(node, op);
+	else
+		node->out[0] = op->translate(node);
 
 	for (size_t i = 0; i < proto->n_attributes; i++)
 		if (!(node->attributes_read & BIT_ULL(i)))
@@ -82,16 +99,45 @@ struct value *optional_input(const struct node *node, size_t index)
 	return index < node->proto->n_inputs ? node->in[index] : NULL;
 }
 
+/* Marks what @value depends on as its own consumer. That field is not in use yet. */
+static void suggest_freezing(const struct graph *graph, struct value *value)
+{
+	value->consumer = value;
+	for (const struct value *at = graph->last; at; at = at->previous)
+		for (int i = 0; at->consumer == at && i < at->in_count; i++)
+			if (at->in[i])
+				at->in[i]->consumer = at->in[i];
+	for (const struct port *port = graph->ports; port < graph->ports + graph->input_count;
+	     port++)
+		if (port->value->consumer == port->value)
+			vn_error_append(" --const %s=FILE.npy", port->name);
+}
+
 const struct value *constant_input(const struct node *node, size_t index)
 {
-	const struct value *value = optional_input(node, index);
+	struct value *value = optional_input(node, index);
 
+	if (node->graph->err)
+		return NULL;
 	if (!value || is_constant(value))
 		return value;
-	return graph_unsupported(node->graph,
-				 "its input '%s' decides a shape but is known only at run time; "
-				 "make it a constant of the model",
-				 node->proto->inputs[index]);
+	graph_unsupported(node->graph,
+			  "its input '%s' decides a shape or a branch but is known only at run "
+			  "time; make it a constant of the model, or freeze it with",
+			  node->proto->inputs[index]);
+	graph_append(node->graph, value);
+	suggest_freezing(node->graph, value);
+	return NULL;
+}
+
+s64 integer_input(const struct node *node, size_t index)
+{
+	const struct value *value = constant_input(node, index);
+
+	if (value && shape_volume(shape_of(value)) == 1)
+		return constant_integer(value, 0);
+	graph_invalid(node->graph, "its input %zu must be one number", index);
+	return 0;
 }
 
 static struct list empty_list(const struct node *node, s64 count)
@@ -171,6 +217,22 @@ struct list list_attribute(struct node *node, const char *name)
 	return list;
 }
 
+int choice_attribute(struct node *node, const char *name, const char *const *names)
+{
+	const char *text = text_attribute(node, name, names[0]);
+
+	for (int i = 0; names[i]; i++)
+		if (!strcmp(text, names[i]))
+			return i;
+	graph_invalid(node->graph, "'%s' is no kind of %s", text, name);
+	return 0;
+}
+
+int axis_attribute(struct node *node, s64 otherwise)
+{
+	return checked_axis(node, integer_attribute(node, "axis", otherwise), rank_of(node->in[0]));
+}
+
 struct list moved_list(struct node *node, const char *name, int since, size_t index)
 {
 	if (node->opset >= since)
@@ -196,6 +258,14 @@ u32 axis_mask(const struct node *node, const struct list *axes, int rank)
 	for (int i = 0; i < axes->count; i++)
 		mask |= BIT(checked_axis(node, axes->item[i], rank));
 	return mask;
+}
+
+bool require_rank(const struct node *node, const struct value *x, int least, int most)
+{
+	if (rank_of(x) < least || rank_of(x) > most)
+		graph_invalid(node->graph, "it has an operand of shape %s, which has too %s axes",
+			      shape_text(shape_of(x)).s, rank_of(x) < least ? "few" : "many");
+	return !node->graph->err;
 }
 
 struct shape shape_from(const struct list *sizes)

@@ -3,10 +3,13 @@
 #ifndef VN_ONNX_NODE_H
 #define VN_ONNX_NODE_H
 
-#include "compiler/build.h"
+#include "compiler/compose.h"
 #include "compiler/onnx/weights.h"
 
 #define MAX_LIST (2 * MAX_RANK)
+#define MAX_ATTRIBUTES 64
+/* A translation may store this many outputs, whether or not they are wanted. */
+#define SPARE_OUTPUTS 4
 #define VARIADIC INT32_MAX
 
 struct node {
@@ -26,12 +29,30 @@ struct onnx_operator {
 	int min_inputs;
 	int max_inputs;
 	u32 variant;
+	/* It gets float32 in place of the 16-bit types, and its results are rounded back. */
+	bool widens;
 };
 
 /* Each ends with an empty entry. */
+extern const struct onnx_operator activation_operators[];
+extern const struct onnx_operator attention_operators[];
+extern const struct onnx_operator convolution_operators[];
+extern const struct onnx_operator indexing_operators[];
 extern const struct onnx_operator math_operators[];
-extern const struct onnx_operator network_operators[];
+extern const struct onnx_operator normalization_operators[];
+extern const struct onnx_operator pooling_operators[];
+extern const struct onnx_operator product_operators[];
+extern const struct onnx_operator quantized_operators[];
+extern const struct onnx_operator recurrent_operators[];
+extern const struct onnx_operator reduction_operators[];
+extern const struct onnx_operator resize_operators[];
 extern const struct onnx_operator shape_operators[];
+
+/* Exporters need not name a node, but must name its result. */
+static inline const char *node_name(const Onnx__Node *node)
+{
+	return *text_of(node->name) || !node->n_outputs ? text_of(node->name) : node->outputs[0];
+}
 
 const struct onnx_operator *find_operator(const char *name);
 /* Refuses an attribute that the translation did not read, or an output that it did not make. */
@@ -47,6 +68,7 @@ struct list {
 struct value *optional_input(const struct node *node, size_t index);
 /* Fails if the input is computed at run time. NULL if it is absent. */
 const struct value *constant_input(const struct node *node, size_t index);
+s64 integer_input(const struct node *node, size_t index);
 struct list list_input(const struct node *node, size_t index);
 
 const Onnx__Attribute *attribute(struct node *node, const char *name);
@@ -54,6 +76,11 @@ s64 integer_attribute(struct node *node, const char *name, s64 otherwise);
 float real_attribute(struct node *node, const char *name, float otherwise);
 const char *text_attribute(struct node *node, const char *name, const char *otherwise);
 struct list list_attribute(struct node *node, const char *name);
+/* Which of @names, a list that ends in NULL and starts with the default, the attribute has. */
+int choice_attribute(struct node *node, const char *name, const char *const *names);
+#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+/* An axis of input 0. */
+int axis_attribute(struct node *node, s64 otherwise);
 /* For what was an attribute and, from opset @since on, is input @index. */
 struct list moved_list(struct node *node, const char *name, int since, size_t index);
 
@@ -61,6 +88,8 @@ struct list moved_list(struct node *node, const char *name, int since, size_t in
 int checked_axis(const struct node *node, s64 axis, int rank);
 /* A bit for each axis of the list. */
 u32 axis_mask(const struct node *node, const struct list *axes, int rank);
+/* Fails unless @x has from @least to @most axes. */
+bool require_rank(const struct node *node, const struct value *x, int least, int most);
 struct shape shape_from(const struct list *sizes);
 
 #endif

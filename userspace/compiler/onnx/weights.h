@@ -11,6 +11,7 @@ static inline const char *text_of(const char *field)
 	return field ?: "";
 }
 
+u32 dtype_if_supported(s64 element_type);
 /* Fails for a type that the chip lacks. */
 u32 import_dtype(struct graph *graph, s64 element_type);
 struct value *import_weight(struct graph *graph, const Onnx__Tensor *proto);

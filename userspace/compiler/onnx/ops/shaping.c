@@ -4,8 +4,6 @@
 
 #include "compiler/onnx/node.h"
 
-#define MAX_RANGE (1LL << 27)
-
 static struct value *identity(struct node *node)
 {
 	return node->in[0];
@@ -51,21 +49,6 @@ static struct value *constant_of_shape(struct node *node)
 			    shape_from(&sizes));
 }
 
-/* 0, step, 2 step and so on, as a constant. */
-static struct value *multiples(struct graph *graph, u32 dtype, s64 count, s64 step)
-{
-	s64 *integers;
-
-	if (count > MAX_RANGE)
-		return graph_unsupported(
-			graph, "it needs a range of over %lld numbers; use smaller dimensions",
-			MAX_RANGE);
-	integers = graph_alloc(graph, count, sizeof(*integers));
-	for (s64 i = 0; integers && i < count; i++)
-		integers[i] = i * step;
-	return constant_of_integers(graph, dtype, &SHAPE(count), integers);
-}
-
 static struct value *range(struct node *node)
 {
 	struct graph *graph = node->graph;
@@ -75,7 +58,7 @@ static struct value *range(struct node *node)
 	attribute(node, "stash_type");
 	for (int i = 0; i < 3; i++) {
 		constant_input(node, i);
-		scalar[i] = build_reshape(graph, node->in[i], (struct shape){});
+		scalar[i] = as_scalar(graph, node->in[i]);
 		if (graph->err)
 			return NULL;
 		if (vneuron_dtype_is_float(dtype_of(scalar[i])))
@@ -91,10 +74,9 @@ static struct value *range(struct node *node)
 	if (!isfinite(count))
 		return graph_invalid(graph, "its range has no end");
 
-	steps = multiples(graph, dtype_of(scalar[0]), (s64)fminl(fmaxl(count, 0), MAX_RANGE + 1),
-			  1);
-	return build_binary(graph, VNEURON_FN_ADD,
-			    build_binary(graph, VNEURON_FN_MUL, steps, scalar[2]), scalar[0]);
+	steps = counting(graph, (s64)fminl(fmaxl(count, 0), 0x1p62L), 0, 1);
+	return add(graph, multiply(graph, build_cast(graph, steps, dtype_of(scalar[0])), scalar[2]),
+		   scalar[0]);
 }
 
 /* Counts a negative position from the end, and clamps the result. */
@@ -112,6 +94,11 @@ static struct value *shape(struct node *node)
 
 	return constant_of_integers(node->graph, VNEURON_DTYPE_INT64, &SHAPE(end - start),
 				    input->dim + start);
+}
+
+static struct value *element_count(struct node *node)
+{
+	return integer(node->graph, shape_volume(shape_of(node->in[0])));
 }
 
 static struct value *reshape(struct node *node)
@@ -207,9 +194,8 @@ static struct value *expand(struct node *node)
 
 static struct value *concat(struct node *node)
 {
-	int axis = checked_axis(node, integer_attribute(node, "axis", 0), rank_of(node->in[0]));
-
-	return build_concat(node->graph, node->in, (int)node->proto->n_inputs, axis);
+	return build_concat(node->graph, node->in, (int)node->proto->n_inputs,
+			    axis_attribute(node, 1));
 }
 
 static struct value *slice_axis(struct graph *graph, struct value *x, int axis, s64 start, s64 end,
@@ -254,7 +240,7 @@ static struct value *split(struct node *node)
 {
 	const Onnx__Attribute *stated = node->opset < 13 ? attribute(node, "split") : NULL;
 	struct value *x = node->in[0];
-	int axis = checked_axis(node, integer_attribute(node, "axis", 0), rank_of(x));
+	int axis = axis_attribute(node, 0);
 	s64 parts = (s64)node->proto->n_outputs, size = shape_of(x)->dim[axis], start = 0;
 	const struct value *sizes = constant_input(node, 1);
 	struct graph *graph = node->graph;
@@ -278,68 +264,82 @@ static struct value *split(struct node *node)
 	return node->out[0];
 }
 
-static struct value *gather(struct node *node)
+static struct value *tile(struct node *node)
 {
-	int axis = checked_axis(node, integer_attribute(node, "axis", 0), rank_of(node->in[0]));
+	struct list repeats = list_input(node, 1);
+	struct value *x = node->in[0];
+	struct graph *g = node->graph;
 
-	return build_gather(node->graph, node->in[0], node->in[1], axis);
+	if (repeats.count != rank_of(x))
+		return graph_invalid(g, "it has %d repeats for %d axes", repeats.count, rank_of(x));
+	for (int axis = repeats.count; axis-- && !g->err;) {
+		struct shape copies;
+
+		if (repeats.item[axis] == 1)
+			continue;
+		x = regroup(g, x, axis, axis, SHAPE(1));
+		copies = *shape_of(x);
+		copies.dim[axis] = repeats.item[axis];
+		x = merge_axes(g, build_expand(g, x, copies), axis, axis + 2);
+	}
+	return x;
 }
 
-/*
- * One gather, from the data with its indexed axes flattened. Each coordinate is
- * looked up in a table of its offsets, which checks it and wraps a negative one.
- */
-static struct value *gather_nd(struct node *node)
+static s64 block_size(struct node *node)
 {
-	struct value *data = node->in[0], *indices = node->in[1], *offsets;
-	s64 batch_rank = integer_attribute(node, "batch_dims", 0);
-	int last = rank_of(indices) - 1, batch = (int)batch_rank, end;
-	const struct shape *from = shape_of(data);
-	struct graph *graph = node->graph;
-	struct shape points, batches, flat;
+	s64 size = integer_attribute(node, "blocksize", 0);
 
-	if (batch_rank < 0 || batch_rank > last || shape_last(shape_of(indices)) < 1 ||
-	    batch_rank + shape_last(shape_of(indices)) > from->rank)
-		return graph_invalid(graph, "indices of shape %s do not fit data of shape %s",
-				     shape_text(shape_of(indices)).s, shape_text(from).s);
-	end = batch + (int)shape_last(shape_of(indices));
-	points = shape_prefix(*shape_of(indices), last);
-	batches = shape_prefix(*from, batch);
-	while (batches.rank < last)
-		shape_append(&batches, 1);
+	if (size < 1 || size > VNEURON_MAX_DIM)
+		graph_invalid(node->graph, "its blocksize is %lld", size);
+	return require_rank(node, node->in[0], 4, 4) ? size : 1;
+}
 
-	offsets = multiples(graph, VNEURON_DTYPE_INT64, shape_volume(&batches),
-			    shape_span(from, batch, end));
-	offsets = build_reshape(graph, offsets, batches);
-	for (int axis = batch; axis < end; axis++) {
-		struct value *table = multiples(graph, VNEURON_DTYPE_INT64, from->dim[axis],
-						shape_span(from, axis + 1, end));
-		struct value *coordinate = build_slice(graph, indices, last, axis - batch, 1, 1);
+static struct value *depth_to_space(struct node *node)
+{
+	bool channels_first = choice_attribute(node, "mode", CHOICES("DCR", "CRD"));
+	s64 side = block_size(node), channels = dim_of(node->in[0], 1) / side / side;
+	struct graph *g = node->graph;
+	struct value *x = regroup(g, node->in[0], 1, 2,
+				  channels_first ? SHAPE(channels, side, side) :
+						   SHAPE(side, side, channels));
 
-		offsets = build_binary(graph, VNEURON_FN_ADD, offsets,
-				       build_gather(graph, table,
-						    build_reshape(graph, coordinate, points), 0));
-	}
-	flat = SHAPE(shape_span(from, 0, end));
-	shape_append_axes(&flat, from, end, from->rank);
-	return build_gather(graph, build_reshape(graph, data, flat), offsets, 0);
+	x = build_transpose(g, x,
+			    channels_first ? (const int[]){ 0, 1, 4, 2, 5, 3 } :
+					     (const int[]){ 0, 3, 4, 1, 5, 2 });
+	return merge_axes(g, merge_axes(g, x, 4, 6), 2, 4);
+}
+
+static struct value *space_to_depth(struct node *node)
+{
+	bool channels_first = choice_attribute(node, "mode", CHOICES("DCR", "CRD"));
+	struct value *x = node->in[0];
+	struct graph *g = node->graph;
+	s64 side = block_size(node);
+
+	x = regroup(g, x, 2, 4, SHAPE(dim_of(x, 2) / side, side, dim_of(x, 3) / side, side));
+	x = build_transpose(g, x,
+			    channels_first ? (const int[]){ 0, 1, 3, 5, 2, 4 } :
+					     (const int[]){ 0, 3, 5, 1, 2, 4 });
+	return merge_axes(g, x, 1, 4);
 }
 
 const struct onnx_operator shape_operators[] = {
 	{ "Concat", concat, 1, VARIADIC },
 	{ "Constant", constant, 0, 0 },
 	{ "ConstantOfShape", constant_of_shape, 1, 1 },
+	{ "DepthToSpace", depth_to_space, 1, 1 },
 	{ "Expand", expand, 2, 2 },
 	{ "Flatten", flatten, 1, 1 },
-	{ "Gather", gather, 2, 2 },
-	{ "GatherND", gather_nd, 2, 2 },
 	{ "Identity", identity, 1, 1 },
-	{ "Range", range, 3, 3 },
+	{ "Range", range, 3, 3, .widens = true },
 	{ "Reshape", reshape, 2, 2 },
 	{ "Shape", shape, 1, 1 },
+	{ "Size", element_count, 1, 1 },
 	{ "Slice", slice, 1, 5 },
+	{ "SpaceToDepth", space_to_depth, 1, 1 },
 	{ "Split", split, 1, 2 },
 	{ "Squeeze", squeeze, 1, 2 },
+	{ "Tile", tile, 2, 2 },
 	{ "Transpose", transpose, 1, 1 },
 	{ "Unsqueeze", unsqueeze, 1, 2 },
 	{},

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/onnx/ops/activation.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+static struct value *relu(struct graph *g, struct value *x, const float *unused)
+{
+	return is_real(x) ? build_clip(g, x, 0, INFINITY) : maximum(g, x, like(g, x, 0));
+}
+
+static struct value *logistic(struct graph *g, struct value *x, const float *unused)
+{
+	return sigmoid(g, x);
+}
+
+static struct value *hyperbolic_tangent(struct graph *g, struct value *x, const float *unused)
+{
+	return build_unary(g, VNEURON_FN_TANH, x);
+}
+
+static struct value *scaled_tanh(struct graph *g, struct value *x, const float *parameter)
+{
+	return times(g, build_unary(g, VNEURON_FN_TANH, times(g, x, parameter[1])), parameter[0]);
+}
+
+static struct value *affine(struct graph *g, struct value *x, const float *parameter)
+{
+	return plus(g, times(g, x, parameter[0]), parameter[1]);
+}
+
+static struct value *hard_sigmoid(struct graph *g, struct value *x, const float *parameter)
+{
+	return build_clip(g, affine(g, x, parameter), 0, 1);
+}
+
+static struct value *hard_swish(struct graph *g, struct value *x, const float *parameter)
+{
+	return multiply(g, x, hard_sigmoid(g, x, parameter));
+}
+
+static struct value *swish(struct graph *g, struct value *x, const float *alpha)
+{
+	return multiply(g, x, sigmoid(g, times(g, x, *alpha)));
+}
+
+static struct value *leaky_relu(struct graph *g, struct value *x, const float *alpha)
+{
+	/* The usual slopes need no comparison. */
+	if (*alpha > 0 && *alpha <= 1)
+		return maximum(g, x, times(g, x, *alpha));
+	return build_select(g, is_negative(g, x), times(g, x, *alpha), x);
+}
+
+static struct value *thresholded_relu(struct graph *g, struct value *x, const float *alpha)
+{
+	return build_select(g, less(g, like(g, x, *alpha), x), x, like(g, x, 0));
+}
+
+/* max(x, 0) + alpha (exp(min(x, 0) rate) - 1) */
+static struct value *exponential_unit(struct graph *g, struct value *x, float alpha, float rate)
+{
+	struct value *tail = build_unary(g, VNEURON_FN_EXPM1,
+					 times(g, build_clip(g, x, -INFINITY, 0), rate));
+
+	return add(g, relu(g, x, NULL), times(g, tail, alpha));
+}
+
+static struct value *elu(struct graph *g, struct value *x, const float *alpha)
+{
+	return exponential_unit(g, x, *alpha, 1);
+}
+
+static struct value *celu(struct graph *g, struct value *x, const float *alpha)
+{
+	return exponential_unit(g, x, *alpha, 1 / *alpha);
+}
+
+static struct value *selu(struct graph *g, struct value *x, const float *parameter)
+{
+	return times(g, elu(g, x, parameter), parameter[1]);
+}
+
+static struct value *softplus(struct graph *g, struct value *x, const float *unused)
+{
+	struct value *tail = exponential(g, negative(g, magnitude(g, x)));
+
+	return add(g, relu(g, x, NULL), build_unary(g, VNEURON_FN_LOG1P, tail));
+}
+
+static struct value *softsign(struct graph *g, struct value *x, const float *unused)
+{
+	return divide(g, x, plus(g, magnitude(g, x), 1));
+}
+
+/* tanh(softplus(x)) is n / (n + 2), for n = e^x (e^x + 2). From 20 on, that is 1. */
+static struct value *mish(struct graph *g, struct value *x, const float *unused)
+{
+	struct value *power = exponential(g, build_clip(g, x, -INFINITY, 20));
+	struct value *n = multiply(g, power, plus(g, power, 2));
+
+	return multiply(g, x, divide(g, n, plus(g, n, 2)));
+}
+
+static struct value *shrink(struct graph *g, struct value *x, const float *parameter)
+{
+	struct value *real = as_float32(g, x), *y = like(g, real, 0);
+
+	y = build_select(g, less(g, like(g, real, parameter[0]), real),
+			 plus(g, real, -parameter[1]), y);
+	y = build_select(g, less(g, real, like(g, real, -parameter[0])),
+			 plus(g, real, parameter[1]), y);
+	return build_cast(g, y, dtype_of(x));
+}
+
+const struct activation *find_activation(const char *name)
+{
+	static const struct activation activations[] = {
+		{ "Affine", affine, { "alpha", "beta" }, { 1, 0 } },
+		{ "Celu", celu, { "alpha" }, { 1 } },
+		{ "Elu", elu, { "alpha" }, { 1 } },
+		{ "HardSigmoid", hard_sigmoid, { "alpha", "beta" }, { 0.2f, 0.5f } },
+		{ "HardSwish", hard_swish, {}, { 1 / 6.0f, 0.5f } },
+		{ "LeakyRelu", leaky_relu, { "alpha" }, { 0.01f } },
+		{ "Mish", mish },
+		{ "Relu", relu },
+		{ "ScaledTanh", scaled_tanh, { "alpha", "beta" }, { 1, 1 } },
+		{ "Selu", selu, { "alpha", "gamma" }, { 1.67326319f, 1.05070102f } },
+		{ "Shrink", shrink, { "lambd", "bias" }, { 0.5f, 0 } },
+		{ "Sigmoid", logistic },
+		{ "Softplus", softplus },
+		{ "Softsign", softsign },
+		{ "Swish", swish, { "alpha" }, { 1 } },
+		{ "Tanh", hyperbolic_tangent },
+		{ "ThresholdedRelu", thresholded_relu, { "alpha" }, { 1 } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(activations); i++)
+		if (!strcasecmp(activations[i].name, name))
+			return &activations[i];
+	return NULL;
+}
+
+static struct value *activate_as(struct node *node, const char *name)
+{
+	struct activation chosen = *find_activation(name);
+
+	for (int i = 0; i < 2 && chosen.attribute[i]; i++)
+		chosen.parameter[i] = real_attribute(node, chosen.attribute[i],
+						     chosen.parameter[i]);
+	return chosen.apply(node->graph, node->in[0], chosen.parameter);
+}
+
+static struct value *activate(struct node *node)
+{
+	return activate_as(node, node->proto->op);
+}
+
+static struct value *parametric_relu(struct node *node)
+{
+	struct value *x = node->in[0], *slope = node->in[1];
+	struct graph *g = node->graph;
+
+	/* Before opset 7, a vector had a slope for each channel. */
+	if (node->opset < 7 && rank_of(slope) == 1)
+		slope = along_axis(g, slope, 1, rank_of(x));
+	return build_select(g, is_negative(g, x), apply_onto(g, VNEURON_FN_MUL, x, slope), x);
+}
+
+static struct value *clip(struct node *node)
+{
+	struct value *x = node->in[0], *low = optional_input(node, 1),
+		     *high = optional_input(node, 2);
+	float bound[2] = { -FLT_MAX, FLT_MAX };
+	struct graph *g = node->graph;
+
+	if (node->opset < 11)
+		return build_clip(g, x, real_attribute(node, "min", bound[0]),
+				  real_attribute(node, "max", bound[1]));
+	if (is_real(x) && (!low || is_scalar_constant(low, &bound[0])) &&
+	    (!high || is_scalar_constant(high, &bound[1])))
+		return build_clip(g, x, bound[0], bound[1]);
+
+	if (low)
+		x = maximum(g, x, as_scalar(g, low));
+	return high ? minimum(g, x, as_scalar(g, high)) : x;
+}
+
+static struct value *gelu(struct node *node)
+{
+	struct value *x = node->in[0], *y;
+	struct graph *g = node->graph;
+
+	if (!choice_attribute(node, "approximate", CHOICES("none", "tanh")))
+		return build_unary(g, VNEURON_FN_GELU, x);
+
+	/* x (1 + tanh(u)) / 2 is x sigmoid(2u), for u = sqrt(2 / pi) (x + 0.044715 x^3). */
+	y = times(g, multiply(g, x, x), (float)(0.044715 * M_2_SQRTPI * M_SQRT2));
+	y = plus(g, y, (float)(M_2_SQRTPI * M_SQRT2));
+	return multiply(g, x, sigmoid(g, multiply(g, y, x)));
+}
+
+static struct value *gated_gelu(struct node *node)
+{
+	return apply_onto(node->graph, VNEURON_FN_MUL, gelu(node), node->in[1]);
+}
+
+static struct value *gated_swish(struct node *node)
+{
+	return apply_onto(node->graph, VNEURON_FN_MUL, activate_as(node, "Swish"), node->in[1]);
+}
+
+const struct onnx_operator activation_operators[] = {
+	{ "Celu", activate, 1, 1, .widens = true },
+	{ "Clip", clip, 1, 3 },
+	{ "Elu", activate, 1, 1, .widens = true },
+	{ "GeGLU", gated_gelu, 2, 2, .widens = true },
+	{ "Gelu", gelu, 1, 1, .widens = true },
+	{ "HardSigmoid", activate, 1, 1, .widens = true },
+	{ "HardSwish", activate, 1, 1, .widens = true },
+	{ "LeakyRelu", activate, 1, 1, .widens = true },
+	{ "Mish", activate, 1, 1, .widens = true },
+	{ "PRelu", parametric_relu, 2, 2 },
+	{ "Relu", activate, 1, 1 },
+	{ "Selu", activate, 1, 1, .widens = true },
+	{ "Shrink", activate, 1, 1 },
+	{ "Sigmoid", activate, 1, 1 },
+	{ "Softplus", activate, 1, 1, .widens = true },
+	{ "Softsign", activate, 1, 1, .widens = true },
+	{ "SwiGLU", gated_swish, 2, 2, .widens = true },
+	{ "Swish", activate, 1, 1, .widens = true },
+	{ "Tanh", activate, 1, 1 },
+	{ "ThresholdedRelu", activate, 1, 1, .widens = true },
+	{},
+};

@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: MIT
+/* Resizing goes an axis at a time: each output is a weighted sum of a few gathered inputs. */
+#include <math.h>
+
+#include "compiler/onnx/node.h"
+
+/* Each is also how many inputs it reaches to either side. */
+enum filter {
+	NEAREST,
+	LINEAR,
+	CUBIC
+};
+enum rounding {
+	HALF_DOWN,
+	HALF_UP,
+	DOWN,
+	UP,
+	/* Before opset 11: up when shrinking, and down when growing. */
+	LEGACY
+};
+enum mapping {
+	HALF_PIXEL,
+	HALF_PIXEL_SYMMETRIC,
+	PYTORCH_HALF_PIXEL,
+	ALIGN_CORNERS,
+	ASYMMETRIC,
+	TF_HALF_PIXEL,
+	TF_CROP
+};
+
+struct method {
+	enum filter filter;
+	enum rounding rounding;
+	enum mapping mapping;
+	double cubic_a;
+	float outside;
+	bool antialias;
+	bool exclude_outside;
+};
+
+/* The scale is a fraction, so that a position that should be whole comes out so. */
+struct stretch {
+	int axis;
+	s64 inputs;
+	s64 outputs;
+	double numerator;
+	double denominator;
+	double crop[2];
+};
+
+static double source_of(const struct method *method, const struct stretch *stretch, double x)
+{
+	double inputs = (double)stretch->inputs, outputs = (double)stretch->outputs;
+	double centred = (x + 0.5) * stretch->denominator / stretch->numerator;
+	double share = outputs > 1 ? x / (outputs - 1) : 0.5;
+
+	switch (method->mapping) {
+	case HALF_PIXEL_SYMMETRIC:
+		return (inputs - outputs * stretch->denominator / stretch->numerator) / 2 +
+		       centred - 0.5;
+	case PYTORCH_HALF_PIXEL:
+		return outputs > 1 ? centred - 0.5 : 0;
+	case ALIGN_CORNERS:
+		return outputs > 1 ? x * (inputs - 1) / (outputs - 1) : 0;
+	case ASYMMETRIC:
+		return x * stretch->denominator / stretch->numerator;
+	case TF_HALF_PIXEL:
+		return centred;
+	case TF_CROP:
+		return (stretch->crop[0] + share * (stretch->crop[1] - stretch->crop[0])) *
+		       (inputs - 1);
+	default:
+		return centred - 0.5;
+	}
+}
+
+static double nearest_to(const struct method *method, const struct stretch *stretch, double x)
+{
+	if (method->rounding == HALF_DOWN)
+		return ceil(x - 0.5);
+	if (method->rounding == HALF_UP)
+		return floor(x + 0.5);
+	if (method->rounding == UP ||
+	    (method->rounding == LEGACY && stretch->numerator < stretch->denominator))
+		return ceil(x);
+	return floor(x);
+}
+
+static double filter_at(const struct method *method, double distance)
+{
+	double a = method->cubic_a, x = fabs(distance);
+
+	if (method->filter == LINEAR)
+		return fmax(1 - x, 0);
+	if (x <= 1)
+		return ((a + 2) * x - (a + 3)) * x * x + 1;
+	return x < 2 ? ((x - 5) * x + 8) * x * a - 4 * a : 0;
+}
+
+/* For each tap, a row with an entry for each output. */
+struct taps {
+	s64 count;
+	double squeeze; /* how much narrower a step is than the filter's unit */
+	s64 *sources;
+	float *weights;
+	u8 *outside;
+};
+
+static void fill_taps(struct taps *taps, const struct method *method, const struct stretch *stretch,
+		      s64 output)
+{
+	double x = source_of(method, stretch, (double)output), last = (double)stretch->inputs - 1;
+	double first = floor(x) + 1 - (double)taps->count / 2, sum = 0;
+
+	if (method->filter == NEAREST)
+		first = nearest_to(method, stretch, x);
+	taps->outside[output] = !(x >= 0 && x <= last);
+	for (s64 tap = 0, at = output; tap < taps->count; tap++, at += stretch->outputs) {
+		double position = first + (double)tap,
+		       weight = filter_at(method, (position - x) * taps->squeeze);
+
+		if (method->exclude_outside && (position < 0 || position > last))
+			weight = 0;
+		taps->sources[at] = (s64)fmin(fmax(position, 0), last);
+		taps->weights[at] = (float)weight;
+		sum += weight;
+	}
+	for (s64 tap = 0; sum != 0 && tap < taps->count; tap++)
+		taps->weights[tap * stretch->outputs + output] /= (float)sum;
+}
+
+static struct value *resize_axis(struct graph *g, struct value *x, const struct method *method,
+				 const struct stretch *stretch, struct value **outside)
+{
+	struct taps taps = { .count = 1, .squeeze = 1 };
+	struct shape row = SHAPE(stretch->outputs);
+	int axis = stretch->axis, rank = rank_of(x);
+	struct value *sum = NULL;
+
+	if (method->antialias)
+		taps.squeeze = fmin(stretch->numerator / stretch->denominator, 1);
+	if (method->filter != NEAREST)
+		taps.count = 2 * (s64)fmin(ceil(method->filter / taps.squeeze), VNEURON_MAX_DEPTH);
+	taps.sources = graph_alloc_constant(g, taps.count * stretch->outputs, sizeof(s64));
+	taps.weights = graph_alloc_constant(g, taps.count * stretch->outputs, sizeof(float));
+	taps.outside = graph_alloc_constant(g, stretch->outputs, 1);
+	for (s64 output = 0; output < stretch->outputs && !g->err; output++)
+		fill_taps(&taps, method, stretch, output);
+	if (method->mapping == TF_CROP)
+		*outside = either(
+			g, *outside,
+			along_axis(g, constant_over(g, VNEURON_DTYPE_BOOL, &row, taps.outside),
+				   axis, rank));
+
+	for (s64 tap = 0; tap < taps.count && !g->err; tap++) {
+		s64 at = tap * stretch->outputs;
+		struct value *term = build_gather(
+			g, x, constant_over(g, VNEURON_DTYPE_INT64, &row, taps.sources + at), axis);
+		struct value *weights = constant_over(g, VNEURON_DTYPE_FLOAT32, &row,
+						      taps.weights + at);
+
+		if (method->filter != NEAREST)
+			term = multiply(g, term, along_axis(g, weights, axis, rank));
+		sum = sum ? add(g, sum, term) : term;
+	}
+	return sum;
+}
+
+static struct method read_method(struct node *node)
+{
+	struct method method = {
+		.filter = choice_attribute(node, "mode", CHOICES("nearest", "linear", "cubic")),
+		.rounding = LEGACY,
+		.mapping = ASYMMETRIC,
+	};
+
+	if (method.filter != NEAREST && !is_real(node->in[0]))
+		graph_unsupported(node->graph, "it interpolates integers; cast its operand");
+	if (node->opset < 11)
+		return method;
+	method.rounding = choice_attribute(node, "nearest_mode",
+					   CHOICES("round_prefer_floor", "round_prefer_ceil",
+						   "floor", "ceil"));
+	method.mapping = choice_attribute(
+		node, "coordinate_transformation_mode",
+		CHOICES("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+			"asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"));
+	method.cubic_a = real_attribute(node, "cubic_coeff_a", -0.75f);
+	method.outside = real_attribute(node, "extrapolation_value", 0);
+	method.antialias = integer_attribute(node, "antialias", 0);
+	method.exclude_outside = integer_attribute(node, "exclude_outside", 0);
+	return method;
+}
+
+/* A constant of @count numbers. An empty one stands for none. */
+static const struct value *numbers_input(struct node *node, size_t index, int count)
+{
+	const struct value *value = optional_input(node, index);
+
+	if (!value || !shape_volume(shape_of(value)))
+		return NULL;
+	if (shape_volume(shape_of(value)) != count)
+		return graph_invalid(node->graph, "its input '%s' must have %d numbers",
+				     node->proto->inputs[index], count);
+	return constant_input(node, index);
+}
+
+static const struct value *read_scales(struct node *node, int count)
+{
+	const Onnx__Attribute *stated = node->opset < 9 ? attribute(node, "scales") : NULL;
+
+	if (stated && stated->n_reals == (size_t)count)
+		return constant_over(node->graph, VNEURON_DTYPE_FLOAT32, &SHAPE(count),
+				     stated->reals);
+	return numbers_input(node, node->opset < 11 ? 1 : 2, count);
+}
+
+/* Gives every axis the smallest scale, or the largest. */
+static void keep_aspect(struct stretch *stretches, int count, bool largest)
+{
+	struct stretch chosen = stretches[0];
+
+	for (int i = 1; i < count; i++)
+		if ((stretches[i].numerator * chosen.denominator >
+		     chosen.numerator * stretches[i].denominator) == largest)
+			chosen = stretches[i];
+	for (struct stretch *at = stretches; at < stretches + count; at++) {
+		at->numerator = chosen.numerator;
+		at->denominator = chosen.denominator;
+		at->outputs = (s64)fmin(round((double)at->inputs * at->numerator / at->denominator),
+					0x1p62);
+	}
+}
+
+static int read_stretches(struct node *node, const struct method *method, struct stretch *stretches)
+{
+	int policy = choice_attribute(node, "keep_aspect_ratio_policy",
+				      CHOICES("stretch", "not_larger", "not_smaller"));
+	struct list axes = list_attribute(node, "axes");
+	int rank = rank_of(node->in[0]), count = axes.given ? axes.count : rank;
+	const struct value *scales = read_scales(node, count),
+			   *sizes = numbers_input(node, 3, count);
+	const struct value *crop = method->mapping == TF_CROP ? numbers_input(node, 1, 2 * count) :
+								NULL;
+
+	if (!scales == !sizes ||
+	    (axes.given && __builtin_popcount(axis_mask(node, &axes, rank)) != count))
+		graph_invalid(node->graph, "it needs either scales or sizes, for distinct axes");
+	for (int i = 0; i < count && !node->graph->err; i++) {
+		struct stretch *at = &stretches[i];
+
+		*at = (struct stretch){ checked_axis(node, axes.given ? axes.item[i] : i, rank),
+					.crop = { 0, 1 } };
+		at->inputs = dim_of(node->in[0], at->axis);
+		at->numerator = sizes ? (double)constant_integer(sizes, i) :
+					constant_real(scales, i);
+		at->denominator = sizes ? (double)at->inputs : 1;
+		/* In float32, as ONNX's shape inference has it. */
+		at->outputs =
+			sizes ? constant_integer(sizes, i) :
+				(s64)fminf(fmaxf((float)at->inputs * constant_real(scales, i), -1),
+					   0x1p62f);
+		for (int end = 0; crop && end < 2; end++)
+			at->crop[end] = constant_real(crop, end * count + i);
+	}
+	if (policy && sizes && !node->graph->err)
+		keep_aspect(stretches, count, policy == 2);
+	return node->graph->err ? 0 : count;
+}
+
+static struct value *resize(struct node *node)
+{
+	struct method method = read_method(node);
+	struct stretch stretches[MAX_RANK] = {};
+	int count = read_stretches(node, &method, stretches);
+	struct graph *g = node->graph;
+	struct value *x = node->in[0], *outside = constant_scalar(g, VNEURON_DTYPE_BOOL, 0);
+
+	for (const struct stretch *at = stretches; at < stretches + count; at++) {
+		bool shifts = method.mapping == TF_HALF_PIXEL || at->crop[0] != 0 ||
+			      at->crop[1] != 1;
+
+		if (graph_check_shape(g, &SHAPE(at->outputs)) &&
+		    (at->numerator != at->denominator || shifts))
+			x = resize_axis(g, x, &method, at, &outside);
+	}
+	return method.mapping == TF_CROP ? build_select(g, outside, like(g, x, method.outside), x) :
+					   x;
+}
+
+const struct onnx_operator resize_operators[] = {
+	{ "Resize", resize, 1, 4, .widens = true },
+	{ "Upsample", resize, 1, 2, .widens = true },
+	{},
+};

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/onnx/parse.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An empty message is two bytes in a file, and a hundred in memory. A number is one, and eight. */
+#define FREE_BYTES (512ULL << 20)
+#define PER_FILE_BYTE 8
+#define MALLOC_OVERHEAD 16
+
+static void *allocate(void *context, size_t size)
+{
+	struct parser *parser = context;
+	void *memory;
+
+	if (size + MALLOC_OVERHEAD > parser->allowance)
+		return graph_unsupported(parser->graph,
+					 "the model unpacks to far more than its size, as no real "
+					 "one does" EXPORT_AGAIN);
+	parser->allowance -= size + MALLOC_OVERHEAD;
+	memory = malloc(size);
+	if (!memory)
+		return graph_fail(parser->graph, -ENOMEM, "out of host memory; free some");
+	vn_prefer_hugepages(memory, size);
+	return memory;
+}
+
+static void release(void *context, void *memory)
+{
+	free(memory);
+}
+
+static void release_message(void *message)
+{
+	protobuf_c_message_free_unpacked(message, NULL);
+}
+
+static void *unpack(struct parser *parser, const ProtobufCMessageDescriptor *descriptor,
+		    const void *data, size_t size)
+{
+	ProtobufCAllocator allocator = { allocate, release, parser };
+	void *message = protobuf_c_message_unpack(descriptor, &allocator, size, data);
+
+	return message && graph_keep(parser->graph, message, release_message) ? message : NULL;
+}
+
+const Onnx__Model *parse_model(struct parser *parser, const struct vn_blob *file)
+{
+	static const char lfs[] = "version https://git-lfs";
+	struct graph *graph = parser->graph;
+	const Onnx__Model *model;
+
+	if (file->size >= strlen(lfs) && !memcmp(file->data, lfs, strlen(lfs)))
+		return graph_invalid(
+			graph, "this is a Git LFS pointer and not the model; run 'git lfs pull'");
+	if (file->size > VN_MAX_ONNX_SIZE)
+		return graph_invalid(graph, VN_ONNX_TOO_LARGE);
+	parser->allowance = FREE_BYTES + PER_FILE_BYTE * file->size;
+	graph->weight_bytes = file->size;
+	model = unpack(parser, &onnx__model__descriptor, file->data, file->size);
+	if (!model || !model->graph)
+		return graph_invalid(graph, "%s" EXPORT_AGAIN,
+				     file->size ?
+					     "not an ONNX model, or a truncated or damaged one" :
+					     "the model is empty");
+	return model;
+}
+
+const Onnx__Graph *parse_graph(struct parser *parser, const ProtobufCBinaryData *bytes)
+{
+	return unpack(parser, &onnx__graph__descriptor, bytes->data, bytes->len) ?:
+		       graph_invalid(parser->graph, "its subgraph is damaged");
+}

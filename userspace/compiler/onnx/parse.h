@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* From bytes to messages, which last as long as the graph. */
+#ifndef VN_ONNX_PARSE_H
+#define VN_ONNX_PARSE_H
+
+#include "compiler/onnx/weights.h"
+
+#define EXPORT_AGAIN "; export or download the model again"
+
+struct parser {
+	struct graph *graph;
+	u64 allowance; /* of memory, for all that is parsed */
+};
+
+const Onnx__Model *parse_model(struct parser *parser, const struct vn_blob *file);
+const Onnx__Graph *parse_graph(struct parser *parser, const ProtobufCBinaryData *bytes);
+
+#endif

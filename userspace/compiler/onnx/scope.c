@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/onnx/scope.h"
+
+#include <search.h>
+#include <string.h>
+
+/* With each call of a function counted anew. */
+#define MAX_NODES (1U << 19)
+#define MAX_NESTING 32
+
+/* A node on its way to being translated. */
+struct task {
+	const Onnx__Node *proto;
+	struct scope *scope;
+	struct task *waiter;
+	size_t inputs_seen;
+	bool started;
+	bool done;
+};
+
+/* A weight is read at its first use, so an unused one cannot be refused. */
+struct symbol {
+	const char *name;
+	struct value *value;
+	const Onnx__Tensor *weight;
+	struct task *producer;
+};
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(((const struct symbol *)a)->name, ((const struct symbol *)b)->name);
+}
+
+static struct symbol *find_symbol(const struct scope *scope, const char *name)
+{
+	struct symbol key = { name }, **found = NULL;
+
+	for (; scope && !found; scope = scope->outer)
+		found = tfind(&key, &scope->symbols, by_name);
+	return found ? *found : NULL;
+}
+
+static void define(struct scope *scope, struct symbol definition)
+{
+	struct graph *graph = scope->importer->graph;
+	struct symbol *symbol = graph_alloc(graph, 1, sizeof(*symbol)), **entry;
+
+	if (!symbol)
+		return;
+	*symbol = definition;
+	entry = tsearch(symbol, &scope->symbols, by_name);
+	if (!entry)
+		graph->err = vn_out_of_memory();
+	else if (*entry != symbol)
+		graph_invalid(graph, "'%s' is defined twice", symbol->name);
+}
+
+void scope_add_weights(struct scope *scope, const Onnx__Graph *proto)
+{
+	if (proto->n_sparse_weights)
+		graph_unsupported(scope->importer->graph,
+				  "the model has sparse weights; save them as dense tensors");
+	for (size_t i = 0; i < proto->n_weights; i++)
+		define(scope, (struct symbol){ text_of(proto->weights[i]->name),
+					       .weight = proto->weights[i] });
+}
+
+bool scope_has(struct scope *scope, const char *name)
+{
+	return find_symbol(scope, name);
+}
+
+void scope_add_input(struct scope *scope, const char *name, struct value *value)
+{
+	struct symbol *symbol = find_symbol(scope, name);
+
+	if (symbol && symbol->weight)
+		*symbol = (struct symbol){ name, value };
+	else
+		define(scope, (struct symbol){ name, value });
+}
+
+static void keep_symbol(void *symbol)
+{
+}
+
+void scope_close(struct scope *scope)
+{
+	tdestroy(scope->symbols, keep_symbol);
+}
+
+static Onnx__Attribute *named(Onnx__Attribute *const *attributes, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!strcmp(text_of(attributes[i]->name), name))
+			return attributes[i];
+	return NULL;
+}
+
+/* @proto, with the caller's attributes in place of those that stand for them. */
+static const Onnx__Node *with_arguments(const struct scope *scope, const Onnx__Node *proto)
+{
+	struct graph *graph = scope->importer->graph;
+	Onnx__Attribute **list, *copies;
+	Onnx__Node *node;
+
+	if (proto->n_attributes > MAX_ATTRIBUTES)
+		return graph_invalid(graph, "it cannot have %zu attributes", proto->n_attributes);
+	if (!scope->call || !proto->n_attributes)
+		return proto;
+	node = graph_alloc(graph, 1, sizeof(*node));
+	list = graph_alloc(graph, proto->n_attributes, sizeof(void *));
+	copies = graph_alloc(graph, proto->n_attributes, sizeof(*copies));
+	if (graph->err)
+		return NULL;
+
+	*node = *proto;
+	node->attributes = list;
+	node->n_attributes = 0;
+	for (size_t i = 0; i < proto->n_attributes; i++) {
+		const char *parameter = text_of(proto->attributes[i]->parameter);
+		const Onnx__Attribute *given = proto->attributes[i];
+
+		if (*parameter)
+			given = named(scope->call->attributes, scope->call->n_attributes, parameter) ?:
+					named(scope->function->defaults,
+					      scope->function->n_defaults, parameter);
+		if (!given)
+			continue;
+		copies[i] = *given;
+		copies[i].name = proto->attributes[i]->name;
+		list[node->n_attributes++] = &copies[i];
+	}
+	return node;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): MAX_NESTING bounds it */
+static void call_function(const struct scope *caller, struct node *node,
+			  const Onnx__Function *function)
+{
+	const Onnx__Node *call = node->proto;
+	struct scope scope = {
+		.importer = caller->importer,
+		.opset = standard_opset(node->graph, function->opsets, function->n_opsets,
+					caller->opset),
+		.call = call,
+		.function = function,
+	};
+
+	if (call->n_inputs > function->n_inputs || call->n_outputs > function->n_outputs)
+		graph_invalid(node->graph, "it has more inputs or outputs than its function");
+	caller->importer->node_count += function->n_inputs;
+	for (size_t i = 0; i < function->n_inputs; i++)
+		define(&scope, (struct symbol){ function->inputs[i], optional_input(node, i) });
+	scope_translate(&scope, function->nodes, function->n_nodes);
+	for (size_t i = 0; i < call->n_outputs && !node->graph->err; i++)
+		if (*call->outputs[i])
+			node->out[i] = scope_value(&scope, function->outputs[i]);
+	scope_close(&scope);
+}
+
+/* The other branch is never looked at. */
+static void take_branch(struct scope *outer, struct node *node)
+{
+	const Onnx__Attribute *chosen = attribute(node, integer_input(node, 0) ? "then_branch" :
+										 "else_branch");
+	struct importer *importer = outer->importer;
+	struct scope scope = *outer;
+	const Onnx__Graph *branch;
+
+	if (!chosen)
+		graph_invalid(node->graph, "its branch is missing");
+	branch = node->graph->err ? NULL : parse_graph(&importer->parser, &chosen->graph);
+	if (!branch)
+		return;
+	if (branch->n_outputs != node->proto->n_outputs)
+		graph_invalid(node->graph, "its branch has %zu outputs", branch->n_outputs);
+	check_operators(node->graph, &importer->library, branch);
+
+	scope.outer = outer;
+	scope.symbols = NULL;
+	scope_add_weights(&scope, branch);
+	scope_translate(&scope, branch->nodes, branch->n_nodes);
+	for (size_t i = 0; i < branch->n_outputs && !node->graph->err; i++)
+		node->out[i] = scope_value(&scope, text_of(branch->outputs[i]->name));
+	scope_close(&scope);
+}
+
+static void translate(struct scope *scope, const Onnx__Node *proto)
+{
+	struct importer *importer = scope->importer;
+	const struct function *function = function_of(&importer->library, proto);
+	struct graph *graph = importer->graph;
+	struct node node = { .graph = graph,
+			     .proto = with_arguments(scope, proto),
+			     .opset = scope->opset };
+
+	node.in = graph_alloc(graph, proto->n_inputs, sizeof(void *));
+	node.out = graph_alloc(graph, proto->n_outputs + SPARE_OUTPUTS, sizeof(void *));
+	for (size_t i = 0; i < proto->n_inputs && !graph->err; i++)
+		if (*proto->inputs[i])
+			node.in[i] = scope_value(scope, proto->inputs[i]);
+	graph->label = graph_printf(graph, "%s '%.1024s'", text_of(proto->op), node_name(proto));
+	if (graph->err)
+		return;
+
+	if (function)
+		call_function(scope, &node, function->proto);
+	else if (is_branch(proto))
+		take_branch(scope, &node);
+	else
+		translate_node(&node, operator_of(proto));
+	for (size_t i = 0; i < proto->n_outputs && !graph->err; i++) {
+		if (!*proto->outputs[i])
+			continue;
+		if (!node.out[i])
+			graph_invalid(graph, "its output '%s' has no value", proto->outputs[i]);
+		graph_append(graph, node.out[i]);
+		find_symbol(scope, proto->outputs[i])->value = node.out[i];
+	}
+	graph_report(graph, "importing", ++importer->nodes_done, importer->node_count);
+}
+
+static bool start(struct graph *graph, struct task *task, const char *name)
+{
+	if (task->started)
+		graph_invalid(graph, "'%s' depends on itself", name);
+	task->started = true;
+	return !graph->err;
+}
+
+/* Translates a task that has been started, after all that it waits for. */
+static void complete(struct graph *graph, struct task *task)
+{
+	while (task && !graph->err) {
+		const Onnx__Node *proto = task->proto;
+		const struct symbol *input;
+
+		if (task->inputs_seen == proto->n_inputs) {
+			translate(task->scope, proto);
+			if (graph->err)
+				vn_error_locate("%s '%s'", text_of(proto->op), node_name(proto));
+			task->done = true;
+			task = task->waiter;
+			continue;
+		}
+		input = find_symbol(task->scope, proto->inputs[task->inputs_seen++]);
+		if (input && input->producer && !input->producer->done &&
+		    start(graph, input->producer, input->name)) {
+			input->producer->waiter = task;
+			task = input->producer;
+		}
+	}
+}
+
+struct value *scope_value(struct scope *scope, const char *name)
+{
+	struct symbol *symbol = find_symbol(scope, name);
+	struct graph *graph = scope->importer->graph;
+
+	if (!symbol)
+		return graph_invalid(graph, "no input, weight or node is called '%s'", name);
+	/* A branch may give as its result what a later node outside it computes. */
+	if (symbol->producer && !symbol->producer->done && start(graph, symbol->producer, name))
+		complete(graph, symbol->producer);
+	if (symbol->weight && !symbol->value)
+		symbol->value = import_weight(graph, symbol->weight);
+	return symbol->value;
+}
+
+void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count)
+{
+	struct importer *importer = scope->importer;
+	struct graph *graph = importer->graph;
+	struct task *tasks;
+
+	importer->node_count += count;
+	if (importer->node_count > MAX_NODES)
+		graph_unsupported(graph, "the model comes to over %u nodes; split it", MAX_NODES);
+	if (importer->depth > MAX_NESTING)
+		graph_unsupported(graph, "functions and branches nest over %d deep; flatten them",
+				  MAX_NESTING);
+	tasks = graph_alloc(graph, count, sizeof(*tasks));
+	for (size_t i = 0; i < count && !graph->err; i++) {
+		tasks[i] = (struct task){ nodes[i], scope };
+		for (size_t output = 0; output < nodes[i]->n_outputs; output++)
+			if (*nodes[i]->outputs[output])
+				define(scope, (struct symbol){ nodes[i]->outputs[output],
+							       .producer = &tasks[i] });
+	}
+
+	importer->depth++;
+	for (size_t i = 0; i < count && !graph->err; i++) {
+		if (tasks[i].started)
+			continue;
+		tasks[i].started = true;
+		complete(graph, &tasks[i]);
+	}
+	importer->depth--;
+}
+/* NOLINTEND(misc-no-recursion) */

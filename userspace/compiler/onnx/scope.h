@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Translating a list of nodes: the model's graph, a branch of an If, or one call of a function. */
+#ifndef VN_ONNX_SCOPE_H
+#define VN_ONNX_SCOPE_H
+
+#include "compiler/onnx/parse.h"
+#include "compiler/onnx/support.h"
+
+struct importer {
+	struct graph *graph;
+	struct parser parser;
+	struct library library;
+	u64 node_count;
+	u64 nodes_done;
+	u32 depth;
+};
+
+/**
+ * struct scope - the names of one list of nodes
+ * @importer: what all scopes share
+ * @outer: for a branch, the scope whose names it sees too
+ * @opset: of the standard operators
+ * @call: inside a function, the node that called it
+ * @function: and that function
+ * @symbols: a tree of tsearch()
+ */
+struct scope {
+	struct importer *importer;
+	struct scope *outer;
+	int opset;
+	const Onnx__Node *call;
+	const Onnx__Function *function;
+	void *symbols;
+};
+
+void scope_add_weights(struct scope *scope, const Onnx__Graph *proto);
+bool scope_has(struct scope *scope, const char *name);
+/* It takes the place of a weight of that name. */
+void scope_add_input(struct scope *scope, const char *name, struct value *value);
+/* The nodes may come in any order. */
+void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count);
+struct value *scope_value(struct scope *scope, const char *name);
+void scope_close(struct scope *scope);
+
+#endif

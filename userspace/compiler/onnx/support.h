@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* What a node's operator is: one of ours, one of the model's functions, or neither. */
+#ifndef VN_ONNX_SUPPORT_H
+#define VN_ONNX_SUPPORT_H
+
+#include "compiler/onnx/node.h"
+
+struct function {
+	const Onnx__Function *proto;
+	bool checked;
+	struct function *next_to_check;
+};
+
+/* A model's functions, in order of name. */
+struct library {
+	struct function *functions;
+	size_t count;
+};
+
+struct library index_functions(struct graph *graph, const Onnx__Model *model);
+struct function *function_of(const struct library *library, const Onnx__Node *node);
+const struct onnx_operator *operator_of(const Onnx__Node *node);
+bool is_branch(const Onnx__Node *node);
+
+/* Names at once all that @proto, and the functions that it calls, would need. */
+void check_operators(struct graph *graph, const struct library *library, const Onnx__Graph *proto);
+/* The version of the standard operators, or @otherwise if none is named. */
+int standard_opset(struct graph *graph, Onnx__Opset *const *opsets, size_t count, int otherwise);
+
+#endif
