@@ -16,7 +16,8 @@ unpack_arm64_libraries() {
 	"${apt[@]}" update >&2 || say "some package lists could not be fetched; going on with the rest"
 	(cd "$staged" && "${apt[@]}" download check libsubunit-dev libsubunit0 libdrm-dev libdrm2 \
 		libkmod-dev libkmod2 liblzma-dev liblzma5 libssl-dev libssl3 libzstd-dev libzstd1 \
-		libprotobuf-c-dev libprotobuf-c1 libxxhash-dev libxxhash0 >&2)
+		libprotobuf-c-dev libprotobuf-c1 libxxhash-dev libxxhash0 libjansson-dev libjansson4 \
+		libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 >&2)
 	for deb in "$staged"/*.deb; do
 		dpkg-deb -x "$deb" "$staged"
 	done

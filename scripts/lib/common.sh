@@ -58,7 +58,7 @@ need_packages() {
 
 need_build_packages() {
 	need_packages gcc libc6-dev make meson ninja-build pkg-config libdrm-dev libkmod-dev \
-		libprotobuf-c-dev protobuf-c-compiler libxxhash-dev
+		libjansson-dev libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libzip-dev
 }
 
 # need_venv NAME REQUIREMENTS: keeps $cache/venv-NAME in step with that file.

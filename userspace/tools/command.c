@@ -47,3 +47,10 @@ int model_operand(int argc, char **argv, const char **path)
 	*path = argv[optind];
 	return 0;
 }
+
+bool has_suffix(const char *path, const char *suffix)
+{
+	const char *dot = strrchr(path, '.');
+
+	return dot && !strcasecmp(dot, suffix);
+}

@@ -44,6 +44,9 @@ int parse_count(const char *option, const char *text, u64 low, u64 high, u64 *va
 /* For a command whose one operand is a model. */
 int model_operand(int argc, char **argv, const char **path);
 
+/* In either case of letters. */
+bool has_suffix(const char *path, const char *suffix);
+
 /* Takes over the message of a libvneuron call that failed. */
 static inline int from_runtime(int result)
 {

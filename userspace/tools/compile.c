@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "tools/json.h"
 #include "tools/source.h"
 
 struct request {
@@ -9,6 +10,24 @@ struct request {
 	const char *output;
 	bool list_operators;
 };
+
+/* With --json: the files of external data, as the keys of an object. */
+static json_t *data_files;
+
+static void note_data_file(const char *location)
+{
+	json_object_set_new(data_files, location, json_null());
+}
+
+static int print_report(void)
+{
+	json_t *names = json_array(), *unused;
+	const char *name;
+
+	json_object_foreach(data_files, name, unused)
+		json_array_append_new(names, json_string(name));
+	return print_json(json_pack("{s:o}", "external_data", names));
+}
 
 static int handle(void *context, int letter, char *argument)
 {
@@ -18,6 +37,8 @@ static int handle(void *context, int letter, char *argument)
 		request->output = argument;
 	else if (letter == 'l')
 		request->list_operators = true;
+	else if (letter == 'j')
+		request->source.opened = note_data_file;
 	else
 		return source_option(&request->source, letter, argument);
 	return 0;
@@ -31,7 +52,7 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static int compile_to_file(const struct request *request)
+static int compile_to_file(struct request *request)
 {
 	struct vn_staged_file file;
 	struct vn_blob vneff;
@@ -43,6 +64,7 @@ static int compile_to_file(const struct request *request)
 	if (is_same_file(request->source.path, request->output))
 		return usage_error("the output would overwrite the model %s; choose another name",
 				   request->output);
+	data_files = json_object();
 	err = source_read(&request->source, &vneff, &compiled);
 	if (err)
 		return err;
@@ -53,7 +75,7 @@ static int compile_to_file(const struct request *request)
 		err = vn_fail(-EINVAL, "%s is compiled already; pass the .onnx",
 			      request->source.path);
 	free(vneff.data);
-	return err;
+	return !err && request->source.opened ? print_report() : err;
 }
 
 static int compile(int argc, char **argv)
@@ -62,6 +84,7 @@ static int compile(int argc, char **argv)
 		SOURCE_OPTIONS,
 		{ "output", required_argument, NULL, 'o' },
 		{ "operators", no_argument, NULL, 'l' },
+		{ "json", no_argument, NULL, 'j' },
 		{},
 	};
 	static struct request request;
@@ -82,6 +105,7 @@ const struct command compile_command = {
 	.help = "Usage: vneuron compile MODEL.onnx -o MODEL.vneff [OPTION]...\n\n"
 		"Compiles a model for fixed input shapes.\n\n"
 		"  -o, --output FILE      where to write the result\n" SOURCE_HELP
+		"  --json                 print which files of external data it read\n"
 		"  --operators            list the supported ONNX operators instead\n\n"
 		"Example: vneuron compile bert.onnx -o bert.vneff --dim batch=1 --dim sequence=128\n",
 	.run = compile,

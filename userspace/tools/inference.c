@@ -54,20 +54,38 @@ int inference_option(void *context, int letter, char *argument)
 /* Before the model, since an ONNX model is compiled for their shapes. */
 static int read_inputs(struct inference *inference)
 {
-	const struct tensor_files *files = &inference->files[VNEURON_INPUT];
+	struct tensor_files *files = &inference->files[VNEURON_INPUT];
+	struct arrays *arrays = &inference->arrays;
 	int err = 0;
 
 	inference->source.shapes_are_of_data = files->count || !inference->zero_missing_inputs;
-	for (unsigned int i = 0; i < files->count && !err; i++) {
-		struct vn_shape_option shape = { .input = files->file[i].name };
-		struct npy *array = &inference->arrays[i];
+	for (unsigned int i = 0; i < files->count && !err; i++)
+		err = arrays_read(arrays, files->file[i].name, files->file[i].path);
 
-		err = npy_read(array, files->file[i].path);
-		shape.rank = array->rank;
-		memcpy(shape.dim, array->dim, sizeof(shape.dim));
-		err = err ?: source_add_shape(&inference->source, &shape);
+	/* An archive counts as a file for each of its arrays. */
+	files->count = arrays->count;
+	for (unsigned int i = 0; i < arrays->count && !err; i++) {
+		struct vn_shape_option shape = array_shape(&arrays->at[i]);
+
+		files->file[i] = (struct tensor_file){ arrays->at[i].name, arrays->at[i].path };
+		err = source_add_shape(&inference->source, &shape);
 	}
 	return err;
+}
+
+/* Likewise, an archive without a name takes every output. */
+static void list_outputs(struct inference *inference)
+{
+	struct tensor_files *files = &inference->files[VNEURON_OUTPUT];
+	const char *path = files->file[0].path;
+	const struct vneuron_port *port;
+
+	if (files->count != 1 || files->file[0].name || !has_suffix(path, ".npz"))
+		return;
+	for (files->count = 0;
+	     (port = vneuron_model_port(inference->model, VNEURON_OUTPUT, files->count));
+	     files->count++)
+		files->file[files->count] = (struct tensor_file){ port->name, path };
 }
 
 static int load_model(struct inference *inference)
@@ -158,16 +176,13 @@ static int allocate_tensors(struct inference *inference, enum vneuron_direction 
 }
 
 static int fill_input(struct inference *inference, const struct tensor_file *file,
-		      const struct npy *array)
+		      struct array *input)
 {
 	const struct vneuron_port *port = vneuron_model_port(inference->model, VNEURON_INPUT,
 							     file->index);
-	const char *type = npy_type_for(port->dtype);
+	const struct npy *array = &input->npy;
+	int err;
 
-	if (strcmp(array->type, type) != 0)
-		return vn_fail(-EINVAL,
-			       "%s holds %s, and input '%s' needs %s; save array.astype(numpy.%s)",
-			       file->path, array->type, port->name, type, type);
 	if (array->rank != port->rank ||
 	    memcmp(array->dim, port->shape, port->rank * sizeof(u32)) != 0)
 		return vn_fail(
@@ -176,9 +191,11 @@ static int fill_input(struct inference *inference, const struct tensor_file *fil
 			"model for that shape",
 			file->path, vn_shape_text(array->rank, array->dim).s, port->name,
 			vn_shape_text(port->rank, port->shape).s);
-	memcpy(vneuron_tensor_data(inference->tensors[VNEURON_INPUT][file->index]), array->data,
-	       array->size);
-	return 0;
+	err = array_convert(input, port->name, port->dtype);
+	if (!err)
+		memcpy(vneuron_tensor_data(inference->tensors[VNEURON_INPUT][file->index]),
+		       array->data, array->size);
+	return err;
 }
 
 static const char *memory_kind(const struct drm_vneuron_buffer_info *buffers, int count, u32 handle)
@@ -224,10 +241,12 @@ int inference_prepare(struct inference *inference)
 	const struct tensor_files *inputs = &inference->files[VNEURON_INPUT];
 	int err = read_inputs(inference) ?: load_model(inference);
 
+	if (!err)
+		list_outputs(inference);
 	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT && !err; direction++)
 		err = match_files(inference, direction) ?: allocate_tensors(inference, direction);
 	for (unsigned int i = 0; i < inputs->count && !err; i++)
-		err = fill_input(inference, &inputs->file[i], &inference->arrays[i]);
+		err = fill_input(inference, &inputs->file[i], &inference->arrays.at[i]);
 	return !err && inference->verbose ? describe(inference) : err;
 }
 
@@ -240,10 +259,10 @@ int inference_run(struct inference *inference, struct drm_vneuron_completion *co
 void inference_finish(struct inference *inference)
 {
 	for (unsigned int i = 0; i < VNEFF_MAX_TENSORS; i++) {
-		free(inference->arrays[i].file.data);
 		vneuron_tensor_free(inference->tensors[VNEURON_INPUT][i]);
 		vneuron_tensor_free(inference->tensors[VNEURON_OUTPUT][i]);
 	}
+	arrays_free(&inference->arrays);
 	vneuron_model_unload(inference->model);
 	vneuron_close(inference->machine);
 }

@@ -3,7 +3,6 @@
 #ifndef VN_TOOL_INFERENCE_H
 #define VN_TOOL_INFERENCE_H
 
-#include "tools/npy.h"
 #include "tools/source.h"
 
 /* clang-format off */
@@ -40,7 +39,7 @@ struct inference {
 	u64 timeout_seconds;
 	const char *trace_path;
 
-	struct npy arrays[VNEFF_MAX_TENSORS];
+	struct arrays arrays; /* one for each of the inputs' files */
 	struct vneuron *machine;
 	struct vneuron_model *model;
 	struct vneuron_tensor *tensors[2][VNEFF_MAX_TENSORS];

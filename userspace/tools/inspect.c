@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
-#include "tools/source.h"
+#include "tools/interface.h"
 
 #define NAME_OF(table, index) ((index) < ARRAY_SIZE(table) && (table)[index] ? (table)[index] : "?")
 
@@ -120,23 +120,36 @@ static void print_model(const struct vneff *model)
 		print_instruction(model, i);
 }
 
-static int handle(void *source, int letter, char *argument)
+struct request {
+	struct source source;
+	bool interface_only;
+};
+
+static int handle(void *context, int letter, char *argument)
 {
-	return source_option(source, letter, argument);
+	struct request *request = context;
+
+	if (letter != 'I')
+		return source_option(&request->source, letter, argument);
+	request->interface_only = true;
+	return 0;
 }
 
 static int inspect(int argc, char **argv)
 {
-	static const struct option options[] = { SOURCE_OPTIONS, {} };
-	static struct source source;
+	static const struct option options[] = { SOURCE_OPTIONS,
+						 { "interface", no_argument, NULL, 'I' },
+						 {} };
+	static struct request request;
 	struct vn_blob file;
 	struct vneff model;
 	bool compiled;
-	int err = parse_options(argc, argv, "", options, handle, &source);
+	int err = parse_options(argc, argv, "", options, handle, &request);
 
-	if (!err)
-		err = model_operand(argc, argv, &source.path) ?:
-			      source_read(&source, &file, &compiled);
+	err = err ?: model_operand(argc, argv, &request.source.path);
+	if (!err && request.interface_only)
+		return print_interface(&request.source);
+	err = err ?: source_read(&request.source, &file, &compiled);
 	if (err)
 		return err;
 	err = vneff_parse(&model, file.data, file.size);
@@ -152,6 +165,7 @@ const struct command inspect_command = {
 	.help = "Usage: vneuron inspect MODEL [OPTION]...\n\n"
 		"Shows the inputs and outputs of a .vneff or .onnx model, the device memory that\n"
 		"loading it takes, and its instructions. It needs no device.\n\n" SOURCE_HELP
+		"  --interface            print only the inputs and outputs, as JSON, compiling nothing\n"
 		"\nExample: vneuron inspect resnet.onnx --dim batch=8\n",
 	.run = inspect,
 };

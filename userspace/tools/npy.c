@@ -39,7 +39,7 @@ static const char *find_value(const char *header, const char *key)
 }
 
 /* Reads a type such as '<f4', and returns the size of an element. */
-static int parse_type(struct npy *array, const char *text)
+static int parse_type(struct npy *array, const char *text, bool *swapped)
 {
 	static const char kinds[] = "fiucb";
 	static const char *const names[] = { "float", "int", "uint", "complex", "bool" };
@@ -49,16 +49,15 @@ static int parse_type(struct npy *array, const char *text)
 	if (*text != '[' && (strlen(text) < 4 || !strchr("'\"", *text) || !strchr("<>|=", text[1])))
 		return damaged();
 	kind = *text == '[' ? NULL : strchr(kinds, text[2]);
+	/* That is how the ml_dtypes package saves bfloat16. */
+	if (*text != '[' && !strncmp(text + 2, "V2", 2) && text[4] == *text)
+		kind = strchr(kinds, 'u');
 	if (!kind)
 		return vn_fail(-EINVAL,
 			       "it holds strings, records or objects; save an array of numbers");
 	if (!vn_scan_number(&rest, 32, &size) || !size || *rest != *text)
 		return damaged();
-	if (text[1] == '>' && size > 1)
-		return vn_fail(
-			-EINVAL,
-			"it is big-endian; save array.astype(array.dtype.newbyteorder('<'))");
-
+	*swapped = text[1] == '>';
 	snprintf(array->type, sizeof(array->type), *kind == 'b' ? "%s" : "%s%llu",
 		 names[kind - kinds], size * 8);
 	return (int)size;
@@ -85,19 +84,44 @@ static int parse_shape(struct npy *array, const char *text)
 	return 0;
 }
 
+/* Also aligns the elements, which a header of an odd length would not. */
+static int rearrange(struct npy *array, size_t element_size, bool fortran, bool swapped)
+{
+	const u8 *from = array->data;
+	u8 *to;
+
+	if (!fortran && !swapped && !((uintptr_t)from % sizeof(u64)))
+		return 0;
+	to = malloc(array->size + 1);
+	if (!to)
+		return vn_out_of_memory();
+	for (size_t i = 0; i < array->size / element_size; i++) {
+		size_t source = fortran ? 0 : i, rest = i;
+
+		for (u32 axis = array->rank; fortran && axis--; rest /= array->dim[axis])
+			source = source * array->dim[axis] + rest % array->dim[axis];
+		for (size_t byte = 0; byte < element_size; byte++)
+			to[i * element_size + byte] =
+				from[source * element_size +
+				     (swapped ? element_size - 1 - byte : byte)];
+	}
+	free(array->file.data);
+	array->file = (struct vn_blob){ to, array->size };
+	array->data = to;
+	return 0;
+}
+
 static int parse_header(struct npy *array, const char *header)
 {
 	const char *order = find_value(header, "fortran_order");
-	int element_size = parse_type(array, find_value(header, "descr"));
+	bool fortran = !strncmp(order, "True", strlen("True")), swapped = false;
+	int element_size = parse_type(array, find_value(header, "descr"), &swapped);
 	int err = element_size < 0 ? element_size : parse_shape(array, find_value(header, "shape"));
 	u64 size = element_size;
 
 	if (err)
 		return err;
-	if (!strncmp(order, "True", strlen("True")))
-		return vn_fail(-EINVAL,
-			       "it is in Fortran order; save numpy.ascontiguousarray(array)");
-	if (strncmp(order, "False", strlen("False")) != 0)
+	if (!fortran && strncmp(order, "False", strlen("False")) != 0)
 		return damaged();
 	for (u32 axis = 0; axis < array->rank; axis++)
 		if (check_mul_overflow(size, array->dim[axis], &size))
@@ -107,7 +131,7 @@ static int parse_header(struct npy *array, const char *header)
 			       "it is %s: %s %s takes %llu bytes, and it has %zu" SAVE_AGAIN,
 			       array->size < size ? "truncated" : "damaged", array->type,
 			       vn_shape_text(array->rank, array->dim).s, size, array->size);
-	return 0;
+	return rearrange(array, element_size, fortran, swapped);
 }
 
 static int parse(struct npy *array)
@@ -118,8 +142,6 @@ static int parse(struct npy *array)
 
 	if (!size)
 		return vn_fail(-EBADMSG, "it is empty" SAVE_AGAIN);
-	if (!strncmp(bytes, "PK", 2))
-		return vn_fail(-EINVAL, "it is a .npz archive; save each array with numpy.save()");
 	if (memcmp(bytes, MAGIC, min_t(size_t, size, MAGIC_SIZE)) != 0)
 		return vn_fail(
 			-EBADMSG,
@@ -140,36 +162,30 @@ static int parse(struct npy *array)
 	return parse_header(array, bytes + start);
 }
 
-int npy_read(struct npy *array, const char *path)
+int npy_parse(struct npy *array, struct vn_blob file)
 {
-	int err;
-
-	*array = (struct npy){};
-	err = vn_file_read(path, &array->file);
-	if (err)
-		return err;
-	err = parse(array);
-	return err ? vn_fail_at(err, "%s", path) : 0;
+	*array = (struct npy){ .file = file };
+	return parse(array);
 }
 
-int npy_stage(struct vn_staged_file *file, const char *path, u32 dtype, u32 rank, const u32 *dim,
-	      const struct vn_blob *data)
+struct npy_header npy_header_for(u32 dtype, u32 rank, const u32 *dim)
 {
 	const size_t start = MAGIC_SIZE + 4;
 	u32 element_size = vneuron_dtype_size(dtype);
-	char header[256] = MAGIC "\x01";
-	size_t end = start, padded;
+	struct npy_header header = { MAGIC "\x01" };
+	size_t end = start, room = sizeof(header.bytes);
+	char *text = header.bytes;
 
-	end += snprintf(header + end, sizeof(header) - end,
+	end += snprintf(text + end, room - end,
 			"{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
 			element_size > 1 ? '<' : '|', *npy_type_for(dtype), element_size);
 	for (u32 axis = 0; axis < rank; axis++)
-		end += snprintf(header + end, sizeof(header) - end, "%u, ", dim[axis]);
-	end += snprintf(header + end, sizeof(header) - end, ")}");
+		end += snprintf(text + end, room - end, "%u, ", dim[axis]);
+	end += snprintf(text + end, room - end, ")}");
 
-	padded = round_up(end + 1, HEADER_ALIGN);
-	memset(header + end, ' ', padded - end);
-	header[padded - 1] = '\n';
-	header[MAGIC_SIZE + 2] = (char)(padded - start);
-	return vn_file_stage(file, path, (struct vn_blob[]){ { header, padded }, *data }, 2);
+	header.size = round_up(end + 1, HEADER_ALIGN);
+	memset(text + end, ' ', header.size - end);
+	text[header.size - 1] = '\n';
+	text[MAGIC_SIZE + 2] = (char)(header.size - start);
+	return header;
 }

@@ -5,6 +5,32 @@
 
 #define SHOWN_ELEMENTS 10
 
+/* Stages output file @first, and with it any later ones that go to the same archive. */
+static int stage_file(const struct inference *inference, unsigned int first,
+		      struct vn_staged_file *staged)
+{
+	static struct array_to_save arrays[VNEFF_MAX_TENSORS];
+	const struct tensor_files *files = &inference->files[VNEURON_OUTPUT];
+	const char *path = files->file[first].path;
+	unsigned int count = 0;
+
+	for (const struct tensor_file *file = files->file; file < files->file + files->count;
+	     file++) {
+		if (strcmp(file->path, path) != 0)
+			continue;
+		if (file < files->file + first)
+			return 0;
+		arrays[count++] = (struct array_to_save){
+			vneuron_model_port(inference->model, VNEURON_OUTPUT, file->index),
+			vneuron_tensor_data(inference->tensors[VNEURON_OUTPUT][file->index]),
+		};
+	}
+	if (inference->trace_path && !strcmp(inference->trace_path, path))
+		return usage_error("the trace and an output would go to %s; give each its own file",
+				   path);
+	return arrays_stage(staged, path, arrays, count);
+}
+
 /* All of the files or none. */
 static int write_files(const struct inference *inference)
 {
@@ -12,27 +38,8 @@ static int write_files(const struct inference *inference)
 	const struct tensor_files *files = &inference->files[VNEURON_OUTPUT];
 	int err = 0;
 
-	for (unsigned int i = 0; i < files->count && !err; i++) {
-		const struct tensor_file *file = &files->file[i];
-		const struct vneuron_port *port = vneuron_model_port(inference->model,
-								     VNEURON_OUTPUT, file->index);
-		struct vn_blob data = { vneuron_tensor_data(
-						inference->tensors[VNEURON_OUTPUT][file->index]),
-					port->size };
-
-		for (unsigned int earlier = 0; earlier < i && !err; earlier++)
-			if (!strcmp(files->file[earlier].path, file->path))
-				err = usage_error(
-					"two outputs would go to %s; give each its own file",
-					file->path);
-		if (inference->trace_path && !strcmp(inference->trace_path, file->path))
-			err = usage_error(
-				"the trace and an output would go to %s; give each its own file",
-				file->path);
-		err = err   ?:
-			      npy_stage(&staged[i], file->path, port->dtype, port->rank,
-					port->shape, &data);
-	}
+	for (unsigned int i = 0; i < files->count && !err; i++)
+		err = stage_file(inference, i, &staged[i]);
 	/* It cannot be staged, so it waits until the outputs need no more than renaming. */
 	if (!err && inference->trace_path)
 		err = from_runtime(vneuron_trace_stop(&inference->model, 1, inference->trace_path));
@@ -60,7 +67,7 @@ static void print_element(const void *data, u32 dtype, size_t index)
 		break;
 	case VNEURON_DTYPE_FLOAT16:
 	case VNEURON_DTYPE_BFLOAT16:
-		printf(" 0x%04x", ((const u16 *)data)[index]);
+		printf(" %.5g", vn_real_of((const u16 *)data + index, dtype));
 		break;
 	default:
 		printf(" %u", ((const u8 *)data)[index]);
@@ -111,11 +118,11 @@ static int run(int argc, char **argv)
 
 const struct command run_command = {
 	.name = "run",
-	.summary = "run a model once, on .npy files",
+	.summary = "run a model once, on .npy or .npz files",
 	.help = "Usage: vneuron run MODEL --input NAME=FILE.npy... [--output NAME=FILE.npy]...\n\n"
 		"Runs a .vneff, or an .onnx that it compiles for the shapes of the inputs. Without\n"
 		"--output it prints the start of each output. NAME= may be left out where the\n"
-		"model has only one input, or one output.\n\n"
+		"model has only one input, or one output. A .npz file without NAME= holds them all.\n\n"
 		"  -i, --input NAME=FILE  an input; every one is needed\n"
 		"  -o, --output NAME=FILE where to save an output\n"
 		"  --trace FILE.json      save when each instruction ran, for Perfetto\n" COMPILER_HELP

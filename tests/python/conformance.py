@@ -1,0 +1,198 @@
+# SPDX-License-Identifier: MIT
+"""ONNX's own test cases, through the vneuron command. Run it to rewrite docs/operators.md."""
+
+import re
+import sys
+import tempfile
+import warnings
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from support import TOP, VNEURON, run
+
+DEBIAN = Path("/usr/share/libonnx-testdata/data")
+PAGE = TOP / "docs/operators.md"
+# ONNX's own tolerances. It widens them for the types whose last digit is coarser than that.
+RELATIVE, ABSOLUTE = 1e-3, 1e-7
+LAST_DIGIT = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
+
+# Cases whose expected values contradict the specification, and how.
+WRONG_DATA = {}
+
+
+@dataclass
+class Case:
+    name: str
+    model: onnx.ModelProto
+    inputs: list
+    outputs: list
+
+
+def debian_cases():
+    for path in sorted(DEBIAN.glob("[np]*/*/model.onnx")):
+        data = [
+            sorted(path.parent.glob(f"test_data_set_0/{kind}_*.pb"), key=number_in)
+            for kind in ("input", "output")
+        ]
+        yield Case(path.parent.name, onnx.load(path), *data)
+
+
+def number_in(path):
+    return int(path.stem.split("_")[1])
+
+
+def newest_cases():
+    from onnx.backend.test.case import node
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = node.collect_testcases()
+    return [Case(case.name, case.model, *case.data_sets[0]) for case in cases]
+
+
+def to_array(value):
+    if isinstance(value, Path):
+        value = onnx.load_tensor(value)
+    return (
+        numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+    )
+
+
+def is_plain_tensor(port):
+    return port.type.HasField("tensor_type") and port.type.tensor_type.elem_type in {
+        1,
+        2,
+        3,
+        6,
+        7,
+        9,
+        10,
+        16,
+    }
+
+
+def difference(actual, expected, port):
+    """Why an output is wrong, or None."""
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
+    if dtype.name == "bfloat16" and actual.dtype == np.uint16:
+        actual, expected = actual.view(dtype), expected.view(dtype)
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"{actual.dtype}{actual.shape} for {expected.dtype}{expected.shape}"
+    if dtype.kind in "biu":
+        wrong = actual != expected
+    else:
+        relative = max(RELATIVE, 2 * LAST_DIGIT.get(dtype.name, 0))
+        wrong = ~np.isclose(
+            actual.astype("f"), expected.astype("f"), relative, ABSOLUTE, equal_nan=True
+        )
+    return f"{actual[wrong][:3]} for {expected[wrong][:3]}" if wrong.any() else None
+
+
+def attempt(case, tool, folder):
+    """Freezes the inputs that the compiler asks for."""
+    graph = case.model.graph
+    weights = {weight.name for weight in graph.initializer}
+    ports = [port for port in graph.input if port.name not in weights]
+    onnx.save(case.model, folder / "model.onnx")
+    if not all(map(is_plain_tensor, ports)):
+        return run(tool, "inspect", "model.onnx", check=False, cwd=folder)
+
+    for i, value in enumerate(case.inputs[: len(ports)]):
+        np.save(folder / f"{i}.npy", to_array(value))
+    frozen = set()
+    while True:
+        command = [tool, "run", "model.onnx", "--output", "out.npz"]
+        for i, port in enumerate(ports):
+            command += ["--const" if port.name in frozen else "--input", f"{port.name}={i}.npy"]
+        settings = {"VNEURON_BACKEND": "embedded", "VNEURON_STATE_DIR": str(folder / "state")}
+        result = run(*command, check=False, cwd=folder, env=settings)
+        wanted = set(re.findall(r"--const (\S+)=FILE", result.stderr))
+        if wanted <= frozen:
+            return result
+        frozen |= wanted
+
+
+def judge(case, tool):
+    """Gives "passed", "refused" or "failed", and the reason."""
+    with tempfile.TemporaryDirectory() as scratch:
+        result = attempt(case, tool, Path(scratch))
+        if result.returncode:
+            named = r"vneuron: model.onnx: .*(unsupported|not supported|training|not a tensor|is supported on).*; .*\n"
+            return "refused" if result.returncode == 1 and re.fullmatch(
+                named, result.stderr
+            ) else "failed", result.stderr
+        with np.load(f"{scratch}/out.npz") as outputs:
+            for port, value in zip(case.model.graph.output, case.outputs, strict=True):
+                if reason := difference(outputs[port.name], to_array(value), port):
+                    return "failed", f"{port.name}: {reason}"
+    return "passed", ""
+
+
+def judge_all(cases, tool):
+    with ThreadPoolExecutor(2) as pool:
+        return list(zip(cases, pool.map(lambda case: judge(case, tool), cases), strict=True))
+
+
+def operator_counts(results):
+    """Passed and all cases, for each operator, among those that have one node."""
+    counts = defaultdict(Counter)
+    for case, (verdict, _) in results:
+        if len(case.model.graph.node) == 1:
+            counts[case.model.graph.node[0].op_type].update([verdict, "all"])
+    return counts
+
+
+def page(debian, newest, tool):
+    supported = run(tool, "compile", "--operators").stdout.split()
+    counts = [operator_counts(results) for results in (debian, newest)]
+    lines = [
+        "# Operators",
+        "",
+        "`tests/python/conformance.py` writes this page from a run of ONNX's test cases, with the inputs",
+        "that decide a shape frozen. A case that does not pass is refused by name: for a type that the",
+        "device lacks, for training mode, or for an operator in the last list.",
+        "",
+        "| Cases | Passed | Refused | Wrong data |",
+        "|---|---|---|---|",
+    ]
+    for title, results in (
+        ("Debian's libonnx-testdata", debian),
+        (f"onnx {onnx.__version__}", newest),
+    ):
+        total = Counter(verdict for _, (verdict, _) in results)
+        lines.append(
+            f"| {title}: {len(results)} | {total['passed']} | {total['refused']} | {total['failed']} |"
+        )
+    lines += ["", "The table counts the cases of one node, passed out of all.", ""]
+    lines += ["| Operator | Debian's | Newest |", "|---|---|---|"]
+    for name in supported:
+        cells = [f"{c[name]['passed']}/{c[name]['all']}" if name in c else "" for c in counts]
+        lines.append(f"| {name} | {cells[0]} | {cells[1]} |")
+    lines += ["", "## Cases with wrong data", "", "| Case | Why |", "|---|---|"]
+    lines += [f"| `{name}` | {reason} |" for name, reason in WRONG_DATA.items()]
+    known = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    lines += [
+        "",
+        "## Refused",
+        "",
+        ", ".join(sorted(known - set(supported))) + ",",
+        "and every operator of another domain.",
+        "",
+    ]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    tool = sys.argv[1] if len(sys.argv) > 1 else VNEURON
+    runs = [judge_all(list(cases), tool) for cases in (debian_cases(), newest_cases())]
+    for results in runs:
+        for case, (verdict, reason) in results:
+            if verdict == "failed" and case.name not in WRONG_DATA:
+                print(case.name, reason.strip())
+    PAGE.write_text(page(*runs, tool))

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef VN_TOOL_JSON_H
+#define VN_TOOL_JSON_H
+
+#include <jansson.h>
+
+/* Prints @value on a line and drops it. NULL is what jansson made of a failure to build it. */
+int print_json(json_t *value);
+
+#endif
