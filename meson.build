@@ -16,8 +16,20 @@ add_project_arguments(
   '-ffp-contract=off',
   language: 'c')
 
+# A wheel carries the whole installation inside its Python package.
+bindir = get_option('bindir')
+libdir = get_option('libdir')
+headerdir = get_option('includedir')
+if get_option('wheel')
+  package = import('python').find_installation().get_install_dir(pure: false) / 'vneuron'
+  bindir = package / 'bin'
+  libdir = package / 'lib'
+  headerdir = package / 'include'
+  subdir('userspace/python')
+endif
+
 includes = include_directories('uapi', 'userspace')
-install_headers('uapi/vneuron_accel.h', 'uapi/vneuron_isa.h', subdir: 'vneuron')
+install_data('uapi/vneuron_accel.h', 'uapi/vneuron_isa.h', install_dir: headerdir / 'vneuron')
 
 subdir('driver/chip')
 subdir('userspace')

@@ -7,7 +7,8 @@ libm = cc.find_library('m')
 common = declare_dependency(
   include_directories: includes,
   link_with: static_library('common',
-    'common/error.c', 'common/extents.c', 'common/file.c', 'common/text.c',
+    'common/core_list.c', 'common/error.c', 'common/extents.c', 'common/file.c',
+    'common/settings.c', 'common/text.c',
     include_directories: includes))
 
 model_format = declare_dependency(

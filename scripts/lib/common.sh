@@ -22,6 +22,15 @@ usage() {
 	sed -n '3,/^[^#]/s/^# \{0,1\}//p' "$0"
 }
 
+# Shows a command's output only if it fails.
+quietly() {
+	local output
+
+	output=$("$@" 2>&1) && return
+	printf '%s\n' "$output" >&2
+	die "this failed: $*"
+}
+
 as_root() {
 	if ((EUID == 0)); then
 		"$@"

@@ -87,8 +87,29 @@ def distilbert(folder: Path) -> None:
     export(model, inputs, {0: "batch", 1: "sequence"}, folder)
 
 
+def distilgpt2(folder: Path) -> None:
+    """The logits of 32 tokens, without a cache of keys."""
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    name = "distilbert/distilgpt2"
+    AutoTokenizer.from_pretrained(name).backend_tokenizer.save(str(folder / "tokenizer.json"))
+    model = AutoModelForCausalLM.from_pretrained(name, use_cache=False)
+    tokens = {key: torch.ones(1, 32, dtype=torch.long) for key in ("input_ids", "attention_mask")}
+    export(model, tokens, {}, folder)
+
+
+def whisper(folder: Path) -> None:
+    """The encoder of Whisper-tiny."""
+    import torch
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained("openai/whisper-tiny").encoder
+    export(model, {"input_features": torch.zeros(1, 80, 3000)}, {}, folder)
+
+
 MODELS: dict[str, Callable[[Path], None]] = {
-    model.__name__: model for model in (resnet50, resnet18, mobilenet, vit, minilm, distilbert)
+    model.__name__: model for model in (resnet50, resnet18, mobilenet, vit, minilm, distilbert, distilgpt2, whisper)
 }
 
 

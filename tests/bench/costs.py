@@ -38,7 +38,7 @@ class Loaded:
 class Costs:
     def __init__(self, prefix: Path, folder: Path, rounds: int) -> None:
         self.prefix, self.folder, self.rounds = prefix, folder, rounds
-        self.tool = prefix / "bin/vneuron"
+        self.tool = f"{prefix}/bin/vneuron"
 
     def chain(self, operator: str, shape: Sequence[int], weights: Sequence[int], n: int) -> Path:
         """Compiles n layers of one operator, each with weights of its own."""
@@ -47,7 +47,7 @@ class Costs:
         options = {"auto_pad": "SAME_UPPER"} if operator == "Conv" else {}
         graph = helper.make_graph(
             [
-                helper.make_node(operator, [names[i], f"w{i}"], [names[i + 1]], **options)  # type: ignore[arg-type]
+                helper.make_node(operator, [names[i], f"w{i}"], [names[i + 1]], **options)
                 for i in range(n)
             ],
             "chain",
@@ -61,7 +61,7 @@ class Costs:
         return vneff
 
     def round_trip(self) -> Iterator[Row]:
-        command = [self.tool, "bench", self.chain("Add", [1], [1], 1)]
+        command = [self.tool, "bench", str(self.chain("Add", [1], [1], 1))]
         text = subprocess.check_output(command, env=os.environ | {"VNEURON_THREADS": "1"})
         yield "round trip, one element, in µs", 1e6 / figure(rb"([\d.]+) a second", text), 2
 
@@ -83,7 +83,7 @@ class Costs:
         planned = figure(
             rb"\((\d+) bytes\)", subprocess.check_output([self.tool, "inspect", vneff])
         )
-        command = [self.tool, "bench", vneff, "--runs", "1000000", "--verbose"]
+        command = [self.tool, "bench", str(vneff), "--runs", "1000000", "--verbose"]
         with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
             try:
                 # It speaks once the model is loaded. The peak is counted anew from then on.
@@ -106,19 +106,19 @@ class Costs:
         for name in ("resnet18", "mobilenet", "minilm"):
             pair = [Workload(name, n, 128).compile(self.prefix, self.folder) for n in (1, 10)]
             yield f"batch, {name}, time of 10 over that of 1", self.growth(*pair), 11
-        for layer in (
+        for operator, shape, weights in (
             ("Conv", (1, 64, 56, 56), (64, 64, 3, 3)),
             ("MatMul", (128, 768), (768, 768)),
         ):
-            pair = [self.chain(*layer, n) for n in (8, 80)]
-            yield f"depth, {layer[0]}, time of 80 layers over that of 8", self.growth(*pair), 11
+            pair = [self.chain(operator, shape, weights, n) for n in (8, 80)]
+            yield f"depth, {operator}, time of 80 layers over that of 8", self.growth(*pair), 11
 
     def system_calls(self) -> Iterator[Row]:
         """Two lengths of run, so that starting and loading cancel out."""
         # A model that takes longer than its submission, or the queue would never fill.
         vneff, runs = self.chain("MatMul", [16, 64], [64, 64], 1), (1024, 11264)
         script = 'for n; do strace -f -c -o $n.calls "$0" bench MatMul-1.vneff -n $n --in-flight 512; done'
-        command = [TOP / "scripts/vm", "--share", ".", "--", "sh", "-ec", script, self.tool]
+        command = [f"{TOP}/scripts/vm", "--share", ".", "--", "sh", "-ec", script, self.tool]
         environment = os.environ | {"VNEURON_BACKEND": "kernel"}
         subprocess.check_output([*command, *map(str, runs)], cwd=vneff.parent, env=environment)
         total = rb"100\.00 +\S+ +\S+ +(\d+).*total"

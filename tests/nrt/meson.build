@@ -2,6 +2,5 @@
 test('nrt', executable('test-nrt',
     'harness.c', 'models.c', 'test_abi.c', 'test_core_list.c', 'test_execute.c', 'test_faults.c',
     'test_model.c', 'test_profile.c', 'test_runtime.c', 'test_settings.c', 'test_tensor.c',
-    nrt_core_list,
     dependencies: [check, libnrt, libvneuron, model_format, threads]),
   is_parallel: false, timeout: 600)

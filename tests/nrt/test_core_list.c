@@ -4,11 +4,11 @@
 
 #include "common/error.h"
 #include "harness.h"
-#include "libnrt/core_list.h"
+#include "common/core_list.h"
 
 #define TOTAL 16
 
-static u32 mask_of(const struct rt_core_list *list)
+static u32 mask_of(const struct vn_core_list *list)
 {
 	u32 mask = 0;
 
@@ -32,14 +32,14 @@ START_TEST(ids_ranges_and_lists_are_read)
 		{ "4-7,0-3", 0xff }, { " 2 , 0 - 1 \n", 7 }, { "0-2,1-3,3", 0xf },
 		{ "010", 0x400 },    { "0-15", 0xffff },
 	};
-	struct rt_core_list list;
+	struct vn_core_list list;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		ck_assert_msg(!rt_parse_cores(cases[i].text, TOTAL, false, &list), "%s",
+		ck_assert_msg(!vn_parse_cores(cases[i].text, TOTAL, false, &list), "%s",
 			      vn_error());
 		ck_assert_uint_eq(mask_of(&list), cases[i].mask);
 	}
-	ck_assert_int_eq(rt_parse_cores("9,0,4-5", TOTAL, true, &list), 0);
+	ck_assert_int_eq(vn_parse_cores("9,0,4-5", TOTAL, true, &list), 0);
 	ck_assert_uint_eq(mask_of(&list), 0x231);
 }
 
@@ -65,28 +65,28 @@ START_TEST(a_refusal_quotes_the_token)
 		{ ",0", "empty" },
 		{ "0, ,1", "empty" },
 	};
-	struct rt_core_list list;
+	struct vn_core_list list;
 	char long_token[5000] = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		ck_assert_int_eq(rt_parse_cores(cases[i][0], TOTAL, false, &list), -EINVAL);
+		ck_assert_int_eq(vn_parse_cores(cases[i][0], TOTAL, false, &list), -EINVAL);
 		ck_assert_msg(strstr(vn_error(), cases[i][1]), "%s", vn_error());
 	}
 	memset(long_token, 'x', sizeof(long_token) - 1);
-	ck_assert_int_eq(rt_parse_cores(long_token, TOTAL, false, &list), -EINVAL);
+	ck_assert_int_eq(vn_parse_cores(long_token, TOTAL, false, &list), -EINVAL);
 	ck_assert_ptr_nonnull(strstr(vn_error(), "x...' is neither"));
 }
 
 /* Whether the text is a list. If so, it passes without the gap rule lifted only if it is a run. */
 static bool check_text(const char *text)
 {
-	struct rt_core_list loose, strict;
+	struct vn_core_list loose, strict;
 	bool is_run;
 
-	if (rt_parse_cores(text, TOTAL, true, &loose))
+	if (vn_parse_cores(text, TOTAL, true, &loose))
 		return false;
 	is_run = !mask_of(&loose) || loose.ids[loose.count - 1] - loose.ids[0] == loose.count - 1;
-	if (rt_parse_cores(text, TOTAL, false, &strict) != (is_run ? 0 : -EINVAL))
+	if (vn_parse_cores(text, TOTAL, false, &strict) != (is_run ? 0 : -EINVAL))
 		ck_abort_msg("the gap rule is wrong about '%s'", text);
 	return true;
 }

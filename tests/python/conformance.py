@@ -8,6 +8,7 @@ import warnings
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,27 @@ from support import TOP, VNEURON, run
 
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
 PAGE = TOP / "docs/operators.md"
-# ONNX's own tolerances. It widens them for the types whose last digit is coarser than that.
-RELATIVE, ABSOLUTE = 1e-3, 1e-7
-LAST_DIGIT = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
+# ONNX's runner widens a case's relative tolerance to this for bfloat16.
+BFLOAT16_TOLERANCE = 2.0**-6
 
-# Cases whose expected values contradict the specification, and how.
-WRONG_DATA = {}
+# Cases whose own data is wrong, or rests on a rounding that ONNX leaves open, by their names.
+WRONG_DATA = {
+    "test_castlike_*BFLOAT16*": "In Debian's, the input `like` has another shape than the model declares.",
+    "test_resize_downsample_scales_*_align_corners": "Debian's place the last corner at a fractional "
+    "length. ONNX Runtime and the newest cases agree with vneuron.",
+    "test_maxunpool_export_with_output_shape": "Debian's reads the indices in a smaller shape than "
+    "`output_shape`. ONNX Runtime and the newest case agree with vneuron.",
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "It counts as "
+    "padding what `ceil_mode` lets a window overhang. ONNX Runtime agrees with vneuron.",
+    "test_logsoftmax_small_log_probability_*_expanded*": "The expected values are exact, but the "
+    "expanded graph takes the logarithm of a sum that its own type rounds to 1.",
+    "test_attention_4d_causal_fp16_expanded": "The expected values have each step inside Softmax "
+    "rounded to float16. vneuron rounds once, and two values differ by two units in the last place.",
+}
+
+
+def has_wrong_data(case):
+    return any(fnmatch(case.name, pattern) for pattern in WRONG_DATA)
 
 
 @dataclass
@@ -32,6 +48,8 @@ class Case:
     model: onnx.ModelProto
     inputs: list
     outputs: list
+    relative: float = 1e-3
+    absolute: float = 1e-7
 
 
 def debian_cases():
@@ -53,7 +71,7 @@ def newest_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = node.collect_testcases()
-    return [Case(case.name, case.model, *case.data_sets[0]) for case in cases]
+    return [Case(case.name, case.model, *case.data_sets[0], case.rtol, case.atol) for case in cases]
 
 
 def to_array(value):
@@ -77,7 +95,7 @@ def is_plain_tensor(port):
     }
 
 
-def difference(actual, expected, port):
+def difference(actual, expected, port, case):
     """Why an output is wrong, or None."""
     dtype = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
     if dtype.name == "bfloat16" and actual.dtype == np.uint16:
@@ -87,9 +105,9 @@ def difference(actual, expected, port):
     if dtype.kind in "biu":
         wrong = actual != expected
     else:
-        relative = max(RELATIVE, 2 * LAST_DIGIT.get(dtype.name, 0))
+        relative = max(case.relative, BFLOAT16_TOLERANCE if dtype.name == "bfloat16" else 0)
         wrong = ~np.isclose(
-            actual.astype("f"), expected.astype("f"), relative, ABSOLUTE, equal_nan=True
+            actual.astype("f"), expected.astype("f"), relative, case.absolute, equal_nan=True
         )
     return f"{actual[wrong][:3]} for {expected[wrong][:3]}" if wrong.any() else None
 
@@ -129,7 +147,7 @@ def judge(case, tool):
             ) else "failed", result.stderr
         with np.load(f"{scratch}/out.npz") as outputs:
             for port, value in zip(case.model.graph.output, case.outputs, strict=True):
-                if reason := difference(outputs[port.name], to_array(value), port):
+                if reason := difference(outputs[port.name], to_array(value), port, case):
                     return "failed", f"{port.name}: {reason}"
     return "passed", ""
 
@@ -158,7 +176,7 @@ def page(debian, newest, tool):
         "that decide a shape frozen. A case that does not pass is refused by name: for a type that the",
         "device lacks, for training mode, or for an operator in the last list.",
         "",
-        "| Cases | Passed | Refused | Wrong data |",
+        "| Cases | Passed | Refused | Differ |",
         "|---|---|---|---|",
     ]
     for title, results in (
@@ -174,7 +192,7 @@ def page(debian, newest, tool):
     for name in supported:
         cells = [f"{c[name]['passed']}/{c[name]['all']}" if name in c else "" for c in counts]
         lines.append(f"| {name} | {cells[0]} | {cells[1]} |")
-    lines += ["", "## Cases with wrong data", "", "| Case | Why |", "|---|---|"]
+    lines += ["", "## Cases that differ", "", "| Case | Why |", "|---|---|"]
     lines += [f"| `{name}` | {reason} |" for name, reason in WRONG_DATA.items()]
     known = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     lines += [
@@ -193,6 +211,6 @@ if __name__ == "__main__":
     runs = [judge_all(list(cases), tool) for cases in (debian_cases(), newest_cases())]
     for results in runs:
         for case, (verdict, reason) in results:
-            if verdict == "failed" and case.name not in WRONG_DATA:
+            if verdict == "failed" and not has_wrong_data(case):
                 print(case.name, reason.strip())
     PAGE.write_text(page(*runs, tool))

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("command", "graphs", "support")
 # Before any test imports ONNX Runtime, which would otherwise call its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 

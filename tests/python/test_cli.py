@@ -13,22 +13,13 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from support import DEMO_MODEL, SANITIZED, run
+from command import TOOL, port, refused, save_model
+from support import DEMO_MODEL, run
 
-TOOL = SANITIZED / "userspace/tools/vneuron"
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = np.ones((2, 3), np.float32)
 INPUTS = ("--input", "a=a.npy", "--input", "b=b.npy")
 OUTPUT = ("--output", "sum=out.npy")
-
-
-def port(name, shape, element_type=TensorProto.FLOAT):
-    return helper.make_tensor_value_info(name, element_type, shape)
-
-
-def save_model(path, nodes, inputs, outputs, weights=(), opset=17):
-    graph = helper.make_graph(nodes, "test", inputs, [port(n, None) for n in outputs], weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), path)
 
 
 @pytest.fixture(autouse=True)
@@ -43,21 +34,6 @@ def folder(tmp_path, monkeypatch, private_machine):
     np.save("a.npy", A)
     np.save("b.npy", B)
     return work
-
-
-def contents():
-    return {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
-
-
-def refused(*arguments, says, status=1, **options):
-    """One line with a cause and then a remedy, the right status, and no file touched."""
-    before = contents()
-    result = run(TOOL, *arguments, check=False, **options)
-    assert result.returncode == status, result.stderr
-    assert re.fullmatch(r"vneuron: [^\n]+\n", result.stderr), result.stderr
-    assert re.search(says, result.stderr), result.stderr
-    assert result.stdout == ""
-    assert contents() == before
 
 
 @pytest.mark.parametrize("model", ["m.onnx", "m.vneff"])
@@ -221,9 +197,9 @@ def test_no_damage_to_a_model_crashes_the_compiler(folder):
     ("array", "says"),
     [
         (A.reshape(3, 2), r"shape 3x2, and .* needs (2x3|rows x 3); (reshape|pass that shape)"),
-        (A.astype(np.float64), r"holds float64, and input 'a' needs float32; .*astype"),
-        (A.astype(">f4"), "big-endian; save"),
-        (np.asfortranarray(A), "Fortran order; save numpy.ascontiguousarray"),
+        (A.astype(np.uint8), r"holds uint8, and input 'a' needs float32; .*astype"),
+        (A.astype(np.float64) * 1e300, r"1\.0+\d*e\+300, which would be lost in the float32"),
+        (A.astype(np.int64) + 2**24, "holds 16777217, which would be lost in the float32"),
         (A.astype(str), "strings, records or objects; save"),
     ],
 )
@@ -301,7 +277,10 @@ def test_unsupported_operators_are_listed_at_once():
         helper.make_node("Relu", "e", "f", domain="com.example"),
     ]
     save_model("u.onnx", nodes, [port("a", ["n", 2])], "f")
-    says = r"Det \(2 nodes\), NonZero \(1 node\), com.example.Relu \(1 node\); .*--operators"
+    says = (
+        r"Det \(2 nodes, first 'b'\), NonZero \(1 node, 'd': its shape depends on the data\), "
+        r"com.example.Relu \(1 node, 'f'\); .*--operators"
+    )
     refused("compile", "u.onnx", "-o", "u.vneff", says=says)
     listed = run(TOOL, "compile", "--operators").stdout.split()
     assert "Relu" in listed
@@ -317,7 +296,7 @@ def test_what_the_compiler_would_ignore_is_refused():
 def test_a_shape_from_data_is_refused():
     inputs = [port("x", [4]), port("s", [2], TensorProto.INT64)]
     save_model("u.onnx", [helper.make_node("Reshape", "xs", "y")], inputs, "y")
-    refused("inspect", "u.onnx", says="Reshape 'y': its input 's' decides a shape .*; make it")
+    refused("inspect", "u.onnx", says="Reshape 'y': its input 's' decides a shape .*; .* --const s=FILE.npy")
 
 
 def test_an_index_out_of_range_names_its_node():

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "libnrt/claim.h"
 
-#include <stdlib.h>
-
 #include "libnrt/settings.h"
 
-#define VISIBLE_CORES "NEURON_RT_VISIBLE_CORES"
 #define NUM_CORES "NEURON_RT_NUM_CORES"
 
 enum request {
@@ -14,34 +11,24 @@ enum request {
 	ANY_CORES, /* as many as the list has, wherever they are free */
 };
 
-static void fill(struct rt_core_list *cores, unsigned int first, unsigned int count)
+static void fill(struct vn_core_list *cores, unsigned int first, unsigned int count)
 {
 	cores->count = count;
 	for (unsigned int i = 0; i < count; i++)
 		cores->ids[i] = first + i;
 }
 
-static NRT_STATUS read_named(const char *text, unsigned int total, struct rt_core_list *cores)
-{
-	bool allow_gaps = false;
-	NRT_STATUS status = rt_read_flag("VNEURON_ALLOW_CORE_GAPS", &allow_gaps);
-
-	if (!status && rt_parse_cores(text, total, allow_gaps, cores))
-		return vn_fail_at(NRT_INVALID, VISIBLE_CORES " is '%.256s'", text);
-	return status;
-}
-
 static NRT_STATUS read_request(const struct vneuron *machine, enum request *request,
-			       struct rt_core_list *cores)
+			       struct vn_core_list *cores)
 {
-	unsigned int total = min_t(unsigned int, vneuron_core_count(machine), RT_MAX_CORES);
-	const char *visible = secure_getenv(VISIBLE_CORES);
+	unsigned int total = min_t(unsigned int, vneuron_core_count(machine), VN_MAX_LISTED_CORES);
+	int named = vn_read_visible_cores(total, cores);
 	unsigned int count = 0;
 	NRT_STATUS status;
 
 	*request = NAMED_CORES;
-	if (visible)
-		return read_named(visible, total, cores);
+	if (named)
+		return named < 0 ? NRT_INVALID : NRT_SUCCESS;
 	status = rt_read_number(NUM_CORES, "cores", &count);
 	if (status)
 		return status;
@@ -57,7 +44,7 @@ static NRT_STATUS read_request(const struct vneuron *machine, enum request *requ
 
 NRT_STATUS rt_count_wanted(const struct vneuron *machine, unsigned int *count)
 {
-	struct rt_core_list cores;
+	struct vn_core_list cores;
 	enum request request;
 	NRT_STATUS status = read_request(machine, &request, &cores);
 
@@ -71,18 +58,18 @@ static NRT_STATUS explain_busy(enum request request)
 	static const char *const advice[] = {
 		[EVERY_CORE] =
 			"A process takes every core by default. To ask for fewer, set " NUM_CORES
-			"=1, or name free ones in " VISIBLE_CORES,
-		[NAMED_CORES] = "To ask for fewer or other cores, change " VISIBLE_CORES
+			"=1, or name free ones in " VN_VISIBLE_CORES,
+		[NAMED_CORES] = "To ask for fewer or other cores, change " VN_VISIBLE_CORES
 				", or unset it and set " NUM_CORES "=1 to take any free one",
 		[ANY_CORES] = "To ask for fewer cores, lower " NUM_CORES
-			      ", or name free ones in " VISIBLE_CORES,
+			      ", or name free ones in " VN_VISIBLE_CORES,
 	};
 
 	/* The longest list of holders must not push the advice out of the line. */
 	return vn_fail(NRT_FAILURE, "%.3900s. %s", vneuron_error(), advice[request]);
 }
 
-static NRT_STATUS take(struct vneuron *machine, enum request request, struct rt_core_list *cores)
+static NRT_STATUS take(struct vneuron *machine, enum request request, struct vn_core_list *cores)
 {
 	unsigned int first = 0;
 	int err;
@@ -96,7 +83,7 @@ static NRT_STATUS take(struct vneuron *machine, enum request request, struct rt_
 	return err == -EBUSY ? explain_busy(request) : rt_status(err);
 }
 
-NRT_STATUS rt_claim(struct vneuron *machine, struct rt_core_list *cores)
+NRT_STATUS rt_claim(struct vneuron *machine, struct vn_core_list *cores)
 {
 	enum request request;
 	bool reset = true;

@@ -8,6 +8,6 @@
 /* How many cores rt_claim() would take. */
 NRT_STATUS rt_count_wanted(const struct vneuron *machine, unsigned int *count);
 /* Takes them and resets them. After a failure, closing the machine gives them back. */
-NRT_STATUS rt_claim(struct vneuron *machine, struct rt_core_list *cores);
+NRT_STATUS rt_claim(struct vneuron *machine, struct vn_core_list *cores);
 
 #endif

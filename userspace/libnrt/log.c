@@ -15,7 +15,7 @@
 #define LINE_SIZE 4096
 
 /* In the order of &enum rt_level. */
-static const struct rt_choice levels[] = {
+static const struct vn_choice levels[] = {
 	{ "QUIET", RT_QUIET }, { "ERROR", RT_ERROR }, { "WARN", RT_WARN },    { "INFO", RT_INFO },
 	{ "DEBUG", RT_DEBUG }, { "TRACE", RT_TRACE }, { "WARNING", RT_WARN }, {},
 };
@@ -43,7 +43,7 @@ static __attribute__((constructor)) void watch_for_forks(void)
 
 NRT_STATUS rt_log_configure(void)
 {
-	static const struct rt_choice locations[] = { { "console", false },
+	static const struct vn_choice locations[] = { { "console", false },
 						      { "syslog", true },
 						      {} };
 	int level = RT_ERROR, location = false;

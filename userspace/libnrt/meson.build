@@ -1,23 +1,24 @@
 # SPDX-License-Identifier: MIT
 nrt_includes = include_directories('include')
-# Tests build this one in, as the library does not export it.
-nrt_core_list = files('core_list.c')
 
 libnrt_so = shared_library('nrt',
   'claim.c', 'execute.c', 'instance.c', 'log.c', 'model.c', 'model_info.c', 'profile.c',
   'runtime.c', 'settings.c', 'status.c', 'tensor.c', 'tensor_info.c', 'tensor_set.c', 'transfer.c',
-  'unsupported.c', nrt_core_list,
+  'unsupported.c',
   include_directories: nrt_includes,
   dependencies: [libvneuron, common, threads],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'nrt.map',
   link_depends: 'nrt.map',
   soversion: 1,
   install: true,
+  install_dir: libdir,
   install_rpath: '$ORIGIN')
 libnrt = declare_dependency(link_with: libnrt_so, include_directories: nrt_includes)
 
-install_headers('include/nrt/nrt.h', 'include/nrt/nrt_experimental.h', 'include/nrt/nrt_profile.h',
+install_data('include/nrt/nrt.h', 'include/nrt/nrt_experimental.h', 'include/nrt/nrt_profile.h',
   'include/nrt/nrt_status.h', 'include/nrt/nrt_sys_trace.h', 'include/nrt/nrt_version.h',
-  subdir: 'nrt')
-pkgconfig.generate(name: 'nrt', description: 'The AWS Neuron runtime interface, on vneuron',
-  libraries: ['-L${libdir}', '-lnrt'])
+  install_dir: headerdir / 'nrt')
+if not get_option('wheel')
+  pkgconfig.generate(name: 'nrt', description: 'The AWS Neuron runtime interface, on vneuron',
+    libraries: ['-L${libdir}', '-lnrt'])
+endif

@@ -16,7 +16,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *models;
 static uintptr_t next_handle = FIRST_HANDLE;
 /* By core. Loads under way count, so that those of several threads spread out too. */
-static unsigned int models_on[RT_MAX_CORES];
+static unsigned int models_on[VN_MAX_LISTED_CORES];
 
 /* The parent's threads may still look for their models just after a close. */
 static void unlock_in_child(void)

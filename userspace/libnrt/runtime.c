@@ -104,7 +104,7 @@ NRT_STATUS rt_open_machine(struct rt_runtime *runtime)
 
 static NRT_STATUS read_nan_check(bool *check)
 {
-	static const struct rt_choice choices[] = { { "none", false }, { "critical", true }, {} };
+	static const struct vn_choice choices[] = { { "none", false }, { "critical", true }, {} };
 	int critical = false;
 	NRT_STATUS status = rt_read_choice("NEURON_RT_NUMERICAL_ERRORS_VERBOSITY", choices,
 					   &critical);
@@ -117,7 +117,7 @@ static NRT_STATUS read_nan_check(bool *check)
 
 static void log_cores(const struct rt_runtime *runtime)
 {
-	const struct rt_core_list *cores = &runtime->cores;
+	const struct vn_core_list *cores = &runtime->cores;
 
 	rt_log(cores->count ? RT_INFO : RT_WARN, "nrt_init",
 	       "holding %u of the %u cores of a virtual %s, on the %s backend", cores->count,

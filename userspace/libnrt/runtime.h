@@ -4,7 +4,7 @@
 #define RT_RUNTIME_H
 
 #include "common/util.h"
-#include "libnrt/core_list.h"
+#include "common/core_list.h"
 #include "libnrt/status.h"
 #include "libvneuron/vneuron.h"
 #include "nrt/nrt.h"
@@ -14,7 +14,7 @@ struct rt_runtime {
 	/* Of the first device, as it was at the start. The others have the same shape. */
 	struct drm_vneuron_device_info device;
 	/* Callers count cores from 0; this has libvneuron's number for each. */
-	struct rt_core_list cores;
+	struct vn_core_list cores;
 	bool check_nan;
 	/* Which nrt_init() this is, to tell the tensors of an earlier one. */
 	u64 epoch;

@@ -3,39 +3,18 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "common/error.h"
 #include "common/text.h"
 
-NRT_STATUS rt_read_choice(const char *name, const struct rt_choice *choices, int *value)
+NRT_STATUS rt_read_choice(const char *name, const struct vn_choice *choices, int *value)
 {
-	const char *text = secure_getenv(name);
-
-	if (!text || !*text)
-		return NRT_SUCCESS;
-	for (const struct rt_choice *choice = choices; choice->word; choice++) {
-		if (!strcasecmp(text, choice->word)) {
-			*value = choice->value;
-			return NRT_SUCCESS;
-		}
-	}
-	vn_error_set("%s is '%.64s'; set it to %s", name, text, choices->word);
-	for (const struct rt_choice *choice = choices + 1; choice->word; choice++)
-		vn_error_append("%s%s", choice[1].word ? ", " : " or ", choice->word);
-	return NRT_INVALID;
+	return vn_read_choice(name, choices, value) ? NRT_INVALID : NRT_SUCCESS;
 }
 
 NRT_STATUS rt_read_flag(const char *name, bool *value)
 {
-	static const struct rt_choice flags[] = {
-		{ "0", false }, { "1", true }, { "false", false }, { "true", true }, {}
-	};
-	int chosen = *value;
-	NRT_STATUS status = rt_read_choice(name, flags, &chosen);
-
-	*value = chosen;
-	return status;
+	return vn_read_flag(name, value) ? NRT_INVALID : NRT_SUCCESS;
 }
 
 NRT_STATUS rt_read_number(const char *name, const char *unit, unsigned int *value)

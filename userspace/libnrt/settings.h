@@ -4,14 +4,10 @@
 #define RT_SETTINGS_H
 
 #include "common/util.h"
+#include "common/settings.h"
 #include "nrt/nrt_status.h"
 
-struct rt_choice {
-	const char *word; /* in any case; NULL ends a list */
-	int value;
-};
-
-NRT_STATUS rt_read_choice(const char *name, const struct rt_choice *choices, int *value);
+NRT_STATUS rt_read_choice(const char *name, const struct vn_choice *choices, int *value);
 NRT_STATUS rt_read_flag(const char *name, bool *value);
 /* From 0 to INT_MAX. @unit is for the message. */
 NRT_STATUS rt_read_number(const char *name, const char *unit, unsigned int *value);

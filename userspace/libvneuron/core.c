@@ -2,6 +2,7 @@
 /* Claiming cores, and keeping them while anything uses them. */
 #include "common/error.h"
 #include "libvneuron/arena.h"
+#include "common/core_list.h"
 #include "libvneuron/channel.h"
 #include "libvneuron/diagnose.h"
 
@@ -99,6 +100,36 @@ int vneuron_claim_free(struct vneuron *machine, unsigned int count, unsigned int
 	else
 		vn_error_set("no %u cores in a row are free", count);
 	return vn_diagnose_busy(machine, NULL);
+}
+
+int vneuron_visible_cores(struct vneuron *machine, unsigned int *cores, unsigned int capacity)
+{
+	struct vn_core_list list;
+	int named = vn_read_visible_cores(machine->core_count, &list);
+	unsigned int count = named > 0 ? list.count : machine->core_count;
+
+	for (unsigned int i = 0; named >= 0 && i < min(count, capacity); i++)
+		cores[i] = named ? list.ids[i] : i;
+	return named < 0 ? named : (int)count;
+}
+
+int vneuron_claim_any(struct vneuron *machine, unsigned int *core)
+{
+	struct vn_core_list list;
+	int named = vn_read_visible_cores(machine->core_count, &list), err = 0;
+
+	if (named <= 0)
+		return named ?: vneuron_claim_free(machine, 1, core);
+	if (!list.count)
+		return vn_fail(-EINVAL, VN_VISIBLE_CORES
+			       " is empty, which means no cores; name some, or unset it");
+	for (unsigned int i = 0; i < list.count; i++) {
+		*core = list.ids[i];
+		err = vneuron_claim(machine, core, 1);
+		if (err != -EBUSY && err != -ENODEV)
+			return err;
+	}
+	return vn_fail_at(err, "no core of " VN_VISIBLE_CORES " is free");
 }
 
 static int not_claimed(const struct vn_core *core)

@@ -22,9 +22,12 @@ libvneuron_so = shared_library('vneuron',
   link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'vneuron.map'],
   link_depends: 'vneuron.map',
   soversion: 1,
-  install: true)
+  install: true,
+  install_dir: libdir)
 libvneuron = declare_dependency(link_with: libvneuron_so, include_directories: includes)
 
-install_headers('vneuron.h', subdir: 'vneuron')
-pkgconfig.generate(name: 'vneuron', description: 'Runtime of the virtual Inferentia',
-  libraries: ['-L${libdir}', '-lvneuron'])
+install_data('vneuron.h', install_dir: headerdir / 'vneuron')
+if not get_option('wheel')
+  pkgconfig.generate(name: 'vneuron', description: 'Runtime of the virtual Inferentia',
+    libraries: ['-L${libdir}', '-lvneuron'])
+endif

@@ -54,6 +54,10 @@ int vneuron_query(struct vneuron *machine, unsigned int device, unsigned int typ
 int vneuron_claim(struct vneuron *machine, const unsigned int *cores, unsigned int count);
 /* Takes the lowest @count free cores in a row, and says where they start. */
 int vneuron_claim_free(struct vneuron *machine, unsigned int count, unsigned int *first);
+/* Lists up to @capacity of the cores in NEURON_RT_VISIBLE_CORES, or else all. Returns how many exist. */
+int vneuron_visible_cores(struct vneuron *machine, unsigned int *cores, unsigned int capacity);
+/* Takes the lowest free one of those. */
+int vneuron_claim_any(struct vneuron *machine, unsigned int *core);
 /* Fails with -EBUSY while the core has models or tensors. */
 int vneuron_release(struct vneuron *machine, unsigned int core);
 

@@ -100,7 +100,7 @@ static int load_model(struct inference *inference)
 	if (!err && inference->core_chosen)
 		err = vneuron_claim(inference->machine, &inference->core, 1);
 	else if (!err)
-		err = vneuron_claim_free(inference->machine, 1, &inference->core);
+		err = vneuron_claim_any(inference->machine, &inference->core);
 	if (!err)
 		err = vneuron_model_load(inference->machine, inference->core, vneff.data,
 					 vneff.size, &inference->model);

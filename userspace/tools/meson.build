@@ -6,4 +6,5 @@ vneuron_tool = executable('vneuron',
   dependencies: [compiler, libvneuron, dependency('jansson'), dependency('libkmod'),
                  dependency('libzip')],
   install: true,
+  install_dir: bindir,
   install_rpath: '$ORIGIN/..' / get_option('libdir'))

@@ -181,10 +181,12 @@ extern const struct vn_kernels vn_neon_kernels;
 
 /* The rest has one version, for every instruction set. */
 
-/* The steps between the passes over a row. Each consumes row->sum. */
+/* The steps between the passes over a row. */
 void vn_row_shift_by_mean(struct vn_row *row, u32 count);
 void vn_row_scale_by_deviation(struct vn_row *row, u32 count, u32 epsilon_bits);
 void vn_row_scale_by_sum(struct vn_row *row);
+/* A pass of its own, which keeps its totals in scale and offset for the step below. */
+void vn_row_sum_beside_peaks(struct vn_row *row, const float *powers, u32 count);
 void vn_row_offset_by_log_sum(struct vn_row *row);
 
 void vn_integer_map(const struct vn_map *map);

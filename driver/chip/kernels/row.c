@@ -22,9 +22,23 @@ void vn_row_scale_by_sum(struct vn_row *row)
 	row->scale.real = 1 / row->sum.real;
 }
 
+/* The largest element gave exactly 1. Next to that, what the others add may round away. */
+void vn_row_sum_beside_peaks(struct vn_row *row, const float *powers, u32 count)
+{
+	double sum = 0;
+	u32 peaks = 0;
+
+	for (u32 i = 0; i < count; i++) {
+		peaks += powers[i] == 1;
+		sum += powers[i] == 1 ? 0 : powers[i];
+	}
+	row->scale.real += (float)peaks;
+	row->offset.real += (float)sum;
+}
+
 /* Kept apart from the shift, which may be so large that it would round this away. */
 void vn_row_offset_by_log_sum(struct vn_row *row)
 {
+	row->offset.real = (float)-vn_log1p(row->scale.real - 1.0 + row->offset.real);
 	row->scale.real = 1;
-	row->offset.real = (float)-vn_log(row->sum.real);
 }

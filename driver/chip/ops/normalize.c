@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Each kind of normalisation is three passes over a row, with a scalar step after two of them. */
+/* Each kind of normalisation is a few passes over a row, with scalar steps between them. */
 #include "chip/ops/walk.h"
 
 /* A pass over a short row is one chain of dependent steps, so the CPU is given several. */
@@ -10,6 +10,7 @@ enum pass {
 	PASS_SUM,
 	PASS_SUM_SQUARES,
 	PASS_SUM_EXP,
+	PASS_SUM_BESIDE_PEAKS,
 	PASS_RESCALE,
 	PASS_ZERO
 };
@@ -78,6 +79,9 @@ static __always_inline bool sweep_row(struct group *group, long row, enum pass p
 		case PASS_SUM_EXP:
 			kernels->sum_exp(known, dst, src, count);
 			break;
+		case PASS_SUM_BESIDE_PEAKS:
+			vn_row_sum_beside_peaks(known, dst, count);
+			break;
 		case PASS_RESCALE:
 			kernels->rescale(known, dst, src, group->gain ? group->gain + at : NULL,
 					 group->bias ? group->bias + at : NULL, count);
@@ -111,6 +115,8 @@ static bool softmax(struct group *group, u32 norm)
 		return false;
 
 	if (norm == VNEURON_NORM_LOG_SOFTMAX) {
+		if (!sweep(group, PASS_SUM_BESIDE_PEAKS))
+			return false;
 		for (u32 row = 0; row < group->rows; row++)
 			vn_row_offset_by_log_sum(&group->known[row]);
 		return sweep(group, PASS_RESCALE);

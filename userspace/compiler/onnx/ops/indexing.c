@@ -55,19 +55,39 @@ static struct value *gather_nd(struct node *node)
 	return build_gather(node->graph, merge_axes(node->graph, node->in[0], 0, end), offsets, 0);
 }
 
-static u32 scatter_function(struct node *node)
+/* The data counts as one of the values. Integers round down. */
+static struct value *scatter_mean(struct graph *g, struct value *data, struct value *indices,
+				  struct value *updates, int axis)
+{
+	u32 wide = is_real(data) ? VNEURON_DTYPE_FLOAT32 : VNEURON_DTYPE_INT64;
+	struct value *sums = build_scatter(g, VNEURON_FN_ADD, build_cast(g, data, wide), indices,
+					   build_cast(g, updates, wide), axis);
+	struct value *counts = build_scatter(g, VNEURON_FN_ADD,
+					     build_filled(g, wide, *shape_of(data), 1), indices,
+					     build_filled(g, wide, *shape_of(updates), 1), axis);
+
+	if (!is_real(data))
+		sums = build_select(g, is_negative(g, sums), subtract(g, sums, plus(g, counts, -1)),
+				    sums);
+	return build_cast(g, divide(g, sums, counts), dtype_of(data));
+}
+
+static struct value *scatter(struct node *node, struct value *data, struct value *indices,
+			     struct value *updates, int axis)
 {
 	static const u32 functions[] = { VNEURON_FN_IDENTITY, VNEURON_FN_ADD, VNEURON_FN_MUL,
 					 VNEURON_FN_MAX, VNEURON_FN_MIN };
+	size_t kind = choice_attribute(node, "reduction",
+				       CHOICES("none", "add", "mul", "max", "min", "mean"));
 
-	return functions[choice_attribute(node, "reduction",
-					  CHOICES("none", "add", "mul", "max", "min"))];
+	if (kind == ARRAY_SIZE(functions))
+		return scatter_mean(node->graph, data, indices, updates, axis);
+	return build_scatter(node->graph, functions[kind], data, indices, updates, axis);
 }
 
 static struct value *scatter_elements(struct node *node)
 {
-	return build_scatter(node->graph, scatter_function(node), node->in[0], node->in[1],
-			     node->in[2], axis_attribute(node, 0));
+	return scatter(node, node->in[0], node->in[1], node->in[2], axis_attribute(node, 0));
 }
 
 static struct value *scatter_nd(struct node *node)
@@ -79,8 +99,8 @@ static struct value *scatter_nd(struct node *node)
 	s64 width = shape_span(shape, end, shape->rank);
 	struct value *rows = build_reshape(g, node->in[0], SHAPE(shape_span(shape, 0, end), width));
 
-	rows = build_scatter(g, scatter_function(node), rows, offsets,
-			     build_reshape(g, node->in[2], SHAPE(dim_of(offsets, 0), width)), 0);
+	rows = scatter(node, rows, offsets,
+		       build_reshape(g, node->in[2], SHAPE(dim_of(offsets, 0), width)), 0);
 	return build_reshape(g, rows, *shape);
 }
 

@@ -19,12 +19,12 @@ static struct value *gemm(struct node *node)
 
 	if (node->opset < 7)
 		attribute(node, "broadcast");
-	if (rank_of(a) != 2 || rank_of(b) != 2)
-		return graph_invalid(g, "it needs two matrices, and has %s and %s",
-				     shape_text(shape_of(a)).s, shape_text(shape_of(b)).s);
+	if (!require_rank(node, a, 1, MAX_RANK) || !require_rank(node, b, 2, 2))
+		return NULL;
 	if (!is_real(a) && (alpha != 1 || beta != 1))
 		return graph_unsupported(g, "it scales integers; cast its operands");
-	a = build_swap_axes(g, a, 0, integer_attribute(node, "transA", 0) != 0);
+	if (integer_attribute(node, "transA", 0) && rank_of(a) > 1)
+		a = build_swap_axes(g, a, rank_of(a) - 2, rank_of(a) - 1);
 	b = build_swap_axes(g, b, 0, integer_attribute(node, "transB", 0) != 0);
 	product = times(g, product_of(g, a, b), alpha);
 	return c && beta != 0 ? apply_onto(g, VNEURON_FN_ADD, product, times(g, c, beta)) : product;

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* The grammar of NEURON_RT_VISIBLE_CORES. */
-#ifndef RT_CORE_LIST_H
-#define RT_CORE_LIST_H
+#ifndef VN_CORE_LIST_H
+#define VN_CORE_LIST_H
 
 #include <stdbool.h>
 
+#define VN_VISIBLE_CORES "NEURON_RT_VISIBLE_CORES"
 /* AWS's driver has at most 64 devices, and a device at most 8 cores. */
-#define RT_MAX_CORES 512
+#define VN_MAX_LISTED_CORES 512
 
 /* Ascending, each once. */
-struct rt_core_list {
+struct vn_core_list {
 	unsigned int count;
-	unsigned int ids[RT_MAX_CORES];
+	unsigned int ids[VN_MAX_LISTED_CORES];
 };
 
 /*
@@ -19,7 +20,9 @@ struct rt_core_list {
  * blanks around a number do not matter, and a blank @text is an empty list.
  * It depends on its arguments alone. -EINVAL leaves a message that quotes the token.
  */
-int rt_parse_cores(const char *text, unsigned int total, bool allow_gaps,
-		   struct rt_core_list *list);
+int vn_parse_cores(const char *text, unsigned int total, bool allow_gaps,
+		   struct vn_core_list *list);
+/* Returns 1 and the list if the variable is set, 0 if it is not, or -EINVAL. */
+int vn_read_visible_cores(unsigned int total, struct vn_core_list *list);
 
 #endif

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "libnrt/core_list.h"
+#include "common/core_list.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/error.h"
+#include "common/settings.h"
 #include "common/text.h"
 
 #define BLANKS " \t\r\n"
@@ -67,11 +69,11 @@ static int read_token(const char *token, unsigned int total, const char **named_
 	return 0;
 }
 
-int rt_parse_cores(const char *text, unsigned int total, bool allow_gaps, struct rt_core_list *list)
+int vn_parse_cores(const char *text, unsigned int total, bool allow_gaps, struct vn_core_list *list)
 {
-	const char *named_by[RT_MAX_CORES] = {};
+	const char *named_by[VN_MAX_LISTED_CORES] = {};
 
-	total = min_t(unsigned int, total, RT_MAX_CORES);
+	total = min_t(unsigned int, total, VN_MAX_LISTED_CORES);
 	list->count = 0;
 	if (!*skip_blanks(text))
 		return 0;
@@ -95,4 +97,18 @@ int rt_parse_cores(const char *text, unsigned int total, bool allow_gaps, struct
 		list->ids[list->count++] = id;
 	}
 	return 0;
+}
+
+int vn_read_visible_cores(unsigned int total, struct vn_core_list *list)
+{
+	const char *text = secure_getenv(VN_VISIBLE_CORES);
+	bool allow_gaps = false;
+
+	if (!text)
+		return 0;
+	if (vn_read_flag("VNEURON_ALLOW_CORE_GAPS", &allow_gaps))
+		return -EINVAL;
+	if (vn_parse_cores(text, total, allow_gaps, list))
+		return vn_fail_at(-EINVAL, VN_VISIBLE_CORES " is '%.256s'", text);
+	return 1;
 }

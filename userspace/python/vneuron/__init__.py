@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: MIT
+"""Run ONNX models on a virtual AWS Inferentia.
+
+>>> model = vneuron.Model("model.onnx")
+>>> logits = model(images)
+"""
+
+from ._compiler import Port
+from ._devices import Device, Holder, devices
+from ._library import PREFIX, BusyError, CompileError, Error, version
+from ._model import Model
+from ._tensor import Tensor
+
+__version__ = version()
+__all__ = [
+    "PREFIX",
+    "BusyError",
+    "CompileError",
+    "Device",
+    "Error",
+    "Holder",
+    "Model",
+    "Port",
+    "Tensor",
+    "devices",
+]

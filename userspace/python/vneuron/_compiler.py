@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: MIT
+"""The compiler, as a process of its own: Ctrl-C ends it at once, and its memory goes with it."""
+
+import hashlib
+import json
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _cache
+from ._library import PREFIX, CompileError
+from ._tensor import Array
+
+COMMAND = PREFIX / "bin/vneuron"
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input as the model declares it. A size is a number, a name, or None if it is open."""
+
+    name: str
+    dtype: str | None
+    shape: tuple[int | str | None, ...] | None
+
+
+def vneuron(*arguments: str | Path) -> Any:
+    result = subprocess.run([COMMAND, *arguments], capture_output=True, check=False)
+    if result.returncode == 0:
+        return json.loads(result.stdout)
+    if result.returncode < 0:
+        raise CompileError(
+            f"signal {-result.returncode} ended the compiler; it may have run out of memory"
+        )
+    message = result.stderr.decode().strip().splitlines()[-1].removeprefix("vneuron: ")
+    raise CompileError(re.sub(r"--const (.+?)=FILE\.npy", r"constants={'\1': ...}", message))
+
+
+def stamp(path: Path) -> tuple[int, ...] | None:
+    """Differs once a file has been written or replaced. Reading it all would take too long."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+class Source:
+    """A model's file, and all that decides how it compiles but the shapes."""
+
+    def __init__(self, path: Path, options: Sequence[str]) -> None:
+        self.path, self.options, self.stamp = path, options, stamp(path)
+        self.constants: Mapping[str, Array] = {}
+        interface = vneuron("inspect", "--interface", path)
+        self.is_compiled: bool = interface["compiled"]
+        self.outputs = tuple(port["name"] for port in interface["outputs"])
+        self.inputs = tuple(
+            Port(
+                port["name"], port["dtype"], None if port["shape"] is None else tuple(port["shape"])
+            )
+            for port in interface["inputs"]
+        )
+
+    def check_unchanged(self) -> None:
+        if stamp(self.path) != self.stamp:
+            raise CompileError(f"{self.path} has changed since it was opened; make a new Model")
+
+    def compiled(self, shapes: Mapping[str, tuple[int, ...]], *, anew: bool = False) -> bytes:
+        self.check_unchanged()
+        if self.is_compiled:
+            return self.path.read_bytes()
+        constants = [
+            (name, x.dtype.str, x.shape, x.tobytes()) for name, x in self.constants.items()
+        ]
+        key = digest(stamp(COMMAND), self.path.parent, self.stamp, self.options, constants, shapes)
+        with _cache.opened() as cache:
+            if not anew and (vneff := self.look_up(cache, key)):
+                return vneff
+            with cache.workshop(key) as folder:
+                return (not anew and self.look_up(cache, key)) or self.compile(
+                    cache, key, shapes, folder
+                )
+
+    def entry(self, key: str, data_files: Sequence[str]) -> str:
+        return digest(key, [stamp(self.path.parent / name) for name in data_files]) + ".vneff"
+
+    def look_up(self, cache: _cache.Cache, key: str) -> bytes | None:
+        """Which files of external data matter is known only from an earlier compilation."""
+        try:
+            return cache.read(self.entry(key, json.loads(cache.read(f"{key}.json") or "")))
+        except ValueError:
+            return None
+
+    def compile(
+        self, cache: _cache.Cache, key: str, shapes: Mapping[str, tuple[int, ...]], folder: Path
+    ) -> bytes:
+        vneff, listing, options = folder / "model.vneff", folder / "files.json", list(self.options)
+        for name, shape in shapes.items():
+            options.append(f"--shape={name}={'x'.join(map(str, shape)) or 'scalar'}")
+        for number, (name, array) in enumerate(self.constants.items()):
+            np.save(folder / f"{number}.npy", array)
+            options.append(f"--const={name}={folder}/{number}.npy")
+        data_files = vneuron("compile", self.path, "-o", vneff, "--json", *options)["external_data"]
+        self.check_unchanged()
+
+        result = vneff.read_bytes()
+        listing.write_text(json.dumps(data_files))
+        cache.add(self.entry(key, data_files), vneff)
+        cache.add(f"{key}.json", listing)
+        return result

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: MIT
+"""From what a caller passes to what a model takes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._compiler import Port
+from ._tensor import Array, Tensor, numpy_type
+
+Value = ArrayLike | Tensor
+
+
+def converted(port: Port, value: Value) -> Array | Tensor:
+    """NumPy makes float64 and int64 unless told otherwise, so those two are converted."""
+    array = value if isinstance(value, Tensor) else np.asarray(value)
+    if port.dtype is None:
+        raise TypeError(
+            f"input '{port.name}' has a type that the device lacks; export with float32"
+        )
+    wanted = numpy_type(port.dtype)
+    if array.dtype.name == wanted.name:
+        return array
+    if array.dtype.name == port.dtype:
+        return np.asarray(array).view(wanted)
+    if array.dtype.name not in ("float64", "int64") or port.dtype == "bfloat16":
+        raise TypeError(
+            f"input '{port.name}' is given {array.dtype}, and needs {port.dtype}; convert it"
+        )
+
+    array = np.asarray(array)
+    with np.errstate(all="ignore"):
+        result = array.astype(wanted)
+        if array.dtype.kind == wanted.kind == "f":
+            lost = np.isfinite(array) & ~np.isfinite(result)
+        else:
+            lost = result.astype(np.longdouble) != array.astype(np.longdouble)
+    if lost.any():
+        raise ValueError(
+            f"input '{port.name}' is given {array[lost][0]}, which would be lost in its "
+            f"{port.dtype}; correct the array"
+        )
+    return result
+
+
+def check_shape(port: Port, shape: tuple[int, ...]) -> None:
+    if port.shape is None:
+        return
+    if len(shape) != len(port.shape) or any(
+        isinstance(size, int) and size != given
+        for size, given in zip(port.shape, shape, strict=False)
+    ):
+        raise ValueError(f"input '{port.name}' is given the shape {shape}, and needs {port.shape}")
+
+
+def check_names(ports: Sequence[Port], names: Sequence[str]) -> None:
+    known = [port.name for port in ports]
+    for name in names:
+        if name not in known:
+            raise TypeError(f"the model has no input '{name}'; its inputs are {known}")
+
+
+def bind(ports: Sequence[Port], values: Mapping[str, Value]) -> list[Array | Tensor]:
+    """A value for each port, in their order."""
+    check_names(ports, list(values))
+    if missing := [port.name for port in ports if port.name not in values]:
+        raise TypeError(f"the model needs the inputs {missing} too")
+    bound = [converted(port, values[port.name]) for port in ports]
+    for port, value in zip(ports, bound, strict=True):
+        check_shape(port, value.shape)
+    return bound

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: MIT
+"""libvneuron, through ctypes, which releases the GIL for each call."""
+
+import ctypes
+import errno
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+
+PREFIX = Path(__file__).resolve().parent
+"""The folder that holds the package's own bin, lib and include."""
+
+INPUT, OUTPUT = 0, 1
+ON_DEVICE, ON_HOST = 0, 1
+FOREVER = -1
+DTYPES = ("", "float32", "float16", "bfloat16", "int8", "uint8", "int32", "int64", "bool")
+
+
+class Error(RuntimeError):
+    """The message names the cause and the remedy. `errno` is the library's code, or 0."""
+
+    errno = 0
+
+
+class BusyError(Error):
+    """Other processes hold the cores. The message says which."""
+
+
+class CompileError(Error):
+    """The model is damaged, beyond the compiler, or does not fit its inputs."""
+
+
+class PortRecord(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("shape", POINTER(c_uint32)),
+        ("size", c_uint64),
+        ("rank", c_uint32),
+        ("dtype", c_uint32),
+    )
+
+
+c = ctypes.CDLL(str(PREFIX / "lib/libvneuron.so.1"))
+for _name, (_result, *_arguments) in {
+    "version": [c_char_p],
+    "error": [c_char_p],
+    "open": [c_int, c_void_p],
+    "close": [None, c_void_p],
+    "backend": [c_char_p, c_void_p],
+    "device_count": [c_uint, c_void_p],
+    "query": [c_int, c_void_p, c_uint, c_uint, c_void_p, c_size_t, c_uint],
+    "visible_cores": [c_int, c_void_p, c_void_p, c_uint],
+    "claim": [c_int, c_void_p, c_void_p, c_uint],
+    "claim_any": [c_int, c_void_p, c_void_p],
+    "release": [c_int, c_void_p, c_uint],
+    "reset_core": [c_int, c_void_p, c_uint],
+    "tensor_alloc": [c_int, c_void_p, c_uint, c_int, c_size_t, c_void_p],
+    "tensor_free": [None, c_void_p],
+    "tensor_data": [c_void_p, c_void_p],
+    "model_load": [c_int, c_void_p, c_uint, c_char_p, c_size_t, c_void_p],
+    "model_unload": [None, c_void_p],
+    "model_port": [POINTER(PortRecord), c_void_p, c_int, c_uint],
+    "model_set_timeout": [None, c_void_p, c_uint32],
+    "submit": [c_int, c_void_p, c_void_p, c_void_p, c_void_p],
+    "wait": [c_int, c_void_p, c_int64, c_void_p],
+}.items():  # type: ignore[misc]
+    _function = getattr(c, f"vneuron_{_name}")
+    _function.restype, _function.argtypes = _result, _arguments
+
+
+def check(result: int) -> int:
+    if result >= 0:
+        return result
+    error = (BusyError if result == -errno.EBUSY else Error)(c.vneuron_error().decode())
+    error.errno = -result
+    raise error
+
+
+def open_machine() -> c_void_p:
+    machine = c_void_p()
+    check(c.vneuron_open(ctypes.byref(machine)))
+    return machine
+
+
+def version() -> str:
+    return str(c.vneuron_version().decode())

@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: MIT
+import errno
+import itertools
+import operator
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from . import _cores, _inputs
+from ._compiler import Port, Source
+from ._inputs import Value
+from ._library import DTYPES, ON_DEVICE, ON_HOST, Error
+from ._replica import Replica
+from ._tensor import Array, Tensor, numpy_type
+
+Result = TypeVar("Result")
+
+
+def close_all(replicas: list[Replica]) -> None:
+    while replicas:
+        replicas.pop().close()
+
+
+class Model:
+    """An ONNX model, or a compiled .vneff, to be called with arrays.
+
+    It takes a core at its first call, and compiles once for each set of input shapes.
+
+    Args:
+        path: the model's file.
+        cores: the core to run on, or several to spread the calls of threads over. They count
+            from 0 among those in NEURON_RT_VISIBLE_CORES. By default it takes a free one,
+            and if there is none, shares one that this process holds.
+        precision: what the operands of products are rounded to.
+        constants: inputs to freeze, such as those that decide a shape.
+        timeout: seconds that one execution may take. The default is the device's.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        cores: int | Iterable[int] | None = None,
+        precision: Literal["fp32", "bf16", "fp16"] = "fp32",
+        constants: Mapping[str, Value] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        if precision not in ("fp32", "bf16", "fp16"):
+            raise ValueError(f"precision is {precision!r}; choose 'fp32', 'bf16' or 'fp16'")
+        if timeout is not None and not 0.001 <= timeout < 2**32 / 1000:
+            raise ValueError(f"timeout is {timeout}; give a positive number of seconds, or None")
+        self._positions: list[int | None] = [None]
+        if cores is not None:
+            self._positions = [
+                *map(operator.index, cores if isinstance(cores, Iterable) else [cores])
+            ]
+        if not self._positions:
+            raise ValueError("cores is empty; name one, or pass None")
+
+        self._timeout_ms = round((timeout or 0) * 1000)
+        self._source = Source(Path(path).absolute(), [f"--precision={precision}"])
+        if self._source.is_compiled and (constants or precision != "fp32"):
+            raise ValueError(f"{path} is compiled already; drop precision and constants")
+        self._source.constants = {
+            name: np.array(value) for name, value in (constants or {}).items()
+        }
+        self._turns = itertools.count()
+        # Guards the list, which is empty while the model is detached.
+        self._lock = threading.Lock()
+        self._replicas: list[Replica] = []
+        weakref.finalize(self, close_all, self._replicas).atexit = False  # type: ignore[misc]
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        """What a call must pass."""
+        return tuple(
+            port for port in self._source.inputs if port.name not in self._source.constants
+        )
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self._source.outputs
+
+    @property
+    def cores(self) -> tuple[int, ...]:
+        """The cores that it is on, as `devices` numbers them: none while it is detached."""
+        return tuple(each.core.number for each in self._replicas if not each.core.is_inherited)
+
+    def __call__(self, /, *values: Value, **named: Value) -> Any:
+        """Takes the inputs in order or by name. Gives the one output, or a tuple of them."""
+        names = [port.name for port in self.inputs]
+        if len(values) > len(names) or not named.keys().isdisjoint(names[: len(values)]):
+            raise TypeError(f"the model is given too many inputs, or one twice; it has {names}")
+        outputs = self._run(dict(zip(names, values, strict=False)) | named, ON_HOST)
+        arrays = tuple(tensor._storage for tensor in outputs)
+        return arrays[0] if len(arrays) == 1 else arrays
+
+    def run(self, inputs: Mapping[str, Value]) -> dict[str, Array]:
+        """The same, with every input and output by name."""
+        arrays: list[Any] = [tensor._storage for tensor in self._run(inputs, ON_HOST)]
+        return dict(zip(self.outputs, arrays, strict=True))
+
+    def run_on_device(self, inputs: Mapping[str, Value]) -> dict[str, Tensor]:
+        """Leaves the outputs on the device, where a later call reads them without a copy."""
+        return dict(zip(self.outputs, self._run(inputs, ON_DEVICE), strict=True))
+
+    def to_device(self, value: Value) -> Tensor:
+        """Copies an array to the device, once for any number of calls."""
+        array = np.asarray(value)
+        if array.dtype.name not in (*DTYPES, "uint16"):
+            raise TypeError(
+                f"the device has no {array.dtype}; convert the array to the model's type"
+            )
+        if array.dtype.name == "bfloat16":
+            array = array.view(numpy_type("bfloat16"))
+        tensor = Tensor(array)
+        self._on_a_replica(lambda replica: replica.memory_of(tensor))
+        return tensor
+
+    def detach(self) -> None:
+        """Gives back the cores and the memory. The next call takes them again."""
+        with self._lock:
+            close_all(self._replicas)
+
+    def __enter__(self) -> "Model":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.detach()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a vneuron.Model belongs to its process; make one from the path in each")
+
+    def __repr__(self) -> str:
+        place = f"on cores {list(self.cores)}" if self.cores else "detached"
+        return f"<vneuron.Model {self._source.path.name!r}, {place}>"
+
+    def _attach(self) -> list[Replica]:
+        with self._lock:
+            if not self.cores:
+                close_all(self._replicas)
+                try:
+                    for position in self._positions:
+                        core = _cores.table().join(position)
+                        self._replicas.append(Replica(core, self._source, self._timeout_ms))
+                except BaseException:
+                    close_all(self._replicas)
+                    raise
+            return list(self._replicas)
+
+    def _on_a_replica(self, work: Callable[[Replica], Result | None]) -> Result:
+        """Tries again if the model was detached meanwhile, or if `work` gives None."""
+        while True:
+            replicas = self._attach()
+            replica = min(
+                replicas[next(self._turns) % len(replicas) :] + replicas,
+                key=lambda each: each.lock.locked(),
+            )
+            try:
+                with replica.lock:
+                    result = None if replica.closed else work(replica)
+            except Error as error:
+                if error.errno == errno.ENODEV:
+                    self.detach()
+                raise
+            if result is not None:
+                return result
+
+    def _run(self, inputs: Mapping[str, Value], place: int) -> list[Tensor]:
+        ports = self.inputs
+        values = _inputs.bind(ports, inputs)
+        shapes = {port.name: value.shape for port, value in zip(ports, values, strict=True)}
+        return self._on_a_replica(lambda replica: replica.run(shapes, values, place))

@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: MIT
+"""A model's place on one core: a program for each set of shapes, and its tensors."""
+
+import contextlib
+import errno
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from ctypes import byref, c_void_p
+
+from ._compiler import Source
+from ._cores import Core
+from ._library import DTYPES, FOREVER, ON_DEVICE, ON_HOST, OUTPUT, Error, c, check
+from ._tensor import Array, Memory, Tensor, numpy_type
+
+Shapes = Mapping[str, tuple[int, ...]]
+
+# Each has a copy of the weights.
+MAX_PROGRAMS = 8
+# How long Ctrl-C may go unnoticed.
+WAIT_NS = 50_000_000
+OUT_OF_MEMORY = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)
+CORE_IS_SPOILT = (
+    errno.ECANCELED,
+    errno.ETIMEDOUT,
+    errno.EHWPOISON,
+    errno.ECOMM,
+    errno.ENOTRECOVERABLE,
+)
+
+
+def handles(memories: Sequence[Memory]) -> object:
+    return (c_void_p * len(memories))(*(memory.handle for memory in memories))
+
+
+class Replica:
+    def __init__(self, core: Core, source: Source, timeout_ms: int) -> None:
+        self.core, self.source, self.timeout_ms = core, source, timeout_ms
+        # Guards all that follows, for the length of a call.
+        self.lock = threading.Lock()
+        self.closed = False
+        self.resets = core.resets
+        self.programs: dict[str, c_void_p] = {}  # the one used last comes last
+        self.tensors: weakref.WeakSet[Tensor] = weakref.WeakSet()
+
+    def close(self) -> None:
+        if self.core.is_inherited:
+            return
+        with self.lock:
+            if self.closed:
+                return
+            self.closed = True
+            self.keep_programs(0)
+            for tensor in self.tensors:
+                tensor._storage = tensor.numpy()
+            self.core.leave()
+
+    def keep_programs(self, count: int) -> None:
+        while len(self.programs) > count:
+            c.vneuron_model_unload(self.programs.pop(next(iter(self.programs))))
+
+    def load(self, vneff: bytes) -> c_void_p:
+        """Makes room at the cost of this model's other shapes, if it must."""
+        program, core = c_void_p(), self.core
+        self.keep_programs(MAX_PROGRAMS - 1)
+        while True:
+            result = c.vneuron_model_load(
+                core.machine, core.number, vneff, len(vneff), byref(program)
+            )
+            if -result not in OUT_OF_MEMORY or not self.programs:
+                check(result)
+                c.vneuron_model_set_timeout(program, self.timeout_ms)
+                return program
+            self.keep_programs(len(self.programs) - 1)
+
+    def program_for(self, shapes: Shapes) -> c_void_p:
+        with self.core.table.lock:
+            if self.core.needs_reset:
+                self.core.reset()
+        if self.resets != self.core.resets:
+            self.resets = self.core.resets
+            self.keep_programs(0)
+
+        key = repr(shapes)
+        try:
+            self.programs[key] = self.programs.pop(key, None) or self.load(
+                self.source.compiled(shapes)
+            )
+        except Error as error:
+            if error.errno != errno.EBADMSG:
+                raise
+            # The cache's copy is damaged.
+            self.programs[key] = self.load(self.source.compiled(shapes, anew=True))
+        return self.programs[key]
+
+    def adopt(self, tensor: Tensor) -> Tensor:
+        self.tensors.add(tensor)
+        return tensor
+
+    def memory_of(self, value: Array | Tensor) -> Memory:
+        storage = value._storage if isinstance(value, Tensor) else value
+        if isinstance(storage, Memory) and not storage.core.is_inherited:
+            return storage
+        array = storage.read() if isinstance(storage, Memory) else storage
+        place = ON_DEVICE if isinstance(value, Tensor) else ON_HOST
+        memory = Memory(self.core, place, array.dtype.newbyteorder("="), array.shape)
+        memory.write(array)
+        if isinstance(value, Tensor):
+            self.adopt(value)._storage = memory
+        return memory
+
+    def execute(
+        self, program: c_void_p, inputs: Sequence[Memory], outputs: Sequence[Memory]
+    ) -> int:
+        job, results = c_void_p(), [-errno.EAGAIN]
+        try:
+            check(c.vneuron_submit(program, handles(inputs), handles(outputs), byref(job)))
+            while results[-1] == -errno.EAGAIN:
+                # A wait that ends frees the job. No signal handler runs before this has noted that.
+                results.extend(map(c.vneuron_wait, [job], [WAIT_NS], [None]))
+        finally:
+            if job and results[-1] == -errno.EAGAIN:
+                with contextlib.suppress(Error):
+                    self.core.reset()
+                c.vneuron_wait(job, FOREVER, None)
+        return results[-1]
+
+    def run(
+        self, shapes: Shapes, values: Sequence[Array | Tensor], place: int
+    ) -> list[Tensor] | None:
+        """Gives None if another model's reset of this core got in the way."""
+        program = self.program_for(shapes)
+        inputs: list[Memory] = []
+        outputs: list[Memory] = []
+        try:
+            inputs.extend(map(self.memory_of, values))
+            while port := c.vneuron_model_port(program, OUTPUT, len(outputs)):
+                dtype, shape = DTYPES[port[0].dtype], port[0].shape[: port[0].rank]
+                outputs.append(Memory(self.core, place, numpy_type(dtype), tuple(shape)))
+            result = self.execute(program, inputs, outputs)
+            if result == -errno.ECANCELED and self.resets != self.core.resets:
+                return None
+            self.core.needs_reset |= -result in CORE_IS_SPOILT
+            check(result)
+            if place == ON_HOST:
+                return [Tensor(memory.read()) for memory in outputs]
+            return [self.adopt(Tensor(memory)) for memory in outputs]
+        finally:
+            # A traceback keeps this frame, and must not keep the core with it.
+            inputs.clear()
+            outputs.clear()

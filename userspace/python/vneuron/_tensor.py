@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: MIT
+"""Arrays in memory that the device can reach."""
+
+import ctypes
+import math
+from ctypes import byref, c_void_p
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._cores import Core
+from ._library import Error, c, check
+
+Array = NDArray[Any]
+
+
+def numpy_type(dtype: str) -> np.dtype[Any]:
+    """NumPy has no bfloat16, so that travels as its bits."""
+    return np.dtype("uint16" if dtype == "bfloat16" else dtype)
+
+
+class Memory:
+    """One of libvneuron's tensors. It is freed with its last reference, so never while in use."""
+
+    def __init__(
+        self, core: Core, place: int, dtype: np.dtype[Any], shape: tuple[int, ...]
+    ) -> None:
+        self.core, self.dtype, self.shape, self.handle = core, dtype, shape, c_void_p()
+        self.size = math.prod(shape) * dtype.itemsize
+        check(
+            c.vneuron_tensor_alloc(core.machine, core.number, place, self.size, byref(self.handle))
+        )
+
+    def __del__(self) -> None:
+        if self.handle and not self.core.is_inherited:
+            c.vneuron_tensor_free(self.handle)
+            self.core.table.sweep()
+
+    def write(self, array: Array) -> None:
+        packed = np.ascontiguousarray(array, self.dtype)
+        if self.size:
+            ctypes.memmove(c.vneuron_tensor_data(self.handle), packed.ctypes.data, self.size)
+
+    def read(self) -> Array:
+        if self.core.is_inherited:
+            raise Error(
+                "the tensor is on a core of the parent process; call numpy() before the fork"
+            )
+        array = np.empty(self.shape, self.dtype)
+        if self.size:
+            ctypes.memmove(array.ctypes.data, c.vneuron_tensor_data(self.handle), self.size)
+        return array
+
+
+class Tensor:
+    """An array that stays on the device between calls. It never changes.
+
+    `Model.to_device` and `Model.run_on_device` make them. When their model detaches they move
+    to the host, and they move back when they are next used.
+    """
+
+    def __init__(self, storage: Memory | Array) -> None:
+        self._storage = storage
+        self.shape: tuple[int, ...] = storage.shape
+        self.dtype: np.dtype[Any] = storage.dtype
+
+    @property
+    def on_device(self) -> bool:
+        return isinstance(self._storage, Memory)
+
+    def numpy(self) -> Array:
+        """A copy on the host."""
+        storage = self._storage
+        return storage.read() if isinstance(storage, Memory) else storage.copy()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a vneuron.Tensor can only be copied; pass copy=None")
+        return np.asarray(self.numpy(), dtype)
+
+    def __reduce__(self) -> tuple[type["Tensor"], tuple[Array]]:
+        return Tensor, (self.numpy(),)
+
+    def __repr__(self) -> str:
+        place = "device" if self.on_device else "host"
+        return f"<vneuron.Tensor {self.dtype} {self.shape} on the {place}>"
