@@ -108,8 +108,25 @@ def whisper(folder: Path) -> None:
     export(model, {"input_features": torch.zeros(1, 80, 3000)}, {}, folder)
 
 
+def minilm_int8(folder: Path) -> None:
+    """As its publisher quantised it, with DynamicQuantizeLinear and MatMulInteger."""
+    for name, own in (("onnx/model_quantized.onnx", "model.onnx"), ("tokenizer.json",) * 2):
+        shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / own)
+
+
 MODELS: dict[str, Callable[[Path], None]] = {
-    model.__name__: model for model in (resnet50, resnet18, mobilenet, vit, minilm, distilbert, distilgpt2, whisper)
+    model.__name__: model
+    for model in (
+        resnet50,
+        resnet18,
+        mobilenet,
+        vit,
+        minilm,
+        distilbert,
+        distilgpt2,
+        whisper,
+        minilm_int8,
+    )
 }
 
 

@@ -46,7 +46,7 @@ class Workload:
         tokenizer.padding = Padding(length=self.tokens)
         rows = list(map(tokenizer.compile().encode, sentences))
         fields = {"input_ids": "ids", "attention_mask": "attention_mask"}
-        if self.name == "minilm":
+        if self.name.startswith("minilm"):
             fields["token_type_ids"] = "type_ids"
         return {
             name: np.array([getattr(row, field) for row in rows], np.int64)
@@ -56,6 +56,12 @@ class Workload:
     def inputs(self, seed: int) -> dict[str, Array]:
         if self.is_text:
             return self.encode([SENTENCES[(seed + i) % len(SENTENCES)] for i in range(self.batch)])
+        if self.name == "whisper":
+            return {
+                "input_features": np.random.default_rng(seed)
+                .normal(size=(1, 80, 3000))
+                .astype(np.float32)
+            }
         # Patches of colour under noise: unlike noise alone, these give logits that differ.
         random = np.random.default_rng(seed)
         patches = random.normal(size=(self.batch, 3, 7, 7)).repeat(32, 2).repeat(32, 3)

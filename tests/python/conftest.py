@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: MIT
 import os
+import sys
 
 import pytest
 
-pytest.register_assert_rewrite("command", "graphs", "support")
+from support import TOP, run
+
+pytest.register_assert_rewrite("command", "graphs")
 # Before any test imports ONNX Runtime, which would otherwise call its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -23,3 +26,14 @@ def distinct_sanitizer_status(monkeypatch):
     """Left at 1, a sanitizer's exit status would pass for the refusal that a test expects."""
     monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:allocator_may_return_null=1")
     monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A folder outside the checkout, into which pip has installed the wheel."""
+    folder = tmp_path_factory.mktemp("site")
+    wheel = run(TOP / "scripts/wheel", tmp_path_factory.mktemp("wheel")).stdout.strip()
+    run(
+        sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", folder, wheel
+    )
+    return folder

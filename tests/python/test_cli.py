@@ -296,7 +296,11 @@ def test_what_the_compiler_would_ignore_is_refused():
 def test_a_shape_from_data_is_refused():
     inputs = [port("x", [4]), port("s", [2], TensorProto.INT64)]
     save_model("u.onnx", [helper.make_node("Reshape", "xs", "y")], inputs, "y")
-    refused("inspect", "u.onnx", says="Reshape 'y': its input 's' decides a shape .*; .* --const s=FILE.npy")
+    refused(
+        "inspect",
+        "u.onnx",
+        says="Reshape 'y': its input 's' decides a shape .*; .* --const s=FILE.npy",
+    )
 
 
 def test_an_index_out_of_range_names_its_node():

@@ -2,10 +2,12 @@
 """Real models with their real weights, through libnrt, against ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
 
 import nrt
-from support import BUILD, PREFIX, TOP, run
+from graphs import Graph, describe, reference
+from support import BUILD, PREFIX, TOP, VNEURON, run
 from workloads import TOLERANCE, Reference, Workload, relative_error
 
 INPUTS = 4
@@ -30,14 +32,15 @@ def full(*values):
         full("mobilenet", 1, 0),
         full("mobilenet", 5, 0),
         full("vit", 1, 0),
+        full("distilgpt2", 1, 32),
+        full("whisper", 1, 0),
     ],
 )
 def test_matches_onnx_runtime_on_any_number_of_threads(name, batch, tokens, tmp_path):
     workload = Workload(name, batch, tokens)
     vneff = workload.compile(PREFIX, tmp_path)
     inputs = [workload.inputs(seed) for seed in range(INPUTS)]
-    reference = Reference(workload, threads=1)
-    expected = [reference.run(each) for each in inputs]
+    expected = list(map(Reference(workload, threads=1).run, inputs))
     # Otherwise a stale output could pass.
     assert all(relative_error(other, expected[0]) > 100 * TOLERANCE for other in expected[1:])
 
@@ -51,6 +54,44 @@ def test_matches_onnx_runtime_on_any_number_of_threads(name, batch, tokens, tmp_
     assert error <= TOLERANCE
     for one, two in zip(outputs[1], outputs[2], strict=True):
         assert [key for key in one if one[key].tobytes() != two[key].tobytes()] == []
+
+
+def root_mean_square(difference):
+    return float(np.sqrt(np.mean(np.square(difference, dtype=np.float64))))
+
+
+def test_quantised_minilm_is_as_near_to_onnx_runtime_as_rounding_allows(tmp_path):
+    """One value that rounds to the other step moves all later ones, so 1e-4 cannot hold."""
+    workload = Workload("minilm_int8", 2, 24)
+    quantised, exact = Reference(workload, 1), Reference(Workload("minilm", 2, 24), 1)
+    with nrt.loaded(PREFIX, workload.compile(PREFIX, tmp_path), 2) as model:
+        for inputs in map(workload.inputs, range(INPUTS)):
+            ours, theirs, ideal = (
+                side.run(inputs)["last_hidden_state"] for side in (model, quantised, exact)
+            )
+            noise = root_mean_square(theirs - ideal)
+            print(
+                f"{root_mean_square(ours - theirs) / noise:.2f} and {root_mean_square(ours - ideal) / noise:.2f} of the noise"
+            )
+            assert root_mean_square(ours - theirs) < noise
+            assert root_mean_square(ours - ideal) < 1.1 * noise
+
+
+def test_a_float16_classifier_is_within_two_of_its_last_digits(tmp_path):
+    g = Graph()
+
+    def layer(x, inputs, outputs):
+        spread = {"dtype": "float16", "low": -(inputs**-0.5), "high": inputs**-0.5}
+        return g.Gemm(x, g.w(outputs, inputs, **spread), g.w(outputs, **spread), transB=1)
+
+    logits = layer(g.Relu(layer(g.x(64, 784, dtype="float16", low=0, high=1), 784, 128)), 128, 10)
+    expected = reference(g, [logits])
+    onnx.save(g.model([describe(logits, expected[logits])]), tmp_path / "m.onnx")
+    run(VNEURON, "compile", "m.onnx", "-o", "m.vneff", cwd=tmp_path)
+    with nrt.loaded(PREFIX, tmp_path / "m.vneff", 2) as model:
+        error = relative_error(model.run(g.feeds), expected)
+    print(f"largest error: {error:.1e} of the largest value")
+    assert error <= 2 * 2.0**-10
 
 
 @pytest.mark.full

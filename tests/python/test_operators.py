@@ -287,8 +287,10 @@ def test_operator(tmp_path, case, constant):
 
 
 LIMITS = {
-    "folds at most 4194304 elements": lambda g: g.ReduceMax(g.x(2049, 2048)),
-    "not on int64; cast its operand": lambda g: g.Pow(g.input([3, 7]), g.input([20, 11])),
+    "folds at most 4194304 elements": lambda g: g.ReduceMax(g.x(2049 * 2048)),
+    "it interpolates integers; cast its operand": lambda g: g.Resize(
+        g.x(1, 1, 2, 2, dtype="uint8", low=0), None, [1.0, 1.0, 2.0, 2.0], mode="linear"
+    ),
 }
 
 

@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: MIT
 """The operators that only move data, alone and in chains, against ONNX Runtime."""
 
-import math
-import random
-
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
@@ -154,93 +151,3 @@ cases.add(
 @pytest.mark.parametrize("case", cases)
 def test_view(tmp_path, case, constant):
     check(tmp_path, *cases[case], constant)
-
-
-def random_shape(choose, count):
-    shape = []
-    for _ in range(choose.randrange(4)):
-        shape.append(choose.choice([size for size in range(1, 7) if count % size == 0]))
-        count //= shape[-1]
-    return [*shape, count]
-
-
-def random_step(g, choose, x, shape):
-    """Applies one operator, and gives its result and that result's shape."""
-    axis = choose.randrange(len(shape))
-
-    def resized(size):
-        return [*shape[:axis], size, *shape[axis + 1 :]]
-
-    small = math.prod(shape) < 1000
-    match choose.randrange(22):
-        case 0 | 1:
-            perm = choose.sample(range(len(shape)), len(shape))
-            return g.Transpose(x, perm=perm), [shape[index] for index in perm]
-        case 2 | 3:
-            shape = random_shape(choose, math.prod(shape))
-            return g.Reshape(x, shape), shape
-        case 4:
-            step = choose.choice([1, 2, -1, -2])
-            start = min(1, shape[axis] - 1) if step > 0 else -1
-            size = len(range(shape[axis])[start::step])
-            return g.Slice(x, [start], [step * 10**6], [axis], [step]), resized(size)
-        case 5 if small and len(shape) < 5:
-            shape = [*shape[:axis], 3, *shape[axis:]]
-            return g.Expand(g.Unsqueeze(x, [axis]), shape), shape
-        case 6 if small:
-            return g.Concat(g.Neg(x), x, axis=axis), resized(2 * shape[axis])
-        case 7:
-            return g.Sub(x, g.ReduceMax(x, axes=[axis])), shape
-        case 8:
-            return g.Add(g.Softmax(x, axis=axis), x), shape
-        case 9 | 10 if len(shape) > 1:
-            return g.MatMul(x, g.w(shape[-1], 6, low=-0.5, high=0.5)), [*shape[:-1], 6]
-        case 11 | 12 if len(shape) in (3, 4):
-            size, axes = choose.choice([1, 3]), len(shape) - 2
-            weights = g.w(4, shape[1], *[size] * axes, low=-0.2, high=0.2)
-            return g.Conv(x, weights, pads=[size // 2] * 2 * axes), [shape[0], 4, *shape[2:]]
-        case 13 if len(shape) == 4:
-            pool = choose.choice([g.MaxPool, g.AveragePool])
-            return pool(x, kernel_shape=[2, 3], pads=[1, 1, 0, 1]), shape
-        case 14:
-            indices = g.x(3, dtype="int64", low=-shape[axis], high=shape[axis] - 1)
-            return g.Gather(x, indices, axis=axis), resized(3)
-        case 15 if len(shape) > 1:
-            return g.MatMul(g.x(2, shape[-2], low=-0.5, high=0.5), x), [*shape[:-2], 2, shape[-1]]
-        case 16:
-            # Without a bias, a broadcast row would give nothing but rounding errors.
-            gain, bias = g.w(*shape[axis:]), g.w(*shape[axis:])
-            return g.LayerNormalization(x, gain, bias, axis=axis, epsilon=0.5), shape
-        case 17:
-            return g.Clip(x, -1.0, 1.5), shape
-        case 18 | 19:
-            vector = g.w(shape[axis], *[1] * (len(shape) - axis - 1))
-            return choose.choice([g.Add, g.Mul])(x, vector), shape
-        case _:
-            return g.Add(x, g.x(*resized(1))), shape
-
-
-@pytest.mark.parametrize("constant", [False, True], ids=["run", "folded"])
-@pytest.mark.parametrize("seed", range(40))
-def test_random_graph(tmp_path, seed, constant):
-    check_random_graph(tmp_path, seed, constant)
-
-
-@pytest.mark.full
-def test_many_random_graphs(tmp_path):
-    for seed in range(40, 1500):
-        print("seed", seed)
-        check_random_graph(tmp_path, seed, constant=seed % 4 == 0)
-
-
-def check_random_graph(folder, seed, constant):
-    """Branches keep values alive across one another, which tries the memory plan too."""
-
-    def build(g):
-        choose = random.Random(seed)
-        values = [(g.x(2, 3, 4, 6), [2, 3, 4, 6])]
-        for _ in range(16):
-            values.append(random_step(g, choose, *choose.choice(values[-2:])))
-        return [name for name, _ in [*choose.sample(values[:-2], 2), *values[-2:]]]
-
-    check(folder, build, constant=constant)

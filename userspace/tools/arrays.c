@@ -50,7 +50,8 @@ static int read_member(zip_t *archive, u64 index, struct vn_blob *blob)
 	/* The checksum is tested by the read that finds the end. */
 	if (!blob->data)
 		err = vn_out_of_memory();
-	else if (zip_fread(member, blob->data, blob->size + 1) != (s64)blob->size)
+	else if (zip_fread(member, blob->data, blob->size + 1) != (s64)blob->size ||
+		 zip_fread(member, blob->data, 1))
 		err = archive_error(zip_file_strerror(member));
 	zip_fclose(member);
 	if (err)

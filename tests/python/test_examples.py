@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: MIT
+"""The Python examples and the exports in the docs, run as a user would: outside the checkout."""
+
+import re
+import shutil
+import sys
+
+import nbclient
+import nbformat
+import pytest
+
+from support import TOP, fetch_model, run
+
+EXAMPLES = TOP / "userspace/examples"
+
+
+@pytest.fixture
+def settings(site, tmp_path):
+    return {"PYTHONPATH": str(site), "VNEURON_CACHE": str(tmp_path / "cache")}
+
+
+def test_training_reaches_85_percent(settings, tmp_path):
+    run("bash", "-c", ". scripts/lib/common.sh && need_packages dataset-fashion-mnist", cwd=TOP)
+    shutil.copy(EXAMPLES / "train.py", tmp_path)
+    report = run(sys.executable, "train.py", cwd=tmp_path, env=settings).stdout
+    print(report)
+    assert float(re.search(r"epoch 5: test accuracy ([\d.]+)%", report)[1]) >= 85
+
+
+@pytest.mark.full
+def test_the_notebook(settings, tmp_path, monkeypatch):
+    (tmp_path / "distilbert").symlink_to(fetch_model("distilbert"))
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    notebook = nbformat.read(EXAMPLES / "sentiment.ipynb", 4)
+    nbclient.execute(notebook, cwd=str(tmp_path))
+    printed = [
+        "".join(output.get("text", "") for output in cell.outputs)
+        for cell in notebook.cells
+        if cell.cell_type == "code"
+    ]
+    _, verdicts, attached, detached, again = printed
+
+    assert [line.split()[0] for line in verdicts.splitlines()] == ["positive", "negative"] * 2
+    assert re.search(r"free cores \[1, 2, 3\]\n  PID \d+ holds \[0\] and 2\d\d MiB", attached)
+    assert detached == "device 0 (inf1.xlarge): free cores [0, 1, 2, 3]\n"
+    assert again.startswith("positive") and "holds [0]" in again
+    assert len(list(tmp_path.glob("cache/compiled/*.vneff"))) == 1
+
+
+@pytest.mark.full
+def test_the_exports_from_pytorch(settings, tmp_path):
+    script = '. scripts/lib/common.sh && need_venv torch scripts/models/requirements.txt && echo "$cache"'
+    python = (
+        run("bash", "-c", script, cwd=TOP, timeout=3600).stdout.strip() + "/venv-torch/bin/python"
+    )
+    blocks = re.findall(r"```python\n(.*?)```", (TOP / "docs/pytorch.md").read_text(), re.S)
+    assert len(blocks) == 3
+    for block in blocks:
+        assert "assert_close" in block
+        (tmp_path / "export.py").write_text(block)
+        run(python, "export.py", cwd=tmp_path, env=settings)
