@@ -73,7 +73,7 @@ def test_quantised_minilm_is_as_near_to_onnx_runtime_as_rounding_allows(tmp_path
             print(
                 f"{root_mean_square(ours - theirs) / noise:.2f} and {root_mean_square(ours - ideal) / noise:.2f} of the noise"
             )
-            assert root_mean_square(ours - theirs) < noise
+            assert root_mean_square(ours - theirs) < noise / 2
             assert root_mean_square(ours - ideal) < 1.1 * noise
 
 

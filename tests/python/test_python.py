@@ -246,7 +246,7 @@ def test_threads_call_while_another_detaches(vneuron):
 def test_a_run_leaves_the_gil_and_a_hang_ends_in_an_error(vneuron):
     model = vneuron.Model("m.onnx", timeout=600)
     model(X)
-    tool(vneuron, "fault", "add", "hang", "--core", "0", "--nth", "1")
+    tool(vneuron, "fault", "add", "hang", "--core", "0", "--on", "1")
     # Only this thread can end the run.
     rescuer = threading.Timer(0.2, tool, [vneuron, "reset", "--core", "0"])
     rescuer.start()
@@ -260,7 +260,7 @@ def test_a_run_leaves_the_gil_and_a_hang_ends_in_an_error(vneuron):
 def test_the_call_after_a_fault_works(vneuron, fault):
     model = vneuron.Model("m.onnx", timeout=1)
     model(X)
-    tool(vneuron, "fault", "add", fault, "--core", "0", "--nth", "1")
+    tool(vneuron, "fault", "add", fault, "--core", "0", "--on", "1")
     with pytest.raises(vneuron.Error):
         model(X)
     np.testing.assert_array_equal(model(X), X * W)
@@ -290,7 +290,7 @@ def test_ctrl_c_interrupts_a_run(vneuron):
     code = "model = vneuron.Model('m.onnx', timeout=600); model(x); print(flush=True); input()"
     with python(code + INTERRUPTED.format("model(x)"), stdin=subprocess.PIPE) as process:
         process.stdout.readline()
-        tool(vneuron, "fault", "add", "hang", "--core", "0", "--nth", "1")
+        tool(vneuron, "fault", "add", "hang", "--core", "0", "--on", "1")
         print(file=process.stdin, flush=True)
         until(lambda: "hang" not in tool(vneuron, "fault", "list").replace("hung", ""))
         process.send_signal(signal.SIGINT)

@@ -19,11 +19,12 @@ Shapes = Mapping[str, tuple[int, ...]]
 MAX_PROGRAMS = 8
 # How long Ctrl-C may go unnoticed.
 WAIT_NS = 50_000_000
+EHWPOISON = 133  # which errno lacks before Python 3.14
 OUT_OF_MEMORY = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)
 CORE_IS_SPOILT = (
     errno.ECANCELED,
     errno.ETIMEDOUT,
-    errno.EHWPOISON,
+    EHWPOISON,
     errno.ECOMM,
     errno.ENOTRECOVERABLE,
 )
