@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -113,6 +113,17 @@ class Costs:
             pair = [self.chain(operator, shape, weights, n) for n in (8, 80)]
             yield f"depth, {operator}, time of 80 layers over that of 8", self.growth(*pair), 11
 
+    def compile_scaling(self) -> Iterator[Row]:
+        def compiling(count: int) -> Callable[[], object]:
+            self.chain("Mul", [8], [8], count)
+            source = (self.folder / "chain.onnx").rename(self.folder / f"{count}.onnx")
+            return lambda: subprocess.check_output(
+                [self.tool, "compile", source, "-o", "/dev/null"]
+            )
+
+        short, long = medians([compiling(10_000), compiling(100_000)], min(self.rounds, 9))
+        yield "nodes, time to compile 100,000 over that of 10,000", long / short, 15
+
     def system_calls(self) -> Iterator[Row]:
         """Two lengths of run, so that starting and loading cancel out."""
         # A model that takes longer than its submission, or the queue would never fill.
@@ -131,6 +142,7 @@ class Costs:
         for name in MODELS:
             yield from self.start_up(Workload(name, 1, 128))
         yield from self.scaling()
+        yield from self.compile_scaling()
         yield from self.system_calls()
 
 

@@ -29,8 +29,7 @@ SPECIAL = [
 
 for (
     name
-) in """Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Elu Floor HardSigmoid LeakyRelu Reciprocal
-        Round Selu Sign Sin Softplus Tan""".split():
+) in ["Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Celu", "Cos", "Elu", "Floor", "HardSigmoid", "LeakyRelu", "Reciprocal", "Round", "Selu", "Sign", "Sin", "Softplus", "Tan"]:
     cases.add(f"{name}-special", lambda g, name=name: g.node(name, g.input(SPECIAL)), 18)
 for name in ["Sinh", "Cosh"]:
     cases.add(

@@ -115,4 +115,13 @@ def test_the_benchmark_prints_a_row_for_each_thread_count():
 def test_the_benchmark_of_costs_prints_each_kind():
     result = run(TOP / "scripts/bench", "--costs", "--rounds", 2, env={"BUILD": str(BUILD)})
     kinds = {line.split(",")[0] for line in result.stdout.splitlines()[1:]}
-    assert kinds == {"round trip", "load", "compile", "memory", "batch", "depth", "system calls"}
+    assert kinds == {
+        "round trip",
+        "load",
+        "compile",
+        "memory",
+        "batch",
+        "depth",
+        "nodes",
+        "system calls",
+    }

@@ -287,12 +287,12 @@ except KeyboardInterrupt:
 
 
 def test_ctrl_c_interrupts_a_run(vneuron):
-    code = "model = vneuron.Model('m.onnx', timeout=600); model(x); print(flush=True); input()"
+    code = "model = vneuron.Model('m.onnx', timeout=120); model(x); print(flush=True); input()"
     with python(code + INTERRUPTED.format("model(x)"), stdin=subprocess.PIPE) as process:
         process.stdout.readline()
         tool(vneuron, "fault", "add", "hang", "--core", "0", "--on", "1")
         print(file=process.stdin, flush=True)
-        until(lambda: "hang" not in tool(vneuron, "fault", "list").replace("hung", ""))
+        until(lambda: "spent" in tool(vneuron, "fault", "list"))
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[0] == "\n[1.0, 10.0, 100.0]\n"
 
