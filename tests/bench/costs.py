@@ -128,7 +128,9 @@ class Costs:
         """Two lengths of run, so that starting and loading cancel out."""
         # A model that takes longer than its submission, or the queue would never fill.
         vneff, runs = self.chain("MatMul", [16, 64], [64, 64], 1), (1024, 11264)
-        script = 'for n; do strace -f -c -o $n.calls "$0" bench MatMul-1.vneff -n $n --in-flight 512; done'
+        script = """for n; do
+            strace -f -c -o $n.calls "$0" bench MatMul-1.vneff -n $n --in-flight 512
+        done"""
         command = [f"{TOP}/scripts/vm", "--share", ".", "--", "sh", "-ec", script, self.tool]
         environment = os.environ | {"VNEURON_BACKEND": "kernel"}
         subprocess.check_output([*command, *map(str, runs)], cwd=vneff.parent, env=environment)

@@ -24,18 +24,33 @@ BFLOAT16_TOLERANCE = 2.0**-6
 
 # Cases whose own data is wrong, or rests on a rounding that ONNX leaves open, by their names.
 WRONG_DATA = {
-    "test_castlike_*BFLOAT16*": "In Debian's, the input `like` has another shape than the model declares.",
-    "test_resize_downsample_scales_*_align_corners": "Debian's place the last corner at a fractional "
-    "length. ONNX Runtime and the newest cases agree with vneuron.",
-    "test_maxunpool_export_with_output_shape": "Debian's reads the indices in a smaller shape than "
-    "`output_shape`. ONNX Runtime and the newest case agree with vneuron.",
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "It counts as "
-    "padding what `ceil_mode` lets a window overhang. ONNX Runtime agrees with vneuron.",
-    "test_logsoftmax_small_log_probability_*_expanded*": "The expected values are exact, but the "
-    "expanded graph takes the logarithm of a sum that its own type rounds to 1.",
-    "test_attention_4d_causal_fp16_expanded": "The expected values have each step inside Softmax "
-    "rounded to float16. vneuron rounds once, and two values differ by two units in the last place.",
+    "test_castlike_*BFLOAT16*": (
+        "In Debian's, the input `like` has another shape than the model declares."
+    ),
+    "test_resize_downsample_scales_*_align_corners": (
+        "Debian's place the last corner at a fractional length. "
+        "ONNX Runtime and the newest cases agree with vneuron."
+    ),
+    "test_maxunpool_export_with_output_shape": (
+        "Debian's reads the indices in a smaller shape than `output_shape`. "
+        "ONNX Runtime and the newest case agree with vneuron."
+    ),
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "It counts as padding what `ceil_mode` lets a window overhang. "
+        "ONNX Runtime agrees with vneuron."
+    ),
+    "test_logsoftmax_small_log_probability_*_expanded*": (
+        "The expected values are exact, but before opset 29 the expanded graph takes the "
+        "logarithm of a sum that its own type rounds to 1."
+    ),
+    "test_attention_4d_causal_fp16_expanded": (
+        "Two float16 values are two units in the last place off, just over the tolerance. "
+        "The reference rounds to float16 inside Softmax, and vneuron only after it."
+    ),
 }
+REFUSAL = re.compile(
+    r"vneuron: model.onnx: .*(unsupported|not supported|training|not a tensor|supported on).*; .*\n"
+)
 
 
 def has_wrong_data(case):
@@ -141,10 +156,8 @@ def judge(case, tool):
     with tempfile.TemporaryDirectory() as scratch:
         result = attempt(case, tool, Path(scratch))
         if result.returncode:
-            named = r"vneuron: model.onnx: .*(unsupported|not supported|training|not a tensor|is supported on).*; .*\n"
-            return "refused" if result.returncode == 1 and re.fullmatch(
-                named, result.stderr
-            ) else "failed", result.stderr
+            by_name = result.returncode == 1 and REFUSAL.fullmatch(result.stderr)
+            return "refused" if by_name else "failed", result.stderr
         with np.load(f"{scratch}/out.npz") as outputs:
             for port, value in zip(case.model.graph.output, case.outputs, strict=True):
                 if reason := difference(outputs[port.name], to_array(value), port, case):
@@ -172,9 +185,9 @@ def page(debian, newest, tool):
     lines = [
         "# Operators",
         "",
-        "`tests/python/conformance.py` writes this page from a run of ONNX's test cases, with the inputs",
-        "that decide a shape frozen. A case that does not pass is refused by name: for a type that the",
-        "device lacks, for training mode, or for an operator in the last list.",
+        "`tests/python/conformance.py` writes this page from a run of ONNX's test cases, at their",
+        "own tolerances and with the inputs that decide a shape frozen. A refusal names its cause:",
+        "a type that the device lacks, training mode, or an operator in the last list.",
         "",
         "| Cases | Passed | Refused | Differ |",
         "|---|---|---|---|",
@@ -184,9 +197,8 @@ def page(debian, newest, tool):
         (f"onnx {onnx.__version__}", newest),
     ):
         total = Counter(verdict for _, (verdict, _) in results)
-        lines.append(
-            f"| {title}: {len(results)} | {total['passed']} | {total['refused']} | {total['failed']} |"
-        )
+        figures = " | ".join(str(total[verdict]) for verdict in ("passed", "refused", "failed"))
+        lines.append(f"| {title}: {len(results)} | {figures} |")
     lines += ["", "The table counts the cases of one node, passed out of all.", ""]
     lines += ["| Operator | Debian's | Newest |", "|---|---|---|"]
     for name in supported:

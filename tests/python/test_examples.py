@@ -50,7 +50,7 @@ def test_the_notebook(settings, tmp_path, monkeypatch):
 
 @pytest.mark.full
 def test_the_exports_from_pytorch(settings, tmp_path):
-    script = '. scripts/lib/common.sh && need_venv torch scripts/models/requirements.txt && echo "$cache"'
+    script = ". scripts/lib/common.sh; need_venv torch scripts/models/requirements.txt; echo $cache"
     python = (
         run("bash", "-c", script, cwd=TOP, timeout=3600).stdout.strip() + "/venv-torch/bin/python"
     )

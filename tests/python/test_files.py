@@ -360,7 +360,7 @@ def test_a_hundred_thousand_nodes():
 
 
 def test_progress_shows_on_a_terminal_only():
-    """Under the sanitizers, this model is far slower to compile than the half second of patience."""
+    """Under the sanitizers, this takes far longer than the half second before it shows."""
     save_chain(100_000)
     reader, terminal = pty.openpty()
     command = [TOOL, "compile", "m.onnx", "-o", "m.vneff"]

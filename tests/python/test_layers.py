@@ -27,9 +27,28 @@ SPECIAL = [
     np.nan,
 ]
 
-for (
-    name
-) in ["Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Celu", "Cos", "Elu", "Floor", "HardSigmoid", "LeakyRelu", "Reciprocal", "Round", "Selu", "Sign", "Sin", "Softplus", "Tan"]:
+for name in [
+    "Acos",
+    "Acosh",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atanh",
+    "Ceil",
+    "Celu",
+    "Cos",
+    "Elu",
+    "Floor",
+    "HardSigmoid",
+    "LeakyRelu",
+    "Reciprocal",
+    "Round",
+    "Selu",
+    "Sign",
+    "Sin",
+    "Softplus",
+    "Tan",
+]:
     cases.add(f"{name}-special", lambda g, name=name: g.node(name, g.input(SPECIAL)), 18)
 for name in ["Sinh", "Cosh"]:
     cases.add(

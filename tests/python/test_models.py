@@ -70,11 +70,10 @@ def test_quantised_minilm_is_as_near_to_onnx_runtime_as_rounding_allows(tmp_path
                 side.run(inputs)["last_hidden_state"] for side in (model, quantised, exact)
             )
             noise = root_mean_square(theirs - ideal)
-            print(
-                f"{root_mean_square(ours - theirs) / noise:.2f} and {root_mean_square(ours - ideal) / noise:.2f} of the noise"
-            )
-            assert root_mean_square(ours - theirs) < noise / 2
-            assert root_mean_square(ours - ideal) < 1.1 * noise
+            apart, astray = (root_mean_square(ours - other) / noise for other in (theirs, ideal))
+            print(f"{apart:.2f} and {astray:.2f} of the noise")
+            assert apart < 0.5
+            assert astray < 1.1
 
 
 def test_a_float16_classifier_is_within_two_of_its_last_digits(tmp_path):

@@ -113,7 +113,8 @@ def common_step(g, choose, x, shape):
         case 6 if small:
             return g.Concat(g.Neg(x), x, axis=axis), resized(2 * shape[axis])
         case 7:
-            return g.Sub(x, g.ReduceMax(x, axes=[axis])), shape
+            # Not all of it, or a row of equal values would give nothing but rounding errors.
+            return g.Sub(x, g.Mul(g.ReduceMax(x, axes=[axis]), 0.3)), shape
         case 8:
             return g.Add(g.Softmax(x, axis=axis), x), shape
         case 9 | 10 if len(shape) > 1:

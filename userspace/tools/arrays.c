@@ -151,22 +151,20 @@ struct vn_shape_option array_shape(const struct array *array)
 	return shape;
 }
 
-static bool add_member(zip_t *archive, const struct array_to_save *array)
+/* The archive reads the header and the data when it is closed, so both must last until then. */
+static bool add_member(zip_t *archive, const struct array_to_save *array, struct npy_header *header)
 {
 	const struct vneuron_port *port = array->port;
-	struct npy_header header = npy_header_for(port->dtype, port->rank, port->shape);
-	char *bytes = malloc(header.size + port->size), *name;
+	zip_buffer_fragment_t parts[2] = { { (u8 *)header->bytes }, { array->data, port->size } };
 	zip_source_t *source;
 	s64 index = -1;
+	char *name;
 
-	if (!bytes)
+	*header = npy_header_for(port->dtype, port->rank, port->shape);
+	parts[0].length = header->size;
+	source = zip_source_buffer_fragment(archive, parts, ARRAY_SIZE(parts), false);
+	if (!source)
 		return false;
-	memcpy(mempcpy(bytes, header.bytes, header.size), array->data, port->size);
-	source = zip_source_buffer(archive, bytes, header.size + port->size, true);
-	if (!source) {
-		free(bytes);
-		return false;
-	}
 	if (asprintf(&name, "%s" MEMBER_SUFFIX, port->name) >= 0) {
 		index = zip_file_add(archive, name, source, ZIP_FL_ENC_GUESS);
 		free(name);
@@ -179,13 +177,14 @@ static bool add_member(zip_t *archive, const struct array_to_save *array)
 static bool fill_archive(zip_source_t *memory, const struct array_to_save *arrays,
 			 unsigned int count)
 {
+	static struct npy_header headers[VNEFF_MAX_TENSORS];
 	zip_t *archive = zip_open_from_source(memory, ZIP_TRUNCATE, NULL);
 	bool done = archive;
 
 	if (archive)
 		zip_source_keep(memory);
 	for (unsigned int i = 0; done && i < count; i++)
-		done = add_member(archive, &arrays[i]);
+		done = add_member(archive, &arrays[i], &headers[i]);
 	done = done && !zip_close(archive);
 	if (archive && !done)
 		zip_discard(archive);

@@ -5,6 +5,7 @@ import ctypes
 import errno
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 from pathlib import Path
+from typing import Any
 
 PREFIX = Path(__file__).resolve().parent
 """The folder that holds the package's own bin, lib and include."""
@@ -39,8 +40,8 @@ class PortRecord(ctypes.Structure):
     )
 
 
-c = ctypes.CDLL(str(PREFIX / "lib/libvneuron.so.1"))
-for _name, (_result, *_arguments) in {
+# The result, and then the arguments.
+SIGNATURES: dict[str, list[Any]] = {
     "version": [c_char_p],
     "error": [c_char_p],
     "open": [c_int, c_void_p],
@@ -62,7 +63,10 @@ for _name, (_result, *_arguments) in {
     "model_set_timeout": [None, c_void_p, c_uint32],
     "submit": [c_int, c_void_p, c_void_p, c_void_p, c_void_p],
     "wait": [c_int, c_void_p, c_int64, c_void_p],
-}.items():  # type: ignore[misc]
+}
+
+c = ctypes.CDLL(str(PREFIX / "lib/libvneuron.so.1"))
+for _name, (_result, *_arguments) in SIGNATURES.items():
     _function = getattr(c, f"vneuron_{_name}")
     _function.restype, _function.argtypes = _result, _arguments
 

@@ -73,7 +73,7 @@ class Model:
         # Guards the list, which is empty while the model is detached.
         self._lock = threading.Lock()
         self._replicas: list[Replica] = []
-        weakref.finalize(self, close_all, self._replicas).atexit = False  # type: ignore[misc]
+        weakref.finalize(self, close_all, self._replicas).atexit = False
 
     @property
     def inputs(self) -> tuple[Port, ...]:

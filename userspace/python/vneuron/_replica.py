@@ -83,10 +83,11 @@ class Replica:
             self.keep_programs(0)
 
         key = repr(shapes)
+        if key in self.programs:
+            self.programs[key] = self.programs.pop(key)
+            return self.programs[key]
         try:
-            self.programs[key] = self.programs.pop(key, None) or self.load(
-                self.source.compiled(shapes)
-            )
+            self.programs[key] = self.load(self.source.compiled(shapes))
         except Error as error:
             if error.errno != errno.EBADMSG:
                 raise
