@@ -7,7 +7,7 @@
 
 static struct value *finish(struct graph *graph, struct value *value)
 {
-	if (graph->err)
+	if (!value || graph->err)
 		return NULL;
 	if (!shape_volume(shape_of(value)))
 		return constant_of_reals(graph, dtype_of(value), shape_of(value), NULL);
@@ -312,6 +312,7 @@ static float neutral_of(u32 function, u32 dtype)
 	return function == VNEURON_FN_MUL ? 1 : 0;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a single axis goes no deeper. */
 struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u32 axes)
 {
 	struct value *value;

@@ -201,7 +201,7 @@ static void translate(struct scope *scope, const Onnx__Node *proto)
 		if (*proto->inputs[i])
 			node.in[i] = scope_value(scope, proto->inputs[i]);
 	graph->label = graph_printf(graph, "%s '%.1024s'", text_of(proto->op), node_name(proto));
-	if (graph->err)
+	if (!node.proto || graph->err)
 		return;
 
 	if (function)
