@@ -29,14 +29,21 @@ class Port:
 
 
 def vneuron(*arguments: str | Path) -> Any:
-    result = subprocess.run([COMMAND, *arguments], capture_output=True, check=False)
-    if result.returncode == 0:
-        return json.loads(result.stdout)
-    if result.returncode < 0:
+    pipe = subprocess.PIPE
+    with subprocess.Popen([COMMAND, *arguments], stdout=pipe, stderr=pipe) as process:
+        try:
+            answer, complaint = process.communicate()
+        finally:
+            # After Ctrl-C, subprocess.run() would not wait for it, and leave a zombie.
+            process.kill()
+            process.wait()
+    if process.returncode == 0:
+        return json.loads(answer)
+    if process.returncode < 0:
         raise CompileError(
-            f"signal {-result.returncode} ended the compiler; it may have run out of memory"
+            f"signal {-process.returncode} ended the compiler; it may have run out of memory"
         )
-    message = result.stderr.decode().strip().splitlines()[-1].removeprefix("vneuron: ")
+    message = complaint.decode().strip().splitlines()[-1].removeprefix("vneuron: ")
     raise CompileError(re.sub(r"--const (.+?)=FILE\.npy", r"constants={'\1': ...}", message))
 
 
