@@ -32,7 +32,7 @@ static inline struct vneuron_file *to_vneuron_file(struct file *filp)
 }
 
 extern const struct file_operations vneuron_fops;
-extern const struct drm_ioctl_desc vneuron_ioctls[DRM_VNEURON_REPORT + 1];
+extern const struct drm_ioctl_desc vneuron_ioctls[DRM_VNEURON_LABEL + 1];
 
 void vneuron_show_fdinfo(struct seq_file *m, struct file *filp);
 

@@ -31,6 +31,7 @@ DEFINE_HANDLER(DOORBELL)
 DEFINE_HANDLER(WAIT)
 DEFINE_HANDLER(RESET)
 DEFINE_HANDLER(REPORT)
+DEFINE_HANDLER(LABEL)
 
 /* The chip has no list of its clients, so an idle one would sleep in poll() through an unplug. */
 static void wake_dead_clients(struct vneuron_device *vdev)
@@ -60,6 +61,7 @@ const struct drm_ioctl_desc vneuron_ioctls[] = {
 	VNEURON_IOCTL(BUFFER_PIN), VNEURON_IOCTL(PROGRAM_LOAD), VNEURON_IOCTL(QUEUE_CREATE),
 	VNEURON_IOCTL(DESTROY),	   VNEURON_IOCTL(DOORBELL),	VNEURON_IOCTL(WAIT),
 	VNEURON_IOCTL(RESET),	   VNEURON_IOCTL(FAULT),	VNEURON_IOCTL(REPORT),
+	VNEURON_IOCTL(LABEL),
 };
 
 static_assert(DRM_IOCTL_VNEURON_QUERY == DRM_IOWR(DRM_COMMAND_BASE, struct drm_vneuron_query));

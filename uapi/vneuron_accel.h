@@ -50,6 +50,7 @@ enum drm_vneuron_command {
 	DRM_VNEURON_RESET = 9,
 	DRM_VNEURON_FAULT = 10,
 	DRM_VNEURON_REPORT = 11,
+	DRM_VNEURON_LABEL = 12,
 };
 
 /* DRM's numbering for a driver's own ioctls, spelt out so that libdrm is optional. */
@@ -70,6 +71,7 @@ enum drm_vneuron_command {
 #define DRM_IOCTL_VNEURON_RESET VNEURON_IOWR(DRM_VNEURON_RESET, drm_vneuron_reset)
 #define DRM_IOCTL_VNEURON_FAULT VNEURON_IOWR(DRM_VNEURON_FAULT, drm_vneuron_fault)
 #define DRM_IOCTL_VNEURON_REPORT VNEURON_IOWR(DRM_VNEURON_REPORT, drm_vneuron_report)
+#define DRM_IOCTL_VNEURON_LABEL VNEURON_IOWR(DRM_VNEURON_LABEL, drm_vneuron_label)
 
 /* What memory is for. The first four are device memory, counted per core. */
 enum vneuron_use {
@@ -220,6 +222,13 @@ struct drm_vneuron_device_info {
 	__u32 links[VNEURON_MAX_LINKS];
 };
 
+/* Texts are any bytes, ended by a zero. The driver vouches for none of it. */
+struct drm_vneuron_client_label {
+	char tag[256];
+	char host[72];
+	char runtime_version[32];
+};
+
 #define VNEURON_CLIENT_SELF (1U << 0) /* the client that is asking */
 
 /**
@@ -231,6 +240,7 @@ struct drm_vneuron_device_info {
  * @opened_ns: CLOCK_BOOTTIME when it opened the device
  * @command: the process's name; any bytes, ended by a zero
  * @memory: bytes by core and &enum vneuron_use
+ * @label: what it says of itself; empty if it has not
  */
 struct drm_vneuron_client_info {
 	__u32 pid;
@@ -240,6 +250,7 @@ struct drm_vneuron_client_info {
 	__u64 opened_ns;
 	char command[16];
 	__u64 memory[VNEURON_MAX_CORES][VNEURON_MAX_USES];
+	struct drm_vneuron_client_label label;
 };
 
 /**
@@ -266,6 +277,62 @@ struct drm_vneuron_counters {
 	__u64 health;
 	__u64 faults[VNEURON_MAX_FAULT_KINDS];
 	__u64 events[VNEURON_MAX_EVENTS];
+};
+
+#define VNEURON_LATENCY_BUCKETS 256
+
+/* Eight buckets to each doubling, from 256 ns on. The first and the last take what is beyond them. */
+static inline __u64 vneuron_latency_floor(unsigned int bucket)
+{
+	return (8ULL + bucket % 8) << (5 + bucket / 8);
+}
+
+/**
+ * struct drm_vneuron_tenancy - a record of VNEURON_QUERY_TENANCIES, one for each core
+ * @claimed_ns: CLOCK_BOOTTIME when it was last claimed. The rest counts from then.
+ * @running_since_ns: CLOCK_MONOTONIC when the current execution began; 0 if there is none
+ * @running_program: that execution's handle
+ * @pad: zero
+ * @busy_ns: as in &struct drm_vneuron_counters
+ * @flops: likewise
+ * @executions: likewise
+ * @events: likewise
+ * @device_latencies: executions that succeeded, by their running time. These counts wrap.
+ * @total_latencies: likewise, from their submission if that was VNEURON_SUBMIT_TIMED
+ */
+struct drm_vneuron_tenancy {
+	__u64 claimed_ns;
+	__u64 running_since_ns;
+	__u32 running_program;
+	__u32 pad;
+	__u64 busy_ns;
+	__u64 flops;
+	__u64 executions[VNEURON_MAX_STATUSES];
+	__u64 events[VNEURON_MAX_EVENTS];
+	__u32 device_latencies[VNEURON_LATENCY_BUCKETS];
+	__u32 total_latencies[VNEURON_LATENCY_BUCKETS];
+};
+
+#define VNEURON_MAX_LISTED_MODELS 32 /* on one core; more can be loaded */
+
+/**
+ * struct drm_vneuron_model_info - a record of VNEURON_QUERY_MODELS: a program with a label
+ * @program: its owner's handle
+ * @core: that it is on
+ * @code_size: bytes of device memory that it takes
+ * @constants_size: and its weights. From here on it is the owner's word.
+ * @scratch_size: and its activations
+ * @uuid: the same wherever this model is loaded
+ * @name: any bytes, ended by a zero
+ */
+struct drm_vneuron_model_info {
+	__u32 program;
+	__u32 core;
+	__u64 code_size;
+	__u64 constants_size;
+	__u64 scratch_size;
+	__u8 uuid[16];
+	char name[128];
 };
 
 #define VNEURON_BUFFER_HUGEPAGES (1U << 0)  /* it lies in hugetlb pages */
@@ -345,6 +412,8 @@ enum vneuron_query_type {
 	VNEURON_QUERY_COUNTERS = 2,
 	VNEURON_QUERY_BUFFERS = 3,
 	VNEURON_QUERY_FAULTS = 4,
+	VNEURON_QUERY_TENANCIES = 5,
+	VNEURON_QUERY_MODELS = 6,
 };
 
 /**
@@ -486,6 +555,8 @@ struct drm_vneuron_rings {
  * the CLOCK_MONOTONIC time in nanoseconds at which that began, and one for the end.
  */
 #define VNEURON_SUBMIT_TRACE (1U << 0)
+/* The user_data is CLOCK_MONOTONIC at submission, for &struct drm_vneuron_tenancy. */
+#define VNEURON_SUBMIT_TIMED (1U << 1)
 
 /**
  * struct drm_vneuron_submission - one execution of a program
@@ -656,6 +727,17 @@ struct drm_vneuron_fault {
 struct drm_vneuron_report {
 	__u32 core;
 	__u32 event;
+};
+
+/**
+ * struct drm_vneuron_label - name the caller, or one of its programs, for all who query
+ * @client: in: if @model.program is zero
+ * @model: in: otherwise, else ENOENT. The driver fills in the core and the code's size.
+ *	ENOSPC says that the core's list is full.
+ */
+struct drm_vneuron_label {
+	struct drm_vneuron_client_label client;
+	struct drm_vneuron_model_info model;
 };
 
 #endif /* VNEURON_ACCEL_H */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "chip/command.h"
+#include "chip/tenancy.h"
 
 static int claim(struct vn_client *client, const struct drm_vneuron_claim *args)
 {
@@ -19,6 +20,7 @@ static int destroy(struct vn_client *client, const struct drm_vneuron_destroy *a
 		return -EINVAL;
 	/* A queue loses its handle before it stops, and a revocation must not pass it by meanwhile. */
 	mutex_lock(&client->revoke_lock);
+	vn_unlabel(client, args->handle);
 	err = vn_handle_destroy(client, args->handle);
 	mutex_unlock(&client->revoke_lock);
 	return err;
@@ -57,6 +59,8 @@ int vn_client_command(struct vn_client *client, u32 command, void *argument)
 		return vn_fault(client, argument);
 	case DRM_VNEURON_REPORT:
 		return vn_report(client, argument);
+	case DRM_VNEURON_LABEL:
+		return vn_label(client, argument);
 	default:
 		return -EINVAL;
 	}

@@ -164,8 +164,10 @@ int vn_report(struct vn_client *client, const struct drm_vneuron_report *args)
 
 	vn_ledger_lock(device);
 	err = vn_account_check(&client->account, BIT(core));
-	if (!err)
+	if (!err) {
 		vn_counter_add(&device->ledger->counters[core].events[event], 1);
+		vn_counter_add(&device->ledger->tenancies[core].events[event], 1);
+	}
 	vn_ledger_unlock(device);
 	return err;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "chip/tenancy.h"
 #include "chip/watchdog.h"
 
 /* Like jiffies, the counts start just before they change sign, so that a mistake there shows at once. */
@@ -36,6 +37,9 @@ static void count_job(struct vn_queue *queue, const struct drm_vneuron_completio
 	if (vn_account_is_evicted(&client->account))
 		return;
 
+	vn_tenancy_end(&client->account, queue->object.core, completion,
+		       queue->job.program ? queue->job.program->flops : 0,
+		       queue->job.timed ? queue->job.user_data : 0);
 	vn_counter_add(&counters->executions[completion->status], 1);
 	vn_counter_add(&counters->busy_ns, completion->device_ns);
 	WRITE_ONCE(counters->last_busy_ns, completion->device_ns);
@@ -143,8 +147,8 @@ static enum vneuron_status bind_job(struct vn_queue *queue,
 	job->trace = NULL;
 	if (!object || object->core != queue->object.core)
 		return VNEURON_STATUS_BAD_PROGRAM;
-	if ((submission->flags & ~VNEURON_SUBMIT_TRACE) || submission->pad ||
-	    job->program->slot_count + traced > queue->ring.binding_count)
+	if ((submission->flags & ~(VNEURON_SUBMIT_TRACE | VNEURON_SUBMIT_TIMED)) ||
+	    submission->pad || job->program->slot_count + traced > queue->ring.binding_count)
 		return VNEURON_STATUS_BAD_ENTRY;
 
 	while (status == VNEURON_STATUS_OK && job->bound < job->program->slot_count)
@@ -175,6 +179,8 @@ static bool start_job(struct vn_queue *queue)
 
 	submission = vn_ring_read_submission(&queue->ring);
 	job->user_data = submission.user_data;
+	job->timed = submission.flags & VNEURON_SUBMIT_TIMED;
+	vn_tenancy_begin(&queue->object.client->account, queue->object.core, submission.program);
 	job->step = 0;
 	job->started_ns = vn_pool_clock(queue);
 	WRITE_ONCE(job->status, bind_job(queue, &submission));

@@ -38,6 +38,7 @@
  * @program: with a reference
  * @step: index of the current step
  * @user_data: of the submission
+ * @timed: that is the time of the submission
  * @started_ns: on the queue's clock
  * @deadline_ns: likewise
  * @resume_ns: likewise, the end of a pause; otherwise 0
@@ -61,6 +62,7 @@ struct vn_job {
 	struct vn_program *program;
 	u32 step;
 	u64 user_data;
+	bool timed;
 	u64 started_ns;
 	u64 deadline_ns;
 	u64 resume_ns;

@@ -125,6 +125,13 @@ int vn_account_check(const struct vn_account *account, u32 cores)
 	return cores & ~account->record->cores ? -EACCES : 0;
 }
 
+static void start_tenancy(struct vn_ledger *ledger, u32 core)
+{
+	memset(ledger->models[core], 0, sizeof(ledger->models[core]));
+	memset(&ledger->tenancies[core], 0, sizeof(ledger->tenancies[core]));
+	WRITE_ONCE(ledger->tenancies[core].claimed_ns, ktime_get_boottime_ns());
+}
+
 int vn_account_claim(struct vn_account *account, u32 cores)
 {
 	struct vn_device *device = account->device;
@@ -138,6 +145,9 @@ int vn_account_claim(struct vn_account *account, u32 cores)
 		err = -EBUSY;
 	if (!err)
 		account->record->cores |= cores;
+	for (u32 core = 0; !err && core < VNEURON_MAX_CORES; core++)
+		if (cores & BIT(core))
+			start_tenancy(device->ledger, core);
 	vn_ledger_unlock(device);
 	return err;
 }
@@ -236,6 +246,9 @@ bool vn_ledger_read_client(struct vn_device *device, u32 slot, struct drm_vneuro
 	*info = ledger->clients[slot];
 	alive = ledger->slots[slot] == VN_SLOT_LIVE && vn_identity_lookup(device, slot, info);
 	vn_ledger_unlock(device);
-	info->command[sizeof(info->command) - 1] = '\0';
+	vn_terminate(info->command);
+	vn_terminate(info->label.tag);
+	vn_terminate(info->label.host);
+	vn_terminate(info->label.runtime_version);
 	return alive;
 }

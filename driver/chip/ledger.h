@@ -12,7 +12,7 @@
 #include "chip/machine.h"
 
 /* Raise this with any change to struct vn_ledger. */
-#define VN_LEDGER_VERSION 2
+#define VN_LEDGER_VERSION 3
 
 /* An evicted client keeps its slot until it finds out, and counts for nothing meanwhile. */
 enum vn_slot_state {
@@ -31,12 +31,15 @@ enum vn_slot_state {
  * @rules_added: numbers the next rule
  * @epochs: by core; one goes up at each reset
  * @counters: by core
+ * @tenancies: likewise
+ * @models: likewise; an empty place has no program
  * @rules: of faults; an empty place is all zeroes
  * @slots: &enum vn_slot_state
  * @clients: by slot
  *
  * vn_ledger_lock() guards all of it but the counters of executions, which only the
- * core's queue writes. The first three fields, epochs and counters are read without it.
+ * core's queue writes. The first three fields, epochs, counters and tenancies are read
+ * without it.
  */
 struct vn_ledger {
 	u32 generation;
@@ -47,6 +50,8 @@ struct vn_ledger {
 	u32 rules_added;
 	u64 epochs[VNEURON_MAX_CORES];
 	struct drm_vneuron_counters counters[VNEURON_MAX_CORES];
+	struct drm_vneuron_tenancy tenancies[VNEURON_MAX_CORES];
+	struct drm_vneuron_model_info models[VNEURON_MAX_CORES][VNEURON_MAX_LISTED_MODELS];
 	struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES];
 	u8 slots[VNEURON_MAX_CLIENTS];
 	struct drm_vneuron_client_info clients[VNEURON_MAX_CLIENTS];
@@ -93,6 +98,8 @@ struct vn_ledger_totals vn_ledger_totals(struct vn_device *device);
 /* Returns false if no living client has @slot. */
 bool vn_ledger_read_client(struct vn_device *device, u32 slot,
 			   struct drm_vneuron_client_info *info);
+
+#define vn_terminate(text) ((text)[sizeof(text) - 1] = '\0')
 
 static inline void vn_counter_add(__u64 *counter, u64 amount)
 {

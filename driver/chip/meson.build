@@ -28,4 +28,4 @@ chip_ops = declare_dependency(
 
 chip_sources = files(
   'buffer.c', 'client.c', 'command.c', 'fault.c', 'health.c', 'job.c', 'ledger.c', 'object.c',
-  'pool.c', 'profile.c', 'program.c', 'query.c', 'queue.c', 'ring.c', 'watchdog.c')
+  'pool.c', 'profile.c', 'program.c', 'query.c', 'queue.c', 'ring.c', 'tenancy.c', 'watchdog.c')

@@ -115,6 +115,46 @@ static int query_faults(struct vn_device *device, struct drm_vneuron_query *args
 	return err;
 }
 
+/* Too large for the stack. Each count is read whole, which is all that a reader can expect. */
+static int query_tenancies(const struct vn_device *device, struct drm_vneuron_query *args)
+{
+	struct drm_vneuron_tenancy *copy = vn_alloc(sizeof(*copy));
+	int err = copy ? 0 : -ENOMEM;
+
+	for (u32 core = 0; core < device->machine->profile->cores && !err; core++) {
+		const u64 *live = (const u64 *)&device->ledger->tenancies[core];
+
+		for (size_t at = 0; at < sizeof(*copy); at += sizeof(u64))
+			((u64 *)copy)[at / sizeof(u64)] = READ_ONCE(live[at / sizeof(u64)]);
+		err = emit(args, copy, sizeof(*copy));
+	}
+	vn_free(copy);
+	return err;
+}
+
+static int query_models(struct vn_device *device, struct drm_vneuron_query *args)
+{
+	u32 claimed = vn_ledger_totals(device).cores;
+	struct drm_vneuron_model_info model;
+	int err = 0;
+
+	for (u32 core = 0; core < device->machine->profile->cores; core++) {
+		for (u32 i = 0; (claimed & BIT(core)) && i < VNEURON_MAX_LISTED_MODELS && !err;
+		     i++) {
+			if (!READ_ONCE(device->ledger->models[core][i].program))
+				continue;
+			vn_ledger_lock(device);
+			model = device->ledger->models[core][i];
+			vn_ledger_unlock(device);
+			model.core = core;
+			vn_terminate(model.name);
+			if (model.program)
+				err = emit(args, &model, sizeof(model));
+		}
+	}
+	return err;
+}
+
 int vn_query(struct vn_client *client, struct drm_vneuron_query *args)
 {
 	if (args->record_size > MAX_RECORD_SIZE)
@@ -132,6 +172,10 @@ int vn_query(struct vn_client *client, struct drm_vneuron_query *args)
 		return query_buffers(client, args);
 	case VNEURON_QUERY_FAULTS:
 		return query_faults(client->account.device, args);
+	case VNEURON_QUERY_TENANCIES:
+		return query_tenancies(client->account.device, args);
+	case VNEURON_QUERY_MODELS:
+		return query_models(client->account.device, args);
 	default:
 		return -EINVAL;
 	}

@@ -8,7 +8,8 @@ int main(void)
 			   rings_case(),       statuses_case(),	 interruptions_case(),
 			   inference_case(),   lifetimes_case(), messages_case(),
 			   traces_case(),      tensors_case(),	 fault_rules_case(),
-			   fault_kinds_case(), unplug_case(),	 kills_case() };
+			   fault_kinds_case(), unplug_case(),	 kills_case(),
+			   tenancies_case() };
 
 	return run_suite("device", cases, ARRAY_SIZE(cases));
 }

@@ -10,7 +10,7 @@ test('device',
     'device_suite.c', 'faults.c', 'test_claims.c', 'test_fault_kinds.c', 'test_fault_rules.c',
     'test_inference.c', 'test_interruptions.c', 'test_kills.c', 'test_lifetimes.c',
     'test_memory.c', 'test_messages.c', 'test_queries.c', 'test_rings.c', 'test_statuses.c',
-    'test_tensors.c', 'test_traces.c', 'test_unplug.c',
+    'test_tenancies.c', 'test_tensors.c', 'test_traces.c', 'test_unplug.c',
     dependencies: device_support),
   env: ['VNEURON_BACKEND=embedded'], timeout: 300)
 
@@ -22,3 +22,6 @@ executable('module-suite',
 
 # For tests/python/test_device.py, which holds the table of profiles.
 executable('describe', 'describe.c', dependencies: libvneuron)
+
+# For the tests of the tools, on either backend.
+executable('tenant', 'tenant.c', dependencies: [common, libvneuron])

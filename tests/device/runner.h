@@ -30,6 +30,7 @@ TCase *pinning_case(void);
 TCase *queries_case(void);
 TCase *rings_case(void);
 TCase *statuses_case(void);
+TCase *tenancies_case(void);
 TCase *tensors_case(void);
 TCase *traces_case(void);
 TCase *unplug_case(void);

@@ -24,7 +24,7 @@ static void set_up(void)
 
 START_TEST(bad_entry)
 {
-	prepare(&queue, doubling)->flags = VNEURON_SUBMIT_TRACE << 1;
+	prepare(&queue, doubling)->flags = VNEURON_SUBMIT_TIMED << 1;
 	assert_ends_with(BAD_ENTRY, 0);
 	prepare(&queue, doubling)->pad = 1;
 	assert_ends_with(BAD_ENTRY, 0);

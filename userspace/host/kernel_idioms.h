@@ -49,6 +49,9 @@ static inline bool is_power_of_2(u64 n)
 	return n && !(n & (n - 1));
 }
 
+#define ktime_get_boottime_ns() vn_clock_ns(CLOCK_BOOTTIME)
+#define fls64(x) (64 - __builtin_clzll(x))
+
 static inline void strscpy(char *dst, const char *src, size_t size)
 {
 	snprintf(dst, size, "%s", src);

@@ -151,7 +151,8 @@ static void post(struct vn_channel *channel, const struct vn_request *request,
 		.program = request->program,
 		.first_binding = channel->bindings_posted,
 		.timeout_ms = request->timeout_ms,
-		.flags = request->flags,
+		.user_data = vn_clock_ns(CLOCK_MONOTONIC),
+		.flags = request->flags | VNEURON_SUBMIT_TIMED,
 	};
 	for (u32 slot = 0; slot < request->binding_count; slot++)
 		channel->bindings[channel->bindings_posted++ % BINDINGS] = request->bindings[slot];

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Claiming cores, and keeping them while anything uses them. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/core_list.h"
 #include "common/error.h"
 #include "libvneuron/arena.h"
-#include "common/core_list.h"
 #include "libvneuron/channel.h"
 #include "libvneuron/diagnose.h"
 
@@ -25,12 +29,29 @@ static int claim_on(struct vn_node *node, u32 cores, u32 flags)
 	return cores ? vn_command(node, CLAIM, &args) : 0;
 }
 
+/* For the tools. A process that they cannot name works all the same. */
+static void introduce(struct vn_node *node)
+{
+	struct drm_vneuron_label args = { .client.runtime_version = VNEURON_VERSION };
+	const char *tag = secure_getenv("NEURON_PROCESS_TAG");
+
+	if (tag && *tag)
+		snprintf(args.client.tag, sizeof(args.client.tag), "%s", tag);
+	else
+		snprintf(args.client.tag, sizeof(args.client.tag), "%d", getpid());
+	gethostname(args.client.host, sizeof(args.client.host) - 1);
+	vn_command(node, LABEL, &args);
+}
+
 /* In ascending order, so that of two processes that want the same cores, one wins. */
 static int claim_masks(struct vneuron *machine, const u32 *masks)
 {
 	for (unsigned int device = 0; device < machine->node_count; device++) {
-		int err = claim_on(&machine->nodes[device], masks[device], 0);
+		int err;
 
+		if (masks[device])
+			introduce(&machine->nodes[device]);
+		err = claim_on(&machine->nodes[device], masks[device], 0);
 		if (!err)
 			continue;
 		vn_explain(err, &machine->nodes[device], "cannot claim cores");

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "libvneuron/model.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -134,6 +135,24 @@ static int attach_channel(struct vneuron_model *model)
 	return err;
 }
 
+/* For the tools. A model that they cannot list works all the same. */
+static void label(const struct vneuron_model *model, const struct vneff *file)
+{
+	struct drm_vneuron_label args = { .model = {
+						  .program = model->program,
+						  .constants_size =
+							  round_up(file->header.constants_size,
+								   VNEURON_MEMORY_GRANULE),
+						  .scratch_size =
+							  round_up(file->header.scratch_size,
+								   VNEURON_MEMORY_GRANULE),
+					  } };
+
+	memcpy(args.model.uuid, file->header.checksum, sizeof(args.model.uuid));
+	snprintf(args.model.name, sizeof(args.model.name), "%s", file->strings + file->header.name);
+	vn_command(model->core->node, LABEL, &args);
+}
+
 static int load(struct vneuron_model *model, const struct vneff *file)
 {
 	int err = describe(model, file);
@@ -142,6 +161,8 @@ static int load(struct vneuron_model *model, const struct vneff *file)
 		err = load_program(model, file);
 	if (!err)
 		err = load_memory(model, file);
+	if (!err)
+		label(model, file);
 	return err ?: attach_channel(model);
 }
 

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+#include "chip/tenancy.h"
+
+#include "chip/object.h"
+
+static struct drm_vneuron_model_info *find_model(struct vn_ledger *ledger, u32 core, u32 program)
+{
+	for (u32 i = 0; i < VNEURON_MAX_LISTED_MODELS; i++)
+		if (ledger->models[core][i].program == program)
+			return &ledger->models[core][i];
+	return NULL;
+}
+
+static int list_model(struct vn_account *account, const struct drm_vneuron_model_info *model)
+{
+	struct vn_ledger *ledger = account->device->ledger;
+	struct drm_vneuron_model_info *place;
+	int err;
+
+	vn_ledger_lock(account->device);
+	place = find_model(ledger, model->core, model->program) ?:
+								  find_model(ledger, model->core, 0);
+	err = vn_account_check(account, BIT(model->core)) ?: place ? 0 : -ENOSPC;
+	if (!err)
+		*place = *model;
+	vn_ledger_unlock(account->device);
+	return err;
+}
+
+static int label_program(struct vn_client *client, struct drm_vneuron_model_info *model)
+{
+	struct vn_object *program;
+	int err = -ENOENT;
+
+	/* Or the program could be destroyed in between, and stay listed. */
+	mutex_lock(&client->revoke_lock);
+	program = vn_handle_get(client, model->program, VN_PROGRAM);
+	if (program) {
+		model->core = program->core;
+		model->code_size = round_up(program->size, VNEURON_MEMORY_GRANULE);
+		vn_object_put(program);
+		err = list_model(&client->account, model);
+	}
+	mutex_unlock(&client->revoke_lock);
+	return err;
+}
+
+int vn_label(struct vn_client *client, struct drm_vneuron_label *args)
+{
+	struct vn_account *account = &client->account;
+	int err;
+
+	if (args->model.program)
+		return label_program(client, &args->model);
+	vn_ledger_lock(account->device);
+	err = vn_account_check(account, 0);
+	if (!err)
+		account->record->label = args->client;
+	vn_ledger_unlock(account->device);
+	return err;
+}
+
+void vn_unlabel(struct vn_client *client, u32 handle)
+{
+	struct vn_object *program = vn_handle_get(client, handle, VN_PROGRAM);
+	struct vn_device *device = client->account.device;
+	struct drm_vneuron_model_info *model;
+
+	if (!program)
+		return;
+	vn_ledger_lock(device);
+	model = find_model(device->ledger, program->core, handle);
+	if (model && !vn_account_check(&client->account, BIT(program->core)))
+		model->program = 0;
+	vn_ledger_unlock(device);
+	vn_object_put(program);
+}
+
+void vn_tenancy_begin(struct vn_account *account, u32 core, u32 program)
+{
+	struct drm_vneuron_tenancy *tenancy = &account->device->ledger->tenancies[core];
+
+	if (vn_account_is_evicted(account))
+		return;
+	WRITE_ONCE(tenancy->running_program, program);
+	WRITE_ONCE(tenancy->running_since_ns, ktime_get_ns());
+}
+
+/* The inverse of vneuron_latency_floor(). */
+static void count_latency(__u32 *buckets, u64 ns)
+{
+	u32 shift, bucket;
+
+	ns = clamp_t(u64, ns, vneuron_latency_floor(0),
+		     vneuron_latency_floor(VNEURON_LATENCY_BUCKETS - 1));
+	shift = fls64(ns) - 4;
+	bucket = (shift - 5) * 8 + (ns >> shift) % 8;
+	WRITE_ONCE(buckets[bucket], READ_ONCE(buckets[bucket]) + 1);
+}
+
+void vn_tenancy_end(struct vn_account *account, u32 core,
+		    const struct drm_vneuron_completion *completion, u64 flops, u64 submitted_ns)
+{
+	struct drm_vneuron_tenancy *tenancy = &account->device->ledger->tenancies[core];
+
+	WRITE_ONCE(tenancy->running_since_ns, 0);
+	vn_counter_add(&tenancy->busy_ns, completion->device_ns);
+	vn_counter_add(&tenancy->executions[completion->status], 1);
+	if (completion->status != VNEURON_STATUS_OK)
+		return;
+	vn_counter_add(&tenancy->flops, flops);
+	count_latency(tenancy->device_latencies, completion->device_ns);
+	count_latency(tenancy->total_latencies,
+		      submitted_ns ? ktime_get_ns() - submitted_ns : completion->device_ns);
+}
