@@ -67,7 +67,36 @@ need_packages() {
 
 need_build_packages() {
 	need_packages gcc libc6-dev make meson ninja-build pkg-config libdrm-dev libkmod-dev \
-		libjansson-dev libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libzip-dev
+		libjansson-dev libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libzip-dev \
+		libmicrohttpd-dev libncurses-dev libpcre2-dev help2man
+}
+
+# unpack_packages FOLDER PACKAGE...
+unpack_packages() {
+	local folder=$1 deb
+
+	refresh_package_lists
+	(cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "${@:2}" >&2) ||
+		die "cannot download ${*:2}"
+	for deb in "$folder"/*.deb; do
+		dpkg-deb -x "$deb" "$folder"
+		rm "$deb"
+	done
+}
+
+# unpacked PACKAGE: prints the folder that holds its files. To install a server would start it.
+unpacked() {
+	local root=$cache/unpacked/$1 staged
+
+	if [[ ! -d $root ]]; then
+		say "unpacking Debian's $1 into $root"
+		mkdir -p "${root%/*}"
+		staged=$(mktemp -d "$root.XXXXXX")
+		unpack_packages "$staged" "$1"
+		# Another run may have got there first.
+		mv -T "$staged" "$root" 2>/dev/null || rm -rf "$staged"
+	fi
+	echo "$root"
 }
 
 # need_venv NAME REQUIREMENTS: keeps $cache/venv-NAME in step with that file.

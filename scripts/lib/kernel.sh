@@ -16,7 +16,7 @@ debian_kernel_release() {
 }
 
 unpack_kernel() {
-	local series=$1 root=$2 release staged deb packages
+	local series=$1 root=$2 release staged packages
 
 	command -v apt-get >/dev/null || die "the guest's kernels come from Debian 12, and there is no apt here"
 	refresh_package_lists
@@ -29,12 +29,7 @@ unpack_kernel() {
 	mkdir -p "${root%/*}"
 	staged=$(mktemp -d "$root.XXXXXX")
 	chmod 755 "$staged"
-	(cd "$staged" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" \
-		"linux-image-$release" "linux-headers-$release" "${packages[@]}" >&2)
-	for deb in "$staged"/*.deb; do
-		dpkg-deb -x "$deb" "$staged"
-		rm "$deb"
-	done
+	unpack_packages "$staged" "linux-image-$release" "linux-headers-$release" "${packages[@]}"
 	sed -i "s|/usr/src/|$root/usr/src/|" "$staged/usr/src/linux-headers-$release/Makefile"
 	# Without this, kbuild does not look for pahole to add type information.
 	rm -f "$staged/usr/src/linux-headers-$release/vmlinux"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/text.h"
 
+#include <pwd.h>
 #include <string.h>
 
 #include "vneuron_isa.h"
@@ -74,6 +75,34 @@ struct vn_text vn_size_text(u64 bytes)
 	for (; size >= 1024; unit++)
 		size /= 1024;
 	snprintf(text.s, sizeof(text.s), "%.*f %s", unit > 0, size, units[unit]);
+	return text;
+}
+
+struct vn_text vn_age_text(u64 since_ns)
+{
+	u64 now = vn_clock_ns(CLOCK_BOOTTIME), seconds = (now - min(now, since_ns)) / NSEC_PER_SEC;
+	struct vn_text text;
+
+	if (seconds < 120)
+		snprintf(text.s, sizeof(text.s), "%llu s", seconds);
+	else if (seconds < 7200)
+		snprintf(text.s, sizeof(text.s), "%llu min", seconds / 60);
+	else
+		snprintf(text.s, sizeof(text.s), "%llu h", seconds / 3600);
+	return text;
+}
+
+struct vn_text vn_user_text(u32 uid)
+{
+	struct passwd storage, *user = NULL;
+	struct vn_text text;
+	char names[4096];
+
+	getpwuid_r(uid, &storage, names, sizeof(names), &user);
+	if (user)
+		snprintf(text.s, sizeof(text.s), "%s", user->pw_name);
+	else
+		snprintf(text.s, sizeof(text.s), "%u", uid);
 	return text;
 }
 

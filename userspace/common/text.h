@@ -12,12 +12,18 @@ struct vn_text {
 	char s[112];
 };
 
+#define VN_ESCAPED_SIZE(length) (4 * (size_t)(length) + 1)
+
 /* Control characters and invalid UTF-8 become \xNN, so that a name cannot drive a terminal. */
 void vn_escape(char *out, size_t size, const char *text);
 void vn_print_escaped(FILE *stream, const char *text);
 
 /* "12 B", "1.5 MiB" */
 struct vn_text vn_size_text(u64 bytes);
+/* How long ago CLOCK_BOOTTIME read @since_ns: "12 s", "3 min" */
+struct vn_text vn_age_text(u64 since_ns);
+/* The name, or else the number. */
+struct vn_text vn_user_text(u32 uid);
 /* "1x3x224x224", or "scalar" */
 struct vn_text vn_shape_text(unsigned int rank, const u32 *dim);
 /* As NumPy names it. */

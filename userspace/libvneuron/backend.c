@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/nodes.h"
 
 const struct vn_backend *vn_backend_choose(void)
 {

@@ -52,7 +52,6 @@ struct vn_backend {
 extern const struct vn_backend vn_kernel_backend;
 extern const struct vn_backend vn_embedded_backend;
 
-bool vn_module_is_loaded(void);
 /* The backend that VNEURON_BACKEND asks for; NULL, with a message, if that is none. */
 const struct vn_backend *vn_backend_choose(void);
 

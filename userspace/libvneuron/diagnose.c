@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "libvneuron/diagnose.h"
 
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/file.h"
+#include "common/hugepages.h"
 #include "common/text.h"
-
-#define POOL "/sys/kernel/mm/hugepages/hugepages-2048kB/"
-#define OR_AUTO ", or unset VNEURON_HUGEPAGES"
 
 void vn_explain(int err, const struct vn_node *node, const char *attempt)
 {
@@ -19,8 +14,8 @@ void vn_explain(int err, const struct vn_node *node, const char *attempt)
 		vn_error_set("%s: the device has been closed; open it and load again", attempt);
 	else if (err == -ENODEV)
 		vn_error_set(
-			"%s: device %u was lost; once it is back ('vneuron plug'), start the runtime and load again",
-			attempt, node->info.index);
+			"%s: device %u was lost; once it is back ('vneuron plug --device %u'), start the runtime and load again",
+			attempt, node->info.index, node->info.index);
 	else if (err == -ENOBUFS)
 		vn_error_set(
 			"%s: an injected allocation fault struck; try again, or see 'vneuron fault list'",
@@ -44,23 +39,8 @@ static int list_clients(struct vn_node *node, struct drm_vneuron_client_info **c
 	return clamp_t(int, count, 0, VNEURON_MAX_CLIENTS);
 }
 
-static void append_age(u64 since_ns)
-{
-	u64 now = vn_clock_ns(CLOCK_BOOTTIME), seconds = (now - min(now, since_ns)) / NSEC_PER_SEC;
-
-	if (seconds < 120)
-		vn_error_append("%llu s", seconds);
-	else if (seconds < 7200)
-		vn_error_append("%llu min", seconds / 60);
-	else
-		vn_error_append("%llu h", seconds / 3600);
-}
-
 static void append_holder(const struct drm_vneuron_client_info *client)
 {
-	struct passwd storage, *user = NULL;
-	char names[4096];
-
 	if (client->pid == (u32)getpid())
 		vn_error_append("this very process, PID %u", client->pid);
 	else if (client->pid)
@@ -68,13 +48,8 @@ static void append_holder(const struct drm_vneuron_client_info *client)
 	else
 		vn_error_append("a process in another PID namespace");
 
-	getpwuid_r(client->uid, &storage, names, sizeof(names), &user);
-	if (user)
-		vn_error_append(" (%s, user %s, for ", client->command, user->pw_name);
-	else
-		vn_error_append(" (%s, user %u, for ", client->command, client->uid);
-	append_age(client->opened_ns);
-	vn_error_append(")");
+	vn_error_append(" (%s, user %s, for %s)", client->command, vn_user_text(client->uid).s,
+			vn_age_text(client->opened_ns).s);
 }
 
 static void append_cores(u32 cores, unsigned int first_id)
@@ -163,36 +138,18 @@ void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purp
 	}
 }
 
-static u64 pool_count(const char *path)
-{
-	char line[32];
-	u64 count = 0;
-
-	if (vn_file_read_line(path, line, sizeof(line)))
-		vn_parse_number(line, UINT64_MAX, &count);
-	return count;
-}
-
 void vn_explain_hugepages(int err, size_t size)
 {
-	u64 needed = size / VNEURON_HUGEPAGE_SIZE, total = pool_count(POOL "nr_hugepages");
-	u64 available = pool_count(POOL "free_hugepages");
-	struct rlimit limit = {};
+	u64 needed = size / VNEURON_HUGEPAGE_SIZE;
 
-	available -= min(available, pool_count(POOL "resv_hugepages"));
 	vn_error_set("VNEURON_HUGEPAGES=require, but ");
-	if (err == -EDQUOT) {
-		getrlimit(RLIMIT_MEMLOCK, &limit);
-		vn_error_append("pinning %s more would pass this user's locked-memory limit of %s; "
-				"raise it with 'ulimit -l'" OR_AUTO,
-				vn_size_text(size).s, vn_size_text(limit.rlim_cur).s);
-	} else if (available < needed) {
-		vn_error_append("of 2 MiB hugepages, %llu are needed and %llu available; run "
-				"'sudo sysctl vm.nr_hugepages=%llu'" OR_AUTO,
-				needed, available, total + needed - available);
-	} else {
+	if (err == -EDQUOT)
+		vn_append_memlock_shortage(needed);
+	else if (vn_hugepage_pool().available < needed)
+		vn_append_pool_shortage(needed);
+	else
 		vn_error_append(
-			"%s of hugepages cannot be had: %s; check this cgroup's hugetlb limit" OR_AUTO,
+			"%s of hugepages cannot be had: %s; check this cgroup's hugetlb limit",
 			vn_size_text(size).s, strerror(-err));
-	}
+	vn_error_append(", or unset VNEURON_HUGEPAGES");
 }

@@ -6,7 +6,7 @@
 #include "libvneuron/diagnose.h"
 
 #define RESET_AND_RELOAD \
-	"; reset the core ('vneuron reset' and nrt_init() do) and load the model again"
+	"; reset the core ('vneuron reset --core %u' and nrt_init() do) and load the model again"
 
 int vn_outcome_of(const struct vneuron_model *model,
 		  const struct drm_vneuron_completion *completion, u32 timeout_ms)
@@ -39,12 +39,14 @@ int vn_outcome_of(const struct vneuron_model *model,
 			       core);
 	case VNEURON_STATUS_MEMORY_ERROR:
 		return vn_fail(-EHWPOISON,
-			       "core %u met an uncorrected memory error" RESET_AND_RELOAD, core);
+			       "core %u met an uncorrected memory error" RESET_AND_RELOAD, core,
+			       core);
 	case VNEURON_STATUS_DMA_ABORT:
-		return vn_fail(-ECOMM, "a DMA abort halted core %u" RESET_AND_RELOAD, core);
+		return vn_fail(-ECOMM, "a DMA abort halted core %u" RESET_AND_RELOAD, core, core);
 	case VNEURON_STATUS_RESET_FAILED:
 		return vn_fail(-ENOTRECOVERABLE,
-			       "core %u did not come back from a reset" RESET_AND_RELOAD, core);
+			       "core %u did not come back from a reset" RESET_AND_RELOAD, core,
+			       core);
 	case VNEURON_STATUS_CANCELLED:
 	case VNEURON_STATUS_DEVICE_LOST:
 		return vn_diagnose(-ENODEV, model->core->node, "the execution was cut short");

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tools/command.h"
 
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int bad_option(int letter, char **argv)
@@ -10,7 +12,9 @@ static int bad_option(int letter, char **argv)
 	if (letter == ':')
 		return usage_error("%s needs a value", word);
 	if (!strcmp(word, "--help") || optopt == 'h')
-		return -EHELPED;
+		return -EHELP;
+	if (!strcmp(word, "--version"))
+		return -EVERSION;
 	if (optopt && strncmp(word, "--", 2) != 0)
 		return usage_error("unknown option -%c", optopt);
 	return usage_error("unknown option %s", word);
@@ -27,6 +31,11 @@ int parse_options(int argc, char **argv, const char *letters, const struct optio
 		err = letter == '?' || letter == ':' ? bad_option(letter, argv) :
 						       handle(context, letter, optarg);
 	return err;
+}
+
+int no_operands(int argc, char **argv)
+{
+	return optind < argc ? usage_error("'%s' is not an option", argv[optind]) : 0;
 }
 
 int parse_count(const char *option, const char *text, u64 low, u64 high, u64 *value)
@@ -53,4 +62,36 @@ bool has_suffix(const char *path, const char *suffix)
 	const char *dot = strrchr(path, '.');
 
 	return dot && !strcasecmp(dot, suffix);
+}
+
+int flush_output(void)
+{
+	if (fflush(stdout) || ferror(stdout))
+		return vn_fail(-EIO, "cannot write to standard output: %s", strerror(errno));
+	return 0;
+}
+
+int command_main(const char *program, const struct command *command, int argc, char **argv)
+{
+	bool is_whole_program = !strcmp(program, command->name);
+	int err;
+
+	/* A write past 'ulimit -f' must fail, so that the half-written file is removed. */
+	signal(SIGXFSZ, SIG_IGN);
+	err = command->run(argc, argv);
+	if (err == -EHELP)
+		fputs(command->help, stdout);
+	if (err == -EVERSION)
+		printf("%s " VNEURON_VERSION "\n", program);
+	if (!err || err == -EHELP || err == -EVERSION)
+		err = flush_output();
+	if (!err)
+		return EXIT_SUCCESS;
+
+	if (err == -EUSAGE && is_whole_program)
+		vn_error_append("; see '%s --help'", program);
+	else if (err == -EUSAGE)
+		vn_error_append("; see '%s %s --help'", program, command->name);
+	fprintf(stderr, "%s: %s\n", program, vn_error());
+	return err == -EUSAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The subcommands of vneuron, and what they share in reading a command line. */
+/* The commands, and what they share in reading a command line. */
 #ifndef VN_TOOL_COMMAND_H
 #define VN_TOOL_COMMAND_H
 
@@ -9,15 +9,18 @@
 #include "common/text.h"
 #include "libvneuron/vneuron.h"
 
-/* Beside the errnos: a mistake on the command line, and a command that has only printed help. */
+/* Beside the errnos: a mistake on the command line, and a call for --help or --version. */
 #define EUSAGE 10000
-#define EHELPED 10001
+#define EHELP 10001
+#define EVERSION 10002
+
+#define EXIT_USAGE 2
 
 struct command {
 	const char *name;
-	const char *summary;
+	const char *summary; /* of a subcommand */
 	const char *help;
-	/* argv[0] is the subcommand. Returns 0, or a negative code with a message. */
+	/* argv[0] is its name. Returns 0, or a negative code with a message. */
 	int (*run)(int argc, char **argv);
 };
 
@@ -31,6 +34,13 @@ extern const struct command reset_command;
 extern const struct command fault_command;
 extern const struct command unplug_command;
 extern const struct command plug_command;
+extern const struct command status_command;
+extern const struct command watch_command;
+extern const struct command doctor_command;
+
+/* Runs @command, which is @program or a subcommand of it. Returns the exit status. */
+int command_main(const char *program, const struct command *command, int argc, char **argv);
+int flush_output(void);
 
 #define usage_error(...) vn_fail(-EUSAGE, __VA_ARGS__)
 
@@ -40,6 +50,7 @@ extern const struct command plug_command;
  */
 int parse_options(int argc, char **argv, const char *letters, const struct option *options,
 		  int (*handle)(void *context, int letter, char *argument), void *context);
+int no_operands(int argc, char **argv);
 int parse_count(const char *option, const char *text, u64 low, u64 high, u64 *value);
 /* For a command whose one operand is a model. */
 int model_operand(int argc, char **argv, const char **path);

@@ -3,16 +3,6 @@
 
 #include <string.h>
 
-const char *const fault_kind_names[FAULT_KINDS] = {
-	[VNEURON_FAULT_HANG] = "hang",
-	[VNEURON_FAULT_SLOW] = "slow",
-	[VNEURON_FAULT_CORRECTED_MEMORY] = "corrected-memory",
-	[VNEURON_FAULT_UNCORRECTED_MEMORY] = "uncorrected-memory",
-	[VNEURON_FAULT_DMA_ABORT] = "dma-abort",
-	[VNEURON_FAULT_ALLOCATION] = "allocation",
-	[VNEURON_FAULT_RESET] = "reset",
-};
-
 int fault_read_rules(struct vneuron *machine, unsigned int device,
 		     struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES])
 {
@@ -87,7 +77,9 @@ static int fault(int argc, char **argv)
 	if (!strcmp(action, "clear"))
 		return clear(argc - 1, argv + 1);
 	if (!strcmp(action, "--help") || !strcmp(action, "-h"))
-		return -EHELPED;
+		return -EHELP;
+	if (argc > 1 && !strcmp(argv[1], "--version"))
+		return -EVERSION;
 	if (*action)
 		return usage_error("'fault' is followed by add, list or clear, not '%s'", action);
 	return usage_error("say what to do: add, list or clear");

@@ -3,11 +3,8 @@
 #ifndef VN_TOOL_FAULT_H
 #define VN_TOOL_FAULT_H
 
+#include "tools/fault_names.h"
 #include "tools/target.h"
-
-#define FAULT_KINDS (VNEURON_FAULT_RESET + 1)
-
-extern const char *const fault_kind_names[FAULT_KINDS];
 
 /* As a command's run(), where argv[0] is "add". */
 int fault_add(int argc, char **argv);

@@ -18,11 +18,6 @@ static void print_cores(u32 cores, unsigned int device, unsigned int each)
 	}
 }
 
-static const char *kind_name(u32 kind)
-{
-	return kind < FAULT_KINDS ? fault_kind_names[kind] : "unknown";
-}
-
 static const char *occasion_name(u32 kind)
 {
 	if (kind == VNEURON_FAULT_ALLOCATION)
@@ -33,7 +28,7 @@ static const char *occasion_name(u32 kind)
 static void print_rule(const struct drm_vneuron_fault_rule *rule, unsigned int device,
 		       unsigned int each)
 {
-	printf("rule %u: %s", rule->id, kind_name(rule->kind));
+	printf("rule %u: %s", rule->id, fault_kind_name(rule->kind));
 	if (rule->delay_ms)
 		printf(" by %u ms", rule->delay_ms);
 	printf(" on ");
@@ -49,34 +44,20 @@ static void print_rule(const struct drm_vneuron_fault_rule *rule, unsigned int d
 	       rule->strikes == 1 ? "" : "s");
 }
 
-static const char *health_text(u64 health)
-{
-	switch (health) {
-	case VNEURON_STATUS_MEMORY_ERROR:
-		return "an uncorrected memory error";
-	case VNEURON_STATUS_DMA_ABORT:
-		return "a DMA abort";
-	case VNEURON_STATUS_RESET_FAILED:
-		return "a failed reset";
-	default:
-		return "a fault";
-	}
-}
-
 /* Like the other list_ functions, returns how many lines it printed. */
 static int list_core(const struct drm_vneuron_counters *counters, unsigned int core, bool lost)
 {
 	bool unhealthy = counters->health && !lost, struck = false;
 
 	if (unhealthy)
-		printf("core %u: down after %s; run 'vneuron reset --core %u'\n", core,
-		       health_text(counters->health), core);
+		printf(DOWN_CORE_FORMAT "\n", core, health_text(counters->health), core);
 	for (u32 kind = 0; kind < VNEURON_MAX_FAULT_KINDS; kind++) {
 		if (!counters->faults[kind])
 			continue;
 		if (!struck)
 			printf("core %u: faults so far:", core);
-		printf("%s %s %llu", struck ? "," : "", kind_name(kind), counters->faults[kind]);
+		printf("%s %s %llu", struck ? "," : "", fault_kind_name(kind),
+		       counters->faults[kind]);
 		struck = true;
 	}
 	if (struck)
@@ -101,7 +82,7 @@ static int list_harm(struct vneuron *machine, unsigned int device)
 
 	lost = info.flags & VNEURON_DEVICE_LOST;
 	if (lost)
-		printf("device %u: lost; run 'vneuron plug --device %u'\n", device, device);
+		printf(LOST_DEVICE_FORMAT "\n", device, device);
 	lines = lost;
 	for (unsigned int local = 0; local < each; local++)
 		lines += list_core(&counters[local], device * each + local, lost);

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "tools/json.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "common/error.h"
+#include "common/text.h"
 
 int print_json(json_t *value)
 {
@@ -12,4 +16,18 @@ int print_json(json_t *value)
 	putchar('\n');
 	json_decref(value);
 	return 0;
+}
+
+json_t *json_text(const char *text)
+{
+	size_t size = VN_ESCAPED_SIZE(strlen(text));
+	json_t *string = json_string(text);
+	char *escaped = string ? NULL : malloc(size);
+
+	if (!escaped)
+		return string;
+	vn_escape(escaped, size, text);
+	string = json_string(escaped);
+	free(escaped);
+	return string;
 }

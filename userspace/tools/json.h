@@ -6,5 +6,7 @@
 
 /* Prints @value on a line and drops it. NULL is what jansson made of a failure to build it. */
 int print_json(json_t *value);
+/* A user's text, exactly if it is UTF-8, and else with \xNN for what cannot be shown. */
+json_t *json_text(const char *text);
 
 #endif

@@ -263,6 +263,7 @@ const struct command unload_command = {
 	.name = "unload",
 	.summary = "unload the kernel module",
 	.help = "Usage: vneuron unload\n\n"
-		"Unloads vneuron.ko, if it is loaded. It needs root, and no open device.\n",
+		"Unloads vneuron.ko, if it is loaded. It needs root, and no open device.\n\n"
+		"Example: sudo vneuron unload\n",
 	.run = unload,
 };

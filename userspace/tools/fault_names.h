@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef VN_TOOL_FAULT_NAMES_H
+#define VN_TOOL_FAULT_NAMES_H
+
+#include "common/util.h"
+#include "vneuron_accel.h"
+
+#define FAULT_KINDS (VNEURON_FAULT_RESET + 1)
+
+#define LOST_DEVICE_FORMAT "device %u: lost; run 'vneuron plug --device %u'"
+#define DOWN_CORE_FORMAT "core %u: down after %s; run 'vneuron reset --core %u'"
+
+extern const char *const fault_kind_names[FAULT_KINDS];
+
+/* Also for a kind that only a newer driver has. */
+const char *fault_kind_name(u32 kind);
+/* What a core with this health in its counters is down after. */
+const char *health_text(u64 health);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* A JSON file that a person wrote, and messages that point at a line of it. */
+#ifndef VN_MONITOR_JSON_FILE_H
+#define VN_MONITOR_JSON_FILE_H
+
+#include <jansson.h>
+
+#include "common/file.h"
+
+struct json_file {
+	const char *path;
+	struct vn_blob text;
+	json_t *root;
+};
+
+int json_file_read(struct json_file *file, const char *path);
+/* Also after a failure to read. */
+void json_file_free(struct json_file *file);
+/* Puts "PATH:LINE: " before the message, for @value in @parent. That is NULL for the root. */
+int json_file_blame(const struct json_file *file, const json_t *parent, const json_t *value);
+
+#endif
