@@ -139,8 +139,17 @@ class Costs:
         each = (many - few) / (runs[1] - runs[0])
         yield "system calls, in the guest, for each of 512 in flight", each, 0.01
 
+    def listing(self) -> Iterator[Row]:
+        machine = {"VNEURON_PROFILE": "inf1.24xlarge", "VNEURON_STATE_DIR": f"{self.folder}/ls"}
+        command, environment = f"{self.prefix}/bin/neuron-ls", os.environ | machine
+        (seconds,) = medians(
+            [lambda: subprocess.check_output(command, env=environment)], self.rounds
+        )
+        yield "neuron-ls on inf1.24xlarge, in ms", seconds * 1e3, 50
+
     def rows(self) -> Iterator[Row]:
         yield from self.round_trip()
+        yield from self.listing()
         for name in MODELS:
             yield from self.start_up(Workload(name, 1, 128))
         yield from self.scaling()

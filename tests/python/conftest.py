@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from support import TOP, run
+from support import DEMO_MODEL, TOP, VNEURON, run
 
-pytest.register_assert_rewrite("command", "graphs")
+pytest.register_assert_rewrite("command", "graphs", "tools")
 # Before any test imports ONNX Runtime, which would otherwise call its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -26,6 +26,14 @@ def distinct_sanitizer_status(monkeypatch):
     """Left at 1, a sanitizer's exit status would pass for the refusal that a test expects."""
     monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:allocator_may_return_null=1")
     monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
+
+
+@pytest.fixture
+def fleet(tmp_path, monkeypatch, private_machine):
+    """Four devices of four cores, and a working folder with a model.vneff to keep them busy."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VNEURON_PROFILE", "inf1.6xlarge")
+    run(VNEURON, "compile", DEMO_MODEL, "-o", "model.vneff", "--dim", "batch=64")
 
 
 @pytest.fixture(scope="session")

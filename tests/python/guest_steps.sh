@@ -67,6 +67,60 @@ read_tree() (
 	grep -rz '' core_count connected_devices reset info stats neuron_core*
 )
 
+watch_a_known_load() {
+	local counts pid
+
+	coproc tenant { exec "$suites/device/tenant" demo.vneff 5 6; }
+	pid=$!
+	echo 3 >&"${tenant[1]}"
+	read -r counts <&"${tenant[0]}"
+	step tenant echo "$pid $counts"
+	step ls neuron-ls
+	step ls-json neuron-ls --json-output
+	step status vneuron status --json
+	step monitor sh -c 'neuron-monitor -c monitor.json | head -n 1'
+	step fdinfo grep -rh -e ^drm- -e ^vneuron- "/proc/$pid/fdinfo"
+	step tree-in-use read_tree neuron1
+	echo -1 >&"${tenant[1]}"
+	step watch vneuron watch -i 1 -s a -d 0.5 -n 2
+	kill "$pid"
+	wait "$pid"
+	step status-idle vneuron status --json
+}
+
+powerless() {
+	setpriv --bounding-set -all --inh-caps -all "$@"
+}
+
+# second_opinion NAME WRAPPER...: the doctor, and the library on the same trouble.
+second_opinion() {
+	step "doctor-$1" "${@:2}" vneuron doctor
+	step "library-$1" "${@:2}" vneuron bench demo.vneff --runs 1
+}
+
+without_nodes() {
+	unshare --mount sh -c 'mount -t tmpfs none /dev && exec "$@"' sh "$@"
+}
+
+examine() {
+	local pool
+
+	step doctor vneuron doctor
+	second_opinion container without_nodes
+	second_opinion memlock powerless prlimit --memlock=65536 env VNEURON_HUGEPAGES=require
+
+	pool=$(sysctl -n vm.nr_hugepages)
+	sysctl -q vm.nr_hugepages=0
+	second_opinion hugepages env VNEURON_HUGEPAGES=require
+	sysctl -q vm.nr_hugepages="$pool"
+
+	list_nodes | xargs chown nobody:disk
+	list_nodes | xargs chmod 660
+	second_opinion groups powerless
+	list_nodes | xargs chown root:root
+	list_nodes | xargs chmod 600
+}
+
 step release uname -r
 step pool-before free_hugepages
 step nodes list_nodes
@@ -111,6 +165,8 @@ step class-unloaded ls /sys/class/neuron_device
 
 step load vneuron load --profile inf1.6xlarge
 step nodes-loaded list_nodes
+watch_a_known_load
+examine
 
 step device-suite env VNEURON_BACKEND=kernel "$suites/device/device-suite"
 step nrt-suite env VNEURON_BACKEND=kernel "$suites/nrt/test-nrt"
@@ -118,3 +174,7 @@ step module-suite "$suites/device/module-suite"
 step pool-after-suites free_hugepages
 step last-unload vneuron unload
 step pool-at-end free_hugepages
+
+# Last, since it cannot be undone.
+echo 1 >/sys/module/module/parameters/sig_enforce
+second_opinion unsigned env VNEURON_BACKEND=kernel

@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 TOP = Path(__file__).resolve().parents[2]
 # scripts/test builds these three: plain with the C suites, the same under ASan and
 # UBSan, and an installation of the first.
@@ -15,6 +17,11 @@ PREFIX = BUILD / "prefix"
 
 VNEURON = PREFIX / "bin/vneuron"
 DEMO_MODEL = TOP / "userspace/examples/fashion.onnx"
+
+
+def only_full(*values, **options):
+    """A set of parameters that only scripts/test --full includes."""
+    return pytest.param(*values, marks=pytest.mark.full, **options)
 
 
 def run(*command, check=True, env=None, timeout=600, **options):

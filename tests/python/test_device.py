@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PLAIN, SANITIZED, TOP, run
+from support import PLAIN, SANITIZED, TOP, only_full, run
 
 DESCRIBE = PLAIN / "tests/device/describe"
 
@@ -37,8 +37,11 @@ PROFILES = {
 }
 
 
-@pytest.mark.parametrize("build", [PLAIN, SANITIZED], ids=["plain", "sanitized"])
-@pytest.mark.parametrize("threads", ["1", "3"])
+@pytest.mark.parametrize(
+    ("build", "threads"),
+    [(PLAIN, "1"), (SANITIZED, "3"), only_full(PLAIN, "3"), only_full(SANITIZED, "1")],
+    ids=["plain-1", "sanitized-3", "plain-3", "sanitized-1"],
+)
 def test_device_suite(build, threads):
     result = run(build / "tests/device/device-suite", env={"VNEURON_THREADS": threads})
     assert "Failures: 0, Errors: 0" in result.stdout

@@ -4,6 +4,7 @@
 scripts/vm fails on any kernel warning, and so then does every test of that boot.
 """
 
+import json
 import os
 import re
 import shutil
@@ -15,7 +16,8 @@ import pytest
 from onnx import save
 
 from graphs import Graph, describe
-from support import DEMO_MODEL, PLAIN, PREFIX, TOP, VNEURON, fetch_model, run
+from support import DEMO_MODEL, PLAIN, PREFIX, TOP, VNEURON, fetch_model, only_full, run
+from tools import assert_tools_agree, device_memory_of, everything_each, findings
 
 VM = TOP / "scripts/vm"
 MINILM_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
@@ -88,6 +90,7 @@ def material(tmp_path_factory):
     minilm = fetch_model("minilm") / "model.onnx"
     prepare_model(folder, "minilm", minilm, dims, tokens, "last_hidden_state")
 
+    (folder / "monitor.json").write_text(json.dumps(everything_each("100ms")))
     source = TOP / "userspace/examples/rings.c"
     run("cc", "-Wall", "-Werror", "-I", PREFIX / "include", source, "-o", folder / "rings")
     return folder
@@ -123,7 +126,7 @@ class Guest:
         return {path: (mode, texts[path]) for path, mode in map(str.split, listing.splitlines())}
 
 
-@pytest.fixture(scope="session", params=["6.12", "6.1"])
+@pytest.fixture(scope="session", params=["6.12", only_full("6.1")])
 def guest(request, material, tmp_path_factory):
     folder = tmp_path_factory.mktemp(f"guest-{request.param}-")
     shutil.copytree(material, folder, copy_function=os.link, dirs_exist_ok=True)
@@ -287,6 +290,72 @@ def test_unknown_profile_is_refused(guest):
     assert "inf9.tiny" in guest.complaint("unknown-profile")
     assert "Invalid argument" in guest.complaint("unknown-profile-modprobe")
     assert guest.output("nodes-refused").split() == []
+
+
+def test_tools_sysfs_and_fdinfo_agree_under_a_known_load(guest):
+    pid, inferences, running_ns = map(int, guest.output("tenant").split())
+    memory = device_memory_of(guest.folder / "demo.vneff", batch=2)
+    ls, status, report = (json.loads(guest.output(s)) for s in ("ls-json", "status", "monitor"))
+    assert inferences == 6
+    assert_tools_agree(pid, inferences, running_ns, memory, ls, status, report)
+    assert ", kernel backend\n" in guest.output("ls")
+    assert [device["hugepages_used"] for device in status["devices"]] == [0, 2, 0, 0]
+    host_memory = status["processes"][0]["host_memory"]
+
+    # The library has two descriptors of each node, which must read alike.
+    (record,) = {r for r in guest.output("fdinfo").split("drm-driver") if "neuron1\n" in r}
+    fdinfo = dict(re.findall(r"([\w-]+):\s+(.*)", record))
+    assert fdinfo["vneuron-cores"] == "1-2"
+    assert fdinfo["drm-engine-neuroncore"] == f"{running_ns} ns"
+    assert fdinfo["drm-total-device"] == f"{2 * memory // 1024} KiB"
+    assert fdinfo["drm-total-memory"] == f"{host_memory // 1024} KiB"
+
+    def totals(counter):
+        tree = guest.tree("tree-in-use")
+        return [int(tree[f"neuron_core{core}/stats/{counter}/total"][1]) for core in range(4)]
+
+    assert totals("other_info/inference_count") == totals("status/success") == [0, 3, 3, 0]
+    assert totals("memory_usage/device_mem") == [0, memory, memory, 0]
+    assert sum(totals("memory_usage/host_mem")) == host_memory
+    assert sum(totals("other_info/nc_time_in_use")) == pytest.approx(running_ns / 1000, abs=2)
+
+
+def test_utilisation_and_memory_follow_the_load(guest):
+    busy = [int(row.split()[2]) > 0 for row in guest.output("watch").splitlines()[-4:]]
+    assert busy == [False, True, True, False]
+    idle = json.loads(guest.output("status-idle"))
+    assert idle["processes"] == []
+    assert {device["memory_used"] + device["hugepages_used"] for device in idle["devices"]} == {0}
+
+
+def test_doctor_passes_a_working_module(guest):
+    found = findings(guest.output("doctor"))
+    assert found["devices"] == ("ok", "16 healthy cores of an inf1.6xlarge, on the kernel backend")
+    assert [found[check][0] for check in ("hugepages", "memlock", "inference")] == ["ok"] * 3
+
+
+@pytest.mark.parametrize(
+    ("trouble", "check", "remedy"),
+    [
+        ("container", "nodes", "give this container a device with --device"),
+        ("groups", "groups", "sudo usermod -aG disk $USER"),
+        ("hugepages", "hugepages", "0 available; run 'sudo sysctl vm.nr_hugepages="),
+        ("memlock", "memlock", "limit of 64.0 KiB; raise it with 'ulimit -l'"),
+        ("unsigned", "nodes", "run 'sudo vneuron load'"),
+    ],
+)
+def test_doctor_and_library_give_the_same_remedy(guest, trouble, check, remedy):
+    status, examination, _ = guest.outcome(f"doctor-{trouble}")
+    verdict, text = findings(examination)[check]
+    assert (status, verdict) == (1, "FAIL")
+    assert remedy in text
+    assert remedy in guest.complaint(f"library-{trouble}")
+
+
+def test_doctor_knows_that_an_unsigned_module_is_refused(guest):
+    verdict, text = findings(guest.outcome("doctor-unsigned")[1])["signature"]
+    assert verdict == "FAIL"
+    assert re.search(r"sign-file sha256 KEY CERTIFICATE /\S+/vneuron.ko", text)
 
 
 @pytest.mark.full

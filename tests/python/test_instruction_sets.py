@@ -10,6 +10,8 @@ import pytest
 from graphs import check
 from support import BUILD, TOP, VNEURON, run
 
+pytestmark = pytest.mark.full
+
 ARM64 = BUILD / "arm64"
 SUITES = ["convert", "elementwise", "pool", "product", "rows", "winograd", "worker"]
 
@@ -23,7 +25,8 @@ def emulator():
         . scripts/lib/arm64.sh
         need_arm64
         [[ -f $1/build.ninja ]] ||
-            meson setup "$1" --cross-file "$arm64_root/meson.ini" -Dtests=true -Dwerror=true >&2
+            meson setup "$1" --cross-file "$arm64_root/meson.ini" \\
+                -Dtests=true -Dwerror=true -Dmonitors=false >&2
         ninja -C "$@" >&2
         echo "$arm64_root/run"
     """

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: MIT
+"""vneuron doctor, embedded. test_guest.py has the checks that need the module."""
+
+import pytest
+
+from support import run
+from tools import VNEURON, Tenant, break_core, findings
+
+pytestmark = pytest.mark.usefixtures("fleet")
+
+CHECKS = """kernel headers dkms signature nodes groups container devices versions hugepages memlock
+    inference"""
+
+
+def examine(status, **env):
+    result = run(VNEURON, "doctor", check=False, env=env)
+    assert result.returncode == status, result.stdout + result.stderr
+    return findings(result.stdout)
+
+
+def library_says(*options, **env):
+    result = run(VNEURON, "bench", "model.vneff", *options, check=False, env=env)
+    assert result.returncode == 1
+    return result.stderr.removeprefix("vneuron: ").strip()
+
+
+def test_a_machine_without_the_module_is_healthy():
+    found = examine(0)
+    assert list(found) == CHECKS.split()
+    assert found["devices"] == (
+        "ok",
+        "16 healthy cores of an inf1.6xlarge, on the embedded backend",
+    )
+    assert found["inference"][1].startswith("core 0 gave the right answer")
+
+
+def test_it_leaves_busy_cores_alone():
+    with Tenant(*range(15)):
+        assert examine(0)["inference"][1].startswith("core 15 gave the right answer")
+        with Tenant(15) as tenant:
+            verdict, text = examine(0)["inference"]
+    assert verdict == "note"
+    assert f"PID {tenant.pid}" in text
+
+
+@pytest.mark.parametrize(
+    "env",
+    [{"VNEURON_PROFILE": "inf9.tiny"}, {"VNEURON_BACKEND": "gpu"}, {"VNEURON_THREADS": "many"}],
+    ids=lambda env: next(iter(env)),
+)
+def test_a_bad_setting_gets_the_librarys_diagnosis(env):
+    assert examine(1, **env)["devices"] == ("FAIL", library_says(**env))
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [lambda: run(VNEURON, "unplug", "--device", "0"), lambda: break_core(0)],
+    ids=["unplugged", "memory-error"],
+)
+def test_it_gives_the_librarys_command_and_that_mends_the_device(harm):
+    harm()
+    verdict, text = examine(1)["devices"]
+    assert verdict == "FAIL"
+    remedy = text.rsplit("'vneuron ", 1)[1].split("'")[0]
+    assert f"'vneuron {remedy}'" in library_says("--core", "0")
+    run(VNEURON, *remedy.split())
+    assert examine(0)["devices"][0] == "ok"
+
+
+def test_an_inference_that_fails_is_a_failure():
+    run(VNEURON, "fault", "add", "dma-abort", "--core", "0", "--on", "1")
+    assert examine(1)["inference"][0] == "FAIL"
