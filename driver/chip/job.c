@@ -31,21 +31,21 @@ static void count_job(struct vn_queue *queue, const struct drm_vneuron_completio
 {
 	struct drm_vneuron_counters *counters = queue->counters;
 	struct vn_client *client = queue->object.client;
+	u64 flops = queue->job.program ? queue->job.program->flops : 0;
 
 	atomic64_add((s64)completion->device_ns, &client->busy_ns);
 	/* The core, and so its counters, may have a new owner by now. */
 	if (vn_account_is_evicted(&client->account))
 		return;
 
-	vn_tenancy_end(&client->account, queue->object.core, completion,
-		       queue->job.program ? queue->job.program->flops : 0,
+	vn_tenancy_end(&client->account, queue->object.core, completion, flops,
 		       queue->job.timed ? queue->job.user_data : 0);
 	vn_counter_add(&counters->executions[completion->status], 1);
 	vn_counter_add(&counters->busy_ns, completion->device_ns);
 	WRITE_ONCE(counters->last_busy_ns, completion->device_ns);
 	if (completion->status == VNEURON_STATUS_OK) {
-		vn_counter_add(&counters->flops, queue->job.program->flops);
-		WRITE_ONCE(counters->last_flops, queue->job.program->flops);
+		vn_counter_add(&counters->flops, flops);
+		WRITE_ONCE(counters->last_flops, flops);
 	}
 }
 
