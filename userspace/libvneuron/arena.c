@@ -31,15 +31,20 @@ static void free_chunk(struct vn_chunk *chunk)
 	free(chunk);
 }
 
-static int add_chunk(struct vn_core *core, size_t size)
+static int add_chunk(struct vn_core *core, size_t size, bool reserved)
 {
 	struct vn_chunk *chunk = calloc(1, sizeof(*chunk));
 	int err;
 
 	if (!chunk)
 		return vn_out_of_memory();
-	err = vn_extents_init(&chunk->extents, size) ? vn_out_of_memory() :
-						       back_chunk(core, &chunk->buffer, size);
+	chunk->reserved = reserved;
+	if (vn_extents_init(&chunk->extents, size))
+		err = vn_out_of_memory();
+	else if (reserved)
+		err = vn_buffer_alloc_huge(&chunk->buffer, core, size);
+	else
+		err = back_chunk(core, &chunk->buffer, size);
 	if (err) {
 		free_chunk(chunk);
 		return err;
@@ -71,18 +76,20 @@ int vn_arena_take(struct vn_core *core, u64 size, struct vn_piece *piece)
 	pthread_mutex_lock(&core->lock);
 	err = take_from_chunks(core, piece);
 	if (err == -ENOSPC)
-		err = add_chunk(core, round_up(piece->size, VNEURON_HUGEPAGE_SIZE)) ?:
+		err = add_chunk(core, round_up(piece->size, VNEURON_HUGEPAGE_SIZE), false) ?:
 			      take_from_chunks(core, piece);
 	pthread_mutex_unlock(&core->lock);
 	return err;
 }
 
 /* One small chunk stays, or a program that allocates for each request would pin for each. */
-static void free_idle_chunks(struct vn_core *core, bool keep_one)
+static void free_idle_chunks(struct vn_core *core, bool keep_some)
 {
+	bool keep_one = keep_some;
+
 	for (struct vn_chunk **link = &core->chunks; *link;) {
 		struct vn_chunk *chunk = *link;
-		bool idle = !chunk->extents.taken;
+		bool idle = !chunk->extents.taken && !(keep_some && chunk->reserved);
 
 		if (idle && keep_one && chunk->buffer.mapping.size == VNEURON_HUGEPAGE_SIZE) {
 			keep_one = false;
@@ -103,6 +110,25 @@ void vn_arena_give(struct vn_core *core, const struct vn_piece *piece)
 	vn_extents_give(&piece->chunk->extents, piece->offset, piece->size);
 	if (!piece->chunk->extents.taken)
 		free_idle_chunks(core, true);
+	pthread_mutex_unlock(&core->lock);
+}
+
+int vn_arena_reserve(struct vn_core *core, u64 size)
+{
+	int err;
+
+	pthread_mutex_lock(&core->lock);
+	err = add_chunk(core, size, true);
+	pthread_mutex_unlock(&core->lock);
+	return err;
+}
+
+void vn_arena_unreserve(struct vn_core *core)
+{
+	pthread_mutex_lock(&core->lock);
+	free_idle_chunks(core, false);
+	for (struct vn_chunk *chunk = core->chunks; chunk; chunk = chunk->next)
+		chunk->reserved = false;
 	pthread_mutex_unlock(&core->lock);
 }
 

@@ -10,6 +10,7 @@ struct vn_chunk {
 	struct vn_chunk *next;
 	struct vn_buffer buffer;
 	struct vn_extents extents;
+	bool reserved; /* it stays while idle */
 };
 
 struct vn_piece {
@@ -18,9 +19,12 @@ struct vn_piece {
 	u64 size;
 };
 
-/* The piece may hold what an earlier one left there. These two take the core's lock. */
+/* The piece may hold what an earlier one left there. These four take the core's lock. */
 int vn_arena_take(struct vn_core *core, u64 size, struct vn_piece *piece);
 void vn_arena_give(struct vn_core *core, const struct vn_piece *piece);
+/* Adds a reserved chunk of hugepages, and leaves no message. The second lets go of all such. */
+int vn_arena_reserve(struct vn_core *core, u64 size);
+void vn_arena_unreserve(struct vn_core *core);
 /* Frees the chunks, once every piece is back. */
 void vn_arena_drain(struct vn_core *core);
 

@@ -138,11 +138,10 @@ void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purp
 	}
 }
 
-void vn_explain_hugepages(int err, size_t size)
+void vn_append_hugepage_shortage(int err, size_t size)
 {
 	u64 needed = size / VNEURON_HUGEPAGE_SIZE;
 
-	vn_error_set("VNEURON_HUGEPAGES=require, but ");
 	if (err == -EDQUOT)
 		vn_append_memlock_shortage(needed);
 	else if (vn_hugepage_pool().available < needed)
@@ -151,5 +150,11 @@ void vn_explain_hugepages(int err, size_t size)
 		vn_error_append(
 			"%s of hugepages cannot be had: %s; check this cgroup's hugetlb limit",
 			vn_size_text(size).s, strerror(-err));
+}
+
+void vn_explain_hugepages(int err, size_t size)
+{
+	vn_error_set("VNEURON_HUGEPAGES=require, but ");
+	vn_append_hugepage_shortage(err, size);
 	vn_error_append(", or unset VNEURON_HUGEPAGES");
 }

@@ -10,7 +10,9 @@
 void vn_explain(int err, const struct vn_node *node, const char *attempt);
 void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purpose);
 void vn_explain_hugepages(int err, size_t size);
-/* Goes on from the message so far. @masks has the cores of interest by device, or is NULL for all. */
+/* These go on from the message so far. */
+void vn_append_hugepage_shortage(int err, size_t size);
+/* @masks has the cores of interest by device, or is NULL for all. */
 void vn_explain_busy(struct vneuron *machine, const u32 *masks);
 
 #define vn_diagnose(err, ...) (vn_explain(err, __VA_ARGS__), (err))

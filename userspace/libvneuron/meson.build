@@ -9,7 +9,7 @@ embedded = static_library('embedded',
 
 runtime = static_library('runtime',
   'arena.c', 'backend.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c', 'kernel.c',
-  'machine.c', 'model.c', 'outcome.c', 'tensor.c', 'trace.c',
+  'machine.c', 'model.c', 'outcome.c', 'reserve.c', 'tensor.c', 'trace.c',
   dependencies: runtime_dependencies, link_with: embedded)
 
 # With every internal symbol, for the tests.

@@ -26,6 +26,8 @@ static int describe(struct vneuron_model *model, const struct vneff *file)
 		return vn_out_of_memory();
 	memcpy(model->strings, file->strings, header->strings_size);
 	memcpy(model->labels, file->labels, header->instruction_count * sizeof(*model->labels));
+	memcpy(model->uuid, header->checksum, sizeof(model->uuid));
+	model->name = model->strings + header->name;
 	model->instruction_count = header->instruction_count;
 	model->input_count = header->input_count;
 	model->port_count = vneff_tensor_count(file);
@@ -138,18 +140,15 @@ static int attach_channel(struct vneuron_model *model)
 /* For the tools. A model that they cannot list works all the same. */
 static void label(const struct vneuron_model *model, const struct vneff *file)
 {
-	struct drm_vneuron_label args = { .model = {
-						  .program = model->program,
-						  .constants_size =
-							  round_up(file->header.constants_size,
-								   VNEURON_MEMORY_GRANULE),
-						  .scratch_size =
-							  round_up(file->header.scratch_size,
-								   VNEURON_MEMORY_GRANULE),
-					  } };
+	struct drm_vneuron_label args = {
+		.model.program = model->program,
+		.model.constants_size = round_up(file->header.constants_size,
+						 VNEURON_MEMORY_GRANULE),
+		.model.scratch_size = round_up(file->header.scratch_size, VNEURON_MEMORY_GRANULE),
+	};
 
-	memcpy(args.model.uuid, file->header.checksum, sizeof(args.model.uuid));
-	snprintf(args.model.name, sizeof(args.model.name), "%s", file->strings + file->header.name);
+	memcpy(args.model.uuid, model->uuid, sizeof(args.model.uuid));
+	snprintf(args.model.name, sizeof(args.model.name), "%s", model->name);
 	vn_command(model->core->node, LABEL, &args);
 }
 
@@ -214,6 +213,16 @@ void vneuron_model_unload(struct vneuron_model *model)
 	free(model->strings);
 	free(model->labels);
 	free(model);
+}
+
+const char *vneuron_model_name(const struct vneuron_model *model)
+{
+	return model->name;
+}
+
+const uint8_t *vneuron_model_uuid(const struct vneuron_model *model)
+{
+	return model->uuid;
 }
 
 unsigned int vneuron_model_port_count(const struct vneuron_model *model,

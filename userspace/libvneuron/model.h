@@ -21,6 +21,8 @@ struct vneuron_model {
 	struct vn_trace trace;
 	struct vn_buffer constants;
 	struct vn_buffer scratch;
+	u8 uuid[16];
+	const char *name;
 	char *strings;
 	u32 *labels;
 	u32 instruction_count;

@@ -85,6 +85,12 @@ enum vneuron_placement {
 int vneuron_tensor_alloc(struct vneuron *machine, unsigned int core,
 			 enum vneuron_placement placement, size_t size,
 			 struct vneuron_tensor **tensor);
+/*
+ * Sets hugepages aside for the host tensors of the claimed cores, until their release.
+ * A device's are split between its cores. It gets all or none: with none it fails under
+ * VNEURON_HUGEPAGES=require, and under auto returns 1, with the cause in vneuron_error().
+ */
+int vneuron_reserve_hugepages(struct vneuron *machine, unsigned int pages_per_device);
 /* A tensor over the caller's memory, which must outlive it. Each job copies it in or out. */
 int vneuron_tensor_wrap(struct vneuron *machine, unsigned int core, void *data, size_t size,
 			struct vneuron_tensor **tensor);
@@ -122,6 +128,9 @@ struct vneuron_port {
 int vneuron_model_load(struct vneuron *machine, unsigned int core, const void *vneff, size_t size,
 		       struct vneuron_model **model);
 void vneuron_model_unload(struct vneuron_model *model);
+/* These live as long as the model. The id has 16 bytes, and is the same wherever it is loaded. */
+const char *vneuron_model_name(const struct vneuron_model *model);
+const uint8_t *vneuron_model_uuid(const struct vneuron_model *model);
 unsigned int vneuron_model_port_count(const struct vneuron_model *model,
 				      enum vneuron_direction direction);
 /* NULL past the last. */
