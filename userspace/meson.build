@@ -19,5 +19,13 @@ model_format = declare_dependency(
 subdir('libvneuron')
 subdir('libnrt')
 subdir('compiler')
+subdir('program')
+if get_option('daemon')
+  subdir('protocol')
+  subdir('daemon')
+endif
 subdir('tools')
+if not get_option('wheel')
+  subdir('manual')
+endif
 subdir('examples')

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "tools/arrays.h"
-#include "tools/command.h"
+#include "program/command.h"
 
 /* A long double holds every value of both. */
 static long double element_of(const struct npy *array, size_t index)
@@ -67,7 +67,7 @@ int array_convert(struct array *array, const char *input, u32 dtype)
 	}
 	vn_error_set("note: converted %s from %s to %s for input '%s'", array->path, npy->type,
 		     vn_dtype_name(dtype), input);
-	fprintf(stderr, "vneuron: %s\n", vn_error());
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, vn_error());
 	snprintf(npy->type, sizeof(npy->type), "%s", wanted);
 	npy->size = count * size;
 	return 0;

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <zip.h>
 
-#include "tools/command.h"
+#include "program/command.h"
 
 #define MEMBER_SUFFIX ".npy"
 

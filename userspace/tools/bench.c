@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "tools/inference.h"
+#include "tools/subcommands.h"
 
 #define MAX_RUNS 10000000
 #define MIN_RUNS 10

@@ -2,8 +2,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "tools/json.h"
+#include "program/json.h"
 #include "tools/source.h"
+#include "tools/subcommands.h"
 
 struct request {
 	struct source source;

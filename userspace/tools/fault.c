@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tools/fault.h"
+#include "tools/subcommands.h"
 
 #include <string.h>
 

@@ -2,24 +2,8 @@
 #include "tools/inference.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "tools/target.h"
-
-static const char *const roles[] = { [VNEURON_INPUT] = "input", [VNEURON_OUTPUT] = "output" };
-
-static int add_file(struct tensor_files *files, char *argument)
-{
-	struct tensor_file *file = &files->file[files->count];
-
-	if (files->count == ARRAY_SIZE(files->file))
-		return usage_error("there are more files than a model can have tensors");
-	file->path = split_assignment(argument, &file->name);
-	if (!*file->path)
-		return usage_error("no file is given for '%s'; write NAME=FILE.npy", argument);
-	files->count++;
-	return 0;
-}
 
 int inference_option(void *context, int letter, char *argument)
 {
@@ -29,9 +13,9 @@ int inference_option(void *context, int letter, char *argument)
 
 	switch (letter) {
 	case 'i':
-		return add_file(&inference->files[VNEURON_INPUT], argument);
+		return exchange_add_file(&inference->exchange, VNEURON_INPUT, argument);
 	case 'o':
-		return add_file(&inference->files[VNEURON_OUTPUT], argument);
+		return exchange_add_file(&inference->exchange, VNEURON_OUTPUT, argument);
 	case 'c':
 		err = parse_count("--core", argument, 0, INT32_MAX, &core);
 		inference->core = core;
@@ -54,38 +38,18 @@ int inference_option(void *context, int letter, char *argument)
 /* Before the model, since an ONNX model is compiled for their shapes. */
 static int read_inputs(struct inference *inference)
 {
-	struct tensor_files *files = &inference->files[VNEURON_INPUT];
-	struct arrays *arrays = &inference->arrays;
-	int err = 0;
+	struct exchange *exchange = &inference->exchange;
+	int err;
 
-	inference->source.shapes_are_of_data = files->count || !inference->zero_missing_inputs;
-	for (unsigned int i = 0; i < files->count && !err; i++)
-		err = arrays_read(arrays, files->file[i].name, files->file[i].path);
+	inference->source.shapes_are_of_data = exchange->sides[VNEURON_INPUT].file_count ||
+					       !inference->zero_missing_inputs;
+	err = exchange_read(exchange);
+	for (unsigned int i = 0; i < exchange->arrays.count && !err; i++) {
+		struct vn_shape_option shape = array_shape(&exchange->arrays.at[i]);
 
-	/* An archive counts as a file for each of its arrays. */
-	files->count = arrays->count;
-	for (unsigned int i = 0; i < arrays->count && !err; i++) {
-		struct vn_shape_option shape = array_shape(&arrays->at[i]);
-
-		files->file[i] = (struct tensor_file){ arrays->at[i].name, arrays->at[i].path };
 		err = source_add_shape(&inference->source, &shape);
 	}
 	return err;
-}
-
-/* Likewise, an archive without a name takes every output. */
-static void list_outputs(struct inference *inference)
-{
-	struct tensor_files *files = &inference->files[VNEURON_OUTPUT];
-	const char *path = files->file[0].path;
-	const struct vneuron_port *port;
-
-	if (files->count != 1 || files->file[0].name || !has_suffix(path, ".npz"))
-		return;
-	for (files->count = 0;
-	     (port = vneuron_model_port(inference->model, VNEURON_OUTPUT, files->count));
-	     files->count++)
-		files->file[files->count] = (struct tensor_file){ port->name, path };
 }
 
 static int load_model(struct inference *inference)
@@ -112,90 +76,23 @@ static int load_model(struct inference *inference)
 	return from_runtime(err);
 }
 
-static int find_port(const struct vneuron_model *model, enum vneuron_direction direction,
-		     struct tensor_file *file)
-{
-	unsigned int count = vneuron_model_port_count(model, direction);
-	const char *role = roles[direction];
-
-	for (file->index = 0; file->index < count; file->index++)
-		if (file->name ? !strcmp(file->name,
-					 vneuron_model_port(model, direction, file->index)->name) :
-				 count == 1)
-			return 0;
-
-	if (file->name)
-		vn_error_set("the model has no %s '%s'; ", role, file->name);
-	else
-		vn_error_set("the model has %u %ss, so name each; ", count, role);
-	vn_error_append(count ? "its %ss are" : "it has no %ss", role);
-	for (unsigned int i = 0; i < count; i++)
-		vn_error_append("%s '%s'", i ? "," : "",
-				vneuron_model_port(model, direction, i)->name);
-	return -EINVAL;
-}
-
-static int match_files(struct inference *inference, enum vneuron_direction direction)
-{
-	struct tensor_files *files = &inference->files[direction];
-	const struct vneuron_port *port;
-	bool given[VNEFF_MAX_TENSORS] = {};
-
-	for (struct tensor_file *file = files->file; file < files->file + files->count; file++) {
-		int err = find_port(inference->model, direction, file);
-
-		if (err)
-			return err;
-		if (given[file->index])
-			return usage_error(
-				"%s '%s' is given twice", roles[direction],
-				vneuron_model_port(inference->model, direction, file->index)->name);
-		given[file->index] = true;
-	}
-	if (direction == VNEURON_OUTPUT || !inference->source.shapes_are_of_data)
-		return 0;
-	for (unsigned int i = 0; (port = vneuron_model_port(inference->model, direction, i)); i++)
-		if (!given[i])
-			return vn_fail(-EINVAL,
-				       "input '%s' (%s %s) is missing; pass --input %s=FILE.npy",
-				       port->name, vn_dtype_name(port->dtype),
-				       vn_shape_text(port->rank, port->shape).s, port->name);
-	return 0;
-}
-
 static int allocate_tensors(struct inference *inference, enum vneuron_direction direction)
 {
-	const struct vneuron_port *port;
-	int err = 0;
+	struct side *side = &inference->exchange.sides[direction];
 
-	for (unsigned int i = 0;
-	     !err && (port = vneuron_model_port(inference->model, direction, i)); i++)
+	side->port_count = vneuron_model_port_count(inference->model, direction);
+	for (unsigned int i = 0; i < side->port_count; i++) {
+		struct vneuron_tensor **tensor = &inference->tensors[direction][i];
+		int err;
+
+		side->ports[i] = vneuron_model_port(inference->model, direction, i);
 		err = vneuron_tensor_alloc(inference->machine, inference->core, VNEURON_ON_HOST,
-					   port->size, &inference->tensors[direction][i]);
-	return from_runtime(err);
-}
-
-static int fill_input(struct inference *inference, const struct tensor_file *file,
-		      struct array *input)
-{
-	const struct vneuron_port *port = vneuron_model_port(inference->model, VNEURON_INPUT,
-							     file->index);
-	const struct npy *array = &input->npy;
-	int err;
-
-	if (array->rank != port->rank ||
-	    memcmp(array->dim, port->shape, port->rank * sizeof(u32)) != 0)
-		return vn_fail(
-			-EINVAL,
-			"%s has the shape %s, and input '%s' needs %s; reshape it, or compile the "
-			"model for that shape",
-			file->path, vn_shape_text(array->rank, array->dim).s, port->name,
-			vn_shape_text(port->rank, port->shape).s);
-	err = array_convert(input, port->name, port->dtype);
-	if (!err)
-		memcpy(vneuron_tensor_data(inference->tensors[VNEURON_INPUT][file->index]),
-		       array->data, array->size);
-	return err;
+					   side->ports[i]->size, tensor);
+		if (err)
+			return from_runtime(err);
+		side->data[i] = vneuron_tensor_data(*tensor);
+	}
+	return 0;
 }
 
 static const char *memory_kind(const struct drm_vneuron_buffer_info *buffers, int count, u32 handle)
@@ -238,15 +135,14 @@ static int describe(const struct inference *inference)
 
 int inference_prepare(struct inference *inference)
 {
-	const struct tensor_files *inputs = &inference->files[VNEURON_INPUT];
 	int err = read_inputs(inference) ?: load_model(inference);
 
-	if (!err)
-		list_outputs(inference);
 	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT && !err; direction++)
-		err = match_files(inference, direction) ?: allocate_tensors(inference, direction);
-	for (unsigned int i = 0; i < inputs->count && !err; i++)
-		err = fill_input(inference, &inputs->file[i], &inference->arrays.at[i]);
+		err = allocate_tensors(inference, direction);
+	if (!err)
+		err = exchange_match(&inference->exchange, inference->source.shapes_are_of_data);
+	if (!err)
+		err = exchange_fill_inputs(&inference->exchange);
 	return !err && inference->verbose ? describe(inference) : err;
 }
 
@@ -262,7 +158,7 @@ void inference_finish(struct inference *inference)
 		vneuron_tensor_free(inference->tensors[VNEURON_INPUT][i]);
 		vneuron_tensor_free(inference->tensors[VNEURON_OUTPUT][i]);
 	}
-	arrays_free(&inference->arrays);
+	arrays_free(&inference->exchange.arrays);
 	vneuron_model_unload(inference->model);
 	vneuron_close(inference->machine);
 }

@@ -3,6 +3,7 @@
 #ifndef VN_TOOL_INFERENCE_H
 #define VN_TOOL_INFERENCE_H
 
+#include "tools/exchange.h"
 #include "tools/source.h"
 
 /* clang-format off */
@@ -17,21 +18,9 @@
 	"  --timeout SECONDS      limit on one execution (default: the device's, 30)\n" \
 	"  -v, --verbose          say which backend runs it, and what memory the tensors are in\n"
 
-/* A file for one of the model's tensors. The name may be left out where there is no choice. */
-struct tensor_file {
-	const char *name;
-	const char *path;
-	unsigned int index; /* of the port, once the model is loaded */
-};
-
-struct tensor_files {
-	struct tensor_file file[VNEFF_MAX_TENSORS];
-	unsigned int count;
-};
-
 struct inference {
 	struct source source;
-	struct tensor_files files[2]; /* like the tensors, by enum vneuron_direction */
+	struct exchange exchange;
 	bool zero_missing_inputs;
 	bool core_chosen;
 	bool verbose;
@@ -39,10 +28,9 @@ struct inference {
 	u64 timeout_seconds;
 	const char *trace_path;
 
-	struct arrays arrays; /* one for each of the inputs' files */
 	struct vneuron *machine;
 	struct vneuron_model *model;
-	struct vneuron_tensor *tensors[2][VNEFF_MAX_TENSORS];
+	struct vneuron_tensor *tensors[2][VNEFF_MAX_TENSORS]; /* by enum vneuron_direction */
 };
 
 /* Handles INFERENCE_OPTIONS and SOURCE_OPTIONS, 'o' for an output's file and 'T' for a trace's. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "tools/interface.h"
+#include "tools/subcommands.h"
 
 #define NAME_OF(table, index) ((index) < ARRAY_SIZE(table) && (table)[index] ? (table)[index] : "?")
 

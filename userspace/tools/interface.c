@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "tools/json.h"
+#include "program/json.h"
 
 /* Returns the array, or NULL from the first failure on. */
 static json_t *append(json_t *array, json_t *item)

@@ -5,7 +5,7 @@
 #include <sys/utsname.h>
 
 #include "common/file.h"
-#include "tools/command.h"
+#include "tools/subcommands.h"
 
 #define PROFILE_FILE "/sys/module/" VNEURON_DRIVER_NAME "/parameters/profile"
 #define OR_EMBEDDED "; without the module, everything runs on the embedded backend"

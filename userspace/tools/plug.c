@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Losing a device, and bringing it back. */
+#include "tools/subcommands.h"
 #include "tools/target.h"
 
 #define HINT "say which device, with --device N"

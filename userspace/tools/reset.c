@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "tools/subcommands.h"
 #include "tools/target.h"
 
 static int reset_target(struct vneuron *machine, const struct target *target)

@@ -5,7 +5,7 @@
 
 #include "compiler/compiler.h"
 #include "tools/arrays.h"
-#include "tools/command.h"
+#include "program/command.h"
 
 /* clang-format off */
 #define COMPILER_OPTIONS \

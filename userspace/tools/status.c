@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/hugepages.h"
-#include "tools/json.h"
+#include "program/json.h"
+#include "tools/subcommands.h"
 #include "tools/view/activity.h"
 #include "tools/view/table.h"
 

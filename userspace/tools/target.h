@@ -3,7 +3,7 @@
 #ifndef VN_TOOL_TARGET_H
 #define VN_TOOL_TARGET_H
 
-#include "tools/command.h"
+#include "program/command.h"
 
 /* Each is also the letter of its option. */
 enum target_kind {

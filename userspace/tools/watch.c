@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/subcommands.h"
 #include "tools/view/activity.h"
 
 #define ALL UINT64_MAX

@@ -5,7 +5,7 @@
 
 #include <sys/utsname.h>
 
-#include "tools/command.h"
+#include "program/command.h"
 
 enum verdict {
 	VERDICT_OK,

@@ -4,6 +4,7 @@
 
 #include "common/nodes.h"
 #include "tools/doctor/doctor.h"
+#include "tools/subcommands.h"
 
 static const struct {
 	const char *name;

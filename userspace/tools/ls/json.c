@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tools/json.h"
+#include "program/json.h"
 #include "tools/ls/ls.h"
 
 static json_t *links(const struct device *device)

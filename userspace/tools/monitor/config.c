@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/monitor/json_file.h"
+#include "program/json_file.h"
 
 #define DEFAULT_PERIOD_NS (5 * NSEC_PER_SEC)
 #define MIN_PERIOD_NS 1e6

@@ -12,6 +12,7 @@ enum family_source {
 	FROM_REPORT,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that reads best. */
 struct family {
 	const char *name;
 	const char *help;

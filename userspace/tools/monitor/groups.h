@@ -3,7 +3,7 @@
 #ifndef VN_MONITOR_GROUPS_H
 #define VN_MONITOR_GROUPS_H
 
-#include "tools/json.h"
+#include "program/json.h"
 #include "tools/view/activity.h"
 
 /* It has one of the two functions. Each makes the group's object, but for its period and error. */

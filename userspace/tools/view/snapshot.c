@@ -129,9 +129,10 @@ static int read_models(struct device *device, struct vneuron *machine, unsigned 
 	int count = query(machine, position, MODELS, models, ARRAY_SIZE(models));
 
 	for (int i = 0; i < min_t(int, count, ARRAY_SIZE(models)); i++) {
-		struct core *core = &device->cores[models[i].core % device->info.core_count];
+		struct core *core = &device->cores[models[i].core];
 
-		if (core->owner && core->model_count < ARRAY_SIZE(core->models))
+		if (models[i].core < device->info.core_count && core->owner &&
+		    core->model_count < ARRAY_SIZE(core->models))
 			core->models[core->model_count++] = models[i];
 	}
 	return min(count, 0);

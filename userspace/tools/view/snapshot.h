@@ -6,7 +6,7 @@
 #ifndef VN_TOOL_SNAPSHOT_H
 #define VN_TOOL_SNAPSHOT_H
 
-#include "tools/command.h"
+#include "program/command.h"
 #include "tools/view/procfs.h"
 
 /* Masks of &enum vneuron_use */

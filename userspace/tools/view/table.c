@@ -113,8 +113,13 @@ static void print_rule(const struct table *table, const int *widths)
 
 static void print_boxed(const struct table *table, const int *widths)
 {
+	int heading_rows = 1;
+
+	for (int column = 0; column < table->columns; column++)
+		if (strchr(table->headings[column], '\n'))
+			heading_rows = 2;
 	print_rule(table, widths);
-	for (int row = 0; row < 2; row++) {
+	for (int row = 0; row < heading_rows; row++) {
 		for (int column = 0; column < table->columns; column++) {
 			struct vn_text text = heading_row(table->headings[column], row);
 			int indent = (widths[column] - text_width(text.s)) / 2;

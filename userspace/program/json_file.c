@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tools/monitor/json_file.h"
+#include "program/json_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +84,7 @@ static bool find(struct search *search, const json_t *parent, json_t *value)
 	return false;
 }
 
-int json_file_blame(const struct json_file *file, const json_t *parent, const json_t *value)
+int json_file_line(const struct json_file *file, const json_t *parent, const json_t *value)
 {
 	const char *text = file->text.data;
 	struct search search = { text + strspn(text, BETWEEN_TOKENS), parent, value };
@@ -93,5 +93,10 @@ int json_file_blame(const struct json_file *file, const json_t *parent, const js
 	find(&search, NULL, file->root);
 	for (; text < search.at; text++)
 		line += *text == '\n';
-	return vn_fail_at(-EINVAL, "%s:%d", file->path, line);
+	return line;
+}
+
+int json_file_blame(const struct json_file *file, const json_t *parent, const json_t *value)
+{
+	return vn_fail_at(-EINVAL, "%s:%d", file->path, json_file_line(file, parent, value));
 }

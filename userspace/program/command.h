@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands, and what they share in reading a command line. */
-#ifndef VN_TOOL_COMMAND_H
-#define VN_TOOL_COMMAND_H
+/* What every program shares in reading its command line, and in ending. */
+#ifndef VN_PROGRAM_COMMAND_H
+#define VN_PROGRAM_COMMAND_H
 
 #include <getopt.h>
 
@@ -24,20 +24,16 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct command compile_command;
-extern const struct command run_command;
-extern const struct command bench_command;
-extern const struct command inspect_command;
-extern const struct command load_command;
-extern const struct command unload_command;
-extern const struct command reset_command;
-extern const struct command fault_command;
-extern const struct command unplug_command;
-extern const struct command plug_command;
-extern const struct command status_command;
-extern const struct command watch_command;
-extern const struct command doctor_command;
+/* One that has subcommands. */
+struct program {
+	const char *name;
+	const char *purpose;
+	const char *example;
+	const struct command *const *commands; /* up to a NULL */
+};
 
+/* Runs the subcommand that argv[1] names. Returns the exit status. */
+int program_main(const struct program *program, int argc, char **argv);
 /* Runs @command, which is @program or a subcommand of it. Returns the exit status. */
 int command_main(const char *program, const struct command *command, int argc, char **argv);
 int flush_output(void);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tools/json.h"
+#include "program/json.h"
 
 #include <stdlib.h>
 #include <string.h>

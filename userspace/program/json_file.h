@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A JSON file that a person wrote, and messages that point at a line of it. */
-#ifndef VN_MONITOR_JSON_FILE_H
-#define VN_MONITOR_JSON_FILE_H
+#ifndef VN_PROGRAM_JSON_FILE_H
+#define VN_PROGRAM_JSON_FILE_H
 
 #include <jansson.h>
 
@@ -18,5 +18,6 @@ int json_file_read(struct json_file *file, const char *path);
 void json_file_free(struct json_file *file);
 /* Puts "PATH:LINE: " before the message, for @value in @parent. That is NULL for the root. */
 int json_file_blame(const struct json_file *file, const json_t *parent, const json_t *value);
+int json_file_line(const struct json_file *file, const json_t *parent, const json_t *value);
 
 #endif

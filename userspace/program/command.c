@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tools/command.h"
+#include "program/command.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -71,16 +71,9 @@ int flush_output(void)
 	return 0;
 }
 
-int command_main(const char *program, const struct command *command, int argc, char **argv)
+/* @subcommand is NULL if it was none of those that ended with @err. */
+static int conclude(const char *program, const char *subcommand, int err)
 {
-	bool is_whole_program = !strcmp(program, command->name);
-	int err;
-
-	/* A write past 'ulimit -f' must fail, so that the half-written file is removed. */
-	signal(SIGXFSZ, SIG_IGN);
-	err = command->run(argc, argv);
-	if (err == -EHELP)
-		fputs(command->help, stdout);
 	if (err == -EVERSION)
 		printf("%s " VNEURON_VERSION "\n", program);
 	if (!err || err == -EHELP || err == -EVERSION)
@@ -88,10 +81,55 @@ int command_main(const char *program, const struct command *command, int argc, c
 	if (!err)
 		return EXIT_SUCCESS;
 
-	if (err == -EUSAGE && is_whole_program)
-		vn_error_append("; see '%s --help'", program);
-	else if (err == -EUSAGE)
-		vn_error_append("; see '%s %s --help'", program, command->name);
+	if (err == -EUSAGE)
+		vn_error_append("; see '%s%s%s --help'", program, subcommand ? " " : "",
+				subcommand ?: "");
 	fprintf(stderr, "%s: %s\n", program, vn_error());
 	return err == -EUSAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int command_main(const char *program, const struct command *command, int argc, char **argv)
+{
+	int err;
+
+	/* A write past 'ulimit -f' must fail, so that the half-written file is removed. */
+	signal(SIGXFSZ, SIG_IGN);
+	err = command->run(argc, argv);
+	if (err == -EHELP)
+		fputs(command->help, stdout);
+	return conclude(program, strcmp(program, command->name) != 0 ? command->name : NULL, err);
+}
+
+static void print_overview(const struct program *program, FILE *stream)
+{
+	fprintf(stream, "Usage: %s COMMAND [ARGUMENT]...\n\n%s\n\n", program->name,
+		program->purpose);
+	for (const struct command *const *command = program->commands; *command; command++)
+		fprintf(stream, "  %-12s %s\n", (*command)->name, (*command)->summary);
+	fprintf(stream,
+		"\n'%s COMMAND --help' says more, and '%s --version' which release this is.\n\n"
+		"Example: %s\n",
+		program->name, program->name, program->example);
+}
+
+static int without_subcommand(const struct program *program, const char *word)
+{
+	if (!strcmp(word, "--version"))
+		return -EVERSION;
+	if (strcmp(word, "--help") != 0 && strcmp(word, "-h") != 0 && strcmp(word, "help") != 0)
+		return usage_error("unknown command '%s'", word);
+	print_overview(program, stdout);
+	return 0;
+}
+
+int program_main(const struct program *program, int argc, char **argv)
+{
+	if (argc < 2) {
+		print_overview(program, stderr);
+		return EXIT_USAGE;
+	}
+	for (const struct command *const *command = program->commands; *command; command++)
+		if (!strcmp((*command)->name, argv[1]))
+			return command_main(program->name, *command, argc - 1, argv + 1);
+	return conclude(program->name, NULL, without_subcommand(program, argv[1]));
 }

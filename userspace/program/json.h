@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef VN_TOOL_JSON_H
-#define VN_TOOL_JSON_H
+#ifndef VN_PROGRAM_JSON_H
+#define VN_PROGRAM_JSON_H
 
 #include <jansson.h>
 

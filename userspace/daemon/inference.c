@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/inference.h"
+
+#include <stdlib.h>
+
+#include "common/atomic.h"
+#include "daemon/health.h"
+#include "daemon/log.h"
+#include "daemon/shm.h"
+#include "daemon/tally.h"
+
+#define IS_INLINE(io) ((io)->data_case == NRT__INFER_IO__DATA_BUF)
+#define IS_SHARED(io) ((io)->data_case == NRT__INFER_IO__DATA_BUF_SHM)
+
+static bool has_outputs(int code)
+{
+	return !code || code == NERR(INFER_COMPLETED_WITH_NUM_ERR);
+}
+
+static void free_slot(struct inference *inference, unsigned int index)
+{
+	vneuron_tensor_free(inference->tensors[index]);
+	inference->tensors[index] = NULL;
+	shm_put(inference->slots[index].shm);
+	free(inference->slots[index].name);
+	inference->slots[index] = (struct slot){};
+}
+
+void inference_abandon(struct inference *inference)
+{
+	WRITE_ONCE(inference->abandoned, true);
+	if (!inference->finished)
+		return;
+	for (unsigned int i = 0; i < inference->count; i++)
+		free_slot(inference, i);
+	free(inference->tensors);
+	free(inference->slots);
+	free(inference->outcome.details);
+	free(inference);
+}
+
+static int fetch_inputs(struct inference *inference)
+{
+	int code = 0;
+
+	for (unsigned int i = 0; i < inference->input_count && !code; i++)
+		if (inference->slots[i].shm)
+			code = shm_read(inference->slots[i].shm,
+					vneuron_tensor_data(inference->tensors[i]),
+					vneuron_tensor_size(inference->tensors[i]));
+	return code;
+}
+
+static int deliver_outputs(struct inference *inference)
+{
+	int code = 0;
+
+	for (unsigned int i = inference->input_count; i < inference->count && !code; i++) {
+		struct slot *slot = &inference->slots[i];
+
+		if (!slot->shm || slot->delivered)
+			continue;
+		code = shm_write(slot->shm, vneuron_tensor_data(inference->tensors[i]),
+				 vneuron_tensor_size(inference->tensors[i]));
+		slot->delivered = true;
+	}
+	return code;
+}
+
+static void work(struct task *task)
+{
+	struct inference *inference = container_of(task, struct inference, task);
+	struct vneuron_tensor **tensors = inference->tensors;
+	int code;
+
+	if (READ_ONCE(inference->abandoned) || !READ_ONCE(inference->model->group))
+		code = refuse(INFER_CANCELLED, "the model was unloaded before this inference ran");
+	else
+		code = fetch_inputs(inference);
+	if (!code)
+		code = status_of(vneuron_run(inference->model->loaded, tensors,
+					     tensors + inference->input_count,
+					     &inference->completion));
+	if (has_outputs(code))
+		code = deliver_outputs(inference) ?: code;
+	outcome_set(&inference->outcome, code);
+}
+
+static bool ends_model(u32 status)
+{
+	return status != VNEURON_STATUS_OK && status != VNEURON_STATUS_BAD_INDEX &&
+	       status != VNEURON_STATUS_TIMEOUT;
+}
+
+static void done(struct task *task)
+{
+	struct inference *inference = container_of(task, struct inference, task);
+	struct model *model = inference->model;
+	int code = inference->outcome.code;
+
+	tally_inference(code);
+	if (has_outputs(code)) {
+		tally_add_ns(&tally.latencies, vn_clock_ns(CLOCK_MONOTONIC) - inference->began_ns);
+		tally_add_ns(&tally.device_latencies, inference->completion.device_ns);
+	}
+	if (ends_model(inference->completion.status) && model->state != MODEL_FAILED) {
+		model->state = MODEL_FAILED;
+		log_line(LOG_ERR, "model %u: %s", model->id, inference->outcome.details ?: "");
+		health_recheck();
+	}
+	model->unfinished--;
+	model_put(model);
+	inference->model = NULL;
+	for (unsigned int i = 0; i < inference->input_count; i++)
+		free_slot(inference, i);
+
+	inference->finished = true;
+	if (inference->abandoned)
+		inference_abandon(inference);
+	else
+		inference->on_finish(inference);
+}
+
+static int no_such_tensor(const char *role, const char *name)
+{
+	return refuse(INFER_BAD_INPUT,
+		      "the model has no %s '%.512s'; see 'neuron-cli list-model ID'", role, name);
+}
+
+static int take_input(struct inference *inference, uid_t uid, const Nrt__InferIo *io)
+{
+	const struct vneuron_port *port;
+	struct vneuron_tensor **tensor;
+	unsigned int i;
+	int code;
+
+	for (i = 0; (port = vneuron_model_port(inference->model->loaded, VNEURON_INPUT, i)); i++)
+		if (!strcmp(port->name, io->name))
+			break;
+	if (!port)
+		return no_such_tensor("input", io->name);
+	tensor = &inference->tensors[i];
+	if (*tensor)
+		return refuse(INFER_BAD_INPUT, "input '%s' is given twice", port->name);
+	if (IS_SHARED(io))
+		code = shm_get(uid, io->buf_shm->path, false, port->size, &inference->slots[i].shm);
+	else if (io->buf.len != port->size)
+		code = refuse(INFER_BAD_INPUT, "input '%s' has %zu bytes, and needs %llu (%s %s)",
+			      port->name, io->buf.len, (u64)port->size, vn_dtype_name(port->dtype),
+			      vn_shape_text(port->rank, port->shape).s);
+	else
+		code = 0;
+	code = code  ?:
+		       status_of(vneuron_tensor_alloc(devices.machine, inference->model->core->id,
+						      VNEURON_ON_HOST, port->size, tensor));
+	if (!code && IS_INLINE(io) && port->size)
+		memcpy(vneuron_tensor_data(*tensor), io->buf.data, port->size);
+	return code;
+}
+
+static int take_inputs(struct inference *inference, uid_t uid, const Nrt__InferRequest *request)
+{
+	int code = 0;
+
+	for (size_t i = 0; i < request->n_ifmap && !code; i++)
+		code = take_input(inference, uid, request->ifmap[i]);
+	for (unsigned int i = 0; i < inference->input_count && !code; i++)
+		if (!inference->tensors[i])
+			code = refuse(INFER_BAD_INPUT, "input '%s' is missing; add it to ifmap",
+				      vneuron_model_port(inference->model->loaded, VNEURON_INPUT, i)
+					      ->name);
+	return code;
+}
+
+static int allocate_outputs(struct inference *inference)
+{
+	int code = 0;
+
+	for (unsigned int i = inference->input_count; i < inference->count && !code; i++) {
+		const struct vneuron_port *port = vneuron_model_port(inference->model->loaded,
+								     VNEURON_OUTPUT,
+								     i - inference->input_count);
+
+		inference->slots[i].name = strdup(port->name);
+		if (!inference->slots[i].name)
+			return refuse_for_memory();
+		code = status_of(vneuron_tensor_alloc(devices.machine, inference->model->core->id,
+						      VNEURON_ON_HOST, port->size,
+						      &inference->tensors[i]));
+	}
+	return code;
+}
+
+static int aim_output(struct inference *inference, uid_t uid, const Nrt__InferIo *io)
+{
+	for (unsigned int i = inference->input_count; i < inference->count; i++) {
+		struct slot *slot = &inference->slots[i];
+		struct shm *shm;
+		int code;
+
+		if (strcmp(slot->name, io->name) != 0)
+			continue;
+		if (!IS_SHARED(io))
+			return refuse(INFER_BAD_INPUT,
+				      "output '%s' is in shm_ofmap without a buf_shm", io->name);
+		code = shm_get(uid, io->buf_shm->path, true,
+			       vneuron_tensor_size(inference->tensors[i]), &shm);
+		if (code)
+			return code;
+		slot->delivered &= shm == slot->shm;
+		shm_put(slot->shm);
+		slot->shm = shm;
+		return 0;
+	}
+	return no_such_tensor("output", io->name);
+}
+
+static int aim_outputs(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
+		       size_t count)
+{
+	int code = 0;
+
+	for (size_t i = 0; i < count && !code; i++)
+		code = aim_output(inference, uid, outputs[i]);
+	return code;
+}
+
+int inference_redirect(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
+		       size_t count)
+{
+	if (!has_outputs(inference->outcome.code))
+		return 0;
+	return aim_outputs(inference, uid, outputs, count) ?: deliver_outputs(inference);
+}
+
+static int check_model(const struct model *model)
+{
+	if (model->state == MODEL_FAILED)
+		return model_refuse_failed(model);
+	if (model->state != MODEL_READY)
+		return refuse(FAIL, "model %u is not started; start it first", model->id);
+	if (model->unfinished == model->queue_size)
+		return refuse(
+			QUEUE_FULL,
+			"model %u has %u unfinished inferences; try again, or load it with a higher ninfer",
+			model->id, model->unfinished);
+	return 0;
+}
+
+static int prepare(struct inference *inference, uid_t uid, const Nrt__InferRequest *request)
+{
+	const struct vneuron_model *loaded = inference->model->loaded;
+	unsigned int inputs = vneuron_model_port_count(loaded, VNEURON_INPUT),
+		     count = inputs + vneuron_model_port_count(loaded, VNEURON_OUTPUT);
+
+	inference->tensors = calloc(count + 1, sizeof(void *));
+	inference->slots = calloc(count + 1, sizeof(*inference->slots));
+	if (!inference->tensors || !inference->slots)
+		return refuse_for_memory();
+	inference->input_count = inputs;
+	inference->count = count;
+	return take_inputs(inference, uid, request) ?:
+		       allocate_outputs(inference)  ?:
+		       aim_outputs(inference, uid, request->shm_ofmap, request->n_shm_ofmap);
+}
+
+/* Also on the core, where neuron-monitor finds it. */
+static void count_refusal(const struct model *model, int code)
+{
+	if (code == NERR(QUEUE_FULL)) {
+		tally.dropped++;
+		vneuron_report(devices.machine, model->core->id, VNEURON_EVENT_QUEUE_FULL);
+	} else if (code == NERR(INFER_BAD_INPUT)) {
+		tally_inference(code);
+		vneuron_report(devices.machine, model->core->id, VNEURON_EVENT_BAD_INPUT);
+	}
+}
+
+struct inference *inference_start(const struct peer *peer, const Nrt__InferRequest *request,
+				  void (*on_finish)(struct inference *inference))
+{
+	struct inference *inference = malloc(sizeof(*inference));
+	int code;
+
+	if (!inference)
+		return NULL;
+	*inference = (struct inference){
+		.task = { .work = work, .done = done },
+		.on_finish = on_finish,
+		.began_ns = vn_clock_ns(CLOCK_MONOTONIC),
+	};
+	code = model_find(peer->uid, id_of(request->h_nn), &inference->model);
+	code = code ?: check_model(inference->model) ?: prepare(inference, peer->uid, request);
+	if (code) {
+		outcome_set(&inference->outcome, code);
+		count_refusal(inference->model, code);
+		inference->model = NULL;
+		inference->finished = true;
+		return inference;
+	}
+	inference->model->refs++;
+	inference->model->unfinished++;
+	worker_add(&inference->model->core->worker, &inference->task);
+	return inference;
+}
+
+void inference_send(const struct inference *inference, struct call *call)
+{
+	static Nrt__InferIo outputs[VNEURON_MAX_SLOTS], *pointers[VNEURON_MAX_SLOTS];
+	Nrt__InferResponse response = NRT__INFER_RESPONSE__INIT;
+	int code = outcome_get(&inference->outcome);
+
+	for (unsigned int i = inference->input_count; i < inference->count && has_outputs(code);
+	     i++) {
+		Nrt__InferIo *io = &outputs[response.n_ofmap];
+
+		if (inference->slots[i].delivered)
+			continue;
+		nrt__infer_io__init(io);
+		io->name = inference->slots[i].name;
+		io->data_case = NRT__INFER_IO__DATA_BUF;
+		io->buf = (ProtobufCBinaryData){ vneuron_tensor_size(inference->tensors[i]),
+						 vneuron_tensor_data(inference->tensors[i]) };
+		pointers[response.n_ofmap++] = io;
+	}
+	response.ofmap = pointers;
+	send_with_status(call, &response, code);
+}

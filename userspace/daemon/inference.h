@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* One inference, from its request to its response, whichever method asked for it. */
+#ifndef VN_RTD_INFERENCE_H
+#define VN_RTD_INFERENCE_H
+
+#include "daemon/model.h"
+#include "daemon/status.h"
+
+struct slot {
+	char *name;	 /* of an output, which outlives the model */
+	struct shm *shm; /* that it is to be read from or written to */
+	bool delivered;	 /* there, and so it is left out of the response */
+};
+
+struct inference {
+	struct task task;
+	struct model *model; /* until it has finished */
+	bool finished;
+	bool abandoned; /* the worker reads this too */
+	struct outcome outcome;
+	struct drm_vneuron_completion completion;
+	u64 began_ns;
+
+	/* For whoever started it. */
+	TAILQ_ENTRY(inference) link;
+	void (*on_finish)(struct inference *inference);
+	struct call *call;
+	struct peer *poster;
+	u64 cookie;
+
+	/* The inputs, and then the outputs. */
+	unsigned int input_count;
+	unsigned int count;
+	struct vneuron_tensor **tensors;
+	struct slot *slots;
+};
+
+TAILQ_HEAD(inference_list, inference);
+
+/* NULL for want of memory. One that is refused has finished at once, and gets no @on_finish. */
+struct inference *inference_start(const struct peer *peer, const Nrt__InferRequest *request,
+				  void (*on_finish)(struct inference *inference));
+/* Has more outputs go to shared memory. Only once it has finished; returns a status code. */
+int inference_redirect(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
+		       size_t count);
+void inference_send(const struct inference *inference, struct call *call);
+/* Frees it, now or once its worker has let go. It gets no more @on_finish. */
+void inference_abandon(struct inference *inference);
+
+#endif

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+programs += {
+  'neuron-rtd': {
+    'summary': 'serve virtual Neuron devices over gRPC',
+    'executable': executable('neuron-rtd',
+      'config.c', 'counters.c', 'devices.c', 'group.c', 'health.c', 'infer.c', 'inference.c',
+      'listing.c', 'load.c', 'log.c', 'main.c', 'model.c', 'mounts.c', 'peer.c', 'post.c',
+      'rpc/budget.c', 'rpc/call.c', 'rpc/connection.c', 'rpc/server.c', 'scratch.c', 'service.c',
+      'session.c', 'shm.c', 'socket.c', 'status.c', 'tally.c', 'worker.c',
+      dependencies: [program, protocol, threads, dependency('libevent_pthreads'),
+                     dependency('libsystemd'), dependency('mount')],
+      kwargs: installed),
+  },
+}
+
+units = {
+  'neuron-rtd.service': ['Virtual Neuron runtime daemon', ''],
+  'neuron-rtd@.service': ['Virtual Neuron runtime daemon %i', ' -i %i'],
+}
+foreach name, unit : units
+  configure_file(input: 'systemd/neuron-rtd.service.in', output: name,
+    configuration: {
+      'description': unit[0], 'arguments': unit[1], 'bindir': get_option('prefix') / bindir,
+    },
+    install_dir: 'lib/systemd/system')
+endforeach
+install_data('systemd/vneuron.sysusers', rename: 'vneuron.conf', install_dir: 'lib/sysusers.d')

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/post.h"
+
+#include <stdlib.h>
+
+#include "daemon/inference.h"
+#include "daemon/methods.h"
+
+static struct inference_list posted = TAILQ_HEAD_INITIALIZER(posted);
+
+/* A call to infer_wait whose inference is under way. */
+struct waiter {
+	struct inference *inference;
+	Nrt__InferWaitRequest *request;
+};
+
+static void drop(struct inference *inference)
+{
+	TAILQ_REMOVE(&posted, inference, link);
+	inference->poster->cookie_count--;
+	inference_abandon(inference);
+}
+
+static void stop_waiting(struct call *call)
+{
+	struct waiter *waiter = call->state;
+
+	if (!waiter)
+		return;
+	waiter->inference->call = NULL;
+	call->state = NULL;
+	wire_free(waiter->request);
+	free(waiter);
+}
+
+void post_forget(struct peer *poster)
+{
+	for_each_safely(inference, &posted) {
+		struct call *call = inference->call;
+
+		if (inference->poster != poster)
+			continue;
+		if (call) {
+			stop_waiting(call);
+			reply_status(
+				call,
+				refuse(INFER_CANCELLED,
+				       "the connection that posted it has closed; keep that open"));
+		}
+		drop(inference);
+	}
+}
+
+bool post_has_results(void)
+{
+	return !TAILQ_EMPTY(&posted);
+}
+
+/* A request that is at fault leaves the result for a better one. */
+static void collect(struct inference *inference, struct call *call,
+		    const Nrt__InferWaitRequest *request)
+{
+	int code = inference_redirect(inference, call->peer->uid, request->shm_ofmap,
+				      request->n_shm_ofmap);
+
+	if (code)
+		reply_status(call, code);
+	else
+		inference_send(inference, call);
+	call_end(call, GRPC_OK);
+	stop_waiting(call);
+	if (!code)
+		drop(inference);
+}
+
+static void on_finish(struct inference *inference)
+{
+	struct call *call = inference->call;
+
+	if (call)
+		collect(inference, call, ((struct waiter *)call->state)->request);
+}
+
+static int add(struct peer *peer, const Nrt__InferRequest *request, uint64_t *cookie)
+{
+	struct inference *inference;
+	static u64 last_cookie;
+
+	if (peer->cookie_count == MAX_COOKIES)
+		return refuse(QUEUE_FULL, "this connection has %d cookies; wait for some of them",
+			      MAX_COOKIES);
+	inference = inference_start(peer, request, on_finish);
+	if (!inference)
+		return refuse_for_memory();
+	if (inference->finished) {
+		int code = outcome_get(&inference->outcome);
+
+		inference_abandon(inference);
+		return code;
+	}
+	*cookie = inference->cookie = ++last_cookie;
+	inference->poster = peer;
+	peer->cookie_count++;
+	TAILQ_INSERT_TAIL(&posted, inference, link);
+	return 0;
+}
+
+static void post(struct call *call, const void *request)
+{
+	Nrt__InferPostResponse response = NRT__INFER_POST_RESPONSE__INIT;
+
+	reply(call, &response, add(call->peer, request, &response.cookie));
+}
+
+static int find(uid_t uid, u64 cookie, struct inference **result)
+{
+	struct inference *inference;
+
+	TAILQ_FOREACH(inference, &posted, link) {
+		*result = inference;
+		if (inference->cookie == cookie && inference->poster->uid == uid)
+			return 0;
+	}
+	return refuse(INVALID_HANDLE, "this user has no cookie %llu; each gives its result once",
+		      cookie);
+}
+
+static int find_unclaimed(uid_t uid, u64 cookie, struct inference **inference)
+{
+	int code = find(uid, cookie, inference);
+
+	if (!code && (*inference)->call)
+		return refuse(INVALID, "another call is waiting for cookie %llu", cookie);
+	return code;
+}
+
+static int begin_waiting(struct call *call, struct inference *inference, const void *request)
+{
+	struct waiter *waiter = malloc(sizeof(*waiter));
+
+	if (waiter)
+		*waiter = (struct waiter){ inference, wire_copy(request) };
+	if (!waiter || !waiter->request) {
+		free(waiter);
+		return refuse_for_memory();
+	}
+	call->state = waiter;
+	inference->call = call;
+	return 0;
+}
+
+static void ask(struct call *call, const Nrt__InferWaitRequest *request, bool waits)
+{
+	struct inference *inference;
+	int code = find_unclaimed(call->peer->uid, request->cookie, &inference);
+
+	if (!code && inference->finished)
+		collect(inference, call, request);
+	else if (!code)
+		code = waits ? begin_waiting(call, inference, request) :
+			       refuse(INFER_PENDING, "the inference is under way; ask again");
+	if (code)
+		reply_status(call, code);
+}
+
+static void infer_wait(struct call *call, const void *request)
+{
+	ask(call, request, true);
+}
+
+static void infer_poll(struct call *call, const void *request)
+{
+	ask(call, request, false);
+}
+
+static void check_completion(struct call *call, const void *message)
+{
+	Nrt__InferCheckCompletionResponse response = NRT__INFER_CHECK_COMPLETION_RESPONSE__INIT;
+	const Nrt__InferCheckCompletionRequest *request = message;
+	uint64_t finished[MAX_COOKIES];
+	int code = 0;
+
+	if (request->n_cookie > MAX_COOKIES)
+		code = refuse(INVALID, "ask for at most %d cookies at once", MAX_COOKIES);
+	for (size_t i = 0; i < request->n_cookie && !code; i++) {
+		struct inference *inference;
+
+		code = find(call->peer->uid, request->cookie[i], &inference);
+		if (!code && inference->finished)
+			finished[response.n_cookie++] = inference->cookie;
+	}
+	response.cookie = finished;
+	reply(call, &response, code);
+}
+
+const struct method post_methods[] = {
+	NMGR("infer_post", .request = post),
+	NMGR("infer_wait", .request = infer_wait, .closed = stop_waiting, .while_draining = true),
+	NMGR("infer_poll", .request = infer_poll, .while_draining = true),
+	NMGR("infer_check_completion", .request = check_completion, .while_draining = true),
+	{},
+};

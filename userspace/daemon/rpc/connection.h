@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* One client's socket, and the HTTP/2 session on it. */
+#ifndef VN_RTD_RPC_CONNECTION_H
+#define VN_RTD_RPC_CONNECTION_H
+
+#include <event2/event.h>
+
+#include "daemon/rpc/call.h"
+
+#define MAX_STREAMS 256
+
+struct server;
+
+struct connection {
+	TAILQ_ENTRY(connection) link;
+	struct server *server;
+	int fd;
+	struct peer peer;
+	nghttp2_session *session;
+	struct event *readable;
+	struct event *writable;
+	struct evbuffer *out;
+	bool blocked; /* on a full socket, and so not reading either */
+	bool broken;
+	TAILQ_HEAD(, call) calls;
+};
+
+/* It takes over @fd, even if it fails. */
+void connection_open(struct server *server, int fd);
+void connection_flush_soon(struct connection *connection);
+/* Ends its calls. It closes once the client has been told. */
+void connection_dismiss(struct connection *connection);
+void connection_close(struct connection *connection);
+
+#endif

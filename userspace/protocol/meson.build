@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+generated_sources = []
+generated_headers = []
+foreach name : ['health', 'neuron_rtd', 'vneuron_models']
+  generated = custom_target(
+    input: name + '.proto',
+    output: [name + '.pb-c.c', name + '.pb-c.h'],
+    command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'])
+  generated_sources += generated[0]
+  generated_headers += generated[1]
+endforeach
+
+protocol_dependencies = [
+  common, dependency('libprotobuf-c'), dependency('libnghttp2'), dependency('libevent_core')]
+protocol = declare_dependency(
+  sources: generated_headers,
+  dependencies: protocol_dependencies,
+  link_with: static_library('protocol', 'wire.c', generated_sources, generated_headers,
+    c_args: '-Wno-missing-braces', # in protoc-c's initialisers
+    dependencies: protocol_dependencies))
+
+install_data('neuron_rtd.proto', 'vneuron_models.proto',
+  install_dir: get_option('datadir') / 'vneuron/proto')

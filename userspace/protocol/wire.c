@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+#include "protocol/wire.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "common/text.h"
+
+/* Beyond its bytes, a message may take this much once it is unpacked. */
+#define UNPACKING_SLACK (4U << 20)
+#define MAX_COPY (1U << 20)
+
+struct __attribute__((packed)) prefix {
+	u8 compressed;
+	__be32 size;
+};
+
+static enum grpc_code too_large(size_t size)
+{
+	return vn_fail(GRPC_RESOURCE_EXHAUSTED,
+		       "a message of %s is past the limit of %s; use chunks or shared memory",
+		       vn_size_text(size).s, vn_size_text(WIRE_MAX_MESSAGE).s);
+}
+
+enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message)
+{
+	size_t size = protobuf_c_message_get_packed_size(message);
+	struct prefix prefix = { .size = htonl(size) };
+	struct evbuffer_iovec space;
+
+	if (size > WIRE_MAX_MESSAGE)
+		return too_large(size);
+	if (evbuffer_reserve_space(stream, (ssize_t)(sizeof(prefix) + size), &space, 1) != 1)
+		return vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory");
+	memcpy(space.iov_base, &prefix, sizeof(prefix));
+	space.iov_len = sizeof(prefix) +
+			protobuf_c_message_pack(message, (u8 *)space.iov_base + sizeof(prefix));
+	evbuffer_commit_space(stream, &space, 1);
+	return GRPC_OK;
+}
+
+/* Two bytes on the wire can stand for a whole structure, and so could fill the host's memory. */
+static void *allocate_within(void *context, size_t size)
+{
+	size_t *allowance = context;
+
+	if (size > *allowance)
+		return NULL;
+	*allowance -= size;
+	return malloc(size);
+}
+
+static void release(void *context, void *pointer)
+{
+	free(pointer);
+}
+
+enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescriptor *type,
+			 ProtobufCMessage **message)
+{
+	size_t size, allowance;
+	ProtobufCAllocator allocator = { allocate_within, release, &allowance };
+	struct prefix prefix;
+	const u8 *bytes;
+
+	*message = NULL;
+	if (evbuffer_copyout(stream, &prefix, sizeof(prefix)) != sizeof(prefix))
+		return GRPC_OK;
+	size = ntohl(prefix.size);
+	if (prefix.compressed)
+		return vn_fail(GRPC_UNIMPLEMENTED, "the message is compressed; turn that off");
+	if (size > WIRE_MAX_MESSAGE)
+		return too_large(size);
+	if (evbuffer_get_length(stream) < sizeof(prefix) + size)
+		return GRPC_OK;
+
+	allowance = size + UNPACKING_SLACK;
+	bytes = evbuffer_pullup(stream, (ssize_t)(sizeof(prefix) + size));
+	if (bytes)
+		*message = protobuf_c_message_unpack(type, &allocator, size,
+						     bytes + sizeof(prefix));
+	evbuffer_drain(stream, sizeof(prefix) + size);
+	if (!*message)
+		return vn_fail(GRPC_INTERNAL, "the message is no %s, or has too many fields",
+			       type->name);
+	return GRPC_OK;
+}
+
+void *wire_copy(const void *message)
+{
+	size_t size = protobuf_c_message_get_packed_size(message);
+	u8 *bytes = size <= MAX_COPY ? malloc(size + 1) : NULL;
+	void *copy;
+
+	if (!bytes)
+		return NULL;
+	protobuf_c_message_pack(message, bytes);
+	copy = protobuf_c_message_unpack(((const ProtobufCMessage *)message)->descriptor, NULL,
+					 size, bytes);
+	free(bytes);
+	return copy;
+}
+
+void wire_free(void *message)
+{
+	if (message)
+		protobuf_c_message_free_unpacked(message, NULL);
+}
+
+void *wire_field(ProtobufCMessage *message, const char *name)
+{
+	const ProtobufCFieldDescriptor *field =
+		protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
+
+	return field ? (char *)message + field->offset : NULL;
+}
