@@ -14,6 +14,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+import daemon_costs
 import nrt
 from timing import medians
 from workloads import MODELS, TOP, Reference, Workload
@@ -145,11 +146,22 @@ class Costs:
         (seconds,) = medians(
             [lambda: subprocess.check_output(command, env=environment)], self.rounds
         )
-        yield "neuron-ls on inf1.24xlarge, in ms", seconds * 1e3, 50
+        yield "neuron-ls, on inf1.24xlarge, in ms", seconds * 1e3, 50
+
+    def daemon(self) -> Iterator[Row]:
+        small = self.chain("Add", [1], [1], 1)
+        with daemon_costs.connected(self.prefix, self.folder) as client:
+            ratio = daemon_costs.small_over_health_check(client, small, self.rounds)
+            yield "neuron-rtd, one element, over a health check", ratio, 1.5
+            ratio = daemon_costs.shared_memory_over_libnrt(
+                client, self.prefix, self.folder, 5 * self.rounds
+            )
+            yield "neuron-rtd, resnet50 in shared memory, over libnrt", ratio, 1.03
 
     def rows(self) -> Iterator[Row]:
         yield from self.round_trip()
         yield from self.listing()
+        yield from self.daemon()
         for name in MODELS:
             yield from self.start_up(Workload(name, 1, 128))
         yield from self.scaling()
@@ -167,4 +179,4 @@ def figure(pattern: bytes, text: bytes) -> float:
 def report(build: Path, folder: Path, rounds: int) -> None:
     print(ROW.format("measure", "figure", "at most"))
     for title, value, target in Costs(build / "bench", folder, rounds).rows():
-        print(ROW.format(title, f"{value:.3g}", target), flush=True)
+        print(ROW.format(title, f"{value:.4g}", target), flush=True)

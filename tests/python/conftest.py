@@ -7,6 +7,9 @@ import pytest
 from support import DEMO_MODEL, TOP, VNEURON, run
 
 pytest.register_assert_rewrite("command", "graphs", "tools")
+pytest_plugins = ["daemon"]
+# Or gRPC would stop its threads around every command that a test starts.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 # Before any test imports ONNX Runtime, which would otherwise call its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -18,6 +21,7 @@ def private_machine(tmp_path, monkeypatch):
         if name.startswith(("VNEURON_", "NEURON_")) and name != "VNEURON_CACHE":
             monkeypatch.delenv(name)
     monkeypatch.setenv("VNEURON_BACKEND", "embedded")
+    monkeypatch.setenv("VNEURON_CONFIG_DIR", str(tmp_path))
     monkeypatch.setenv("VNEURON_STATE_DIR", str(tmp_path / "state"))
 
 

@@ -121,6 +121,39 @@ examine() {
 	list_nodes | xargs chmod 600
 }
 
+# ask DAEMON OUTPUT_FILE
+ask() {
+	local -x NEURON_RTD_ADDRESS=unix:/run/neuron.sock$1
+
+	neuron-cli infer "$(neuron-cli load demo.vneff --timeout 600)" -i demo-image.npy -o "$2"
+}
+
+four_daemons() {
+	local i daemons=() clients=()
+
+	for i in 0 1 2 3; do
+		VNEURON_CONFIG_DIR=. VNEURON_HUGEPAGES=require neuron-rtd -i "nrtd$i" 2>"nrtd$i.log" &
+		daemons+=($!)
+	done
+	for i in 0 1 2 3; do
+		until grep -q serving "nrtd$i.log" || ! kill -0 "${daemons[i]}"; do
+			sleep 0.1
+		done
+		step "daemon$i" ask "$i" "daemon$i.npy" &
+		clients+=($!)
+	done
+	wait "${clients[@]}"
+	step daemons-status vneuron status --json
+	kill -KILL "${daemons[1]}"
+	wait "${daemons[1]}"
+	step survivors-status vneuron status --json
+	for i in 0 2 3; do
+		step "survivor$i" ask "$i" "survivor$i.npy"
+		kill "${daemons[i]}"
+		step "drained$i" wait "${daemons[i]}"
+	done
+}
+
 step release uname -r
 step pool-before free_hugepages
 step nodes list_nodes
@@ -167,6 +200,7 @@ step load vneuron load --profile inf1.6xlarge
 step nodes-loaded list_nodes
 watch_a_known_load
 examine
+four_daemons
 
 step device-suite env VNEURON_BACKEND=kernel "$suites/device/device-suite"
 step nrt-suite env VNEURON_BACKEND=kernel "$suites/nrt/test-nrt"

@@ -168,7 +168,7 @@ def test_a_client_that_stalls_holds_up_no_other():
 def test_a_malformed_address_is_refused(address):
     result = run(MONITOR, "--prometheus", address, check=False, timeout=60)
     assert result.returncode == 2
-    assert f"takes [HOST:]PORT, as in 8000 or 0.0.0.0:8000, not '{address}'" in result.stderr
+    assert f"'{address}' is not [HOST:]PORT, as in 8000 or 0.0.0.0:8000" in result.stderr
 
 
 def test_a_port_in_use_is_refused():

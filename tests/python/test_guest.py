@@ -91,6 +91,10 @@ def material(tmp_path_factory):
     prepare_model(folder, "minilm", minilm, dims, tokens, "last_hidden_state")
 
     (folder / "monitor.json").write_text(json.dumps(everything_each("100ms")))
+    for i in range(4):
+        config = {"name": f"nrtd{i}", "server_port": f"unix:/run/neuron.sock{i}", "devices": [i]}
+        (folder / f"nrtd{i}.json").write_text(json.dumps(config))
+    (folder / "neuron-rtd.config").write_text('{"init_config": {"num_hugepages_per_device": 10}}')
     source = TOP / "userspace/examples/rings.c"
     run("cc", "-Wall", "-Werror", "-I", PREFIX / "include", source, "-o", folder / "rings")
     return folder
@@ -356,6 +360,17 @@ def test_doctor_knows_that_an_unsigned_module_is_refused(guest):
     verdict, text = findings(guest.outcome("doctor-unsigned")[1])["signature"]
     assert verdict == "FAIL"
     assert re.search(r"sign-file sha256 KEY CERTIFICATE /\S+/vneuron.ko", text)
+
+
+def test_four_daemons_serve_from_their_hugepages_and_one_dies_alone(guest):
+    for step in ("daemon0", "daemon1", "daemon2", "daemon3", "survivor0", "survivor2", "survivor3"):
+        guest.output(step)
+        assert_same_bytes(guest.folder / f"{step}.npy", guest.folder / "demo-embedded.npy")
+    before, after = (json.loads(guest.output(f"{s}-status")) for s in ("daemons", "survivors"))
+    assert [process["tag"] for process in before["processes"]] == [f"nrtd{i}" for i in range(4)]
+    assert [device["hugepages_used"] for device in before["devices"]] == [10] * 4
+    assert [device["hugepages_used"] for device in after["devices"]] == [10, 0, 10, 10]
+    assert [guest.outcome(f"drained{i}")[0] for i in (0, 2, 3)] == [0] * 3
 
 
 @pytest.mark.full

@@ -7,12 +7,17 @@ import pytest
 
 from support import PREFIX, TOP, VNEURON, run
 
-PROGRAMS = ["neuron-ls", "neuron-monitor", "neuron-top", "vneuron"]
+PROGRAMS = ["neuron-cli", "neuron-ls", "neuron-monitor", "neuron-rtd", "neuron-top", "vneuron"]
+CLI_SUBCOMMANDS = [
+    *("create-ncg", "destroy-ncg", "infer", "list-model", "list-ncg"),
+    *("load", "reset", "start", "stop", "unload"),
+]
 SUBCOMMANDS = [
     *("bench", "compile", "doctor", "fault", "inspect", "load", "plug"),
     *("reset", "run", "status", "unload", "unplug", "watch"),
 ]
 COMMANDS = PROGRAMS + [f"vneuron {name}" for name in SUBCOMMANDS]
+COMMANDS += [f"neuron-cli {name}" for name in CLI_SUBCOMMANDS]
 
 COMPLETE = """
 . "$1" && shift
@@ -36,6 +41,7 @@ def completions(line):
 def test_these_are_all_the_commands():
     assert sorted(path.name for path in VNEURON.parent.iterdir()) == PROGRAMS
     assert completions("vneuron ") == SUBCOMMANDS
+    assert completions("neuron-cli ") == CLI_SUBCOMMANDS
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -2,6 +2,7 @@
 """NEON under qemu-user, and that every SIMD instruction set gives the same bytes."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,12 @@ def emulator():
         . scripts/lib/common.sh
         . scripts/lib/arm64.sh
         need_arm64
-        [[ -f $1/build.ninja ]] ||
-            meson setup "$1" --cross-file "$arm64_root/meson.ini" \\
-                -Dtests=true -Dwerror=true -Dmonitors=false >&2
+        meson setup "$1" --cross-file "$arm64_root/meson.ini" \\
+            -Dtests=true -Dwerror=true -Dmonitors=false -Ddaemon=false >&2
         ninja -C "$@" >&2
         echo "$arm64_root/run"
     """
+    shutil.rmtree(ARM64, ignore_errors=True)
     targets = ["userspace/tools/vneuron", *(f"tests/unit/test_{name}" for name in SUITES)]
     return Path(run("bash", "-c", script, "test", ARM64, *targets, cwd=TOP).stdout.strip())
 

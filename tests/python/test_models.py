@@ -122,5 +122,7 @@ def test_the_benchmark_of_costs_prints_each_kind():
         "batch",
         "depth",
         "nodes",
+        "neuron-ls",
+        "neuron-rtd",
         "system calls",
     }

@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: MIT
+"""neuron-rtd under many clients, and under bad ones."""
+
+import os
+import re
+import socket
+import struct
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import grpc
+import pytest
+
+import daemon as d
+from daemon import ADDRESS, assert_refused, assert_works
+from raw_client import RawClient, framed
+from rtd import inline
+from support import PLAIN, TOP, only_full, run
+from tools import eventually
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+INFER, SESSION = "/nrt.nmgr_v1/infer", "/nrt.nmgr_session_manager/session_monitor"
+RESOURCE_EXHAUSTED, UNIMPLEMENTED, INTERNAL = 8, 12, 13
+
+
+@pytest.mark.parametrize(
+    ("body", "end", "status"),
+    [
+        (struct.pack(">BI", 0, (256 << 20) + 1), False, RESOURCE_EXHAUSTED),
+        (b"\1" + framed(b"")[1:], False, UNIMPLEMENTED),
+        (framed(b"\xff\xff\xff"), True, INTERNAL),
+        (framed(b"abc")[:-1], True, INTERNAL),
+        (b"", True, INTERNAL),
+    ],
+    ids=["too-large", "compressed", "not-protobuf", "cut-short", "empty"],
+)
+def test_a_bad_message_ends_its_call_and_not_the_connection(client, body, end, status):
+    with RawClient() as raw:
+        assert raw.call(INFER, body, end) == (status, b"")
+        assert raw.call("/nrt.nmgr_v1/list_egs", framed(b""))[0] == 0
+
+
+def test_a_message_of_countless_fields_is_refused(client):
+    with pytest.raises(grpc.RpcError, match="too many fields"):
+        client.channel.unary_unary(INFER)(b"\x12\x00" * 10_000_000)
+
+
+def test_the_257th_stream_is_refused(client):
+    with RawClient() as raw:
+        streams = [raw.open(SESSION, end=False) for _ in range(257)]
+        raw.pump_until(lambda: raw.statuses)
+        assert raw.statuses == {streams[-1]: "REFUSED_STREAM"}
+
+
+def test_the_1025th_connection_is_closed_at_once(client, vneff):
+    model = client.load(vneff)
+    with ExitStack() as stack:
+        greetings = []
+        for _ in range(1024):
+            connection = stack.enter_context(socket.socket(socket.AF_UNIX))
+            connection.connect("rtd.sock")
+            greetings.append(bool(connection.recv(1)))
+        assert greetings == [True] * 1023 + [False]
+        assert_works(client, model)
+
+
+def test_results_that_nobody_collects_are_limited(client, vneff):
+    model = client.load(vneff, model_params=d.with_limits(ninfer=1024))
+    stub = client.stub("infer_post")
+    request = client.request("infer_post", h_nn=model, ifmap=[inline("x", d.X)])
+    cookies = [stub(request).cookie for _ in range(2048)]
+    assert_refused(stub(request), d.QUEUE_FULL, "has 2048 cookies")
+    client.must("infer_wait", cookie=cookies[0])
+    assert stub(request).cookie
+
+
+def test_a_client_that_never_reads_holds_up_no_other(client, vneff):
+    model = client.load(vneff)
+    with RawClient() as raw:
+        raw.socket.settimeout(1)
+        with pytest.raises((TimeoutError, ConnectionError)):
+            while True:
+                raw.http.ping(bytes(8))
+                raw.flush()
+        assert_works(client, model)
+
+
+def footprint(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    kib = int(re.search(r"RssAnon:\s+(\d+)", status)[1])
+    return len(os.listdir(f"/proc/{pid}/fd")), maps.count("/dev/shm/"), kib
+
+
+def rabble(client, model, seed, deaths):
+    """Returns once the daemon holds what it did before."""
+    before = d.holdings(client), footprint(client.daemon.pid)[:2]
+    script = Path(__file__).with_name("rabble.py")
+    env = {"PYTHONPATH": str(TOP / "tests/bench")}
+    result = run(sys.executable, script, "m.vneff", model.id, seed, deaths, env=env)
+    assert len(result.stdout) > deaths
+    eventually(lambda: (d.holdings(client), footprint(client.daemon.pid)[:2]) == before)
+    assert_works(client, model)
+
+
+@pytest.mark.parametrize("deaths", [150, only_full(1000)])
+def test_200_unruly_clients_get_right_answers_and_leave_nothing(client, vneff, deaths):
+    """The sanitizers watch, and report any leak at the daemon's end."""
+    Path("m.vneff").write_bytes(vneff)
+    rabble(client, client.load(vneff, model_params=d.with_limits(ninfer=64)), 1, deaths)
+
+
+@pytest.mark.full
+def test_memory_stays_flat_under_them(vneff):
+    Path("m.vneff").write_bytes(vneff)
+    with d.serving("-g", ADDRESS, tool=PLAIN / "userspace/daemon/neuron-rtd") as client:
+        model = client.load(vneff, model_params=d.with_limits(ninfer=64))
+        rabble(client, model, 1, 600)
+        warm = footprint(client.daemon.pid)[2]
+        rabble(client, model, 2, 1200)
+        assert footprint(client.daemon.pid)[2] <= warm + 2048
