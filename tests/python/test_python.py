@@ -315,6 +315,25 @@ def test_ctrl_c_interrupts_a_compile(vneuron):
     assert not any(Path("cache/compiled").glob("*.tmp"))
 
 
+def test_ctrl_c_as_the_compiler_starts_leaves_no_child(vneuron):
+    code = """
+import os, signal, subprocess
+
+class Interrupted(subprocess.Popen):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        signal.raise_signal(signal.SIGINT)
+
+subprocess.Popen = Interrupted
+try:
+    vneuron.Model("m.onnx")(x)
+except KeyboardInterrupt:
+    print(repr(open(f"/proc/self/task/{os.getpid()}/children").read()))
+"""
+    with python(code) as process:
+        assert process.communicate(timeout=60)[0] == "''\n"
+
+
 def test_each_shape_compiles_once_for_all_processes(vneuron):
     processes = [python("print(model(x).sum(), model(x[:1]).sum())") for _ in range(4)]
     assert [each.communicate()[0] for each in processes] == ["222.0 111.0\n"] * 4

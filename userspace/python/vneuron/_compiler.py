@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: MIT
 """The compiler, as a process of its own: Ctrl-C ends it at once, and its memory goes with it."""
 
+import contextlib
 import hashlib
 import json
 import re
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,15 +31,33 @@ class Port:
     shape: tuple[int | str | None, ...] | None
 
 
+@contextlib.contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """Ctrl-C in the middle of Popen() would lose the child's id, and leave it running."""
+    usual = signal.default_int_handler
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if not on_main_thread or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+    caught: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if caught:
+            raise KeyboardInterrupt
+
+
 def vneuron(*arguments: str | Path) -> Any:
-    pipe = subprocess.PIPE
-    with subprocess.Popen([COMMAND, *arguments], stdout=pipe, stderr=pipe) as process:
-        try:
-            answer, complaint = process.communicate()
-        finally:
-            # After Ctrl-C, subprocess.run() would not wait for it, and leave a zombie.
-            process.kill()
-            process.wait()
+    with contextlib.ExitStack() as cleanup:
+        with interrupts_deferred():
+            pipe = subprocess.PIPE
+            process = subprocess.Popen([COMMAND, *arguments], stdout=pipe, stderr=pipe)
+            cleanup.enter_context(process)
+            cleanup.callback(process.wait)
+            cleanup.callback(process.kill)
+        answer, complaint = process.communicate()
     if process.returncode == 0:
         return json.loads(answer)
     if process.returncode < 0:
