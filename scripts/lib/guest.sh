@@ -100,6 +100,12 @@ await_guest() {
 	wait
 }
 
+# The kernel patches its code by way of a breakpoint. Now and then one emulated CPU still
+# runs into that after the other has removed it.
+emulator_spoilt_the_boot() {
+	[[ ! -e $run/booted ]] && grep -q 'int3: 0000' "$run/console" && ! grep -q vneuron "$run/console"
+}
+
 judge_guest() {
 	local status taint
 

@@ -2,6 +2,7 @@
 """scripts/vm itself: the guest tests mean something only if it reports faithfully."""
 
 import os
+import shutil
 import signal
 import subprocess
 
@@ -52,6 +53,26 @@ def test_kernel_warning_fails_a_command_that_succeeded(tmp_path):
     assert (result.returncode, result.stdout) == (125, "loaded\n")
     assert "a planted warning" in result.stderr
     assert "kernel warned" in result.stderr
+
+
+CRASHES_ONCE = """#!/bin/sh
+mkdir crashed 2>/dev/null || exec {qemu} "$@"
+for word; do
+    case $word in
+    file:*) echo "Oops: int3: 0000 Modules linked in: {module}" >"${{word#file:}}" ;;
+    esac
+done
+"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("module", "status"), [("drm", 0), ("vneuron", 125)])
+def test_a_boot_is_repeated_only_if_it_crashed_without_the_module(tmp_path, module, status):
+    qemu = tmp_path / "qemu-system-x86_64"
+    qemu.write_text(CRASHES_ONCE.format(qemu=shutil.which(qemu.name), module=module))
+    qemu.chmod(0o755)
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    assert run(VM, "--", "true", cwd=tmp_path, env=path, check=False).returncode == status
 
 
 @pytest.mark.full
