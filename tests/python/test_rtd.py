@@ -214,6 +214,17 @@ def test_shrinking_a_mapped_object_fails_only_that_inference(client, vneff, role
     assert_works(client, model)
 
 
+def test_an_output_that_could_not_be_written_is_not_lost(client, vneff):
+    cookie = post(client, client.load(vneff)).cookie
+    with shared_object(12) as (name, _):
+        client.must("shm_map", path=name, mmap_prot=3)
+        os.truncate(f"/dev/shm{name}", 0)
+    failed = client.call("infer_wait", cookie=cookie, shm_ofmap=[shared("double", name)])
+    assert_refused(failed, d.BAD_INPUT, "has shrunk")
+    again = client.call("infer_wait", cookie=cookie)
+    assert outputs(again) == {"double": DOUBLE, "negative": NEGATIVE}
+
+
 def test_a_full_queue_refuses_at_once_and_other_cores_go_on(client, vneff):
     model, other = client.load(vneff, model_params=d.with_limits(ninfer=2)), client.load(vneff)
     d.slow_down()

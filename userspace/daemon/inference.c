@@ -62,7 +62,7 @@ static int deliver_outputs(struct inference *inference)
 			continue;
 		code = shm_write(slot->shm, vneuron_tensor_data(inference->tensors[i]),
 				 vneuron_tensor_size(inference->tensors[i]));
-		slot->delivered = true;
+		slot->delivered = !code;
 	}
 	return code;
 }
@@ -225,12 +225,30 @@ static int aim_outputs(struct inference *inference, uid_t uid, Nrt__InferIo *con
 	return code;
 }
 
+/* What did not reach its object goes inline, unless a later request aims it again. */
+static void unaim_undelivered(struct inference *inference)
+{
+	for (unsigned int i = inference->input_count; i < inference->count; i++) {
+		struct slot *slot = &inference->slots[i];
+
+		if (slot->delivered)
+			continue;
+		shm_put(slot->shm);
+		slot->shm = NULL;
+	}
+}
+
 int inference_redirect(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
 		       size_t count)
 {
+	int code;
+
 	if (!has_outputs(inference->outcome.code))
 		return 0;
-	return aim_outputs(inference, uid, outputs, count) ?: deliver_outputs(inference);
+	code = aim_outputs(inference, uid, outputs, count) ?: deliver_outputs(inference);
+	if (code)
+		unaim_undelivered(inference);
+	return code;
 }
 
 static int check_model(const struct model *model)
