@@ -102,6 +102,16 @@ without_nodes() {
 	unshare --mount sh -c 'mount -t tmpfs none /dev && exec "$@"' sh "$@"
 }
 
+# A name of the first device that is found after the usual one, and is root's.
+with_second_name() (
+	local nodes name=/dev/dri/renderD999
+
+	read -ra nodes < <(list_nodes)
+	mkdir -p /dev/dri && cp -R "${nodes[0]}" "$name" || exit
+	trap 'rm "$name"' EXIT
+	"$@"
+)
+
 examine() {
 	local pool
 
@@ -117,6 +127,7 @@ examine() {
 	list_nodes | xargs chown nobody:disk
 	list_nodes | xargs chmod 660
 	second_opinion groups powerless
+	step second-name with_second_name powerless vneuron bench demo.vneff --runs 1
 	list_nodes | xargs chown root:root
 	list_nodes | xargs chmod 600
 }

@@ -356,6 +356,11 @@ def test_doctor_and_library_give_the_same_remedy(guest, trouble, check, remedy):
     assert remedy in guest.complaint(f"library-{trouble}")
 
 
+def test_a_device_that_is_barred_under_one_name_is_opened_by_another(guest):
+    guest.complaint("library-groups")
+    guest.output("second-name")
+
+
 def test_doctor_knows_that_an_unsigned_module_is_refused(guest):
     verdict, text = findings(guest.outcome("doctor-unsigned")[1])["signature"]
     assert verdict == "FAIL"

@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -36,29 +37,54 @@ static bool is_ours(dev_t number)
 	return !strcmp(basename(driver), VNEURON_DRIVER_NAME);
 }
 
-/* 0 for what is no character device. */
-static dev_t device_number(const char *path)
+struct node_name {
+	dev_t number; /* 0 for what is not ours */
+	bool permitted;
+};
+
+static struct node_name examine(const char *path)
 {
 	struct stat node;
 
-	return !stat(path, &node) && S_ISCHR(node.st_mode) ? node.st_rdev : 0;
+	if (stat(path, &node) || !S_ISCHR(node.st_mode) || !is_ours(node.st_rdev))
+		return (struct node_name){};
+	return (struct node_name){ node.st_rdev,
+				   !faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) };
+}
+
+/* The first of a device's names that the caller may open, or else just the first. */
+static const struct node_name *best_name(const struct node_name *names, size_t count, dev_t number)
+{
+	const struct node_name *best = NULL;
+
+	for (const struct node_name *name = names; name < names + count; name++)
+		if (name->number == number && (!best || name->permitted > best->permitted))
+			best = name;
+	return best;
 }
 
 int vn_for_each_node(int (*visit)(const char *path, void *context), void *context)
 {
+	struct node_name *names;
 	glob_t paths = {};
+	size_t count;
 	int err = 0;
 
-	glob("/dev/{neuron*,accel/*,dri/renderD*}", GLOB_BRACE, NULL, &paths);
-	for (size_t i = 0; i < paths.gl_pathc && !err; i++) {
-		dev_t number = device_number(paths.gl_pathv[i]);
-		bool wanted = number && is_ours(number);
-
-		for (size_t earlier = 0; wanted && earlier < i; earlier++)
-			wanted = device_number(paths.gl_pathv[earlier]) != number;
-		if (wanted)
-			err = visit(paths.gl_pathv[i], context);
+	if (glob("/dev/{neuron*,accel/*,dri/renderD*}", GLOB_BRACE, NULL, &paths))
+		goto free_paths;
+	count = paths.gl_pathc;
+	names = calloc(count, sizeof(*names));
+	if (!names) {
+		err = vn_out_of_memory();
+		goto free_paths;
 	}
+	for (size_t i = 0; i < count; i++)
+		names[i] = examine(paths.gl_pathv[i]);
+	for (size_t i = 0; i < count && !err; i++)
+		if (names[i].number && best_name(names, count, names[i].number) == &names[i])
+			err = visit(paths.gl_pathv[i], context);
+	free(names);
+free_paths:
 	globfree(&paths);
 	return err;
 }
