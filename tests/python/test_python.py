@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from onnx.helper import make_node
 
 from command import port, save_model
 from support import TOP, run
+from tools import eventually
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 W = np.float32([1, 10, 100])
@@ -70,13 +70,6 @@ def python(code, **options):
     return subprocess.Popen(
         [sys.executable, "-c", preamble + code], stdout=subprocess.PIPE, text=True, **options
     )
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_the_wheel_brings_its_own_libraries_and_commands(vneuron, site):
@@ -292,7 +285,7 @@ def test_ctrl_c_interrupts_a_run(vneuron):
         process.stdout.readline()
         tool(vneuron, "fault", "add", "hang", "--core", "0", "--on", "1")
         print(file=process.stdin, flush=True)
-        until(lambda: "spent" in tool(vneuron, "fault", "list"))
+        eventually(lambda: "spent" in tool(vneuron, "fault", "list"))
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[0] == "\n[1.0, 10.0, 100.0]\n"
 
@@ -307,7 +300,7 @@ def test_ctrl_c_interrupts_a_compile(vneuron):
     save_model("slow.onnx", nodes, [], "y", [numpy_helper.from_array(np.array([10**8]), "s")])
     with python(INTERRUPTED.format("vneuron.Model('slow.onnx')()")) as process:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-        until(lambda: any(Path("cache/compiled").glob("*.tmp")) and children.read_text())
+        eventually(lambda: any(Path("cache/compiled").glob("*.tmp")) and children.read_text())
         (compiler,) = children.read_text().split()
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[0] == "\n[1.0, 10.0, 100.0]\n"

@@ -7,6 +7,7 @@
 #include "vneuron_isa.h"
 
 #define ESCAPE_SIZE sizeof("\\x00")
+#define UUID_SIZE 16
 
 /* The length of the printable character at @text, or 0. */
 static size_t printable_length(const unsigned char *text)
@@ -103,6 +104,15 @@ struct vn_text vn_user_text(u32 uid)
 		snprintf(text.s, sizeof(text.s), "%s", user->pw_name);
 	else
 		snprintf(text.s, sizeof(text.s), "%u", uid);
+	return text;
+}
+
+struct vn_text vn_uuid_text(const u8 *uuid)
+{
+	struct vn_text text;
+
+	for (size_t i = 0; i < UUID_SIZE; i++)
+		snprintf(text.s + 2 * i, 3, "%02x", uuid[i]);
 	return text;
 }
 

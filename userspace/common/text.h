@@ -12,6 +12,8 @@ struct vn_text {
 	char s[112];
 };
 
+#define VN_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 #define VN_ESCAPED_SIZE(length) (4 * (size_t)(length) + 1)
 
 /* Control characters and invalid UTF-8 become \xNN, so that a name cannot drive a terminal. */
@@ -26,6 +28,8 @@ struct vn_text vn_age_text(u64 since_ns);
 struct vn_text vn_user_text(u32 uid);
 /* "1x3x224x224", or "scalar" */
 struct vn_text vn_shape_text(unsigned int rank, const u32 *dim);
+/* 16 bytes, as 32 hexadecimal digits. */
+struct vn_text vn_uuid_text(const u8 *uuid);
 /* As NumPy names it. */
 const char *vn_dtype_name(unsigned int dtype);
 

@@ -79,7 +79,7 @@ static void watch(struct call *call, const void *request)
 	}
 	call->state = watcher = malloc(sizeof(*watcher));
 	if (!watcher) {
-		call_end(call, vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory"));
+		call_end(call, wire_out_of_memory());
 		return;
 	}
 	watcher->call = call;

@@ -46,7 +46,7 @@ static void opened(struct call *call)
 	if (pipeline)
 		TAILQ_INIT(&pipeline->inferences);
 	else
-		call_end(call, vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory"));
+		call_end(call, wire_out_of_memory());
 }
 
 static void add(struct call *call, const void *request)
@@ -62,7 +62,7 @@ static void add(struct call *call, const void *request)
 	}
 	inference = inference_start(call->peer, request, on_finish);
 	if (!inference) {
-		call_end(call, vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory"));
+		call_end(call, wire_out_of_memory());
 		return;
 	}
 	inference->call = call;

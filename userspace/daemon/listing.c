@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The list of models, which AWS's protocol lacks. */
-#include <stdio.h>
-
 #include "daemon/methods.h"
 #include "daemon/model.h"
 #include "daemon/scratch.h"
 #include "protocol/vneuron_models.pb-c.h"
-
-#define UUID_SIZE 16
 
 static void fill_tensors(Vneuron__Tensor **tensors, size_t count, const struct model *model,
 			 enum vneuron_direction direction)
@@ -43,14 +39,14 @@ static void fill_model(struct scratch *scratch, Vneuron__ModelInfo *info, const 
 	};
 	/* A string that is not UTF-8 would make clients reject the whole list. */
 	const size_t name_size = VN_ESCAPED_SIZE(255);
+	struct vn_text *uuid = scratch_alloc(scratch, sizeof(*uuid));
 
 	info->name = scratch_alloc(scratch, name_size);
-	info->uuid = scratch_alloc(scratch, 2 * UUID_SIZE + 1);
-	if (!info->name || !info->uuid)
+	if (!info->name || !uuid)
 		return;
 	vn_escape(info->name, name_size, vneuron_model_name(model->loaded));
-	for (size_t i = 0; i < UUID_SIZE; i++)
-		snprintf(info->uuid + 2 * i, 3, "%02x", vneuron_model_uuid(model->loaded)[i]);
+	*uuid = vn_uuid_text(vneuron_model_uuid(model->loaded));
+	info->uuid = uuid->s;
 	info->id = model->id;
 	info->state = states[model->state];
 	info->group = model->group->id;

@@ -35,7 +35,7 @@ void *scratch_messages(struct scratch *scratch, const ProtobufCMessageDescriptor
 void scratch_reply(struct scratch *scratch, struct call *call, void *response, int code)
 {
 	if (scratch->failed)
-		call_end(call, vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory"));
+		call_end(call, wire_out_of_memory());
 	else
 		reply(call, response, code);
 	while (scratch->blocks) {

@@ -45,7 +45,7 @@ static void open_session(struct call *call)
 	static u64 last_id;
 
 	if (!session) {
-		call_end(call, vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory"));
+		call_end(call, wire_out_of_memory());
 		return;
 	}
 	session->owner = (struct owner){ call->peer->uid, ++last_id };

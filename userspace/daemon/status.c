@@ -70,7 +70,7 @@ void reply_status(struct call *call, int code)
 	void *response = malloc(type->sizeof_message);
 
 	if (!response) {
-		call_end(call, vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory"));
+		call_end(call, wire_out_of_memory());
 		return;
 	}
 	protobuf_c_message_init(type, response);

@@ -71,7 +71,7 @@ int flush_output(void)
 	return 0;
 }
 
-/* @subcommand is NULL if it was none of those that ended with @err. */
+/* @subcommand is NULL if @err came from the program itself. */
 static int conclude(const char *program, const char *subcommand, int err)
 {
 	if (err == -EVERSION)

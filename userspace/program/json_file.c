@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BETWEEN_TOKENS " \t\r\n,:]}"
 
 int json_file_read(struct json_file *file, const char *path)
@@ -22,8 +22,8 @@ int json_file_read(struct json_file *file, const char *path)
 	text = file->text.data;
 	if (!strncmp(text, "\xff\xfe", 2) || !strncmp(text, "\xfe\xff", 2))
 		return vn_fail(-EINVAL, "%s:1: this is UTF-16; save it as UTF-8", path);
-	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		memset(text, ' ', strlen(BYTE_ORDER_MARK));
+	if (!strncmp(text, VN_BYTE_ORDER_MARK, strlen(VN_BYTE_ORDER_MARK)))
+		memset(text, ' ', strlen(VN_BYTE_ORDER_MARK));
 
 	file->root = json_loadb(text, file->text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
 				&error);

@@ -32,7 +32,7 @@ enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message
 	if (size > WIRE_MAX_MESSAGE)
 		return too_large(size);
 	if (evbuffer_reserve_space(stream, (ssize_t)(sizeof(prefix) + size), &space, 1) != 1)
-		return vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory");
+		return wire_out_of_memory();
 	memcpy(space.iov_base, &prefix, sizeof(prefix));
 	space.iov_len = sizeof(prefix) +
 			protobuf_c_message_pack(message, (u8 *)space.iov_base + sizeof(prefix));

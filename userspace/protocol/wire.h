@@ -8,6 +8,7 @@
 #include <protobuf-c/protobuf-c.h>
 #include <string.h>
 
+#include "common/error.h"
 #include "common/util.h"
 
 #define RTD_DEFAULT_ADDRESS "unix:/run/neuron.sock"
@@ -22,6 +23,8 @@ enum grpc_code {
 	GRPC_INTERNAL = 13,
 	GRPC_UNAVAILABLE = 14,
 };
+
+#define wire_out_of_memory() vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory")
 
 /* These two give GRPC_OK, or another code and a message. */
 enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message);

@@ -135,7 +135,7 @@ void call_receive(struct call *call, const u8 *data, size_t size)
 	if (call->ended)
 		return;
 	if (evbuffer_add(call->in, data, size))
-		code = vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory");
+		code = wire_out_of_memory();
 	while (!code && !call->ended) {
 		ProtobufCMessage *request;
 

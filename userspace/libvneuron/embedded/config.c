@@ -3,8 +3,8 @@
 
 #include "common/error.h"
 #include "common/file.h"
+#include "common/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 
 static char *trim(char *text)
@@ -68,8 +68,8 @@ static int read_setting(struct vn_config *config, char *line)
 
 static int read_lines(struct vn_config *config, char *text, const char *path)
 {
-	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		text += strlen(BYTE_ORDER_MARK);
+	if (!strncmp(text, VN_BYTE_ORDER_MARK, strlen(VN_BYTE_ORDER_MARK)))
+		text += strlen(VN_BYTE_ORDER_MARK);
 	for (unsigned int number = 1; *text; number++) {
 		char *line = text, *end = line + strcspn(line, "\r\n");
 		int err;

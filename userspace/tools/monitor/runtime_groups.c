@@ -150,14 +150,11 @@ static json_t *loaded_model(const struct core *core, const struct drm_vneuron_mo
 		[VNEURON_USE_SCRATCH] = model->scratch_size,
 		[VNEURON_USE_CODE] = model->code_size,
 	};
-	char uuid[2 * sizeof(model->uuid) + 1];
 
-	for (size_t i = 0; i < sizeof(model->uuid); i++)
-		snprintf(uuid + 2 * i, 3, "%02x", model->uuid[i]);
 	/* clang-format off */
 	return json_pack("{so ss sI sb s{s{so si si}}}",
 			 "name", json_text(model->name),
-			 "uuid", uuid,
+			 "uuid", vn_uuid_text(model->uuid).s,
 			 "model_id", (json_int_t)model_id(core, model),
 			 "is_running", true,
 			 "subgraphs", "sg_00",
