@@ -75,6 +75,11 @@ def test_the_ways_to_load(files):
     assert len(rows("list-ncg")) == 3
 
 
+def test_a_load_that_is_never_sent_leaves_no_group(files):
+    refused("load absent.vneff --ncg-id 0 --enable-direct-file-load", "cannot find absent.vneff")
+    assert "Found 0 NCG's" in cli("list-ncg")
+
+
 def test_the_address_may_stand_anywhere(client, monkeypatch):
     monkeypatch.setenv("NEURON_RTD_ADDRESS", "unix:absent")
     refused("list-ncg", "cannot reach neuron-rtd at unix:absent: No such file.*start it")
