@@ -16,7 +16,7 @@ import pytest
 from onnx import save
 
 from graphs import Graph, describe
-from support import DEMO_MODEL, PLAIN, PREFIX, TOP, VNEURON, fetch_model, only_full, run
+from support import DEMO_MODEL, PLAIN, PREFIX, TOP, VNEURON, fetch_model, run
 from tools import assert_tools_agree, device_memory_of, everything_each, findings
 
 VM = TOP / "scripts/vm"
@@ -130,7 +130,7 @@ class Guest:
         return {path: (mode, texts[path]) for path, mode in map(str.split, listing.splitlines())}
 
 
-@pytest.fixture(scope="session", params=["6.12", only_full("6.1")])
+@pytest.fixture(scope="session", params=["6.12", "6.1"])
 def guest(request, material, tmp_path_factory):
     folder = tmp_path_factory.mktemp(f"guest-{request.param}-")
     shutil.copytree(material, folder, copy_function=os.link, dirs_exist_ok=True)
