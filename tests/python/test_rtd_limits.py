@@ -3,6 +3,7 @@
 
 import os
 import re
+import resource
 import socket
 import struct
 import sys
@@ -57,6 +58,10 @@ def test_the_257th_stream_is_refused(client):
 def test_the_1025th_connection_is_closed_at_once(client, vneff):
     model = client.load(vneff)
     with ExitStack() as stack:
+        # The usual soft limit is 1024.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
         greetings = []
         for _ in range(1024):
             connection = stack.enter_context(socket.socket(socket.AF_UNIX))
