@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 import os
+import signal
 import sys
 
 import pytest
@@ -12,6 +13,8 @@ pytest_plugins = ["daemon"]
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 # Before any test imports ONNX Runtime, which would otherwise call its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# A shell's background jobs ignore SIGINT, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
