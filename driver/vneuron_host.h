@@ -97,19 +97,26 @@ static inline ktime_t vn_time_left(u64 deadline_ns)
 #define vn_wait_until(queue, condition, deadline_ns) \
 	wait_event_interruptible_hrtimeout((queue)->head, condition, vn_time_left(deadline_ns))
 
-/* The kernel saves and restores the interrupted state itself. */
+/* The kernel saves and restores the interrupted state itself. This is for its next section. */
 struct vn_fpu {
+	u64 control;
 };
 
 void vn_fpu_begin(struct vn_fpu *fpu);
 void vn_fpu_end(struct vn_fpu *fpu);
-bool vn_cpu_has_avx2(void);
+bool vn_cpu_has_simd(void);
 
 /* Only what has run in a guest. */
+#ifdef CONFIG_ARM64
+#define VN_SIMD_KERNELS vn_neon_kernels
+#define VN_HOST_ISAS "plain or neon"
+#else
+#define VN_SIMD_KERNELS vn_avx2_kernels
+#define VN_HOST_ISAS "plain or avx2"
+#endif
 #define VN_HOST_KERNELS                             \
 	{                                           \
-		&vn_avx2_kernels, vn_cpu_has_avx2() \
+		&VN_SIMD_KERNELS, vn_cpu_has_simd() \
 	}
-#define VN_HOST_ISAS "plain or avx2"
 
 #endif

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The kernels for arm64's NEON. They have not run in a guest, so the module leaves them out. */
+/* The kernels for arm64's NEON. */
+#ifdef __KERNEL__
+#include <asm/neon-intrinsics.h>
+#else
 #include <arm_neon.h>
+#endif
 
 #define LANES 4
 #define TILE_VECTORS 4

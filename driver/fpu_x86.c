@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* FPU sections. This file is compiled without floating point, as their callers are. */
+/* FPU sections on x86-64. This file is compiled without floating point, as their callers are. */
 #include <asm/cpufeature.h>
 #include <asm/fpu/api.h>
 
@@ -20,7 +20,7 @@ void vn_fpu_end(struct vn_fpu *fpu)
 	kernel_fpu_end();
 }
 
-bool vn_cpu_has_avx2(void)
+bool vn_cpu_has_simd(void)
 {
 	return boot_cpu_has(X86_FEATURE_AVX2) && boot_cpu_has(X86_FEATURE_FMA) &&
 	       cpu_has_xfeatures(XFEATURE_MASK_SSE | XFEATURE_MASK_YMM, NULL);
