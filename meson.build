@@ -2,7 +2,7 @@
 project('vneuron', 'c',
   version: files('VERSION'),
   license: 'MIT',
-  meson_version: '>= 0.60',
+  meson_version: '>= 0.61',
   default_options: ['buildtype=debugoptimized', 'c_std=gnu11', 'warning_level=2', 'libdir=lib'])
 
 cc = meson.get_compiler('c')
@@ -25,8 +25,10 @@ if get_option('wheel')
   bindir = package / 'bin'
   libdir = package / 'lib'
   headerdir = package / 'include'
-  subdir('userspace/python')
 endif
+
+# The system's own libraries need no path, and its packagers want none.
+in_system = get_option('prefix') == '/usr' and not get_option('wheel')
 
 includes = include_directories('uapi', 'userspace')
 install_data('uapi/vneuron_accel.h', 'uapi/vneuron_isa.h', install_dir: headerdir / 'vneuron')

@@ -28,4 +28,5 @@ subdir('tools')
 if not get_option('wheel')
   subdir('manual')
 endif
+subdir('python')
 subdir('examples')

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <syslog.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,6 +68,12 @@ static void configure_early(void)
 		vn_error_set("%s", message);
 }
 
+/* glibc has gettid() only since 2.30. */
+static int thread_id(void)
+{
+	return (int)syscall(SYS_gettid);
+}
+
 static void write_to_syslog(enum rt_level level, const char *function, const char *text)
 {
 	static const int priorities[] = {
@@ -75,7 +82,7 @@ static void write_to_syslog(enum rt_level level, const char *function, const cha
 	};
 
 	lock_libc();
-	syslog(priorities[level], "%d:%d %s NRT:%s %s", getpid(), gettid(), levels[level].word,
+	syslog(priorities[level], "%d:%d %s NRT:%s %s", getpid(), thread_id(), levels[level].word,
 	       function, text);
 	unlock_libc();
 }
@@ -93,7 +100,7 @@ static void write_to_console(enum rt_level level, const char *function, const ch
 	unlock_libc();
 	/* One call, so that the lines of two threads do not mix. */
 	fprintf(stderr, "%s.%06ld %d:%d %s NRT:%s %s\n", date, now.tv_nsec / 1000, getpid(),
-		gettid(), levels[level].word, function, text);
+		thread_id(), levels[level].word, function, text);
 }
 
 void rt_log(enum rt_level level, const char *function, const char *format, ...)

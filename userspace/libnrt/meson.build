@@ -12,7 +12,7 @@ libnrt_so = shared_library('nrt',
   soversion: 1,
   install: true,
   install_dir: libdir,
-  install_rpath: '$ORIGIN')
+  install_rpath: in_system ? '' : '$ORIGIN')
 libnrt = declare_dependency(link_with: libnrt_so, include_directories: nrt_includes)
 
 install_data('include/nrt/nrt.h', 'include/nrt/nrt_experimental.h', 'include/nrt/nrt_profile.h',

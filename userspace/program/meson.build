@@ -8,7 +8,7 @@ program = declare_dependency(
 installed = {
   'install': true,
   'install_dir': bindir,
-  'install_rpath': '$ORIGIN/..' / get_option('libdir'),
+  'install_rpath': in_system ? '' : '$ORIGIN/..' / get_option('libdir'),
 }
 # Each name with its executable and a summary, for the manual and completion.
 programs = {}

@@ -1,3 +1,14 @@
 # SPDX-License-Identifier: MIT
-install_subdir('vneuron', install_dir: package, strip_directory: true,
-  exclude_directories: '__pycache__')
+if get_option('python_dir') != ''
+  # Where a wheel has copies, a distribution's package has links.
+  package = get_option('python_dir') / 'vneuron'
+  install_symlink('vneuron', install_dir: package / 'bin',
+    pointing_to: get_option('prefix') / bindir / 'vneuron')
+  install_symlink('libvneuron.so.1', install_dir: package / 'lib',
+    pointing_to: get_option('prefix') / libdir / 'libvneuron.so.1')
+endif
+
+if is_variable('package')
+  install_subdir('vneuron', install_dir: package, strip_directory: true,
+    exclude_directories: '__pycache__')
+endif

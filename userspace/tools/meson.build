@@ -13,6 +13,8 @@ model_files = declare_dependency(
     'source.c',
     dependencies: model_file_dependencies))
 
+libkmod = [dependency('libkmod').partial_dependency(compile_args: true), cc.find_library('dl')]
+
 programs += {
   'vneuron': {
     'summary': 'compile and run ONNX models on a virtual Inferentia',
@@ -21,9 +23,9 @@ programs += {
     'executable': executable('vneuron',
       'bench.c', 'compile.c', 'doctor/access.c', 'doctor/inference.c', 'doctor/main.c',
       'doctor/module.c', 'doctor/runtime.c', 'fault.c', 'fault_add.c', 'fault_list.c',
-      'inference.c', 'inspect.c', 'interface.c', 'main.c', 'module.c', 'plug.c', 'reset.c',
-      'run.c', 'status.c', 'target.c', 'watch.c',
-      dependencies: [view, model_files, dependency('libkmod')], kwargs: installed),
+      'inference.c', 'inspect.c', 'interface.c', 'kmod.c', 'main.c', 'module.c', 'plug.c',
+      'reset.c', 'run.c', 'status.c', 'target.c', 'watch.c',
+      dependencies: [view, model_files, libkmod], kwargs: installed),
   },
   'neuron-ls': {
     'summary': 'list the virtual Neuron devices',

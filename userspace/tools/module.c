@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Loading and unloading vneuron.ko. */
-#include <libkmod.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "common/file.h"
+#include "tools/kmod.h"
 #include "tools/subcommands.h"
 
 #define PROFILE_FILE "/sys/module/" VNEURON_DRIVER_NAME "/parameters/profile"
@@ -49,21 +49,21 @@ static int handle(void *context, int letter, char *argument)
 static int check_parameter(const struct kmod_module *module, const char *assignment)
 {
 	size_t length = strcspn(assignment, "=");
-	struct kmod_list *info = NULL, *entry;
+	struct kmod_list *info = NULL;
 	bool known = false;
 
-	if (kmod_module_get_info(module, &info) < 0)
+	if (libkmod.module_get_info(module, &info) < 0)
 		return 0;
 	vn_error_set("the module has no parameter '%.*s'; it has", (int)length, assignment);
-	kmod_list_foreach(entry, info) {
-		const char *text = kmod_module_info_get_value(entry);
+	for_each_kmod_entry(entry, info) {
+		const char *text = libkmod.module_info_get_value(entry);
 
-		if (strcmp(kmod_module_info_get_key(entry), "parm") != 0)
+		if (strcmp(libkmod.module_info_get_key(entry), "parm") != 0)
 			continue;
 		known |= !strncmp(text, assignment, length) && text[length] == ':';
 		vn_error_append(" %.*s", (int)strcspn(text, ":"), text);
 	}
-	kmod_module_info_free_list(info);
+	libkmod.module_info_free_list(info);
 	return known ? 0 : -EINVAL;
 }
 
@@ -82,8 +82,8 @@ static int explain_load_failure(int err, const struct request *request)
 	case -ENOENT:
 		return vn_fail(
 			err,
-			"there is no vneuron module for Linux %s; build one with 'make module' and "
-			"pass it with --file" OR_EMBEDDED,
+			"there is no vneuron module for Linux %s; install its headers and vneuron-dkms, "
+			"or build one with 'make module' and pass it with --file" OR_EMBEDDED,
 			host.release);
 	case -ENOEXEC:
 		return vn_fail(
@@ -123,17 +123,17 @@ static void insert_drm(struct kmod_ctx *kmod)
 {
 	struct kmod_module *drm;
 
-	if (kmod_module_new_from_name(kmod, "drm", &drm))
+	if (libkmod.module_new_from_name(kmod, "drm", &drm))
 		return;
-	kmod_module_probe_insert_module(drm, 0, NULL, NULL, NULL, NULL);
-	kmod_module_unref(drm);
+	libkmod.module_probe_insert_module(drm, 0, NULL, NULL, NULL, NULL);
+	libkmod.module_unref(drm);
 }
 
 static int insert(struct kmod_ctx *kmod, const struct request *request, char **parameters)
 {
 	struct kmod_module *module;
-	int err = request->file ? kmod_module_new_from_path(kmod, request->file, &module) :
-				  kmod_module_new_from_name(kmod, VNEURON_DRIVER_NAME, &module);
+	int err = request->file ? libkmod.module_new_from_path(kmod, request->file, &module) :
+				  libkmod.module_new_from_name(kmod, VNEURON_DRIVER_NAME, &module);
 
 	if (err)
 		return vn_fail(err, "cannot read %s: %s", request->file ?: "the module",
@@ -142,23 +142,13 @@ static int insert(struct kmod_ctx *kmod, const struct request *request, char **p
 		err = check_parameter(module, *parameters);
 	if (!err) {
 		insert_drm(kmod);
-		err = kmod_module_probe_insert_module(module, 0, request->parameters, NULL, NULL,
-						      NULL);
+		err = libkmod.module_probe_insert_module(module, 0, request->parameters, NULL, NULL,
+							 NULL);
 		if (err)
 			err = explain_load_failure(err < 0 ? err : -EIO, request);
 	}
-	kmod_module_unref(module);
+	libkmod.module_unref(module);
 	return err;
-}
-
-static struct kmod_ctx *open_kmod(void)
-{
-	struct kmod_ctx *kmod = kmod_new(NULL, NULL);
-
-	/* Its log would repeat our message. */
-	if (kmod)
-		kmod_set_log_priority(kmod, 0);
-	return kmod;
 }
 
 static int load(int argc, char **argv)
@@ -181,11 +171,11 @@ static int load(int argc, char **argv)
 	if (vn_file_read_line(PROFILE_FILE, profile, sizeof(profile)))
 		return check_loaded(&request, profile);
 
-	kmod = open_kmod();
-	if (!kmod)
-		return vn_out_of_memory();
+	err = open_kmod(&kmod);
+	if (err)
+		return err;
 	err = insert(kmod, &request, argv + optind);
-	kmod_unref(kmod);
+	libkmod.unref(kmod);
 	return err;
 }
 
@@ -231,15 +221,15 @@ static int unload(int argc, char **argv)
 	if (!vn_file_read_line(PROFILE_FILE, profile, sizeof(profile)))
 		return 0;
 
-	kmod = open_kmod();
-	if (!kmod)
-		return vn_out_of_memory();
-	err = kmod_module_new_from_name(kmod, VNEURON_DRIVER_NAME, &module);
+	err = open_kmod(&kmod);
+	if (err)
+		return err;
+	err = libkmod.module_new_from_name(kmod, VNEURON_DRIVER_NAME, &module);
 	if (!err) {
-		err = kmod_module_remove_module(module, 0);
-		kmod_module_unref(module);
+		err = libkmod.module_remove_module(module, 0);
+		libkmod.module_unref(module);
 	}
-	kmod_unref(kmod);
+	libkmod.unref(kmod);
 	if (err == -EAGAIN || err == -EBUSY)
 		return explain_busy();
 	if (err == -EPERM)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Whether the module can be built for this kernel, and loaded into it. */
-#include <libkmod.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 
 #include "common/file.h"
 #include "tools/doctor/doctor.h"
+#include "tools/kmod.h"
 
 #define OLDEST_KERNEL "6.1"
 #define DKMS_TREE "/var/lib/dkms/" VNEURON_DRIVER_NAME
@@ -42,24 +42,23 @@ struct module_file {
 
 static struct module_file find_module(const char *name)
 {
-	struct kmod_ctx *kmod = kmod_new(NULL, NULL);
-	struct kmod_list *info = NULL, *entry;
+	struct kmod_list *info = NULL;
 	struct module_file file = {};
 	struct kmod_module *module;
+	struct kmod_ctx *kmod;
 
-	if (!kmod)
+	if (open_kmod(&kmod))
 		return file;
-	kmod_set_log_priority(kmod, 0);
-	if (!kmod_module_new_from_name(kmod, name, &module)) {
-		file.installed = kmod_module_get_path(module);
-		snprintf(file.path, sizeof(file.path), "%s", kmod_module_get_path(module) ?: "");
-		kmod_module_get_info(module, &info);
-		kmod_list_foreach(entry, info)
-			file.is_signed |= !strcmp(kmod_module_info_get_key(entry), "sig_id");
-		kmod_module_info_free_list(info);
-		kmod_module_unref(module);
+	if (!libkmod.module_new_from_name(kmod, name, &module)) {
+		file.installed = libkmod.module_get_path(module);
+		snprintf(file.path, sizeof(file.path), "%s", libkmod.module_get_path(module) ?: "");
+		libkmod.module_get_info(module, &info);
+		for_each_kmod_entry(entry, info)
+			file.is_signed |= !strcmp(libkmod.module_info_get_key(entry), "sig_id");
+		libkmod.module_info_free_list(info);
+		libkmod.module_unref(module);
 	}
-	kmod_unref(kmod);
+	libkmod.unref(kmod);
 	return file;
 }
 
@@ -116,8 +115,8 @@ enum verdict check_dkms(struct patient *patient)
 			VERDICT_NOTE,
 			"DKMS does not manage the module; after a kernel upgrade, run 'make module' again");
 	return finding(lack(patient),
-		       "the module is not installed; in vneuron's source, run 'make module' and "
-		       "'sudo vneuron load --file build/module/*/vneuron.ko'");
+		       "the module is not installed; install the package vneuron-dkms, or in "
+		       "vneuron's source run 'sudo dkms install . && sudo make install-rules'");
 }
 
 static bool demands_signatures(void)

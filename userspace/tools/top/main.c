@@ -113,6 +113,8 @@ static int on_screen(struct top *top)
 
 	setlocale(LC_CTYPE, "");
 	top->unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
+	/* The ncurses in the tarball would look only where it was built. */
+	setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", false);
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen)
 		return vn_fail(-EINVAL, "the terminal type '%s' is unknown here; try TERM=xterm",
