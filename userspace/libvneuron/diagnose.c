@@ -64,9 +64,37 @@ static void append_cores(u32 cores, unsigned int first_id)
 	}
 }
 
+/* If @pid runs as one of neuron-rtd's units, adds that to @units, where each follows a space. */
+static void note_daemon_unit(char *units, size_t size, u32 pid)
+{
+	char line[512], unit[128];
+	size_t used = strlen(units);
+	FILE *cgroups;
+
+	snprintf(line, sizeof(line), "/proc/%u/cgroup", pid);
+	cgroups = fopen(line, "re");
+	if (!cgroups)
+		return;
+	while (fgets(line, sizeof(line), cgroups)) {
+		const char *name = strrchr(line, '/');
+		int end = 0;
+
+		/* What a shell would take for more than a name is no unit of ours. */
+		if (!name || sscanf(name, "/neuron-rtd%100[-@._0-9A-Za-z]%n", unit, &end) != 1 ||
+		    name[end] != '\n' || !strstr(unit, ".service"))
+			continue;
+		snprintf(line, sizeof(line), " neuron-rtd%s", unit);
+		if (!strstr(units, line) && used + strlen(line) < size)
+			memcpy(units + used, line, strlen(line) + 1);
+		break;
+	}
+	fclose(cgroups);
+}
+
 void vn_explain_busy(struct vneuron *machine, const u32 *masks)
 {
 	unsigned int first_id = 0, holders = 0;
+	char units[256] = "";
 
 	for (unsigned int device = 0; device < machine->node_count; device++) {
 		struct drm_vneuron_client_info *clients;
@@ -81,12 +109,17 @@ void vn_explain_busy(struct vneuron *machine, const u32 *masks)
 			append_holder(&clients[i]);
 			vn_error_append(" holds ");
 			append_cores(cores, first_id);
+			note_daemon_unit(units, sizeof(units), clients[i].pid);
 		}
 		free(clients);
 		first_id += machine->nodes[device].info.core_count;
 	}
-	vn_error_append(holders ? "; wait for a holder to end, or ask for other cores" :
-				  ": another process held some a moment ago; try again");
+	if (*units)
+		vn_error_append("; run 'sudo systemctl stop%s', or ask for other cores", units);
+	else if (holders)
+		vn_error_append("; wait for a holder to end, or ask for other cores");
+	else
+		vn_error_append(": another process held some a moment ago; try again");
 }
 
 static void append_memory_users(struct vn_node *node)
