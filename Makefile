@@ -8,7 +8,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 user := $(BUILD)/user
 module := $(abspath $(BUILD))/module/$(notdir $(realpath $(KDIR)))
 
-.PHONY: all install module clean
+.PHONY: all install install-rules module clean
 
 all: $(user)/build.ninja
 	ninja -C $(user)
@@ -19,6 +19,10 @@ $(user)/build.ninja:
 install: $(user)/build.ninja
 	meson configure $(user) --prefix "$(abspath $(PREFIX))"
 	meson install -C $(user)
+
+# For a module that DKMS has built: its udev rule, its loading at boot, and locked memory.
+install-rules:
+	$(MAKE) -C system rules
 
 # kbuild writes next to the sources, so each kernel gets a tree of links to them.
 module:

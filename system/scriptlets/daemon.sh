@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=sh
+# Copied into the daemon package's scripts, for dpkg and for rpm. They enable and start
+# nothing, since the daemon takes every core, and restart nothing, since it holds models.
+
+reload_units() {
+	[ ! -d /run/systemd/system ] || systemctl daemon-reload || true
+}
+
+set_up_daemon() {
+	systemd-sysusers vneuron.conf
+	reload_units
+}
+
+stop_daemons() {
+	[ ! -d /run/systemd/system ] || systemctl stop neuron-rtd.service 'neuron-rtd@*.service' || true
+}
+
+forget_daemons() {
+	rm -f /etc/systemd/system/*.wants/neuron-rtd.service \
+		/etc/systemd/system/*.wants/neuron-rtd@*.service
+	uid=$(id -u vneuron 2>/dev/null) || return 0
+	# Its embedded machine, which the next user with that number would inherit.
+	find /tmp -maxdepth 1 -name "vneuron-$uid" -user "$uid" -exec rm -rf {} +
+	userdel vneuron || true
+	groupdel vneuron 2>/dev/null || true
+}
