@@ -3,25 +3,33 @@
 # Building for arm64 on x86-64. Debian's arm64 libraries are unpacked into the cache,
 # with package lists of their own, so that this machine's dpkg gets no new architecture.
 
+# for_arm64 COMMAND...: runs it with an apt that knows only arm64's packages.
+for_arm64() (
+	local lists
+
+	lists=$(mktemp -d)
+	trap 'rm -rf "$lists"' EXIT
+	mkdir "$lists/partial"
+	export APT_CONFIG=$lists/apt.conf
+	cat >"$APT_CONFIG" <<-END
+		APT { Architecture "arm64"; Architectures { "arm64"; }; Sandbox::User "$(id -un)"; };
+		Dir { Cache "/dev/null"; State::lists "$lists/"; State::status "/dev/null"; };
+	END
+	apt-get update -qq -o APT::Get::List-Cleanup=0 >&2 ||
+		say "some package lists could not be fetched; going on with the rest"
+	package_lists_fresh=1 "$@"
+)
+
 unpack_arm64_libraries() {
-	local root=$1 staged deb apt
+	local root=$1 staged
 
 	say "unpacking Debian's arm64 libraries into $root"
 	mkdir -p "${root%/*}"
 	staged=$(mktemp -d "$root.XXXXXX")
-	mkdir -p "$staged/apt/partial"
-	apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache=/dev/null
-		-o Dir::State::lists="$staged/apt" -o Dir::State::status=/dev/null
-		-o APT::Sandbox::User="$(id -un)")
-	"${apt[@]}" update >&2 || say "some package lists could not be fetched; going on with the rest"
-	(cd "$staged" && "${apt[@]}" download check libsubunit-dev libsubunit0 libdrm-dev libdrm2 \
+	for_arm64 unpack_packages "$staged" check libsubunit-dev libsubunit0 libdrm-dev libdrm2 \
 		libkmod-dev libkmod2 liblzma-dev liblzma5 libssl-dev libssl3 libzstd-dev libzstd1 \
 		libprotobuf-c-dev libprotobuf-c1 libxxhash-dev libxxhash0 libjansson-dev libjansson4 \
-		libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 >&2)
-	for deb in "$staged"/*.deb; do
-		dpkg-deb -x "$deb" "$staged"
-	done
-	rm -r "$staged"/*.deb "$staged/apt"
+		libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 busybox-static
 
 	cat >"$staged/run" <<-END
 		#!/bin/sh
@@ -58,6 +66,17 @@ unpack_arm64_libraries() {
 # Sets arm64_root, which holds meson.ini for building and "run" for running.
 need_arm64() {
 	need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-	arm64_root=$cache/arm64
+	arm64_root=$cache/arm64-libraries
 	[[ -d $arm64_root ]] || unpack_arm64_libraries "$arm64_root"
+}
+
+# need_arm64_kernel SERIES: as need_kernel. Its kbuild is this machine's, whose tools run here.
+need_arm64_kernel() {
+	local native
+
+	need_kernel "$1"
+	native=$kernel_root
+	kernel_root=$native-arm64
+	[[ -d $kernel_root ]] || for_arm64 unpack_kernel "$1" "$kernel_root" arm64 "$native"
+	describe_kernel
 }

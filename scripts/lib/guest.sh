@@ -27,6 +27,45 @@ make_initramfs() {
 	(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$run/initramfs.cpio"
 }
 
+# Each of the two ways to boot sets $boot, which is for QEMU, and the kernel's $boot_options.
+prepare_host_view() {
+	need_kernel "${series:-6.12}"
+	need_packages busybox-static cpio
+	build_module
+	make_initramfs
+	cp "$top/scripts/lib/guest-main" "$run"
+	shares=("$top" "${shares[@]}")
+	boot=(-kernel "$kernel_root/boot/vmlinuz-$kernel_release" -initrd "$run/initramfs.cpio"
+		-virtfs "$(share_option host /),readonly=on")
+	boot_options=hugepages=128
+}
+
+prepare_system() {
+	local image
+
+	image=$(find "$system/boot" -name "vmlinuz-${series:+$series.}*" 2>/dev/null | sort -V | tail -n 1) || true
+	[[ $image ]] || die "$system/boot has no Linux${series:+ $series}; install a kernel there"
+	need_packages e2fsprogs
+	PATH=$PATH:/usr/sbin:/sbin
+	cp "$top/scripts/lib/root-main" "$run"
+	cat >"$run/vm.service" <<-END
+		[Unit]
+		After=multi-user.target
+		SuccessAction=poweroff-force
+		FailureAction=poweroff-force
+		[Service]
+		RuntimeDirectory=vm
+		RuntimeDirectoryPreserve=yes
+		ExecStart=sh -c 'mount -t 9p -o trans=virtio,version=9p2000.L run /run/vm && exec bash /run/vm/root-main'
+		StandardError=journal+console
+	END
+	quietly mke2fs -q -t ext4 -O ^has_journal -d "$system" "$run/disk" 8G
+	(cd "$run" && quietly debugfs -w -R 'write vm.service /etc/systemd/system/vm.service' disk)
+	boot=(-kernel "$image" -initrd "${image%/*}/initrd.img-${image##*/vmlinuz-}"
+		-drive "file=${run//,/,,}/disk,format=raw,if=virtio,cache=unsafe")
+	boot_options='root=/dev/vda rw fsck.mode=skip systemd.wants=vm.service systemd.show_status=error'
+}
+
 # Prints the settings that guest-main reads, quoted for bash.
 write_job() {
 	local folder
@@ -36,15 +75,15 @@ write_job() {
 	declare -p command environment folder profile shares
 }
 
-# share_folder TAG FOLDER [OPTIONS]: adds to QEMU's arguments.
-share_folder() {
-	arguments+=(-virtfs "local,mount_tag=$1,path=${2//,/,,},security_model=none,multidevs=remap${3-}")
+# share_option TAG FOLDER
+share_option() {
+	echo "local,mount_tag=$1,path=${2//,/,,},security_model=none,multidevs=remap"
 }
 
 # start_guest [QEMU ARGUMENT]...
 start_guest() {
 	local index arguments=(-nodefaults -no-user-config -display none -nic none -no-reboot -smp 2 -m 3G)
-	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic hugepages=128 slub_debug=FZP,kmalloc-*"
+	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic slub_debug=FZP,kmalloc-* $boot_options"
 
 	# Nested in some hosts, /dev/kvm opens without these flags, and then the guest hangs.
 	if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
@@ -52,17 +91,14 @@ start_guest() {
 	else
 		arguments+=(-accel 'tcg,thread=multi' -cpu max)
 	fi
-	share_folder host / ,readonly=on
-	share_folder run "$run"
+	arguments+=(-virtfs "$(share_option run "$run")")
 	for index in "${!shares[@]}"; do
-		share_folder "share$index" "${shares[index]}"
+		arguments+=(-virtfs "$(share_option "share$index" "${shares[index]}")")
 	done
 
-	cp "$top/scripts/lib/guest-main" "$run"
 	touch "$run"/{stdout,stderr,console}
 	# The rest only saves time: a busy host fails the timer check, and self-tests are slow.
-	qemu-system-x86_64 "${arguments[@]}" -serial "file:$run/console" "$@" \
-		-kernel "$kernel_root/boot/vmlinuz-$kernel_release" -initrd "$run/initramfs.cpio" \
+	qemu-system-x86_64 "${arguments[@]}" -serial "file:$run/console" "${boot[@]}" "$@" \
 		-append "$options no_timer_check mitigations=off cryptomgr.notests" <&0 2>"$run/qemu" &
 	qemu=$!
 }

@@ -3,24 +3,25 @@
 # Debian's kernels for the guest. They are unpacked into the cache and not
 # installed, which would change how this machine boots.
 
-# Prints the release, such as 6.1.0-40-amd64, that Debian now ships in a series.
+# debian_kernel_release SERIES FLAVOUR: prints the one that Debian now ships, as 6.1.0-40-amd64.
 debian_kernel_release() {
 	local metapackage
 
 	case $1 in
-	6.1) metapackage=linux-headers-amd64 ;;
-	6.12) metapackage=linux-headers-6.12-amd64 ;;
+	6.1) metapackage=linux-headers-$2 ;;
+	6.12) metapackage=linux-headers-6.12-$2 ;;
 	esac
 	apt-cache depends "$metapackage" 2>/dev/null |
 		sed -n "s/^ *Depends: linux-headers-\(${1/./\\.}\..*\)/\1/p"
 }
 
+# unpack_kernel SERIES FOLDER FLAVOUR [FOLDER WHOSE KBUILD TO USE]
 unpack_kernel() {
-	local series=$1 root=$2 release staged packages
+	local series=$1 root=$2 flavour=$3 native=${4-} kbuild release staged packages
 
 	command -v apt-get >/dev/null || die "the guest's kernels come from Debian 12, and there is no apt here"
 	refresh_package_lists
-	release=$(debian_kernel_release "$series") || true
+	release=$(debian_kernel_release "$series" "$flavour") || true
 	[[ $release ]] || die "apt has no Linux $series. The guest needs the package lists of Debian 12 on x86-64"
 	mapfile -t packages < <(apt-cache depends "linux-headers-$release" |
 		sed -n 's/^ *Depends: \(linux-headers-.*-common\|linux-kbuild-.*\)/\1/p')
@@ -31,6 +32,9 @@ unpack_kernel() {
 	chmod 755 "$staged"
 	unpack_packages "$staged" "linux-image-$release" "linux-headers-$release" "${packages[@]}"
 	sed -i "s|/usr/src/|$root/usr/src/|" "$staged/usr/src/linux-headers-$release/Makefile"
+	for kbuild in "$staged"/usr/lib/linux-kbuild-*; do
+		[[ -z $native ]] || { rm -r "$kbuild" && ln -s "$native"/usr/lib/linux-kbuild-* "$kbuild"; }
+	done
 	# Without this, kbuild does not look for pahole to add type information.
 	rm -f "$staged/usr/src/linux-headers-$release/vmlinux"
 	PATH=$PATH:/usr/sbin:/sbin depmod -b "$staged" "$release"
@@ -44,7 +48,11 @@ need_kernel() {
 	[[ $1 == 6.1 || $1 == 6.12 ]] || die "unknown kernel '$1'; choose 6.1 or 6.12"
 	need_packages gcc-12 make kmod libelf1 xz-utils
 	kernel_root=$cache/kernels/$1
-	[[ -d $kernel_root ]] || unpack_kernel "$1" "$kernel_root"
+	[[ -d $kernel_root ]] || unpack_kernel "$1" "$kernel_root" amd64
+	describe_kernel
+}
+
+describe_kernel() {
 	kernel_release=$(<"$kernel_root/release")
 	kernel_headers=$kernel_root/usr/src/linux-headers-$kernel_release
 }
