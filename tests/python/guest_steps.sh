@@ -5,15 +5,11 @@
 # What test_guest.py does within one boot. It judges nothing: each step leaves its
 # output and status in FOLDER, which holds the models and their arguments.
 set -u
+# shellcheck source=tests/python/record.sh
+. "$(dirname "$0")/record.sh"
 cd "$1" || exit
 suites=$2
 shopt -s nullglob
-
-# step NAME COMMAND...
-step() {
-	"${@:2}" >"$1.stdout" 2>"$1.stderr"
-	echo $? >"$1.status"
-}
 
 free_hugepages() {
 	grep HugePages_Free /proc/meminfo

@@ -14,7 +14,13 @@ BUILD = Path(os.environ.get("VNEURON_TEST_BUILD", TOP / "build"))
 PLAIN = BUILD / "test"
 SANITIZED = BUILD / "sanitize"
 PREFIX = BUILD / "prefix"
+ARM64 = BUILD / "arm64"
+CACHE = Path(
+    os.environ.get("VNEURON_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "vneuron")
+)
 
+VERSION = (TOP / "VERSION").read_text().strip()
 VNEURON = PREFIX / "bin/vneuron"
 DEMO_MODEL = TOP / "userspace/examples/fashion.onnx"
 
@@ -39,6 +45,31 @@ def run(*command, check=True, env=None, timeout=600, **options):
     if check:
         assert result.returncode == 0, f"exit {result.returncode}\n{result.stdout}{result.stderr}"
     return result
+
+
+def library(script, *arguments):
+    """Runs bash with the functions of scripts/lib, and gives what it prints."""
+    prelude = (
+        "set -euo pipefail; for l in common kernel arm64 portable; do . scripts/lib/$l.sh; done\n"
+    )
+    command = ["bash", "-c", prelude + script, "test", *arguments]
+    return run(*command, cwd=TOP, timeout=3600).stdout.strip()
+
+
+def need_packages(*packages):
+    library('need_packages "$@"', *packages)
+
+
+def build_for_arm64(*targets):
+    """Builds them under ARM64, and gives the folder of arm64's libraries."""
+    script = """
+        need_arm64
+        [[ -f $1/build.ninja ]] || meson setup "$1" --cross-file "$arm64_root/meson.ini" \\
+            -Dtests=true -Dwerror=true -Dmonitors=false -Ddaemon=false >&2
+        ninja -C "$@" >&2
+        echo "$arm64_root"
+    """
+    return Path(library(script, ARM64, *targets))
 
 
 def fetch_model(name):

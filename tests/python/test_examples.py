@@ -9,7 +9,7 @@ import nbclient
 import nbformat
 import pytest
 
-from support import TOP, fetch_model, run
+from support import CACHE, TOP, fetch_model, library, need_packages, run
 
 EXAMPLES = TOP / "userspace/examples"
 
@@ -20,7 +20,7 @@ def settings(site, tmp_path):
 
 
 def test_training_reaches_85_percent(settings, tmp_path):
-    run("bash", "-c", ". scripts/lib/common.sh && need_packages dataset-fashion-mnist", cwd=TOP)
+    need_packages("dataset-fashion-mnist")
     shutil.copy(EXAMPLES / "train.py", tmp_path)
     report = run(sys.executable, "train.py", cwd=tmp_path, env=settings).stdout
     print(report)
@@ -50,10 +50,8 @@ def test_the_notebook(settings, tmp_path, monkeypatch):
 
 @pytest.mark.full
 def test_the_exports_from_pytorch(settings, tmp_path):
-    script = ". scripts/lib/common.sh; need_venv torch scripts/models/requirements.txt; echo $cache"
-    python = (
-        run("bash", "-c", script, cwd=TOP, timeout=3600).stdout.strip() + "/venv-torch/bin/python"
-    )
+    library("need_venv torch scripts/models/requirements.txt")
+    python = CACHE / "venv-torch/bin/python"
     blocks = re.findall(r"```python\n(.*?)```", (TOP / "docs/pytorch.md").read_text(), re.S)
     assert len(blocks) == 3
     for block in blocks:

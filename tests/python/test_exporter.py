@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from support import DEMO_MODEL, PLAIN, PREFIX, TOP, run
+from support import DEMO_MODEL, PLAIN, PREFIX, library, run
 from tools import (
     HOSTILE,
     HOSTILE_AS_TEXT,
@@ -43,8 +43,7 @@ AWS_NAMES = {
 
 @pytest.fixture(scope="session")
 def debian_bin():
-    script = "set -euo pipefail; . scripts/lib/common.sh; unpacked prometheus"
-    return Path(run("bash", "-c", script, "test", cwd=TOP).stdout.strip(), "usr/bin")
+    return Path(library("unpacked prometheus"), "usr/bin")
 
 
 @contextmanager

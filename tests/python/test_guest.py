@@ -16,6 +16,7 @@ import pytest
 from onnx import save
 
 from graphs import Graph, describe
+from record import Record
 from support import DEMO_MODEL, PLAIN, PREFIX, TOP, VNEURON, fetch_model, run
 from tools import assert_tools_agree, device_memory_of, everything_each, findings
 
@@ -101,27 +102,8 @@ def material(tmp_path_factory):
 
 
 @dataclass
-class Guest:
+class Guest(Record):
     kernel: str
-    folder: Path
-
-    def outcome(self, step):
-        status, stdout, stderr = (
-            (self.folder / f"{step}.{part}").read_text() for part in ("status", "stdout", "stderr")
-        )
-        return int(status), stdout, stderr
-
-    def output(self, step):
-        """All that a step printed, which must have succeeded."""
-        status, stdout, stderr = self.outcome(step)
-        assert status == 0, f"{step}: exit {status}\n{stdout}{stderr}"
-        return stdout + stderr
-
-    def complaint(self, step):
-        """The message of a step that must have failed."""
-        status, stdout, stderr = self.outcome(step)
-        assert status != 0, f"{step} succeeded\n{stdout}{stderr}"
-        return stderr
 
     def tree(self, step):
         """The mode and the text of each file in a device's sysfs tree."""
@@ -140,7 +122,7 @@ def guest(request, material, tmp_path_factory):
         env={"PATH": f"{VNEURON.parent}:{os.environ['PATH']}:/usr/sbin:/sbin"},
         timeout=1800,
     )
-    return Guest(request.param, folder)
+    return Guest(folder, request.param)
 
 
 def assert_ran_in_hugepages(report, inputs, output):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import PREFIX, TOP, VNEURON, run
+from support import PREFIX, VERSION, VNEURON, run
 
 PROGRAMS = ["neuron-cli", "neuron-ls", "neuron-monitor", "neuron-rtd", "neuron-top", "vneuron"]
 CLI_SUBCOMMANDS = [
@@ -49,7 +49,7 @@ def test_command(command):
     text = run(*installed(command), "--help").stdout
     assert re.match(f"Usage: {command}.*\nExample: .*{command.split()[0]}", text, re.DOTALL)
     version = run(*installed(command), "--version").stdout
-    assert (TOP / "VERSION").read_text().strip() in version.split()
+    assert VERSION in version.split()
 
     options = set(re.findall(r"^  (?:-\w, )?(--[a-z-]+)", text, re.MULTILINE))
     assert options | {"--help", "--version"} <= set(completions(f"{command} --"))

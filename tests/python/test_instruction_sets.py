@@ -2,37 +2,24 @@
 """NEON under qemu-user, and that every SIMD instruction set gives the same bytes."""
 
 import re
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from graphs import check
-from support import BUILD, TOP, VNEURON, run
+from support import ARM64, VNEURON, build_for_arm64, run
 
 pytestmark = pytest.mark.full
 
-ARM64 = BUILD / "arm64"
 SUITES = ["convert", "elementwise", "pool", "product", "rows", "winograd", "worker"]
 
 
 @pytest.fixture(scope="session")
 def emulator():
-    """Builds the project for arm64, and gives the command that runs its programs."""
-    script = """
-        set -euo pipefail
-        . scripts/lib/common.sh
-        . scripts/lib/arm64.sh
-        need_arm64
-        meson setup "$1" --cross-file "$arm64_root/meson.ini" \\
-            -Dtests=true -Dwerror=true -Dmonitors=false -Ddaemon=false >&2
-        ninja -C "$@" >&2
-        echo "$arm64_root/run"
-    """
-    shutil.rmtree(ARM64, ignore_errors=True)
-    targets = ["userspace/tools/vneuron", *(f"tests/unit/test_{name}" for name in SUITES)]
-    return Path(run("bash", "-c", script, "test", ARM64, *targets, cwd=TOP).stdout.strip())
+    return (
+        build_for_arm64("userspace/tools/vneuron", *(f"tests/unit/test_{s}" for s in SUITES))
+        / "run"
+    )
 
 
 @pytest.mark.parametrize("suite", SUITES)

@@ -10,10 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, PLAIN, TOP, run
+from support import BUILD, PLAIN, TOP, library, run
 
 CPUS = len(os.sched_getaffinity(0))
-EMBEDDED_ONLY = {"driver/chip/kernels/avx512.c", "driver/chip/kernels/neon.c"}
+NOT_IN_THE_X86_MODULE = {
+    "driver/chip/kernels/avx512.c",
+    "driver/chip/kernels/neon.c",
+    "driver/fpu_arm64.c",
+    "driver/probes.c",
+}
 
 
 def sources(*patterns):
@@ -59,7 +64,7 @@ def test_clang_tidy():
 
 
 def test_shellcheck():
-    files = sorted({*sources("*.sh"), *scripts_for(rb"(ba)?sh")})
+    files = sorted({*sources("*.sh", "dkms.conf"), *scripts_for(rb"(ba)?sh")})
     assert "scripts/test" in files
     run("shellcheck", "--external-sources", *files, cwd=TOP)
 
@@ -79,14 +84,7 @@ def test_mypy():
 
 
 def kernel_headers(series):
-    script = """
-        set -euo pipefail
-        . scripts/lib/common.sh
-        . scripts/lib/kernel.sh
-        need_kernel "$1"
-        echo "$kernel_headers"
-    """
-    return Path(run("bash", "-c", script, "lint", series, cwd=TOP).stdout.strip())
+    return Path(library('need_kernel "$1" && echo "$kernel_headers"', series))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
@@ -101,4 +99,4 @@ def test_module_builds_without_warnings(series, tmp_path):
     assert result.stderr == ""
 
     checked = set(re.findall(r"^\s*CHECK\s.*?/(driver/\S+\.c)$", result.stdout, re.MULTILINE))
-    assert checked == set(sources("driver/*.c")) - EMBEDDED_ONLY
+    assert checked == set(sources("driver/*.c")) - NOT_IN_THE_X86_MODULE

@@ -19,7 +19,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.helper import make_node
 
 from command import port, save_model
-from support import TOP, run
+from support import TOP, VERSION, run
 from tools import eventually
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -80,7 +80,7 @@ def test_the_wheel_brings_its_own_libraries_and_commands(vneuron, site):
             line.split(".")[0].strip() for line in lines if "=>" in line and str(site) not in line
         }
         assert foreign <= {"libc", "libm", "libz"}
-    assert vneuron.__version__ == (TOP / "VERSION").read_text().strip()
+    assert vneuron.__version__ == VERSION
     assert (vneuron.PREFIX / "py.typed").exists()
 
 

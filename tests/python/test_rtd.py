@@ -16,7 +16,7 @@ import daemon as d
 import nrt
 from daemon import ADDRESS, DOUBLE, NEGATIVE, X, assert_refused, assert_works, infer, outputs, post
 from rtd import Client, inline, methods, shared, shared_object
-from support import DEMO_MODEL, PREFIX, TOP, VNEURON, run
+from support import DEMO_MODEL, PREFIX, VERSION, VNEURON, run
 from tools import eventually
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -348,5 +348,5 @@ def test_counters_count_and_what_silicon_has_is_unset(client, vneff):
     assert client.must("get_hw_counters", bdf="0000:00:1d.0").counters.device_index == 1
     assert client.must("get_hw_counters", device_id=3).counters.bdf == "0000:00:1f.0"
     version = client.call("get_version").runtime_version
-    assert version.full_version == (TOP / "VERSION").read_text().strip()
+    assert version.full_version == VERSION
     assert version.full_version.startswith(f"{version.major_num}.{version.minor_num}.")

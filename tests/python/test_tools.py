@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from command import refused
-from support import TOP, run
+from support import TOP, VERSION, run
 from test_device import PROFILES
 from tools import (
     HOSTILE,
@@ -36,7 +36,6 @@ from tools import (
 
 pytestmark = pytest.mark.usefixtures("fleet")
 
-VERSION = (TOP / "VERSION").read_text().strip()
 
 IDLE_TABLE = """\
 +--------+--------+----------+--------+-----------+--------------+----------+------+

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: MIT
+"""The ways in that need no package manager: the tarball, the wheel and make install."""
+
+import shutil
+import tarfile
+
+import pytest
+
+from releases import BUILD_CLASSIFY, RUN_DEMO, assert_demo_is_right, package
+from roots import Root
+from support import PREFIX, library, run
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture(scope="module")
+def tarball(clone, tmp_path_factory):
+    return package(clone, "tarball", tmp_path_factory.mktemp("tarball"))[0]
+
+
+def test_the_check_of_symbol_versions_can_fail():
+    with pytest.raises(AssertionError, match=r"needs glibc 2\.3"):
+        library('check_glibc "$1"', PREFIX)
+
+
+def test_the_tarball_runs_from_anywhere_on_debian_11(tarball, demo_data, tmp_path):
+    with Root("oldstable", tmp_path / "root") as root:
+        root.put(tarball, "root")
+        root.put(demo_data, "home")
+        root.install("gcc", "libc6-dev", "pkg-config", "tmux")
+        enter = """
+            export PATH=/srv/moved/bin:$PATH PKG_CONFIG_PATH=/srv/moved/lib/pkgconfig
+            cd /home/demo
+        """
+        root.sh("tar -xf /root/*.tar.gz -C /srv && mv /srv/vneuron-* /srv/moved")
+        root.sh(enter + RUN_DEMO)
+        assert_demo_is_right(root / "home/demo/y.npy", demo_data)
+        root.sh(enter + BUILD_CLASSIFY, "-Wl,-rpath,/srv/moved/lib")
+        root.sh(enter + "vneuron doctor; for p in /srv/moved/bin/*; do $p --version; done")
+        root.sh(f"""{enter}
+            mount -t devpts -o ptmxmode=666 devpts /dev/pts && tmux new-session -d neuron-top
+            timeout 60 sh -c 'until tmux capture-pane -p | grep inf1.xlarge; do sleep 0.1; done'
+        """)
+
+
+def test_the_tarball_runs_on_glibc_2_28_itself(tarball, demo_data, tmp_path):
+    libraries = library("use_portable_toolchain; echo $toolchain/*/sysroot/lib64").split()[0]
+    assert "version 2.28" in run(f"{libraries}/ld-2.28.so", f"{libraries}/libc.so.6").stdout
+    with tarfile.open(tarball) as archive:
+        archive.extractall(tmp_path)
+    loader = [f"{libraries}/ld-2.28.so", "--inhibit-cache", "--library-path", libraries]
+    folder = shutil.copytree(demo_data, tmp_path / "demo")
+    (tool,) = tmp_path.glob("vneuron-*/bin/vneuron")
+    run(*loader, tool, *RUN_DEMO.split()[1:], cwd=folder)
+    assert_demo_is_right(folder / "y.npy", demo_data)
+
+
+def test_the_wheel_is_for_glibc_2_28(clone, demo_data, tmp_path):
+    wheel = run(clone / "scripts/wheel", tmp_path).stdout.strip()
+    assert "manylinux_2_28_x86_64" in wheel
+    with Root("oldstable", tmp_path / "root") as root:
+        root.put(demo_data, "home")
+        # Its Python is too old for the package, but not its libraries for the package's.
+        run("python3", "-m", "zipfile", "-e", wheel, root / "srv")
+        library('check_glibc "$1"', root / "srv")
+        root.sh(f"chmod +x /srv/vneuron/bin/*; cd /home/demo; /srv/vneuron/bin/{RUN_DEMO}")
+        assert_demo_is_right(root / "home/demo/y.npy", demo_data)
+
+
+def test_make_install_from_a_clone_outlives_the_clone(clone, demo_data, tmp_path):
+    tree, prefix = tmp_path / "tree", tmp_path / "prefix"
+    run("git", "clone", f"file://{clone}", tree)
+    run("make", "install", f"PREFIX={prefix}", cwd=tree)
+    shutil.rmtree(tree)
+    folder = shutil.copytree(demo_data, tmp_path / "demo")
+    enter = f"export PATH={prefix}/bin:$PATH PKG_CONFIG_PATH={prefix}/lib/pkgconfig\n"
+    script = enter + RUN_DEMO + BUILD_CLASSIFY
+    run("bash", "-euc", script, "bash", f"-Wl,-rpath,{prefix}/lib", cwd=folder)
+    assert_demo_is_right(folder / "y.npy", demo_data)
