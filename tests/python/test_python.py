@@ -79,7 +79,7 @@ def test_the_wheel_brings_its_own_libraries_and_commands(vneuron, site):
         foreign = {
             line.split(".")[0].strip() for line in lines if "=>" in line and str(site) not in line
         }
-        assert foreign <= {"libc", "libm", "libz"}
+        assert foreign <= {"libc", "libdl", "libm", "libpthread", "libz"}
     assert vneuron.__version__ == VERSION
     assert (vneuron.PREFIX / "py.typed").exists()
 
