@@ -17,7 +17,7 @@ $(user)/build.ninja:
 	meson setup $(user)
 
 install: $(user)/build.ninja
-	meson configure $(user) --prefix "$(abspath $(PREFIX))"
+	meson configure $(user) --prefix "$$(realpath -ms -- "$(PREFIX)")"
 	meson install -C $(user)
 
 # For a module that DKMS has built: its udev rule, its loading at boot, and locked memory.

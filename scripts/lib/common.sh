@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # What every script needs: where things are, and installing what is missing.
 
-top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+top=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 cache=${VNEURON_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vneuron}
 
 # Left alone, these libraries report their use to their makers.
