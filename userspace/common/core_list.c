@@ -42,8 +42,9 @@ static bool scan_id(const char **text, u64 *id)
 	return digits;
 }
 
-/* Points @named_by at @token for each core that it names. */
-static int read_token(const char *token, unsigned int total, const char **named_by)
+/* Points @named_by at @token for each id that it names. @kind is what they are the ids of. */
+static int read_token(const char *token, const char *kind, unsigned int total,
+		      const char **named_by)
 {
 	const char *rest = token;
 	u64 first, last;
@@ -58,10 +59,11 @@ static int read_token(const char *token, unsigned int total, const char **named_
 		valid = scan_id(&rest, &last);
 	}
 	if (!valid || (*rest && *rest != ','))
-		return refuse(token, "is neither a core nor a range; write them like 0,1 or 0-3");
+		return refuse(token, "is neither a %s nor a range; write them like 0,1 or 0-3",
+			      kind);
 	if (max(first, last) >= total)
-		return refuse(token, "names a core that is not there; this process sees 0 to %d",
-			      (int)total - 1);
+		return refuse(token, "names a %s that is not there; this process sees 0 to %d",
+			      kind, (int)total - 1);
 	if (first > last)
 		return refuse(token, "is a reversed range; write %llu-%llu", last, first);
 	for (u64 id = first; id <= last; id++)
@@ -69,7 +71,8 @@ static int read_token(const char *token, unsigned int total, const char **named_
 	return 0;
 }
 
-int vn_parse_cores(const char *text, unsigned int total, bool allow_gaps, struct vn_core_list *list)
+static int parse(const char *text, const char *kind, unsigned int total, bool allow_gaps,
+		 struct vn_core_list *list)
 {
 	const char *named_by[VN_MAX_LISTED_CORES] = {};
 
@@ -78,7 +81,7 @@ int vn_parse_cores(const char *text, unsigned int total, bool allow_gaps, struct
 	if (!*skip_blanks(text))
 		return 0;
 	do {
-		int err = read_token(skip_blanks(text), total, named_by);
+		int err = read_token(skip_blanks(text), kind, total, named_by);
 
 		if (err)
 			return err;
@@ -96,6 +99,21 @@ int vn_parse_cores(const char *text, unsigned int total, bool allow_gaps, struct
 				list->ids[list->count - 1]);
 		list->ids[list->count++] = id;
 	}
+	return 0;
+}
+
+int vn_parse_cores(const char *text, unsigned int total, bool allow_gaps, struct vn_core_list *list)
+{
+	return parse(text, "core", total, allow_gaps, list);
+}
+
+int vn_parse_devices(const char *text, unsigned int total, struct vn_core_list *list)
+{
+	if (strcasecmp(text, "all") != 0)
+		return parse(text, "device", total, true, list);
+	for (list->count = 0; list->count < min_t(unsigned int, total, VN_MAX_LISTED_CORES);
+	     list->count++)
+		list->ids[list->count] = list->count;
 	return 0;
 }
 

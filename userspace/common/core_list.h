@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The grammar of NEURON_RT_VISIBLE_CORES. */
+/* The grammar of NEURON_RT_VISIBLE_CORES and AWS_NEURON_VISIBLE_DEVICES. */
 #ifndef VN_CORE_LIST_H
 #define VN_CORE_LIST_H
 
@@ -22,6 +22,8 @@ struct vn_core_list {
  */
 int vn_parse_cores(const char *text, unsigned int total, bool allow_gaps,
 		   struct vn_core_list *list);
+/* The same with gaps allowed, or else "all" in either case. */
+int vn_parse_devices(const char *text, unsigned int total, struct vn_core_list *list);
 /* Returns 1 and the list if the variable is set, 0 if it is not, or -EINVAL. */
 int vn_read_visible_cores(unsigned int total, struct vn_core_list *list);
 

@@ -140,6 +140,8 @@ int vn_explain_no_nodes(void)
 		return vn_fail(
 			-ENODEV,
 			"the vneuron module is not loaded; run 'sudo vneuron load'" OR_EMBEDDED);
-	return vn_fail(-ENODEV, "the vneuron module is loaded, but /dev holds none of its nodes; "
-				"give this container a device with --device" OR_EMBEDDED);
+	return vn_fail(-ENODEV,
+		       "this container was given no Neuron device: the module is loaded, but "
+		       "/dev holds none of its nodes; start it with '--device /dev/neuron0' or "
+		       "AWS_NEURON_VISIBLE_DEVICES" OR_EMBEDDED);
 }
