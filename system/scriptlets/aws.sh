@@ -5,7 +5,7 @@ aws=/opt/aws/neuron
 
 # Both package managers would overwrite a file that no package owns.
 refuse_to_overwrite() {
-	for path in "$aws"/bin/neuron-* "$aws"/lib/libnrt.so* "$aws"/include/nrt; do
+	for path in "$aws"/bin/neuron-* "$aws"/bin/oci_neuron_* "$aws"/lib/libnrt.so* "$aws"/include/nrt; do
 		[ -e "$path" ] || [ -L "$path" ] || continue
 		case $path in *.json) continue ;; esac
 		echo "vneuron-aws-compat: $path belongs to another Neuron installation;" \

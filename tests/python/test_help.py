@@ -7,13 +7,21 @@ import pytest
 
 from support import PREFIX, VERSION, VNEURON, run
 
-PROGRAMS = ["neuron-cli", "neuron-ls", "neuron-monitor", "neuron-rtd", "neuron-top", "vneuron"]
+PROGRAMS = [
+    "neuron-cli",
+    "neuron-ls",
+    "neuron-monitor",
+    "neuron-rtd",
+    "neuron-top",
+    "vneuron",
+    "vneuron-runc",
+]
 CLI_SUBCOMMANDS = [
     *("create-ncg", "destroy-ncg", "infer", "list-model", "list-ncg"),
     *("load", "reset", "start", "stop", "unload"),
 ]
 SUBCOMMANDS = [
-    *("bench", "compile", "doctor", "fault", "inspect", "load", "plug"),
+    *("bench", "compile", "doctor", "fault", "generate", "inspect", "load", "plug"),
     *("reset", "run", "status", "unload", "unplug", "watch"),
 ]
 COMMANDS = PROGRAMS + [f"vneuron {name}" for name in SUBCOMMANDS]

@@ -19,10 +19,12 @@ _vneuron() {
 		words='add list clear'
 	elif [[ ${command[1]-} == fault && $3 == add ]]; then
 		words=$("${command[@]}" --help | sed -n 's/^  \([a-z][a-z-]*\)  .*/\1/p')
+	elif [[ ${command[1]-} == generate ]] && ((COMP_CWORD == 2)); then
+		words='cdi slurm'
 	elif [[ $3 == --precision ]]; then
 		words='fp32 bf16 fp16'
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word" | sort -u)
 }
 
-complete -o default -F _vneuron vneuron neuron-cli neuron-ls neuron-monitor neuron-rtd neuron-top
+complete -o default -F _vneuron vneuron vneuron-runc neuron-{cli,ls,monitor,rtd,top}

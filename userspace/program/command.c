@@ -38,6 +38,17 @@ int no_operands(int argc, char **argv)
 	return optind < argc ? usage_error("'%s' is not an option", argv[optind]) : 0;
 }
 
+int no_such_action(const char *command, const char *word, const char *actions)
+{
+	if (!strcmp(word, "--help") || !strcmp(word, "-h"))
+		return -EHELP;
+	if (!strcmp(word, "--version"))
+		return -EVERSION;
+	if (*word)
+		return usage_error("'%s' is followed by %s, not '%s'", command, actions, word);
+	return usage_error("say what to do: %s", actions);
+}
+
 int parse_count(const char *option, const char *text, u64 low, u64 high, u64 *value)
 {
 	if (vn_parse_number(text, high, value) && *value >= low)

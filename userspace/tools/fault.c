@@ -77,13 +77,7 @@ static int fault(int argc, char **argv)
 		return list(argc - 1, argv + 1);
 	if (!strcmp(action, "clear"))
 		return clear(argc - 1, argv + 1);
-	if (!strcmp(action, "--help") || !strcmp(action, "-h"))
-		return -EHELP;
-	if (argc > 1 && !strcmp(argv[1], "--version"))
-		return -EVERSION;
-	if (*action)
-		return usage_error("'fault' is followed by add, list or clear, not '%s'", action);
-	return usage_error("say what to do: add, list or clear");
+	return no_such_action("fault", action, "add, list or clear");
 }
 
 const struct command fault_command = {

@@ -13,19 +13,29 @@ model_files = declare_dependency(
     'source.c',
     dependencies: model_file_dependencies))
 
+container = static_library('container', 'container/payload.c', 'host_nodes.c',
+  dependencies: program)
+
 libkmod = [dependency('libkmod').partial_dependency(compile_args: true), cc.find_library('dl')]
 
 programs += {
   'vneuron': {
     'summary': 'compile and run ONNX models on a virtual Inferentia',
-    'subcommands': ['bench', 'compile', 'doctor', 'fault', 'inspect', 'load', 'plug', 'reset',
-                    'run', 'status', 'unload', 'unplug', 'watch'],
+    'subcommands': ['bench', 'compile', 'doctor', 'fault', 'generate', 'inspect', 'load', 'plug',
+                    'reset', 'run', 'status', 'unload', 'unplug', 'watch'],
     'executable': executable('vneuron',
       'bench.c', 'compile.c', 'doctor/access.c', 'doctor/inference.c', 'doctor/main.c',
       'doctor/module.c', 'doctor/runtime.c', 'fault.c', 'fault_add.c', 'fault_list.c',
+      'generate/cdi.c', 'generate/main.c', 'generate/slurm.c', 'generate/slurm_files.c',
       'inference.c', 'inspect.c', 'interface.c', 'kmod.c', 'main.c', 'module.c', 'plug.c',
       'reset.c', 'run.c', 'status.c', 'target.c', 'watch.c',
-      dependencies: [view, model_files, libkmod], kwargs: installed),
+      dependencies: [view, model_files, libkmod], link_with: container, kwargs: installed),
+  },
+  'vneuron-runc': {
+    'summary': 'give containers the devices in AWS_NEURON_VISIBLE_DEVICES',
+    'executable': executable('vneuron-runc',
+      'container/bundle.c', 'container/runc.c', 'container/wide_json.c',
+      dependencies: program, link_with: container, kwargs: installed),
   },
   'neuron-ls': {
     'summary': 'list the virtual Neuron devices',

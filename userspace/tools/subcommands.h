@@ -18,5 +18,6 @@ extern const struct command plug_command;
 extern const struct command status_command;
 extern const struct command watch_command;
 extern const struct command doctor_command;
+extern const struct command generate_command;
 
 #endif
