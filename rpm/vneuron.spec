@@ -172,7 +172,8 @@ reload_units
 %{_libdir}/*.so.1
 
 %files devel
-%doc userspace/examples/*.c userspace/examples/fashion.onnx
+%doc userspace/examples/*.c userspace/examples/*.py userspace/examples/fashion.onnx
+%doc userspace/examples/job.sbatch userspace/examples/parallelcluster.yaml
 %{_includedir}/*
 %{_libdir}/*.so
 %{_libdir}/pkgconfig/*.pc

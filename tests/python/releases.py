@@ -14,7 +14,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from support import DEMO_MODEL, TOP, VERSION, need_packages, run
+from support import DEMO_MODEL, TOP, VERSION, VNEURON, need_packages, run
 
 NEXT = VERSION + ".1"
 INSTALL = TOP / "scripts/install"
@@ -119,6 +119,8 @@ def demo_data(tmp_path_factory):
     expected = session.run(None, {"image": pixels})[0]
     np.save(folder / "x.npy", pixels)
     np.save(folder / "expected.npy", expected)
+    pixels[0].tofile(folder / "one.raw")
+    run(VNEURON, "compile", DEMO_MODEL, "-o", folder / "one.vneff", "--dim", "batch=1")
     (folder / "score").write_text(f"({(expected.argmax(1) == labels).sum()} of 50)")
     return folder
 
