@@ -4,3 +4,5 @@ test('nrt', executable('test-nrt',
     'test_model.c', 'test_profile.c', 'test_runtime.c', 'test_settings.c', 'test_tensor.c',
     dependencies: [check, libnrt, libvneuron, model_format, threads]),
   is_parallel: false, timeout: 600)
+
+executable('each_core', 'each_core.c', dependencies: [common, libnrt])
