@@ -16,8 +16,12 @@ SYSTEMS = {
     "oldstable": ["--include=python3-pip", "bullseye"],
     "unstable": [f"--include={SERVER},linux-image-amd64,linux-headers-amd64,dkms", "unstable"],
 }
+# Emulated, depmod would take minutes over drivers that no guest has a use for.
+UNUSED = """sound drivers/net drivers/media drivers/scsi drivers/iio drivers/usb drivers/infiniband
+    drivers/staging drivers/hwmon drivers/input drivers/hid drivers/comedi drivers/gpu/drm/*"""
 OPTIONS = [
     "--variant=apt",
+    *(f"--dpkgopt=path-exclude=*/lib/modules/*/kernel/{folder}/*" for folder in UNUSED.split()),
     # A mirror may be a snapshot, older than its indexes allow. Signatures are still checked.
     '--aptopt=Acquire::Check-Valid-Until "false"',
     '--setup-hook=mkdir -p "$1/etc/initramfs-tools/conf.d"',
