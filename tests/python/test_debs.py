@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pages import blocks
 from releases import (
     BUILD_CLASSIFY,
     INSTALL,
@@ -22,13 +23,12 @@ from tools import findings
 
 pytestmark = pytest.mark.full
 
-ADD_REPOSITORY = """
-    /usr/lib/apt/apt-helper download-file "$1/vneuron.asc" /etc/apt/keyrings/vneuron.asc
-    echo "deb [signed-by=/etc/apt/keyrings/vneuron.asc] $1/apt ./" \\
-        >/etc/apt/sources.list.d/vneuron.list
+ADD_SOURCE, INSTALL_PACKAGES = blocks("install.md", heading="Packages")
+ADD_REPOSITORY = f"""
+    url=$1
+    {ADD_SOURCE}
     printf 'Package: *neuron*\\nPin: version %s\\nPin-Priority: 1001\\n' "$2" \\
         >/etc/apt/preferences.d/vneuron
-    apt-get update --error-on=any
 """
 PURGE = "apt-get purge -y 'libvneuron*' 'vneuron-*' python3-vneuron"
 # Enough images for their tensor to pass the usual limit of 8 MiB.
@@ -114,7 +114,7 @@ def test_removal_leaves_no_bin_folder_and_loses_no_file(container):
 def server(url, demo_data, tmp_path_factory):
     with Root("server", tmp_path_factory.mktemp("server") / "root") as root:
         root.sh(ADD_REPOSITORY, url, VERSION)
-        root.sh("apt-get install -y aws-neuron-runtime aws-neuron-tools vneuron-dkms")
+        root.sh(INSTALL_PACKAGES)
         root.put(INSTALL, "root")
         options = ["--version", VERSION, "--profile", "inf1.6xlarge", "--hugepages", "600"]
         root.sh('/root/install --repository "$@"', url, *options)

@@ -38,7 +38,9 @@ def test_the_tarball_runs_from_anywhere_on_debian_11(tarball, demo_data, tmp_pat
         root.sh(enter + BUILD_CLASSIFY, "-Wl,-rpath,/srv/moved/lib")
         root.sh(enter + "vneuron doctor; for p in /srv/moved/bin/*; do $p --version; done")
         root.sh(f"""{enter}
-            mount -t devpts -o ptmxmode=666 devpts /dev/pts && tmux new-session -d neuron-top
+            mkdir -p /dev/pts
+            mount -t devpts -o ptmxmode=666 devpts /dev/pts
+            tmux new-session -d neuron-top
             timeout 60 sh -c 'until tmux capture-pane -p | grep inf1.xlarge; do sleep 0.1; done'
         """)
 
@@ -70,6 +72,9 @@ def test_the_wheel_is_for_glibc_2_28(clone, demo_data, tmp_path):
 def test_make_install_from_a_clone_outlives_the_clone(clone, demo_data, tmp_path):
     tree, prefix = tmp_path / "tree", tmp_path / "prefix"
     run("git", "clone", f"file://{clone}", tree)
+    run("make", "install", f"PREFIX={prefix}", cwd=tree)
+    run("ninja", "-C", "build/user", "uninstall", cwd=tree)
+    assert [path for path in prefix.rglob("*") if not path.is_dir()] == []
     run("make", "install", f"PREFIX={prefix}", cwd=tree)
     shutil.rmtree(tree)
     folder = shutil.copytree(demo_data, tmp_path / "demo")
