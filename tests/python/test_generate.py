@@ -30,11 +30,22 @@ def test_slurms_files_are_printed_or_written_and_may_be_written_again():
         run("sh", "-c", 'umask 077; "$@" -o .', "sh", *command)
     assert [Path(name).stat().st_mode & 0o777 for name in FILES] == [0o644, 0o644, 0o755]
     for name in FILES:
-        text = Path(name).read_text().replace(str(Path.cwd()), "/etc/slurm")
+        text = Path(name).read_text().replace(str(Path.cwd()), "/etc/slurm").split("# Made by")[0]
         assert f"# ==> {name} <==\n{text}" in printed
     devices = re.findall(r"File=(.*)", Path("gres.conf").read_text())
     assert len(set(devices)) == 4 and all(Path(path).is_char_device() for path in devices)
     run("shellcheck", "task-prolog")
+
+
+def test_a_file_that_was_merged_by_hand_is_kept():
+    gpu = "Name=gpu File=/dev/nvidia0\n"
+    run(TOOL, "generate", "slurm", "-o", ".")
+    for merged in (
+        Path("gres.conf").read_text() + gpu,
+        gpu + run(TOOL, "generate", "slurm").stdout,
+    ):
+        Path("gres.conf").write_text(merged)
+        refused("generate", "slurm", "-o", ".", says="has been added to", status=1)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,6 @@ struct slurm_node {
 	const char *folder;	       /* where the files will lie */
 };
 
-#define SLURM_MARK "# Made by 'vneuron generate slurm'."
 /* Slurm numbers only devices, and takes each away from the jobs without it. No job needs this one. */
 #define STAND_IN_DEVICE "/dev/full"
 

@@ -10,6 +10,8 @@
 
 /* Slurm's files have no way to quote the rest. */
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+/* The last line, so that a file to which anything has been added is no longer ours. */
+#define MARK "# Made by 'vneuron generate slurm', which replaces it while this is its last line.\n"
 
 static const struct slurm_file {
 	const char *name;
@@ -72,10 +74,10 @@ static int check_is_ours(const char *path)
 	err = vn_file_read(path, &old);
 	if (err)
 		return err;
-	if (!strstr(old.data, SLURM_MARK))
+	if (strcmp(strstr(old.data, MARK) ?: "", MARK) != 0)
 		err = vn_fail(-EEXIST,
-			      "%s was not made by this command; move it away, or leave out "
-			      "--output and merge by hand",
+			      "%s was not made by this command, or has been added to; move it "
+			      "away, or leave out --output and merge by hand",
 			      path);
 	free(old.data);
 	return err;
@@ -92,6 +94,7 @@ static int stage(struct vn_staged_file *staged, const struct slurm_file *file,
 	if (!out)
 		return vn_out_of_memory();
 	file->print(out, node);
+	fputs(MARK, out);
 	snprintf(path, sizeof(path), "%s/%s", node->folder, file->name);
 	err = fclose(out) ? vn_out_of_memory() : check_is_ours(path);
 	err = err ?: vn_file_stage(staged, path, &text, 1);

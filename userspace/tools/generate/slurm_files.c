@@ -4,9 +4,7 @@
 
 void print_gres_conf(FILE *out, const struct slurm_node *node)
 {
-	fputs(SLURM_MARK
-	      "\n# Slurm confines and numbers only a GRES that has a plugin, hence gpu.\n",
-	      out);
+	fputs("# Slurm confines and numbers only a GRES that has a plugin, hence gpu.\n", out);
 	if (!node->host)
 		fputs("# The embedded backend has no nodes: each file is a link to " STAND_IN_DEVICE
 		      ".\n",
@@ -23,9 +21,7 @@ void print_gres_conf(FILE *out, const struct slurm_node *node)
 
 void print_node_conf(FILE *out, const struct slurm_node *node)
 {
-	fprintf(out,
-		SLURM_MARK
-		"\nGresTypes=gpu\nNodeName=%s CPUs=%llu Gres=gpu:neuron:%u Features=%s\n",
+	fprintf(out, "GresTypes=gpu\nNodeName=%s CPUs=%llu Gres=gpu:neuron:%u Features=%s\n",
 		node->names, node->cpus, node->device_count, node->device.profile);
 }
 
@@ -64,7 +60,7 @@ static const char prolog_body[] =
 void print_task_prolog(FILE *out, const struct slurm_node *node)
 {
 	fprintf(out,
-		"#!/bin/sh\n" SLURM_MARK " It tells a task which cores are its own.\n"
+		"#!/bin/sh\n# Tells a task which cores are its own.\n"
 		"cores_each=%u\nnodes='",
 		node->device.core_count);
 	/* On the embedded backend, every task can open every device. */
