@@ -39,6 +39,7 @@ Summary:        Virtual Inferentia: kernel module
 BuildArch:      noarch
 Requires:       dkms, systemd-udev
 Requires(preun): dkms
+Conflicts:      aws-neuron-dkms, aws-neuronx-dkms
 
 %description dkms %{about}
 
@@ -101,7 +102,7 @@ Requires:       vneuron-tools = %{same_build}
 Recommends:     vneuron-dkms
 Provides:       aws-neuron-runtime, aws-neuron-tools, aws-neuronx-runtime-lib, aws-neuronx-tools
 Conflicts:      aws-neuron-runtime, aws-neuron-tools, aws-neuronx-runtime-lib, aws-neuronx-tools
-Conflicts:      aws-neuron-runtime-base
+Conflicts:      aws-neuron-runtime-base, aws-neuronx-oci-hook
 
 %description aws-compat %{about}
 

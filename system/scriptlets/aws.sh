@@ -18,6 +18,10 @@ refuse_to_overwrite() {
 retire_bin() {
 	[ -d "$aws/bin" ] && [ ! -e "$aws/bin/neuron-ls" ] || return 0
 	rmdir "$aws/bin" 2>/dev/null && return
+	# rpm installs what replaces us before it removes us.
+	for path in "$aws"/bin/neuron-* "$aws"/bin/oci_neuron_*; do
+		[ ! -x "$path" ] || return 0
+	done
 	mv -T --backup=numbered "$aws/bin" "$aws/bin.saved"
 	echo "vneuron-aws-compat: the files that you had in $aws/bin are now in $aws/bin.saved"
 }

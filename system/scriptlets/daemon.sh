@@ -20,6 +20,8 @@ forget_daemons() {
 	rm -f /etc/systemd/system/*.wants/neuron-rtd.service \
 		/etc/systemd/system/*.wants/neuron-rtd@*.service
 	uid=$(id -u vneuron 2>/dev/null) || return 0
+	# systemd-sysusers makes do with an account that is there already, and that one is not ours.
+	[ "$(getent passwd vneuron | cut -d: -f5)" = neuron-rtd ] || return 0
 	# Its embedded machine, which the next user with that number would inherit.
 	find /tmp -maxdepth 1 -name "vneuron-$uid" -user "$uid" -exec rm -rf {} +
 	userdel vneuron || true
