@@ -34,5 +34,7 @@ module:
 	$(MAKE) -C "$(KDIR)" M="$(module)" modules
 	@echo "Built $(module)/vneuron.ko"
 
+# A cluster that lost its folder could no longer be taken down.
 clean:
+	@test ! -d "$(BUILD)/cluster" || scripts/cluster down --folder "$(BUILD)/cluster"
 	rm -rf $(BUILD)

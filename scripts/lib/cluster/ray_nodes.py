@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Starts that many Ray nodes, writes their address to descriptor 3, and stays.
+"""Starts as many Ray nodes as its argument says, writes their address to descriptor 3, and stays.
 
 Not with 'ray start', which adds a node only if it may also look for this machine's public address.
 """
