@@ -370,3 +370,12 @@ def test_progress_shows_on_a_terminal_only():
     assert "\rcompiling: " in shown
     assert shown.endswith(" \r")
     assert run(*command).stderr == ""
+
+
+def test_a_path_may_hold_an_equals_sign():
+    save_model("m.onnx", [make_node("Neg", "x", "y")], [port("x", X.shape)], "y")
+    Path("rate=0.1").mkdir()
+    np.save("rate=0.1/values.npy", X)
+    for argument in ("rate=0.1/values.npy", "x=rate=0.1/values.npy"):
+        run(TOOL, "run", "m.onnx", "--input", argument, "--output", "y.npy")
+        assert np.load("y.npy").tolist() == (-X).tolist()

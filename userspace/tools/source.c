@@ -16,7 +16,7 @@ static char *split_at(char *equals, char *argument, const char **name)
 	return equals + 1;
 }
 
-/* A name may hold a '=' too, so it ends at the first that an existing file follows. */
+/* A name or a path may hold a '=' too, so it is the first that an existing file follows, if any. */
 char *split_assignment(char *argument, const char **name)
 {
 	char *equals = strchr(argument, '=');
@@ -24,7 +24,9 @@ char *split_assignment(char *argument, const char **name)
 
 	while (equals && stat(equals + 1, &status))
 		equals = strchr(equals + 1, '=');
-	return split_at(equals ?: strchr(argument, '='), argument, name);
+	if (!equals && stat(argument, &status))
+		equals = strchr(argument, '=');
+	return split_at(equals, argument, name);
 }
 
 static int add_dim(struct source *source, char *argument)
