@@ -4,15 +4,6 @@
 
 #include <string.h>
 
-int fault_read_rules(struct vneuron *machine, unsigned int device,
-		     struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES])
-{
-	int count = vneuron_query(machine, device, VNEURON_QUERY_FAULTS, rules, sizeof(*rules),
-				  VNEURON_MAX_FAULT_RULES);
-
-	return from_runtime(min_t(int, count, VNEURON_MAX_FAULT_RULES));
-}
-
 /* With an @id of 0, every rule. */
 static int clear_rules(struct vneuron *machine, u32 id)
 {

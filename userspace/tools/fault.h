@@ -9,8 +9,5 @@
 /* As a command's run(), where argv[0] is "add". */
 int fault_add(int argc, char **argv);
 int fault_list(struct vneuron *machine);
-/* Returns how many there are. */
-int fault_read_rules(struct vneuron *machine, unsigned int device,
-		     struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES]);
 
 #endif

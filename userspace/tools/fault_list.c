@@ -92,8 +92,10 @@ static int list_harm(struct vneuron *machine, unsigned int device)
 static int list_rules(struct vneuron *machine, unsigned int device)
 {
 	struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES];
-	int count = fault_read_rules(machine, device, rules);
+	int count = vneuron_query(machine, device, VNEURON_QUERY_FAULTS, rules, sizeof(*rules),
+				  ARRAY_SIZE(rules));
 
+	count = from_runtime(min_t(int, count, ARRAY_SIZE(rules)));
 	for (int i = 0; i < count; i++)
 		print_rule(&rules[i], device, cores_per_device(machine));
 	return count;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the parts of neuron-top share. Each draw function starts at @row, and returns the next. */
+/* What the parts of neuron-top share. */
 #ifndef VN_TOOL_TOP_H
 #define VN_TOOL_TOP_H
 
@@ -33,6 +33,7 @@ bool is_shown(const struct top *top, const struct process *process);
 void put(attr_t style, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 void record_history(struct top *top);
+/* These two start at @row, and return the next. */
 int draw_cores(const struct top *top, int row, int most_rows);
 int draw_summary(const struct top *top, int row);
 /* Fills the rows before @end, and keeps the scrolling within bounds. */
