@@ -114,6 +114,8 @@ def test_removal_leaves_no_bin_folder_and_loses_no_file(container):
 def server(url, demo_data, tmp_path_factory):
     with Root("server", tmp_path_factory.mktemp("server") / "root") as root:
         root.sh(ADD_REPOSITORY, url, VERSION)
+        # Or DKMS would bring the headers of the second kernel already.
+        (root / "etc/apt/apt.conf.d/lean").write_text('APT::Install-Recommends "false";\n')
         root.sh(INSTALL_PACKAGES)
         root.put(INSTALL, "root")
         options = ["--version", VERSION, "--profile", "inf1.6xlarge", "--hugepages", "600"]
@@ -128,15 +130,26 @@ def server(url, demo_data, tmp_path_factory):
         yield root
 
 
+# Emulated, the compiler would take ten minutes. The last test lets an upgrade run it.
+BUILD_AHEAD = """
+    dpkg-deb --extract /root/vneuron-dkms_*.deb /root/next
+    make -s -j"$(nproc)" -C /lib/modules/*/build M="/root/next/usr/src/vneuron-$1" modules
+    echo "MAKE[0]='cp /root/next/usr/src/vneuron-$1/vneuron.ko .; :'" >"/etc/dkms/vneuron-$1.conf"
+"""
+
+
 @pytest.fixture(scope="module")
 def booted(server, apt_repository, demo_data, tmp_path_factory):
     share = tmp_path_factory.mktemp("share")
     shutil.copy(INSTALL, share)
     shutil.copytree(apt_repository, share / "repository")
     images = np.load(demo_data / "x.npy")
-    np.save(server / "home/demo/many.npy", np.tile(images, (REPEATS, 1, 1, 1)))
     assert REPEATS * images.nbytes > 8 << 20
-    return server.boot(Path(__file__).with_name("package_steps.sh").read_text(), share)
+    with Root(server, tmp_path_factory.mktemp("booted") / "root") as root:
+        np.save(root / "home/demo/many.npy", np.tile(images, (REPEATS, 1, 1, 1)))
+        root.put(next(apt_repository.rglob(f"vneuron-dkms_{NEXT}_*")), "root")
+        root.sh(BUILD_AHEAD, NEXT)
+        return root.boot(Path(__file__).with_name("package_steps.sh").read_text(), share)
 
 
 def test_a_booted_system_has_the_module_its_nodes_and_its_hugepages(booted):
@@ -187,6 +200,7 @@ def test_a_second_kernel_an_upgrade_and_a_purge(server, url, tmp_path):
         return root.sh(f"dkms status vneuron/{version}").stdout.count(": installed")
 
     with Root(server, tmp_path / "root") as root:
+        assert installed(VERSION) == 1
         root.install("linux-image-amd64", "linux-headers-amd64")
         assert installed(VERSION) == 2
         # One that cannot have the module must still install.
