@@ -24,6 +24,8 @@ forget_daemons() {
 	[ "$(getent passwd vneuron | cut -d: -f5)" = neuron-rtd ] || return 0
 	# Its embedded machine, which the next user with that number would inherit.
 	find /tmp -maxdepth 1 -name "vneuron-$uid" -user "$uid" -exec rm -rf {} +
+	# Having dropped the right to make them, the daemons could not remove their sockets.
+	find /run -maxdepth 1 -type s -user "$uid" -delete
 	userdel vneuron || true
 	groupdel vneuron 2>/dev/null || true
 }
