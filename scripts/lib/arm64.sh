@@ -21,11 +21,9 @@ for_arm64() (
 )
 
 unpack_arm64_libraries() {
-	local root=$1 staged
+	local staged=$1 root=$arm64_root
 
 	say "unpacking Debian's arm64 libraries into $root"
-	mkdir -p "${root%/*}"
-	staged=$(mktemp -d "$root.XXXXXX")
 	for_arm64 unpack_packages "$staged" check libsubunit-dev libsubunit0 libdrm-dev libdrm2 \
 		libkmod-dev libkmod2 liblzma-dev liblzma5 libssl-dev libssl3 libzstd-dev libzstd1 \
 		libprotobuf-c-dev libprotobuf-c1 libxxhash-dev libxxhash0 libjansson-dev libjansson4 \
@@ -59,15 +57,13 @@ unpack_arm64_libraries() {
 		cpu = 'aarch64'
 		endian = 'little'
 	END
-	# Another run may have got there first.
-	mv -T "$staged" "$root" 2>/dev/null || rm -rf "$staged"
 }
 
 # Sets arm64_root, which holds meson.ini for building and "run" for running.
 need_arm64() {
 	need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	arm64_root=$cache/arm64-libraries
-	[[ -d $arm64_root ]] || unpack_arm64_libraries "$arm64_root"
+	fill_cache "$arm64_root" unpack_arm64_libraries
 }
 
 # need_arm64_kernel SERIES: as need_kernel. Its kbuild is this machine's, whose tools run here.
@@ -77,6 +73,6 @@ need_arm64_kernel() {
 	need_kernel "$1"
 	native=$kernel_root
 	kernel_root=$native-arm64
-	[[ -d $kernel_root ]] || for_arm64 unpack_kernel "$1" "$kernel_root" arm64 "$native"
+	[[ -d $kernel_root ]] || for_arm64 fill_cache "$kernel_root" unpack_kernel "$1" arm64 "$native"
 	describe_kernel
 }

@@ -2,6 +2,9 @@
 # shellcheck shell=bash
 # What every script needs: where things are, and installing what is missing.
 
+# Or set -e would not hold within $(...).
+shopt -s inherit_errexit
+
 top=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 cache=${VNEURON_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vneuron}
 
@@ -85,18 +88,27 @@ unpack_packages() {
 	done
 }
 
+# fill_cache FOLDER COMMAND...: unless FOLDER is there, has COMMAND fill the folder that it
+# gets as its first argument. That then becomes FOLDER, whole or not at all.
+fill_cache() (
+	local root=$1 staged
+
+	[[ ! -d $root ]] || return 0
+	mkdir -p "${root%/*}"
+	staged=$(mktemp -d "$root.XXXXXX")
+	trap 'rm -rf "$staged"' EXIT
+	chmod 755 "$staged"
+	"$2" "$staged" "${@:3}"
+	# Another run may have got there first.
+	mv -T "$staged" "$root" 2>/dev/null || [[ -d $root ]]
+)
+
 # unpacked PACKAGE: prints the folder that holds its files. To install a server would start it.
 unpacked() {
-	local root=$cache/unpacked/$1 staged
+	local root=$cache/unpacked/$1
 
-	if [[ ! -d $root ]]; then
-		say "unpacking Debian's $1 into $root"
-		mkdir -p "${root%/*}"
-		staged=$(mktemp -d "$root.XXXXXX")
-		unpack_packages "$staged" "$1"
-		# Another run may have got there first.
-		mv -T "$staged" "$root" 2>/dev/null || rm -rf "$staged"
-	fi
+	[[ -d $root ]] || say "unpacking Debian's $1 into $root"
+	fill_cache "$root" unpack_packages "$1"
 	echo "$root"
 }
 

@@ -3,6 +3,7 @@
 # The host's half of scripts/vm. It talks to the guest through the files in $run.
 
 BOOT_SECONDS=240
+RED_ZONES='slub_debug=FZP,kmalloc-*'
 # Out of tree and unsigned, as vneuron.ko is.
 EXPECTED_TAINT=$((1 << 12 | 1 << 13))
 
@@ -29,15 +30,22 @@ make_initramfs() {
 
 # Each of the two ways to boot sets $boot, which is for QEMU, and the kernel's $boot_options.
 prepare_host_view() {
+	local build_options=() machine=()
+
+	boot_options="hugepages=128 printk.devkmsg=on $RED_ZONES"
+	if [[ $series == debug ]]; then
+		# KASAN has red zones of its own, and they make stack frames larger. Under it, the
+		# usual machine's ACPI takes minutes to route interrupts.
+		boot_options=${boot_options% *} build_options=(CONFIG_FRAME_WARN=4096) machine=(-machine q35)
+	fi
 	need_kernel "${series:-6.12}"
 	need_packages busybox-static cpio
-	build_module
+	build_module "${build_options[@]}"
 	make_initramfs
 	cp "$top/scripts/lib/guest-main" "$run"
 	shares=("$top" "${shares[@]}")
 	boot=(-kernel "$kernel_root/boot/vmlinuz-$kernel_release" -initrd "$run/initramfs.cpio"
-		-virtfs "$(share_option host /),readonly=on")
-	boot_options=hugepages=128
+		-virtfs "$(share_option host /),readonly=on" "${machine[@]}")
 }
 
 prepare_system() {
@@ -63,7 +71,7 @@ prepare_system() {
 	(cd "$run" && quietly debugfs -w -R 'write vm.service /etc/systemd/system/vm.service' disk)
 	boot=(-kernel "$image" -initrd "${image%/*}/initrd.img-${image##*/vmlinuz-}"
 		-drive "file=${run//,/,,}/disk,format=raw,if=virtio,cache=unsafe")
-	boot_options='root=/dev/vda rw fsck.mode=skip systemd.wants=vm.service systemd.show_status=error'
+	boot_options="root=/dev/vda rw fsck.mode=skip systemd.wants=vm.service systemd.show_status=error $RED_ZONES"
 }
 
 # Prints the settings that guest-main reads, quoted for bash.
@@ -83,7 +91,7 @@ share_option() {
 # start_guest [QEMU ARGUMENT]...
 start_guest() {
 	local index arguments=(-nodefaults -no-user-config -display none -nic none -no-reboot -smp 2 -m 3G)
-	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic slub_debug=FZP,kmalloc-* $boot_options"
+	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic $boot_options"
 
 	# Nested in some hosts, /dev/kvm opens without these flags, and then the guest hangs.
 	if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
@@ -149,7 +157,7 @@ judge_guest() {
 	[[ -s $run/result ]] || give_up 125 "the guest stopped before the command's end; its log is above"
 	read -r status taint <"$run/result"
 	# Stalls and hung tasks leave a trace but no taint.
-	if ((taint & ~EXPECTED_TAINT)) || grep -qE 'WARNING: CPU|BUG[: ]|Call Trace:' "$run/console"; then
+	if ((taint & ~EXPECTED_TAINT)) || grep -qE 'WARNING: CPU|BUG[: ]|Call Trace:|DMA-API: .*disabling' "$run/console"; then
 		give_up 125 "the guest's kernel warned (taint $taint); its log is above"
 	fi
 	exit "$status"

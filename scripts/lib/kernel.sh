@@ -2,6 +2,8 @@
 # shellcheck shell=bash disable=SC2154 # $top and $cache come from common.sh
 # Debian's kernels for the guest. They are unpacked into the cache and not
 # installed, which would change how this machine boots.
+# shellcheck source=scripts/lib/debug-kernel.sh
+. "$top/scripts/lib/debug-kernel.sh"
 
 # debian_kernel_release SERIES FLAVOUR: prints the one that Debian now ships, as 6.1.0-40-amd64.
 debian_kernel_release() {
@@ -15,9 +17,9 @@ debian_kernel_release() {
 		sed -n "s/^ *Depends: linux-headers-\(${1/./\\.}\..*\)/\1/p"
 }
 
-# unpack_kernel SERIES FOLDER FLAVOUR [FOLDER WHOSE KBUILD TO USE]
+# unpack_kernel FOLDER SERIES FLAVOUR [FOLDER WHOSE KBUILD TO USE]: for it to become $kernel_root.
 unpack_kernel() {
-	local series=$1 root=$2 flavour=$3 native=${4-} kbuild release staged packages
+	local staged=$1 series=$2 flavour=$3 native=${4-} kbuild release packages
 
 	command -v apt-get >/dev/null || die "the guest's kernels come from Debian 12, and there is no apt here"
 	refresh_package_lists
@@ -26,12 +28,9 @@ unpack_kernel() {
 	mapfile -t packages < <(apt-cache depends "linux-headers-$release" |
 		sed -n 's/^ *Depends: \(linux-headers-.*-common\|linux-kbuild-.*\)/\1/p')
 
-	say "unpacking Debian's Linux $release into $root"
-	mkdir -p "${root%/*}"
-	staged=$(mktemp -d "$root.XXXXXX")
-	chmod 755 "$staged"
+	say "unpacking Debian's Linux $release into $kernel_root"
 	unpack_packages "$staged" "linux-image-$release" "linux-headers-$release" "${packages[@]}"
-	sed -i "s|/usr/src/|$root/usr/src/|" "$staged/usr/src/linux-headers-$release/Makefile"
+	sed -i "s|/usr/src/|$kernel_root/usr/src/|" "$staged/usr/src/linux-headers-$release/Makefile"
 	for kbuild in "$staged"/usr/lib/linux-kbuild-*; do
 		[[ -z $native ]] || { rm -r "$kbuild" && ln -s "$native"/usr/lib/linux-kbuild-* "$kbuild"; }
 	done
@@ -39,16 +38,18 @@ unpack_kernel() {
 	rm -f "$staged/usr/src/linux-headers-$release/vmlinux"
 	PATH=$PATH:/usr/sbin:/sbin depmod -b "$staged" "$release"
 	echo "$release" >"$staged/release"
-	# Another run may have got there first.
-	mv -T "$staged" "$root" 2>/dev/null || rm -rf "$staged"
 }
 
 # need_kernel SERIES: sets kernel_root, kernel_release and kernel_headers.
 need_kernel() {
-	[[ $1 == 6.1 || $1 == 6.12 ]] || die "unknown kernel '$1'; choose 6.1 or 6.12"
+	[[ $1 =~ ^(6\.1|6\.12|debug)$ ]] || die "unknown kernel '$1'; choose 6.1, 6.12 or debug"
 	need_packages gcc-12 make kmod libelf1 xz-utils
-	kernel_root=$cache/kernels/$1
-	[[ -d $kernel_root ]] || unpack_kernel "$1" "$kernel_root" amd64
+	if [[ $1 == debug ]]; then
+		need_debug_kernel
+	else
+		kernel_root=$cache/kernels/$1
+		fill_cache "$kernel_root" unpack_kernel "$1" amd64
+	fi
 	describe_kernel
 }
 
@@ -58,7 +59,7 @@ describe_kernel() {
 }
 
 # build_module [MAKE ARGUMENT]...: for the kernel of need_kernel. Sets module_file and module_lock.
-# shellcheck disable=SC2034,SC2120
+# shellcheck disable=SC2034
 build_module() {
 	local folder=$top/build/module/${kernel_headers##*/}
 
@@ -66,6 +67,6 @@ build_module() {
 	module_file=$folder/vneuron.ko
 	# Runs at the same time share the folder.
 	module_lock=$folder.lock
-	flock "$module_lock" make -s -C "$top" -j"$(nproc)" module KDIR="$kernel_headers" \
-		CONFIG_DEBUG_INFO_BTF_MODULES= "$@" >/dev/null
+	flock "$module_lock" make -s -C "$top" -j"$(nproc)" module BUILD="$top/build" \
+		KDIR="$kernel_headers" CONFIG_DEBUG_INFO_BTF_MODULES= "$@" >/dev/null
 }

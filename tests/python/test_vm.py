@@ -114,7 +114,7 @@ def test_failure_in_the_guest_is_reported(arguments, status, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--kernel", "5.4", "--", "true"], "choose 6.1 or 6.12"),
+        (["--kernel", "5.4", "--", "true"], "choose 6.1, 6.12 or debug"),
         (["--kernel"], "needs a value"),
         (["true"], "put -- before the command"),
         (["--timeout", "soon", "--", "true"], "number of seconds"),
