@@ -107,24 +107,63 @@ static void return_worker(struct vn_pool *pool, struct vn_pool_member *member)
 	mutex_unlock(&pool->lock);
 }
 
-static struct vn_queue *attend_next(struct vn_pool *pool, u64 *now)
+/* One thread's stay in the pool. */
+struct shift {
+	struct vn_worker *worker;
+	const struct vn_goal *goal; /* NULL for the pool's own threads */
+	u64 now;
+	u64 last_work_ns;
+	bool fruitless; /* its last turn ended for want of work */
+	u64 overrun_ns; /* the length of that turn's last piece, if more than a slice */
+};
+
+/* The next in order, but for those that owe time. They get only a thread that would idle. */
+static struct vn_queue *choose_queue(struct vn_pool *pool, const struct shift *shift)
+{
+	struct vn_queue *best = list_first_entry(&pool->awake, struct vn_queue, turn.link);
+	struct vn_queue *queue, *next;
+
+	list_for_each_entry_safe(queue, next, &pool->awake, turn.link) {
+		if (shift->fruitless || best->turn.repaid_ns <= shift->now)
+			break;
+		if (queue->turn.repaid_ns < best->turn.repaid_ns)
+			best = queue;
+	}
+	return best;
+}
+
+static struct vn_queue *attend_next(struct vn_pool *pool, struct shift *shift)
 {
 	struct vn_queue *queue = NULL;
 
 	mutex_lock(&pool->lock);
-	*now = ktime_get_ns();
+	shift->now = ktime_get_ns();
 	if (pool->awake_count) {
-		queue = list_first_entry(&pool->awake, struct vn_queue, turn.link);
+		queue = choose_queue(pool, shift);
 		list_move_tail(&queue->turn.link, &pool->awake);
 		if (!queue->turn.attendants && !queue->job.stalled)
-			queue->turn.unattended_ns += *now - queue->turn.unattended_since_ns;
+			queue->turn.unattended_ns += shift->now - queue->turn.unattended_since_ns;
 		WRITE_ONCE(queue->turn.attendants, queue->turn.attendants + 1);
 	}
 	mutex_unlock(&pool->lock);
 	return queue;
 }
 
-static void stop_attending(struct vn_queue *queue, bool worked)
+/*
+ * A tile cannot be set aside, and the deepest outlast a thousand slices. So a queue
+ * that overruns stands back until each of the others could have had as long.
+ */
+static void charge_overrun(struct vn_queue *queue, u64 overrun_ns, u64 now)
+{
+	struct vn_pool *pool = queue->pool;
+
+	lockdep_assert_held(&pool->lock);
+	if (overrun_ns && pool->awake_count > 1)
+		queue->turn.repaid_ns = max(queue->turn.repaid_ns, now) +
+					overrun_ns * (pool->awake_count - 1) / pool->size;
+}
+
+static void stop_attending(struct vn_queue *queue, bool worked, u64 overrun_ns)
 {
 	struct vn_turn *turn = &queue->turn;
 	struct vn_pool *pool = queue->pool;
@@ -134,6 +173,7 @@ static void stop_attending(struct vn_queue *queue, bool worked)
 	now = ktime_get_ns();
 	if (worked)
 		turn->last_work_ns = now;
+	charge_overrun(queue, overrun_ns, now);
 	WRITE_ONCE(turn->attendants, turn->attendants - 1);
 	if (!turn->attendants) {
 		turn->unattended_since_ns = now;
@@ -144,14 +184,6 @@ static void stop_attending(struct vn_queue *queue, bool worked)
 	}
 	mutex_unlock(&pool->lock);
 }
-
-/* One thread's stay in the pool. */
-struct shift {
-	struct vn_worker *worker;
-	const struct vn_goal *goal; /* NULL for the pool's own threads */
-	u64 now;
-	u64 last_work_ns;
-};
 
 static bool shift_is_over(const struct shift *shift)
 {
@@ -169,6 +201,8 @@ static bool take_turn(struct vn_queue *queue, struct shift *shift)
 	bool worked = false, working;
 
 	do {
+		u64 began = shift->now;
+
 		working = vn_job_work(queue, shift->worker);
 		if (!working)
 			cpu_relax();
@@ -176,6 +210,9 @@ static bool take_turn(struct vn_queue *queue, struct shift *shift)
 		shift->now = ktime_get_ns();
 		if (working)
 			shift->last_work_ns = shift->now;
+		shift->fruitless = !working;
+		shift->overrun_ns = working && shift->now - began > SLICE_NS ? shift->now - began :
+									       0;
 		worked |= working;
 		if (READ_ONCE(queue->pool->awake_count) > 1 && (!working || shift->now > slice_end))
 			break;
@@ -188,10 +225,13 @@ static void serve(struct vn_pool *pool, struct vn_pool_member *member, const str
 	struct shift shift = { .worker = &member->worker, .goal = goal };
 	struct vn_queue *queue;
 
-	while ((queue = attend_next(pool, &shift.now))) {
+	while ((queue = attend_next(pool, &shift))) {
+		bool worked;
+
 		if (!shift.last_work_ns)
 			shift.last_work_ns = shift.now;
-		stop_attending(queue, take_turn(queue, &shift));
+		worked = take_turn(queue, &shift);
+		stop_attending(queue, worked, shift.overrun_ns);
 		if (shift_is_over(&shift))
 			break;
 	}

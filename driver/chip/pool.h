@@ -74,6 +74,7 @@ struct vn_pool {
  * @last_work_ns: when it was last woken or worked on
  * @unattended_since_ns: when @attendants last fell to 0
  * @unattended_ns: the time that it has spent with none
+ * @repaid_ns: until then it gives way to other queues, having overrun its turns
  */
 struct vn_turn {
 	struct list_head link;
@@ -83,6 +84,7 @@ struct vn_turn {
 	u64 last_work_ns;
 	u64 unattended_since_ns;
 	u64 unattended_ns;
+	u64 repaid_ns;
 };
 
 struct vn_goal {

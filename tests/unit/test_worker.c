@@ -146,6 +146,24 @@ START_TEST(deep_results_that_are_not_neighbours_get_a_tile_each)
 }
 END_TEST
 
+START_TEST(the_deepest_neighbours_share_a_tile_with_only_a_few)
+{
+	const struct vneuron_instruction insn = {
+		.opcode = VNEURON_OP_REDUCE,
+		.function = VNEURON_FN_ADD,
+		.rank = 2,
+		.dim = { 128, VNEURON_MAX_DEPTH },
+		.dst = { .dtype = VNEURON_DTYPE_FLOAT32 },
+		.src[0] = { .dtype = VNEURON_DTYPE_FLOAT32, .stride = { 1, 0 } },
+	};
+	const u64 size = 128 * sizeof(float);
+	struct vn_step step;
+
+	ck_assert_int_eq(vn_step_prepare(&step, &insn, &size, 1), VNEURON_REJECT_NONE);
+	ck_assert_uint_eq(step.tile_rows, 8);
+}
+END_TEST
+
 START_TEST(kernels_are_chosen_by_name_and_cpu)
 {
 #ifdef __x86_64__
@@ -171,5 +189,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, FIRST_CASE, END_CASE);
 	tcase_add_loop_test(tests, the_callers_settings_change_no_result, FIRST_CASE, END_CASE);
 	tcase_add_test(tests, deep_results_that_are_not_neighbours_get_a_tile_each);
+	tcase_add_test(tests, the_deepest_neighbours_share_a_tile_with_only_a_few);
 	tcase_add_test(tests, kernels_are_chosen_by_name_and_cpu);
 }

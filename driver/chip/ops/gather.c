@@ -96,13 +96,10 @@ static bool lanes_share_indices(const struct vneuron_instruction *insn)
 static void scatter_plan(struct vn_step *step)
 {
 	const struct vneuron_instruction *insn = step->insn;
-	u32 weight = insn->dim[insn->rank - 1];
 
-	if (lanes_share_indices(insn))
-		weight = min(weight,
-			     VN_TILE_ELEMENTS / min(insn->dim[insn->rank - 2], SCATTER_WIDTH));
-	vn_walk_plan(step, insn->rank - 1, weight);
-	step->flops = vn_volume(insn, insn->rank);
+	vn_walk_plan_folds(step, lanes_share_indices(insn) ?
+					 min(insn->dim[insn->rank - 2], SCATTER_WIDTH) :
+					 1);
 }
 
 static bool update(struct vn_worker *worker, u32 function, const struct vn_span *dst,

@@ -1,10 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "chip/ops/walk.h"
 
+/* A tile cannot be shared or set aside, so a very deep one is made narrower. */
+#define MAX_TILE_ELEMENTS (1U << 25)
+
 void vn_walk_plan(struct vn_step *step, u32 axes, u64 weight)
 {
 	step->tile_rows = DIV_ROUND_UP(VN_TILE_ELEMENTS, weight);
 	step->tiles = DIV_ROUND_UP(vn_volume(step->insn, axes), step->tile_rows);
+}
+
+void vn_walk_plan_folds(struct vn_step *step, u32 abreast)
+{
+	const struct vneuron_instruction *insn = step->insn;
+	u32 depth = insn->dim[insn->rank - 1];
+
+	abreast = min(abreast, MAX_TILE_ELEMENTS / depth);
+	vn_walk_plan(step, insn->rank - 1, min(depth, VN_TILE_ELEMENTS / abreast));
+	step->flops = vn_volume(insn, insn->rank);
 }
 
 void vn_walk_start(struct vn_walk *walk, const struct vn_step *step, u32 axes, u64 tile)

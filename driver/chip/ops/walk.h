@@ -23,6 +23,8 @@ struct vn_walk {
 
 /* Plans tiles over the first @axes dimensions, where a point stands for @weight elements. */
 void vn_walk_plan(struct vn_step *step, u32 axes, u64 weight);
+/* Likewise, for results that each fold the last axis. A tile should take @abreast at once. */
+void vn_walk_plan_folds(struct vn_step *step, u32 abreast);
 void vn_walk_start(struct vn_walk *walk, const struct vn_step *step, u32 axes, u64 tile);
 /* Moves to the next run, of at most @longest points. Returns false at the tile's end. */
 bool vn_walk_next(struct vn_walk *walk, u32 longest);
