@@ -100,7 +100,7 @@ static bool publish_step(struct vn_queue *queue)
 	}
 
 	tiles = job->program->steps[job->step].tiles;
-	WRITE_ONCE(job->span, job->program->steps[job->step].span);
+	WRITE_ONCE(job->max_claim, job->program->steps[job->step].max_claim);
 	for (u32 lane = 0; lane < lanes_of(queue); lane++)
 		atomic64_set(&job->taken[lane], 0);
 	/* Pairs with the acquire load in claim_tiles(). */
@@ -210,7 +210,7 @@ static u64 fair_share(const struct vn_queue *queue, u64 left)
 {
 	if (READ_ONCE(queue->pool->awake_count) > 1)
 		return 1;
-	return clamp_t(u64, left / (2ULL * queue->pool->size), 1, READ_ONCE(queue->job.span));
+	return clamp_t(u64, left / (2ULL * queue->pool->size), 1, READ_ONCE(queue->job.max_claim));
 }
 
 /* Takes some tiles, or all that are left of an abandoned step, to skip them. */

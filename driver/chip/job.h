@@ -25,7 +25,7 @@
  * @finished: of those, done or skipped
  * @published: tiles up to the end of the current step
  * @taken: tiles of each lane of that step; see run_tiles()
- * @span: that step's, for a worker that has no tile yet and so may not look at it
+ * @max_claim: that step's, for a worker that has no tile yet and so may not look at it
  * @running: a submission has been taken and not yet answered. Setting it makes
  *	a worker the owner.
  * @status: the first &enum vneuron_status other than OK that any worker met
@@ -52,7 +52,7 @@ struct vn_job {
 	atomic64_t finished;
 	u64 published;
 	atomic64_t taken[VN_MAX_LANES];
-	u32 span;
+	u32 max_claim;
 	u32 running;
 	u32 status;
 	u32 stalled;

@@ -141,6 +141,7 @@ struct vn_row {
  * struct vn_kernels - the float32 kernels of one host instruction set
  * @name: as VNEURON_ISA and the device query spell it
  * @macs_per_ns: a cautious speed of @gemm, for sizing FPU sections
+ * @simple_ns: likewise for one element of a sum, a comparison or their like
  * @transcendental_ns: likewise for one exp(), tanh() or erf()
  * @gemm: see &struct vn_gemm
  * @pack: see &struct vn_pack
@@ -158,6 +159,7 @@ struct vn_row {
 struct vn_kernels {
 	const char *name;
 	u32 macs_per_ns;
+	u32 simple_ns;
 	u32 transcendental_ns;
 	void (*gemm)(const struct vn_gemm *gemm);
 	void (*pack)(const struct vn_pack *pack);

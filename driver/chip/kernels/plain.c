@@ -296,6 +296,7 @@ static void plain_collect(const struct vn_patch *patch, const struct vn_patch_fi
 const struct vn_kernels vn_plain_kernels = {
 	.name = "plain",
 	.macs_per_ns = 1,
+	.simple_ns = 4,
 	.transcendental_ns = 100,
 	.gemm = plain_gemm,
 	.pack = plain_pack,

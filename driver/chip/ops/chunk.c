@@ -65,8 +65,11 @@ static long float_function_ns(const struct vn_kernels *kernels, u32 function)
 	case VNEURON_FN_ERF:
 	case VNEURON_FN_GELU:
 		return kernels->transcendental_ns;
+	case VNEURON_FN_FLOOR:
+	case VNEURON_FN_ROUND:
+		return vn_plain_kernels.simple_ns;
 	default:
-		return 1;
+		return kernels->simple_ns;
 	}
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A convolution with a filter for each channel. As a product, it would fill one column of 16. */
-#include "chip/ops/chunk.h"
 #include "chip/ops/product.h"
+#include "chip/ops/walk.h"
 
 enum {
 	DIM_IMAGES,
@@ -93,7 +93,6 @@ static bool weigh(const struct vneuron_instruction *insn, struct vn_worker *work
 {
 	struct vn_gemm_finish finish = vn_epilogue_finish(insn->function,
 							  &insn->param.conv.epilogue);
-	struct vn_map map = { .function = insn->function, .count = windows->channels };
 
 	windows->tap_count = find_taps(worker->scratch, insn, worker, at->index);
 	windows->dst = vn_walk_element(at, worker, &insn->dst);
@@ -103,14 +102,8 @@ static bool weigh(const struct vneuron_instruction *insn, struct vn_worker *work
 		finish.residual_stride = insn->src[RESIDUAL].stride[DIM_WIDTH];
 	}
 	worker->kernels->weigh_taps(windows, &finish);
-
-	for (long i = 0; !vn_finish_applies(insn->function) && i < windows->pixels; i++) {
-		map.dst = windows->dst + i * windows->dst_stride;
-		map.src[0] = map.dst;
-		if (!vn_chunk_map(worker, true, &map))
-			return false;
-	}
-	return true;
+	return vn_finish_rows(worker, insn->function, windows->dst, windows->dst_stride,
+			      windows->pixels, windows->channels);
 }
 
 static int depthwise_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
@@ -126,7 +119,8 @@ static int depthwise_run(const struct vn_step *step, struct vn_worker *worker, u
 		.dst_stride = insn->dst.stride[DIM_WIDTH],
 	};
 	long pixel_ns = (taps_of(insn) + 2L) *
-			(VN_MISS_NS + 2 * windows.channels / worker->kernels->macs_per_ns);
+			(vn_access_ns(1, windows.channels) +
+			 2 * windows.channels / worker->kernels->macs_per_ns);
 	struct vn_walk walk;
 
 	vn_walk_start(&walk, step, DIM_CHANNELS, tile / parts);

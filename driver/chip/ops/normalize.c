@@ -55,7 +55,7 @@ static void normalize_plan(struct vn_step *step)
 static __always_inline bool sweep_row(struct group *group, long row, enum pass pass)
 {
 	const struct vn_kernels *kernels = group->worker->kernels;
-	long ns = pass == PASS_SUM_EXP ? kernels->transcendental_ns : 1;
+	long ns = pass == PASS_SUM_EXP ? kernels->transcendental_ns : kernels->simple_ns;
 	struct vn_row *known = &group->known[row];
 
 	for (u32 at = 0, count; at < group->length; at += count) {

@@ -53,7 +53,8 @@ static bool fold_window(const struct vneuron_instruction *insn, struct vn_worker
 		bool inside = vn_window_tap(&window[0], walk->index[DIM_HEIGHT], tap_y, &y);
 
 		for (u32 tap_x = 0; tap_x < window[1].size; tap_x++) {
-			if (!vn_spend(worker, VN_MISS_NS + walk->run))
+			if (!vn_spend(worker,
+				      VN_MISS_NS + (long)walk->run * worker->kernels->simple_ns))
 				return false;
 			if (!inside ||
 			    !vn_window_tap(&window[1], walk->index[DIM_WIDTH], tap_x, &x))

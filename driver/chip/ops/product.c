@@ -120,6 +120,24 @@ static const float *upcoming_weights(const struct vn_product *product, const str
 	return product->next_right;
 }
 
+/* In stretches, where each element may lie in a page of its own. */
+static bool pack_panel(struct vn_worker *worker, const struct vn_pack *whole)
+{
+	u32 stretch = whole->down == 1 || whole->across == 1 ? whole->depth : VN_CHUNK / PANEL;
+	struct vn_pack pack = *whole;
+
+	for (long k = 0; k < whole->depth; k += stretch) {
+		pack.panel = whole->panel + k * PANEL;
+		pack.src = whole->src + k * pack.down;
+		pack.depth = min_t(u32, whole->depth - k, stretch);
+		if (!vn_spend(worker, min(pack.depth * vn_access_ns(pack.across, PANEL),
+					  PANEL * vn_access_ns(pack.down, pack.depth))))
+			return false;
+		worker->kernels->pack(&pack);
+	}
+	return true;
+}
+
 /* Points @gemm at the right matrix from @column and @k on, making panels if it is strided. */
 static bool find_panels(const struct vn_product *product, struct vn_worker *worker,
 			struct vn_gemm *gemm, long column, long k)
@@ -131,7 +149,9 @@ static bool find_panels(const struct vn_product *product, struct vn_worker *work
 		gemm->b = product->right + panel_offset(product, column, k);
 		gemm->panel_stride = depth_of(&product->shape) * PANEL;
 		gemm->prefetch = upcoming_weights(product, gemm, column, k);
-		return true;
+		/* With few rows, reading the weights is most of the work. */
+		return vn_spend(worker,
+				vn_access_ns(1, pack.depth * round_up(gemm->columns, PANEL)));
 	}
 
 	gemm->b = scratch->panels;
@@ -143,10 +163,8 @@ static bool find_panels(const struct vn_product *product, struct vn_worker *work
 		pack.panel = scratch->panels + at * pack.depth;
 		pack.src = product->right + k * pack.down + (column + at) * pack.across;
 		pack.columns = min_t(long, gemm->columns - at, PANEL);
-		if (!vn_spend(worker, min(pack.depth * vn_access_ns(pack.across, PANEL),
-					  PANEL * vn_access_ns(pack.down, pack.depth))))
+		if (!pack_panel(worker, &pack))
 			return false;
-		worker->kernels->pack(&pack);
 	}
 	return true;
 }
@@ -216,12 +234,13 @@ static bool multiply_block(const struct vn_product *product, struct vn_worker *w
 	return true;
 }
 
-static bool apply_function(const struct vn_product *product, struct vn_worker *worker)
+bool vn_finish_rows(struct vn_worker *worker, u32 function, float *dst, long stride, u32 rows,
+		    u32 columns)
 {
-	struct vn_map map = { .function = product->insn->function, .count = product->columns };
+	struct vn_map map = { .function = function, .count = columns };
 
-	for (long row = 0; row < product->rows; row++) {
-		map.dst = product->dst + row * product->dst_stride;
+	for (long row = 0; !vn_finish_applies(function) && row < rows; row++) {
+		map.dst = dst + row * stride;
 		map.src[0] = map.dst;
 		if (!vn_chunk_map(worker, true, &map))
 			return false;
@@ -250,7 +269,8 @@ int vn_product_run(const struct vn_product *product, struct vn_worker *worker)
 				return -EINTR;
 		}
 	}
-	if (!vn_finish_applies(product->insn->function) && !apply_function(product, worker))
+	if (!vn_finish_rows(worker, product->insn->function, product->dst, product->dst_stride,
+			    product->rows, product->columns))
 		return -EINTR;
 	return 0;
 }

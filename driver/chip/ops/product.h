@@ -99,6 +99,10 @@ static inline bool vn_finish_applies(u32 function)
 	return function == VNEURON_FN_IDENTITY || function == VNEURON_FN_CLIP;
 }
 
+/* That pass, over @rows of @columns. Returns false if the worker was told to stop. */
+bool vn_finish_rows(struct vn_worker *worker, u32 function, float *dst, long stride, u32 rows,
+		    u32 columns);
+
 /* Each tile across finds its rows anew. If that is costly, ask for a wide @narrowest. */
 void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 narrowest);
 /* Starts @product with the place and size of @tile. The opcode adds its operands. */

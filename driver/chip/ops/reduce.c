@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "chip/ops/chunk.h"
 
-#define FOLD_NS 2L
+#define FOLD_NS 1L
 /* Results that a tile folds side by side, where they are neighbours in memory. */
 #define ACROSS_WIDTH 128U
 
@@ -24,14 +24,9 @@ static bool folds_across(const struct vneuron_instruction *insn)
 static void reduce_plan(struct vn_step *step)
 {
 	const struct vneuron_instruction *insn = step->insn;
-	u32 depth = insn->dim[insn->rank - 1], weight = depth;
 
-	/* A deep tile takes several results only so far as they really lie side by side. */
-	if (folds_across(insn))
-		weight = min(depth,
-			     VN_TILE_ELEMENTS / min(insn->dim[insn->rank - 2], ACROSS_WIDTH));
-	vn_walk_plan(step, insn->rank - 1, weight);
-	step->flops = vn_volume(insn, insn->rank);
+	vn_walk_plan_folds(step,
+			   folds_across(insn) ? min(insn->dim[insn->rank - 2], ACROSS_WIDTH) : 1);
 }
 
 /* Folds the one row that starts at @src into *result. */
@@ -49,7 +44,8 @@ static bool fold_along(const struct vneuron_instruction *insn, struct vn_worker 
 		src.start = start + done * src.stride * (long)vneuron_dtype_size(src.dtype);
 		src.count = min(depth - done, VN_CHUNK);
 		values = vn_chunk_read(worker, floats, &src, vn_staging(worker, 1));
-		if (!values || !vn_spend(worker, src.count * FOLD_NS))
+		if (!values ||
+		    !vn_spend(worker, src.count * (FOLD_NS + worker->kernels->simple_ns)))
 			return false;
 		if (floats)
 			worker->kernels->fold(insn->function, result, values, src.count);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "chip/ops/op.h"
 
-/* Under a millisecond of products: that long, a core that wakes may wait for its turn. */
-#define SPAN_FLOPS (64ULL << 20)
-#define MAX_SPAN 32
+/* Under a millisecond of products. A core that wakes may wait that long, or for one deeper tile. */
+#define CLAIM_FLOPS (64ULL << 20)
+#define MAX_CLAIM 32
 
 static const struct vn_op *const ops[] = {
 	[VNEURON_OP_COPY] = &vn_copy_op,	   [VNEURON_OP_ELEMENTWISE] = &vn_elementwise_op,
@@ -51,7 +51,7 @@ enum vneuron_reject vn_step_prepare(struct vn_step *step, const struct vneuron_i
 
 	*step = (struct vn_step){ .insn = insn };
 	op->plan(step);
-	step->span = clamp_t(u64, SPAN_FLOPS / (step->flops / step->tiles + 1), 1, MAX_SPAN);
+	step->max_claim = clamp_t(u64, CLAIM_FLOPS / (step->flops / step->tiles + 1), 1, MAX_CLAIM);
 	return VNEURON_REJECT_NONE;
 }
 

@@ -12,7 +12,7 @@
  * @insn: in memory that no client can reach
  * @tiles: independent pieces, at least one, which any threads may run in any order
  * @flops: arithmetic operations, for the counters
- * @span: the most tiles that a thread should take at once
+ * @max_claim: the most tiles that a thread should take at once
  * @tile_rows: rows of the output in one tile, as the opcode counts rows
  * @tile_columns: likewise, where the opcode splits rows
  */
@@ -20,7 +20,7 @@ struct vn_step {
 	const struct vneuron_instruction *insn;
 	u64 tiles;
 	u64 flops;
-	u32 span;
+	u32 max_claim;
 	u32 tile_rows;
 	u32 tile_columns;
 };

@@ -14,8 +14,8 @@
 
 #define VN_SECTION_NS 100000
 #define VN_SCRATCH_SIZE (1U << 20)
-/* Reaching for memory that may be anywhere, and so in no cache. */
-#define VN_MISS_NS 24
+/* Reaching for memory that may be anywhere, and so in no cache and no TLB. */
+#define VN_MISS_NS 80
 
 /**
  * struct vn_worker - one thread's place at the chip
