@@ -3,6 +3,9 @@
 
 #include "chip/fault.h"
 
+/* So that no user can keep root from looking at a device, or from unplugging it. */
+#define ADMIN_SLOTS 8
+
 /* Asking the host who is alive is slow, so this is put off until the dead are in the way. */
 static void forget_the_dead(struct vn_device *device)
 {
@@ -50,7 +53,8 @@ static int enrol(struct vn_account *account, struct vn_device *device)
 	if (first_free_slot(ledger) == VNEURON_MAX_CLIENTS)
 		forget_the_dead(device);
 	slot = first_free_slot(ledger);
-	if (slot == VNEURON_MAX_CLIENTS)
+	if (slot == VNEURON_MAX_CLIENTS ||
+	    (slot >= VNEURON_MAX_CLIENTS - ADMIN_SLOTS && !vn_caller_is_admin()))
 		return -EUSERS;
 	err = vn_identity_attach(device, slot, &record);
 	if (err)

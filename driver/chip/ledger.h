@@ -39,7 +39,7 @@ enum vn_slot_state {
  *
  * vn_ledger_lock() guards all of it but the counters of executions, which only the
  * core's queue writes. The first three fields, epochs, counters and tenancies are read
- * without it.
+ * without it, as is whether a slot, a rule's place or a model's is empty.
  */
 struct vn_ledger {
 	u32 generation;

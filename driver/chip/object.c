@@ -9,9 +9,12 @@ static u64 footprint(const struct vn_object *object)
 	return round_up(object->size, VNEURON_MEMORY_GRANULE);
 }
 
-static int allocate_backing(struct vn_object *object, struct vn_machine *machine)
+/* The structure of a queue or a long program counts too: it can be the larger part. */
+static int allocate_backing(struct vn_object *object, struct vn_machine *machine,
+			    size_t struct_size)
 {
-	s64 size = (s64)footprint(object), used = atomic64_read(&machine->backing_used);
+	s64 size = (s64)(footprint(object) + round_down(struct_size, VNEURON_MEMORY_GRANULE));
+	s64 used = atomic64_read(&machine->backing_used);
 	int err;
 
 	do {
@@ -19,7 +22,8 @@ static int allocate_backing(struct vn_object *object, struct vn_machine *machine
 			return -EDQUOT;
 	} while (!atomic64_try_cmpxchg(&machine->backing_used, &used, used + size));
 
-	err = vn_memory_alloc(&object->memory, size);
+	object->backing = size;
+	err = vn_memory_alloc(&object->memory, footprint(object));
 	if (err)
 		atomic64_sub(size, &machine->backing_used);
 	return err;
@@ -53,7 +57,7 @@ int vn_object_create(struct vn_client *client, const struct vn_object_request *r
 	if (object->kind == VN_PINNED_BUFFER)
 		err = vn_memory_pin(&object->memory, device, request->pin_address, object->size);
 	else
-		err = allocate_backing(object, device->machine);
+		err = allocate_backing(object, device->machine, request->struct_size);
 	if (err)
 		goto err_refund;
 
@@ -76,9 +80,7 @@ void vn_object_put(struct vn_object *object)
 		return;
 
 	vn_memory_free(&object->memory);
-	if (object->kind != VN_PINNED_BUFFER)
-		atomic64_sub((s64)footprint(object),
-			     &client->account.device->machine->backing_used);
+	atomic64_sub((s64)object->backing, &client->account.device->machine->backing_used);
 	vn_account_refund(&client->account, object->core, object->use, footprint(object));
 	vn_free(object);
 	vn_client_put(client);

@@ -21,6 +21,7 @@ struct vn_object {
 	u32 core;
 	enum vneuron_use use;
 	u64 size;
+	u64 backing; /* of the machine's limit */
 	struct vn_memory memory;
 };
 

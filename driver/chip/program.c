@@ -6,12 +6,11 @@ static_assert(offsetof(struct vn_program, object) == 0, "it is freed as its obje
 
 static int copy_and_verify(struct vn_program *program, struct drm_vneuron_program_load *args)
 {
+	const struct vneuron_instruction __user *source = u64_to_user_ptr(args->instructions);
 	struct vneuron_instruction *instructions = program->object.memory.data;
 	u64 *slot_sizes = (u64 *)(instructions + args->instruction_count);
 
-	if (copy_from_user(instructions, u64_to_user_ptr(args->instructions),
-			   args->instruction_count * sizeof(*instructions)) ||
-	    copy_from_user(slot_sizes, u64_to_user_ptr(args->slot_sizes),
+	if (copy_from_user(slot_sizes, u64_to_user_ptr(args->slot_sizes),
 			   args->slot_count * sizeof(*slot_sizes)))
 		return -EFAULT;
 
@@ -19,6 +18,9 @@ static int copy_and_verify(struct vn_program *program, struct drm_vneuron_progra
 	program->slot_count = args->slot_count;
 	program->step_count = args->instruction_count;
 	for (u32 i = 0; i < program->step_count; i++) {
+		/* One by one, as a copy of the longest program would keep the CPU too long. */
+		if (copy_from_user(&instructions[i], source + i, sizeof(*source)))
+			return -EFAULT;
 		args->reject = vn_step_prepare(&program->steps[i], &instructions[i], slot_sizes,
 					       program->slot_count);
 		if (args->reject) {

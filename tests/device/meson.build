@@ -8,16 +8,17 @@ device_support = declare_dependency(
 test('device',
   executable('device-suite',
     'device_suite.c', 'faults.c', 'test_claims.c', 'test_fault_kinds.c', 'test_fault_rules.c',
-    'test_inference.c', 'test_interruptions.c', 'test_kills.c', 'test_lifetimes.c',
-    'test_memory.c', 'test_messages.c', 'test_queries.c', 'test_rings.c', 'test_statuses.c',
-    'test_tenancies.c', 'test_tensors.c', 'test_traces.c', 'test_unplug.c',
+    'test_inference.c', 'test_interruptions.c', 'test_isolation.c', 'test_kills.c',
+    'test_lifetimes.c', 'test_limits.c', 'test_memory.c', 'test_messages.c', 'test_queries.c',
+    'test_rings.c', 'test_statuses.c', 'test_tenancies.c', 'test_tensors.c', 'test_traces.c',
+    'test_unplug.c',
     dependencies: device_support),
   env: ['VNEURON_BACKEND=embedded'], timeout: 300)
 
 # Needs the module, root and hugepages, so it runs under scripts/vm.
 executable('module-suite',
-  'module.c', 'module_suite.c', 'test_containers.c', 'test_fdinfo.c', 'test_files.c',
-  'test_mishaps.c', 'test_pinning.c', 'test_sysfs.c',
+  'module.c', 'module_suite.c', 'test_arguments.c', 'test_containers.c', 'test_fdinfo.c',
+  'test_files.c', 'test_mishaps.c', 'test_pinning.c', 'test_sysfs.c',
   dependencies: device_support)
 
 # For tests/python/test_device.py, which holds the table of profiles.

@@ -12,6 +12,7 @@
 
 #define assert_errno(failed, expected) ck_assert_int_eq((failed) ? errno : 0, expected)
 
+TCase *arguments_case(void);
 TCase *containers_case(void);
 TCase *fdinfo_case(void);
 TCase *mishaps_case(void);
