@@ -4,6 +4,8 @@
 import os
 import stat
 
+import pytest
+
 from support import VNEURON, run
 
 OPEN_DEVICES = (VNEURON, "reset", "--core", "0")
@@ -28,8 +30,12 @@ def test_the_group_that_may_write_the_folder_may_share_the_machine(tmp_path):
     assert (ledger.st_gid, stat.S_IMODE(ledger.st_mode)) == (group, 0o660)
 
 
-def test_a_file_of_the_same_name_is_left_alone(tmp_path):
-    (tmp_path / "ledger").write_text("my accounts")
+@pytest.mark.parametrize("text", ["my accounts", "\0\0 in binary"])
+def test_a_file_of_the_same_name_is_left_alone(tmp_path, text):
+    tmp_path.chmod(0o777)
+    (tmp_path / "ledger").touch(0o600)
+    (tmp_path / "ledger").write_text(text)
     result = run(*OPEN_DEVICES, env={"VNEURON_STATE_DIR": str(tmp_path)}, check=False)
     assert "is not vneuron's; move it away" in result.stderr
-    assert (tmp_path / "ledger").read_text() == "my accounts"
+    assert (tmp_path / "ledger").read_text() == text
+    assert stat.S_IMODE((tmp_path / "ledger").stat().st_mode) == 0o600

@@ -9,6 +9,7 @@
 
 #include "common/error.h"
 
+#define MAGIC "vneuron"
 #define LEDGER_NAME "ledger"
 #define OR_ANOTHER_FOLDER ", or point VNEURON_STATE_DIR at another folder"
 
@@ -99,6 +100,16 @@ static int unusable(const char *folder, int err)
 		       folder, strerror(-err));
 }
 
+/* A header of zeroes is one that was never written. */
+static bool is_foreign(int fd)
+{
+	struct state_header header = {};
+
+	return pread(fd, &header, sizeof(header), 0) > 0 &&
+	       memchr_inv(&header, 0, sizeof(header)) &&
+	       memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0;
+}
+
 /* Whoever may write the folder may share the machine, whatever our umask and our own group. */
 static void share_like_folder(int fd, const struct stat *folder)
 {
@@ -139,7 +150,7 @@ static int open_ledger(const char *chosen, char folder[PATH_MAX])
 	fd = openat(dir, LEDGER_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (fd < 0)
 		fd = unusable(folder, vn_errno());
-	else
+	else if (!is_foreign(fd))
 		share_like_folder(fd, &status);
 	close(dir);
 	return fd;
@@ -163,7 +174,7 @@ static int format(int fd, const struct state_header *header, size_t size)
 /* Settles the profile, and starts the machine afresh if it differs and nobody is using it. */
 static int agree_on_profile(struct vn_state *state, const char *folder)
 {
-	struct state_header found = {}, wanted = { "vneuron", VN_LEDGER_VERSION };
+	struct state_header found = {}, wanted = { MAGIC, VN_LEDGER_VERSION };
 	struct stat status = {};
 	u32 pid;
 	int err;
@@ -179,7 +190,7 @@ static int agree_on_profile(struct vn_state *state, const char *folder)
 	if (!memcmp(&found, &wanted, sizeof(found)) && (size_t)status.st_size == state->size)
 		return 0;
 
-	if (found.magic[0] && memcmp(found.magic, wanted.magic, sizeof(found.magic)) != 0)
+	if (is_foreign(state->fd))
 		return vn_fail(-EEXIST,
 			       "%s/" LEDGER_NAME
 			       " is not vneuron's; move it away" OR_ANOTHER_FOLDER,
@@ -194,8 +205,8 @@ static int agree_on_profile(struct vn_state *state, const char *folder)
 			       "version %u; end that process" OR_ANOTHER_FOLDER,
 			       pid, folder, found.version, VN_LEDGER_VERSION);
 	return vn_fail(-EBUSY,
-		       "VNEURON_PROFILE asks for %s, but PID %u is using %s as an %s; unset "
-		       "VNEURON_PROFILE" OR_ANOTHER_FOLDER,
+		       "VNEURON_PROFILE or vneuron.conf asks for %s, but PID %u is using %s as an "
+		       "%s; ask for that" OR_ANOTHER_FOLDER,
 		       wanted.profile, pid, folder, found.profile);
 }
 
