@@ -160,7 +160,9 @@ static void set_blocked(struct connection *connection, bool blocked)
 	if (connection->blocked == blocked)
 		return;
 	connection->blocked = blocked;
-	event_del(blocked ? connection->readable : connection->writable);
+	/* Both: libevent would not add one that connection_flush_soon() has left active. */
+	event_del(connection->readable);
+	event_del(connection->writable);
 	if (event_add(blocked ? connection->writable : connection->readable, NULL))
 		connection->broken = true;
 }
