@@ -97,7 +97,7 @@ static inline ktime_t vn_time_left(u64 deadline_ns)
 #define vn_wait_until(queue, condition, deadline_ns) \
 	wait_event_interruptible_hrtimeout((queue)->head, condition, vn_time_left(deadline_ns))
 
-/* The kernel saves and restores the interrupted state itself. This is for its next section. */
+/* The kernel saves a task's registers itself. Only arm64's FPCR is ours to put back. */
 struct vn_fpu {
 	u64 control;
 };
@@ -106,7 +106,7 @@ void vn_fpu_begin(struct vn_fpu *fpu);
 void vn_fpu_end(struct vn_fpu *fpu);
 bool vn_cpu_has_simd(void);
 
-/* Only what has run in a guest. */
+/* No AVX-512, which QEMU cannot emulate, and so could not be tested here. */
 #ifdef CONFIG_ARM64
 #define VN_SIMD_KERNELS vn_neon_kernels
 #define VN_HOST_ISAS "plain or neon"

@@ -15,5 +15,6 @@ int vn_queue_wait(struct vn_client *client, const struct drm_vneuron_wait *args)
 int vn_reset(struct vn_client *client, const struct drm_vneuron_reset *args);
 int vn_fault(struct vn_client *client, struct drm_vneuron_fault *args);
 int vn_report(struct vn_client *client, const struct drm_vneuron_report *args);
+int vn_label(struct vn_client *client, struct drm_vneuron_label *args);
 
 #endif

@@ -150,24 +150,3 @@ int vn_fault(struct vn_client *client, struct drm_vneuron_fault *args)
 	vn_ledger_unlock(device);
 	return err;
 }
-
-int vn_report(struct vn_client *client, const struct drm_vneuron_report *args)
-{
-	struct vn_device *device = client->account.device;
-	u32 core, event;
-	int err;
-
-	if (args->core >= device->machine->profile->cores || args->event > VNEURON_EVENT_NO_MEMORY)
-		return -EINVAL;
-	core = array_index_nospec(args->core, VNEURON_MAX_CORES);
-	event = array_index_nospec(args->event, VNEURON_MAX_EVENTS);
-
-	vn_ledger_lock(device);
-	err = vn_account_check(&client->account, BIT(core));
-	if (!err) {
-		vn_counter_add(&device->ledger->counters[core].events[event], 1);
-		vn_counter_add(&device->ledger->tenancies[core].events[event], 1);
-	}
-	vn_ledger_unlock(device);
-	return err;
-}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "chip/tenancy.h"
 
+#include "chip/command.h"
 #include "chip/object.h"
 
 static struct drm_vneuron_model_info *find_model(struct vn_ledger *ledger, u32 core, u32 program)
@@ -112,4 +113,25 @@ void vn_tenancy_end(struct vn_account *account, u32 core,
 	count_latency(tenancy->device_latencies, completion->device_ns);
 	count_latency(tenancy->total_latencies,
 		      submitted_ns ? ktime_get_ns() - submitted_ns : completion->device_ns);
+}
+
+int vn_report(struct vn_client *client, const struct drm_vneuron_report *args)
+{
+	struct vn_device *device = client->account.device;
+	u32 core, event;
+	int err;
+
+	if (args->core >= device->machine->profile->cores || args->event > VNEURON_EVENT_NO_MEMORY)
+		return -EINVAL;
+	core = array_index_nospec(args->core, VNEURON_MAX_CORES);
+	event = array_index_nospec(args->event, VNEURON_MAX_EVENTS);
+
+	vn_ledger_lock(device);
+	err = vn_account_check(&client->account, BIT(core));
+	if (!err) {
+		vn_counter_add(&device->ledger->counters[core].events[event], 1);
+		vn_counter_add(&device->ledger->tenancies[core].events[event], 1);
+	}
+	vn_ledger_unlock(device);
+	return err;
 }

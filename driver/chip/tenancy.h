@@ -5,7 +5,6 @@
 
 #include "chip/client.h"
 
-int vn_label(struct vn_client *client, struct drm_vneuron_label *args);
 /* Does nothing unless @handle is a program with a label. */
 void vn_unlabel(struct vn_client *client, u32 handle);
 

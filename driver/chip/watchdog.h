@@ -7,7 +7,7 @@
 
 /* For the job's owner, once the job is bound. */
 void vn_watchdog_start(struct vn_queue *queue, u32 timeout_ms);
-/* Asked before each tile and between the sections of a long one. @context is the queue. */
+/* Asked before each claim of tiles, and between its sections. @context is the queue. */
 bool vn_watchdog_must_stop(void *context);
 /* For the owner, between steps: whether the job is hung or paused, and so must be asked again later. */
 bool vn_watchdog_holds(struct vn_queue *queue);

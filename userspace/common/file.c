@@ -6,23 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/hugepages.h"
 
 #define FIRST_READ 4096
-#define HUGEPAGE_SIZE (2UL << 20)
-
-void vn_prefer_hugepages(void *data, size_t size)
-{
-	size_t skipped = -(uintptr_t)data % HUGEPAGE_SIZE;
-
-	if (data && size >= skipped + HUGEPAGE_SIZE)
-		madvise((char *)data + skipped, round_down(size - skipped, HUGEPAGE_SIZE),
-			MADV_HUGEPAGE);
-}
 
 static int read_to_end(int fd, struct vn_blob *blob)
 {

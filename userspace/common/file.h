@@ -10,9 +10,6 @@ struct vn_blob {
 	size_t size;
 };
 
-/* For a large block that is about to be filled, where page faults would take most of the time. */
-void vn_prefer_hugepages(void *data, size_t size);
-
 /* Reads pipes too. A zero byte follows the contents. */
 int vn_file_read(const char *path, struct vn_blob *blob);
 /* The first line of a small file, such as one in sysfs. Leaves no message. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/hugepages.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "common/error.h"
@@ -48,4 +49,13 @@ void vn_append_memlock_shortage(u64 pages)
 		"pinning %s more would pass this user's locked-memory limit of %s; raise it "
 		"with 'ulimit -l' or 'sudo prlimit --pid $$ --memlock=unlimited'",
 		vn_size_text(pages * VNEURON_HUGEPAGE_SIZE).s, vn_size_text(limit.rlim_cur).s);
+}
+
+void vn_prefer_hugepages(void *data, size_t size)
+{
+	size_t skipped = -(uintptr_t)data % VNEURON_HUGEPAGE_SIZE;
+
+	if (data && size >= skipped + VNEURON_HUGEPAGE_SIZE)
+		madvise((char *)data + skipped, round_down(size - skipped, VNEURON_HUGEPAGE_SIZE),
+			MADV_HUGEPAGE);
 }

@@ -16,4 +16,7 @@ struct vn_hugepage_pool vn_hugepage_pool(void);
 void vn_append_pool_shortage(u64 pages);
 void vn_append_memlock_shortage(u64 pages);
 
+/* For a large block that is about to be filled, where page faults would take most of the time. */
+void vn_prefer_hugepages(void *data, size_t size);
+
 #endif

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/settings.h"
 #include "vneuron_accel.h"
 
 #define OR_EMBEDDED ", or set VNEURON_BACKEND=embedded to run without the module"
@@ -144,4 +145,16 @@ int vn_explain_no_nodes(void)
 		       "this container was given no Neuron device: the module is loaded, but "
 		       "/dev holds none of its nodes; start it with '--device /dev/neuron0' or "
 		       "AWS_NEURON_VISIBLE_DEVICES" OR_EMBEDDED);
+}
+
+int vn_module_is_wanted(bool *wanted)
+{
+	static const struct vn_choice choices[] = {
+		{ "auto", -1 }, { "kernel", true }, { "embedded", false }, {}
+	};
+	int chosen = -1;
+	int err = vn_read_choice("VNEURON_BACKEND", choices, &chosen);
+
+	*wanted = chosen < 0 ? vn_module_is_loaded() : chosen;
+	return err;
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 
 bool vn_module_is_loaded(void);
+/* As VNEURON_BACKEND says. Fails, with a message, if that is no backend. */
+int vn_module_is_wanted(bool *wanted);
 /* Visits each device once, however many names its node has, until @visit returns nonzero. */
 int vn_for_each_node(int (*visit)(const char *path, void *context), void *context);
 /* Returns a descriptor. -EACCES: barred by the node's mode; -EPERM: by a cgroup. */

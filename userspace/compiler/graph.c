@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/hugepages.h"
+
 #define MAX_ELEMENTS (1LL << 36)
 #define MAX_VALUES (1U << 20)
 /* Folding has an allowance, and more for each byte of weights, which may be widened and packed. */

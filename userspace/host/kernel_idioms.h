@@ -97,11 +97,6 @@ static inline void INIT_LIST_HEAD(struct list_head *head)
 	*head = (struct list_head){ head, head };
 }
 
-static inline bool list_empty(const struct list_head *head)
-{
-	return head->next == head;
-}
-
 static inline void list_add(struct list_head *entry, struct list_head *after)
 {
 	*entry = (struct list_head){ .next = after->next, .prev = after };

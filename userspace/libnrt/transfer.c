@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Moving a tensor's bytes. A close takes the device's mappings away, so it waits for these. */
+/* Moving a tensor's bytes. */
 #include <string.h>
 
 #include "libnrt/tensor.h"

@@ -1,24 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "libvneuron/backend.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "common/error.h"
 #include "common/nodes.h"
 
 const struct vn_backend *vn_backend_choose(void)
 {
-	const char *name = secure_getenv("VNEURON_BACKEND");
+	bool wanted;
 
-	if (!name || !*name || !strcmp(name, "auto"))
-		return vn_module_is_loaded() ? &vn_kernel_backend : &vn_embedded_backend;
-	if (!strcmp(name, vn_kernel_backend.name))
-		return &vn_kernel_backend;
-	if (!strcmp(name, vn_embedded_backend.name))
-		return &vn_embedded_backend;
-	vn_error_set("VNEURON_BACKEND is '%s'; set it to auto, kernel or embedded", name);
-	return NULL;
+	if (vn_module_is_wanted(&wanted))
+		return NULL;
+	return wanted ? &vn_kernel_backend : &vn_embedded_backend;
 }
 
 int vn_node_query(struct vn_node *node, u32 type, void *records, size_t record_size, u32 capacity)

@@ -31,6 +31,7 @@ struct vn_mapping {
 /**
  * struct vn_backend - what stands in for the system calls on a node
  * @name: as VNEURON_BACKEND spells it
+ * @limit_hint: ends the message about the limit on host memory
  * @open: fills in up to VN_MAX_NODES nodes, but for their info, and returns how
  *	many. It is the only one that leaves a message.
  * @revoke: gives back all that the node holds. Commands then fail with -ENODEV.
@@ -41,6 +42,7 @@ struct vn_mapping {
  */
 struct vn_backend {
 	const char *name;
+	const char *limit_hint;
 	int (*open)(struct vn_node *nodes);
 	void (*revoke)(struct vn_node *node);
 	void (*close)(struct vn_node *node);

@@ -221,3 +221,31 @@ void vn_core_put(struct vn_core *core)
 	pthread_mutex_unlock(&core->lock);
 	vn_machine_put(core->machine);
 }
+
+int vn_core_report(const struct vn_core *core, enum vneuron_event event)
+{
+	struct drm_vneuron_report args = { .core = core->local, .event = event };
+
+	return vn_command(core->node, REPORT, &args);
+}
+
+int vneuron_report(struct vneuron *machine, unsigned int id, enum vneuron_event event)
+{
+	struct vn_core *core;
+	int err = vn_machine_find_core(machine, id, &core);
+
+	if (err)
+		return err;
+	err = vn_core_report(core, event);
+	return err ? vn_diagnose(err, core->node, "cannot count the event") : 0;
+}
+
+void vn_core_count_failure(const struct vn_core *core, int err)
+{
+	if (err == -EBADMSG)
+		vn_core_report(core, VNEURON_EVENT_BAD_MODEL);
+	else if (err == -EPROTONOSUPPORT)
+		vn_core_report(core, VNEURON_EVENT_MODEL_VERSION);
+	else if (err == -ENOSPC || err == -EDQUOT || err == -ENOMEM || err == -ENOBUFS)
+		vn_core_report(core, VNEURON_EVENT_NO_MEMORY);
+}

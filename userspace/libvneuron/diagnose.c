@@ -160,9 +160,7 @@ void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purp
 			": virtual devices may take %s of this host's RAM and have %s; unload "
 			"a model, free tensors, or use a host with more RAM%s",
 			vn_size_text(now.backing_limit).s, vn_size_text(now.backing_used).s,
-			node->backend == &vn_kernel_backend ?
-				" (the module's max_memory_mb sets the limit)" :
-				"");
+			node->backend->limit_hint);
 	} else if (err == -ENOMEM) {
 		vn_error_append(
 			": the host or this cgroup is out of memory; free some, or raise the limit");

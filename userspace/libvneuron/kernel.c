@@ -101,6 +101,8 @@ static void kernel_unmap(struct vn_mapping *mapping)
 
 const struct vn_backend vn_kernel_backend = {
 	.name = "kernel",
+	.limit_hint = " (the module's max_memory_mb sets the limit, and mappings of a node count "
+		      "even after its close)",
 	.open = kernel_open,
 	.revoke = kernel_revoke,
 	.close = kernel_close,

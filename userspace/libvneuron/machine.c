@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/settings.h"
 #include "libvneuron/diagnose.h"
 
 /* Counted in the child. It is cheaper to compare than getpid(), and this is on every path. */
@@ -49,18 +50,15 @@ const char *vneuron_error(void)
 
 static int read_hugepage_setting(enum vn_hugepages *setting)
 {
-	const char *value = secure_getenv("VNEURON_HUGEPAGES");
+	static const struct vn_choice choices[] = { { "auto", VN_HUGEPAGES_AUTO },
+						    { "require", VN_HUGEPAGES_REQUIRE },
+						    { "off", VN_HUGEPAGES_OFF },
+						    {} };
+	int chosen = VN_HUGEPAGES_AUTO;
+	int err = vn_read_choice("VNEURON_HUGEPAGES", choices, &chosen);
 
-	if (!value || !*value || !strcmp(value, "auto"))
-		*setting = VN_HUGEPAGES_AUTO;
-	else if (!strcmp(value, "require"))
-		*setting = VN_HUGEPAGES_REQUIRE;
-	else if (!strcmp(value, "off"))
-		*setting = VN_HUGEPAGES_OFF;
-	else
-		return vn_fail(-EINVAL, "VNEURON_HUGEPAGES is '%s'; set it to auto, require or off",
-			       value);
-	return 0;
+	*setting = chosen;
+	return err;
 }
 
 static int by_index(const void *a, const void *b)
@@ -273,32 +271,4 @@ int vneuron_fault(struct vneuron *machine, unsigned int device, enum vneuron_fau
 	default:
 		return vn_diagnose(err, &machine->nodes[device], "cannot change the faults");
 	}
-}
-
-int vn_core_report(const struct vn_core *core, enum vneuron_event event)
-{
-	struct drm_vneuron_report args = { .core = core->local, .event = event };
-
-	return vn_command(core->node, REPORT, &args);
-}
-
-int vneuron_report(struct vneuron *machine, unsigned int id, enum vneuron_event event)
-{
-	struct vn_core *core;
-	int err = vn_machine_find_core(machine, id, &core);
-
-	if (err)
-		return err;
-	err = vn_core_report(core, event);
-	return err ? vn_diagnose(err, core->node, "cannot count the event") : 0;
-}
-
-void vn_core_count_failure(const struct vn_core *core, int err)
-{
-	if (err == -EBADMSG)
-		vn_core_report(core, VNEURON_EVENT_BAD_MODEL);
-	else if (err == -EPROTONOSUPPORT)
-		vn_core_report(core, VNEURON_EVENT_MODEL_VERSION);
-	else if (err == -ENOSPC || err == -EDQUOT || err == -ENOMEM || err == -ENOBUFS)
-		vn_core_report(core, VNEURON_EVENT_NO_MEMORY);
 }

@@ -5,8 +5,7 @@
 
 #include "libvneuron/diagnose.h"
 
-#define RESET_AND_RELOAD \
-	"; reset the core ('vneuron reset --core %u' and nrt_init() do) and load the model again"
+#define RESET_AND_RELOAD "; reset the core with 'vneuron reset --core %u' and load the model again"
 
 int vn_outcome_of(const struct vneuron_model *model,
 		  const struct drm_vneuron_completion *completion, u32 timeout_ms)

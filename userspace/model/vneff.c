@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "common/error.h"
+#include "common/hugepages.h"
 #include "model/neff.h"
 
 #define CONSTANTS_ALIGN 64

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/hugepages.h"
+
 /* An empty message is two bytes in a file, and a hundred in memory. A number is one, and eight. */
 #define FREE_BYTES (512ULL << 20)
 #define PER_FILE_BYTE 8

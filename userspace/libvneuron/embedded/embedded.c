@@ -282,6 +282,7 @@ static void embedded_unmap(struct vn_mapping *mapping)
 
 const struct vn_backend vn_embedded_backend = {
 	.name = "embedded",
+	.limit_hint = "",
 	.open = embedded_open,
 	.revoke = embedded_revoke,
 	.close = embedded_close,

@@ -15,7 +15,10 @@ MAX_CLIENTS = 256
 
 @dataclass(frozen=True)
 class Holder:
-    """A process with cores. Its `pid` is None if it is in another PID namespace."""
+    """A process with cores. Its `pid` is None if it is in another PID namespace.
+
+    `memory` is all that it has through this device, in bytes: host memory too.
+    """
 
     pid: int | None
     uid: int
@@ -56,7 +59,7 @@ class DeviceRecord(ctypes.Structure):
 
 
 class ClientRecord(ctypes.Structure):
-    """drm_vneuron_client_info"""
+    """The start of drm_vneuron_client_info."""
 
     _fields_ = (
         *((name, c_uint32) for name in ("pid", "uid", "cores", "flags")),

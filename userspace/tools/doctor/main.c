@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
-#include <string.h>
-
 #include "common/nodes.h"
 #include "tools/doctor/doctor.h"
 #include "tools/subcommands.h"
@@ -24,7 +21,6 @@ static int examine(int argc, char **argv)
 		[VERDICT_OK] = "ok", [VERDICT_NOTE] = "note", [VERDICT_FAIL] = "FAIL"
 	};
 	static const struct option options[] = { {} };
-	const char *backend = getenv("VNEURON_BACKEND") ?: "";
 	struct patient patient = { .module_loaded = vn_module_is_loaded() };
 	int failures = 0,
 	    err = parse_options(argc, argv, "", options, NULL, NULL) ?: no_operands(argc, argv);
@@ -32,8 +28,8 @@ static int examine(int argc, char **argv)
 	if (err)
 		return err;
 	uname(&patient.host);
-	patient.uses_module = !strcmp(backend, "kernel") ||
-			      (patient.module_loaded && strcmp(backend, "embedded") != 0);
+	/* A value that is no backend is for the check of the devices to report. */
+	vn_module_is_wanted(&patient.uses_module);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		enum verdict found = checks[i].run(&patient);
 

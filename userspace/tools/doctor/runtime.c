@@ -68,7 +68,7 @@ enum verdict check_versions(struct patient *patient)
 
 static bool hugepages_are(const char *setting)
 {
-	return !strcmp(getenv("VNEURON_HUGEPAGES") ?: "", setting);
+	return !strcasecmp(getenv("VNEURON_HUGEPAGES") ?: "", setting);
 }
 
 /* A core that has host tensors takes at least one. */
