@@ -1,15 +1,19 @@
 # SPDX-License-Identifier: MIT
+daemon_dependencies = [program, protocol, threads, dependency('libevent_pthreads'),
+                       dependency('libsystemd'), dependency('mount')]
+daemon = declare_dependency(
+  dependencies: daemon_dependencies,
+  link_with: static_library('daemon',
+    'config.c', 'counters.c', 'devices.c', 'group.c', 'health.c', 'infer.c', 'inference.c',
+    'listing.c', 'load.c', 'log.c', 'model.c', 'mounts.c', 'peer.c', 'post.c', 'rpc/budget.c',
+    'rpc/call.c', 'rpc/connection.c', 'rpc/server.c', 'scratch.c', 'service.c', 'session.c',
+    'shm.c', 'socket.c', 'status.c', 'tally.c', 'worker.c',
+    dependencies: daemon_dependencies))
+
 programs += {
   'neuron-rtd': {
     'summary': 'serve virtual Neuron devices over gRPC',
-    'executable': executable('neuron-rtd',
-      'config.c', 'counters.c', 'devices.c', 'group.c', 'health.c', 'infer.c', 'inference.c',
-      'listing.c', 'load.c', 'log.c', 'main.c', 'model.c', 'mounts.c', 'peer.c', 'post.c',
-      'rpc/budget.c', 'rpc/call.c', 'rpc/connection.c', 'rpc/server.c', 'scratch.c', 'service.c',
-      'session.c', 'shm.c', 'socket.c', 'status.c', 'tally.c', 'worker.c',
-      dependencies: [program, protocol, threads, dependency('libevent_pthreads'),
-                     dependency('libsystemd'), dependency('mount')],
-      kwargs: installed),
+    'executable': executable('neuron-rtd', 'main.c', dependencies: daemon, kwargs: installed),
   },
 }
 

@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: MIT
+"""Usage: fuzz_seeds.py FOLDER
+
+Writes sound inputs for each of tests/fuzz's targets, whose first lines say what they take.
+"""
+
+import io
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from onnx import helper
+
+import test_fusion
+import test_layers
+import test_operators
+import test_views
+import test_winograd
+from graphs import Graph
+from support import VNEURON, run
+
+LARGEST_SEED = 16384
+HEADER, TENSOR, INSTRUCTION, OPERAND = 96, 48, 320, 40
+FIRST_OPERAND = INSTRUCTION - 5 * OPERAND
+
+
+def cores():
+    texts = ["0", "0-3", " 2 , 1,3 - 5 ", "1,4", "all", "3-1", "0,,1", "18446744073709551616"]
+    return [struct.pack("<H", total) + text.encode() for text in texts for total in (16, 600)]
+
+
+def npy():
+    block = np.arange(24).reshape(2, 3, 4)
+    arrays = [block.astype(kind) for kind in ("<f4", ">f8", "?", "u1", "<c8", "V2", "U3")]
+    for array in [*arrays, np.asfortranarray(block), np.float32(1), np.zeros((0, 3))]:
+        file = io.BytesIO()
+        np.save(file, array)
+        yield file.getvalue()
+        yield struct.pack("<H", array.nbytes) + file.getvalue()[10:].split(b"\n")[0].rstrip()
+
+
+def ring():
+    """The idle queue has handle 1, and the script's has 2."""
+    queue, buffers, work = [2, 4], [1, 100, 1, 255, 1, 20], [9] * 6
+    for program in range(3):
+        for flags in range(4):
+            job = [5, 6, 0, flags, 3, 0, 4, 2, 5, 0]
+            for mishap in ([], [3, 4], [7], [3, 2, 0, 1, 3], [8, 0, 0], [8, 1, 1], [4, 0, 0, 0, 9]):
+                yield bytes([*queue, *buffers, 2, program, 0, *job, 9, *mishap, *work, 6, *job, 9])
+
+
+def framing():
+    body = b"\x0a\x02\x08\x01"
+    serve, read, reset = [6], [4], [3, 3, 0, 0, 4, 0, 0, 0, 8]
+    whole = [1, 0, 1, len(body), *body]
+    split = [2, 0, 0, 3, 0, 0, 0, *serve, 2, 0, 1, 2 + len(body), 0, len(body), *body]
+    for method in range(32):
+        call = [0, method, 0]
+        yield bytes([*call, *whole, *serve, *read, *call, *split, *serve, *call, *reset, *serve])
+    yield bytes([0, 1, 0, 1, 0, 0, 0, *serve] * 60 + [5, *serve, 5, *serve, *read])
+
+
+def models():
+    """Every graph that the compiler's tests have a name for."""
+    tables = [test_operators.cases, test_layers.cases, test_views.cases, test_fusion.misses]
+    for build, opset in (case for t in [*tables, test_winograd.CASES] for case in t.values()):
+        graph = Graph(opset)
+        outputs = build(graph)
+        names = [outputs] if isinstance(outputs, str) else outputs
+        yield graph.model(map(helper.make_empty_tensor_value_info, names)).SerializeToString()
+
+
+def compiled(model):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "m.onnx").write_bytes(model)
+        run(VNEURON, "compile", "m.onnx", "-o", "m.vneff", cwd=folder)
+        return Path(folder, "m.vneff").read_bytes()
+
+
+def instructions_of(vneff):
+    """With a slot of its own for each operand."""
+    inputs, outputs, count = struct.unpack_from("<3I", vneff, 72)
+    start = HEADER + (inputs + outputs) * TENSOR
+    for at in range(start, start + count * INSTRUCTION, INSTRUCTION):
+        instruction = bytearray(vneff[at : at + INSTRUCTION])
+        types = instruction[FIRST_OPERAND + 10 :: OPERAND]
+        for slot in (slot for slot, dtype in enumerate(types) if dtype):
+            struct.pack_into("<QH", instruction, FIRST_OPERAND + slot * OPERAND, 0, slot)
+        yield bytes(instruction[:4] + types), bytes(instruction)
+
+
+def write_seeds(folder):
+    onnx = list(models())
+    vneffs = [compiled(model) for model in onnx]
+    kinds = dict(pair for vneff in vneffs for pair in instructions_of(vneff))
+    seeds = {
+        "cores": cores(),
+        "framing": framing(),
+        "instruction": [kind + bytes([isa, 128, 0]) for kind in kinds.values() for isa in range(3)],
+        "npy": npy(),
+        "onnx": onnx,
+        "ring": ring(),
+        "vneff": vneffs[::4],
+    }
+    for target, inputs in seeds.items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(data for data in inputs if len(data) <= LARGEST_SEED):
+            (folder / target / f"seed-{number}").write_bytes(data)
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]))
