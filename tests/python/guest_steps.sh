@@ -165,6 +165,7 @@ step release uname -r
 step pool-before free_hugepages
 step nodes list_nodes
 step example ./rings "$(list_nodes)"
+step example-32 ./rings-32 "$(list_nodes)"
 step demo infer demo demo-kernel.npy
 step minilm infer minilm minilm-kernel.npy
 step layers infer layers layers-kernel.npy

@@ -23,6 +23,8 @@ CACHE = Path(
 VERSION = (TOP / "VERSION").read_text().strip()
 VNEURON = PREFIX / "bin/vneuron"
 DEMO_MODEL = TOP / "userspace/examples/fashion.onnx"
+# With gcc-12-multilib. The package that adds asm/ to it conflicts with the compiler for arm64.
+M32 = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
 
 
 def only_full(*values, **options):

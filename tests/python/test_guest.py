@@ -17,7 +17,7 @@ from onnx import save
 
 from graphs import Graph, describe
 from record import Record
-from support import DEMO_MODEL, PLAIN, PREFIX, TOP, VNEURON, fetch_model, run
+from support import DEMO_MODEL, M32, PLAIN, PREFIX, TOP, VNEURON, fetch_model, need_packages, run
 from tools import assert_tools_agree, device_memory_of, everything_each, findings
 
 VM = TOP / "scripts/vm"
@@ -97,7 +97,9 @@ def material(tmp_path_factory):
         (folder / f"nrtd{i}.json").write_text(json.dumps(config))
     (folder / "neuron-rtd.config").write_text('{"init_config": {"num_hugepages_per_device": 10}}')
     source = TOP / "userspace/examples/rings.c"
-    run("cc", "-Wall", "-Werror", "-I", PREFIX / "include", source, "-o", folder / "rings")
+    need_packages("gcc-12-multilib")
+    for name, options in (("rings", []), ("rings-32", [*M32, "-static"])):
+        run("cc", *options, "-Wall", "-Werror", f"-I{PREFIX}/include", source, "-o", folder / name)
     return folder
 
 
@@ -172,8 +174,9 @@ def test_parameters(guest):
     assert "may take 20.0 MiB of this host's RAM" in guest.complaint("over-limit")
 
 
-def test_uapi_example(guest):
-    assert "y = [321, 0]" in guest.output("example")
+@pytest.mark.parametrize("step", ["example", "example-32"])
+def test_uapi_example(guest, step):
+    assert "y = [321, 0]" in guest.output(step)
 
 
 @pytest.mark.parametrize(
