@@ -321,6 +321,23 @@ def test_limit_on_nesting():
     refused_cheaply("nest over 32 deep; flatten them")
 
 
+def test_limit_on_branches_that_give_each_others_results():
+    def choice(i):
+        branch = helper.make_graph([], "branch", [], [port(f"v{i + 1}", None)])
+        return make_node("If", ["c"], [f"v{i}"], then_branch=branch, else_branch=branch)
+
+    nodes = [*map(choice, range(30000)), make_node("Neg", "x", ["v30000"])]
+    save_model("m.onnx", nodes, [port("x", [1])], ["v0"], [weight(True, "c")])
+    refused_cheaply("nest over 32 deep; flatten them")
+
+
+def test_a_negative_scale_is_refused():
+    node = make_node("Resize", ["x", "", "w"], "y", mode="linear", antialias=1)
+    scales = weight(np.float32([1, 1, -0.1, 2]))
+    save_model("m.onnx", [node], [port("x", [1, 1, 4, 4])], "y", [scales], opset=18)
+    refused_cheaply("its scales must be above 0")
+
+
 def test_limit_on_unrolling():
     weights = [weight(np.ones((1, 4, 1), "f"), name) for name in "wr"]
     save_model("m.onnx", [make_node("LSTM", "xwr", "y")], [port("x", [10**7, 1, 1])], "y", weights)

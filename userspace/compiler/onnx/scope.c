@@ -181,8 +181,11 @@ static void take_branch(struct scope *outer, struct node *node)
 	scope.symbols = NULL;
 	scope_add_weights(&scope, branch);
 	scope_translate(&scope, branch->nodes, branch->n_nodes);
+	/* An output may be a value from outside, whose own node is translated only now. */
+	importer->depth++;
 	for (size_t i = 0; i < branch->n_outputs && !node->graph->err; i++)
 		node->out[i] = scope_value(&scope, text_of(branch->outputs[i]->name));
+	importer->depth--;
 	scope_close(&scope);
 }
 
@@ -200,7 +203,8 @@ static void translate(struct scope *scope, const Onnx__Node *proto)
 	for (size_t i = 0; i < proto->n_inputs && !graph->err; i++)
 		if (*proto->inputs[i])
 			node.in[i] = scope_value(scope, proto->inputs[i]);
-	graph->label = graph_printf(graph, "%s '%.1024s'", text_of(proto->op), node_name(proto));
+	graph->label = graph_printf(graph, "%.256s '%.1024s'", text_of(proto->op),
+				    node_name(proto));
 	if (!node.proto || graph->err)
 		return;
 

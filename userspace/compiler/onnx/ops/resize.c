@@ -254,6 +254,8 @@ static int read_stretches(struct node *node, const struct method *method, struct
 		at->inputs = dim_of(node->in[0], at->axis);
 		at->numerator = sizes ? (double)constant_integer(sizes, i) :
 					constant_real(scales, i);
+		if (!sizes && !(at->numerator > 0))
+			graph_invalid(node->graph, "its scales must be above 0");
 		at->denominator = sizes ? (double)at->inputs : 1;
 		/* In float32, as ONNX's shape inference has it. */
 		at->outputs =
