@@ -11,13 +11,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
+import numpy as np
 import pytest
+from onnx import helper, numpy_helper
 
 import daemon as d
+from command import port, save_model
 from daemon import ADDRESS, assert_refused, assert_works
 from raw_client import RawClient, framed
-from rtd import inline
-from support import PLAIN, TOP, only_full, run
+from rtd import inline, shared
+from support import PLAIN, TOP, VNEURON, only_full, run
 from tools import eventually
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -46,6 +49,19 @@ def test_a_bad_message_ends_its_call_and_not_the_connection(client, body, end, s
 def test_a_message_of_countless_fields_is_refused(client):
     with pytest.raises(grpc.RpcError, match="too many fields"):
         client.channel.unary_unary(INFER)(b"\x12\x00" * 10_000_000)
+
+
+@pytest.mark.full
+def test_a_result_that_is_too_large_to_send_can_still_be_shared(client):
+    shape = numpy_helper.from_array(np.array([23_000_000, 3]), "s")
+    save_model("m.onnx", [helper.make_node("Expand", "xs", "y")], [port("x", [3])], "y", [shape])
+    run(VNEURON, "compile", "m.onnx", "-o", "m.vneff")
+    cookie = d.post(client, client.load(Path("m.vneff").read_bytes(), **d.with_limits())).cookie
+    with pytest.raises(grpc.RpcError, match="shared memory"):
+        client.call("infer_wait", cookie=cookie)
+    name, y = client.share(23_000_000 * len(d.X))
+    client.must("infer_wait", cookie=cookie, shm_ofmap=[shared("y", name)])
+    assert y[-len(d.X) :] == d.X
 
 
 def test_the_257th_stream_is_refused(client):

@@ -69,7 +69,7 @@ static void collect(struct inference *inference, struct call *call,
 		inference_send(inference, call);
 	call_end(call, GRPC_OK);
 	stop_waiting(call);
-	if (!code)
+	if (!code && call->code == GRPC_OK)
 		drop(inference);
 }
 
