@@ -139,6 +139,10 @@ def test_help(command):
     refused(command, "--wat", says=f"unknown option --wat; see 'vneuron {command}", status=2)
 
 
+def test_a_bad_letter_is_not_blamed_on_the_option_before_it():
+    refused("compile", "--no-winograd", "-xy", "m.onnx", says="unknown option -x;", status=2)
+
+
 @pytest.mark.parametrize(
     ("name", "says"),
     [

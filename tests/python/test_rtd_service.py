@@ -91,6 +91,11 @@ def test_a_wrong_file_gives_line_key_and_cause(old, new, says, tmp_path):
     assert complaint("-i", "a").startswith(f"{tmp_path}/a.json:{says}")
 
 
+def test_one_true_is_not_taken_for_another():
+    Path("neuron-rtd.config").write_text('{"drop_all_capabilities": true,\n"infer_timeout": true}')
+    assert "neuron-rtd.config:2: infer_timeout: " in complaint("-g", ADDRESS)
+
+
 def test_a_missing_instance_says_where_it_was_sought(tmp_path):
     assert f"no absent.json in {tmp_path} or /opt/aws/neuron/bin" in complaint("-i", "absent")
 

@@ -124,7 +124,7 @@ static const struct setting *setting_for(const char *key)
 static int blame(const struct entry *entry)
 {
 	vn_error_locate("%s", entry->key);
-	return json_file_blame(entry->file, entry->parent, entry->value);
+	return json_file_blame_key(entry->file, entry->parent, entry->key);
 }
 
 /* AWS's neuron-rtd.config has keys that were never published, so there they only earn a warning. */

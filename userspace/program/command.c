@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int bad_option(int letter, char **argv)
+/* @before is optind as it was. It has not moved if the letter was not the last of its word. */
+static int bad_option(int letter, char **argv, int before)
 {
-	const char *word = argv[optind - 1];
+	const char *word = argv[optind == before ? optind : optind - 1];
 
 	if (letter == ':')
 		return usage_error("%s needs a value", word);
@@ -27,8 +28,10 @@ int parse_options(int argc, char **argv, const char *letters, const struct optio
 	int letter, err = 0;
 
 	snprintf(quiet_letters, sizeof(quiet_letters), ":%s", letters);
-	while (!err && (letter = getopt_long(argc, argv, quiet_letters, options, NULL)) != -1)
-		err = letter == '?' || letter == ':' ? bad_option(letter, argv) :
+	for (int before = optind;
+	     !err && (letter = getopt_long(argc, argv, quiet_letters, options, NULL)) != -1;
+	     before = optind)
+		err = letter == '?' || letter == ':' ? bad_option(letter, argv, before) :
 						       handle(context, letter, optarg);
 	return err;
 }

@@ -47,6 +47,7 @@ struct search {
 	const char *at;
 	const json_t *parent;
 	const json_t *value;
+	const char *key; /* instead of @value */
 };
 
 static void skip_token(struct search *search)
@@ -77,6 +78,8 @@ static bool find(struct search *search, const json_t *parent, json_t *value)
 		if (find(search, value, child))
 			return true;
 	json_object_foreach(value, key, child) {
+		if (value == search->parent && search->key && !strcmp(key, search->key))
+			return true;
 		skip_token(search);
 		if (find(search, value, child))
 			return true;
@@ -84,16 +87,27 @@ static bool find(struct search *search, const json_t *parent, json_t *value)
 	return false;
 }
 
-int json_file_line(const struct json_file *file, const json_t *parent, const json_t *value)
+static int line_of(const struct json_file *file, struct search search)
 {
 	const char *text = file->text.data;
-	struct search search = { text + strspn(text, BETWEEN_TOKENS), parent, value };
 	int line = 1;
 
+	search.at = text + strspn(text, BETWEEN_TOKENS);
 	find(&search, NULL, file->root);
 	for (; text < search.at; text++)
 		line += *text == '\n';
 	return line;
+}
+
+int json_file_line(const struct json_file *file, const json_t *parent, const json_t *value)
+{
+	return line_of(file, (struct search){ .parent = parent, .value = value });
+}
+
+int json_file_blame_key(const struct json_file *file, const json_t *parent, const char *key)
+{
+	return vn_fail_at(-EINVAL, "%s:%d", file->path,
+			  line_of(file, (struct search){ .parent = parent, .key = key }));
 }
 
 int json_file_blame(const struct json_file *file, const json_t *parent, const json_t *value)

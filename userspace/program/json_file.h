@@ -18,6 +18,8 @@ int json_file_read(struct json_file *file, const char *path);
 void json_file_free(struct json_file *file);
 /* Puts "PATH:LINE: " before the message, for @value in @parent. That is NULL for the root. */
 int json_file_blame(const struct json_file *file, const json_t *parent, const json_t *value);
+/* Jansson has one true, one false and one null, so only its key can tell which is meant. */
+int json_file_blame_key(const struct json_file *file, const json_t *parent, const char *key);
 int json_file_line(const struct json_file *file, const json_t *parent, const json_t *value);
 
 #endif
