@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "daemon/devices.h"
@@ -62,6 +64,17 @@ static void prepare_process(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
+}
+
+/* Of this thread, and so of those that it starts. */
+static int drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if (syscall(SYS_capset, &header, none))
+		return vn_fail(vn_errno(), "cannot drop capabilities: %s", strerror(errno));
+	return 0;
 }
 
 static int serve(const struct arguments *arguments)

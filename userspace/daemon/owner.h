@@ -10,6 +10,10 @@ struct owner {
 	u64 session; /* or 0, and then it stays until it is freed by name */
 };
 
+/* NULL for want of memory. */
+struct owner *owner_open_session(const struct peer *peer);
+void owner_close_session(struct owner *owner);
+
 /* Checks that @session, unless it is 0, is open and this user's. Returns a status code. */
 int owner_for(const struct peer *peer, u64 session, struct owner *owner);
 

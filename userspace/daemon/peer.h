@@ -23,7 +23,7 @@ int peer_identify(struct peer *peer, int socket);
 void peer_forget(struct peer *peer);
 
 enum peer_access {
-	PEER_READ = 1 << 0,
+	PEER_READ = 0, /* always implied */
 	PEER_WRITE = 1 << 1,
 	/* Of a client whose view of the file system is unknown, what any user could open will do. */
 	PEER_OR_ANYONE = 1 << 2,

@@ -6,26 +6,6 @@
 #include "daemon/model.h"
 #include "daemon/shm.h"
 
-struct session {
-	TAILQ_ENTRY(session) link;
-	struct owner owner;
-};
-
-static TAILQ_HEAD(, session) sessions = TAILQ_HEAD_INITIALIZER(sessions);
-
-int owner_for(const struct peer *peer, u64 id, struct owner *owner)
-{
-	struct session *session;
-
-	*owner = (struct owner){ peer->uid, id };
-	if (!id)
-		return 0;
-	TAILQ_FOREACH(session, &sessions, link)
-		if (session->owner.session == id && session->owner.uid == peer->uid)
-			return 0;
-	return refuse(INVALID_HANDLE, "this user has no session %llu; keep its stream open", id);
-}
-
 static Nrt__Version runtime_version(void)
 {
 	Nrt__Version version = NRT__VERSION__INIT;
@@ -40,33 +20,29 @@ static Nrt__Version runtime_version(void)
 static void open_session(struct call *call)
 {
 	Nrt__SessionMonitorResponse response = NRT__SESSION_MONITOR_RESPONSE__INIT;
-	struct session *session = malloc(sizeof(*session));
+	struct owner *owner = owner_open_session(call->peer);
 	Nrt__Version version = runtime_version();
-	static u64 last_id;
 
-	if (!session) {
+	if (!owner) {
 		call_end(call, wire_out_of_memory());
 		return;
 	}
-	session->owner = (struct owner){ call->peer->uid, ++last_id };
-	TAILQ_INSERT_TAIL(&sessions, session, link);
-	call->state = session;
-	response.session_id = session->owner.session;
+	call->state = owner;
+	response.session_id = owner->session;
 	response.runtime_version = &version;
 	call_send(call, &response);
 }
 
 static void close_session(struct call *call)
 {
-	struct session *session = call->state;
+	struct owner *owner = call->state;
 
-	if (!session)
+	if (!owner)
 		return;
 	call->state = NULL;
-	TAILQ_REMOVE(&sessions, session, link);
-	models_release(&session->owner);
-	shm_release(&session->owner);
-	free(session);
+	models_release(owner);
+	shm_release(owner);
+	owner_close_session(owner);
 	call_end(call, GRPC_OK);
 }
 

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/socket.h"
 
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -59,14 +57,4 @@ void socket_remove(const struct address *address)
 	    status.st_ino == made.st_ino && status.st_dev == made.st_dev)
 		unlink(address->local.sun_path);
 	made.st_ino = 0;
-}
-
-int drop_capabilities(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
-
-	if (syscall(SYS_capset, &header, none))
-		return vn_fail(vn_errno(), "cannot drop capabilities: %s", strerror(errno));
-	return 0;
 }

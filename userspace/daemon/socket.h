@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The daemon's listening socket, and the privilege that making it may take. */
+/* The daemon's listening socket. */
 #ifndef VN_RTD_SOCKET_H
 #define VN_RTD_SOCKET_H
 
@@ -9,8 +9,5 @@
 int socket_open(struct address *address);
 /* A daemon that can no longer remove its socket leaves that to the next one. */
 void socket_remove(const struct address *address);
-
-/* Of this thread, and so of those that it starts. */
-int drop_capabilities(void);
 
 #endif
