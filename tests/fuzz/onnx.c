@@ -2,7 +2,7 @@
 /* An ONNX model is either refused with a reason, or compiled to a program that the chip accepts. */
 #include "chip/ops/step.h"
 #include "compiler/compiler.h"
-#include "compiler/onnx/weights.h"
+#include "compiler/onnx/proto.h"
 #include "mutate_message.h"
 
 static void verify(const struct vn_blob *file)

@@ -399,8 +399,7 @@ struct value *build_matmul(struct graph *graph, struct value *a, struct value *b
 	shape = shape_prefix(*shape_of(a), rank_of(a) - 2);
 	batch = shape_prefix(*shape_of(b), rank_of(b) - 2);
 	if (depth != shape_of(b)->dim[batch.rank] || !shape_broadcast(&shape, &shape, &batch))
-		return graph_invalid(graph, "%s cannot be multiplied by %s",
-				     shape_text(shape_of(a)).s, shape_text(shape_of(b)).s);
+		return refuse_product(graph, a, b);
 
 	shape_append(&shape, shape_of(a)->dim[rank_of(a) - 2]);
 	shape_append(&shape, shape_last(shape_of(b)));
@@ -440,10 +439,7 @@ struct value *build_conv(struct graph *graph, struct value *x, struct value *fil
 	dim = shape_of(filters)->dim;
 	if (groups < 1 || groups > VNEURON_MAX_DIM || dim[0] % groups ||
 	    dim[1] * groups != shape_of(x)->dim[1])
-		return graph_invalid(
-			graph,
-			"weights of shape %s in %lld groups do not fit an input of %lld channels",
-			shape_text(shape_of(filters)).s, groups, shape_of(x)->dim[1]);
+		return refuse_groups(graph, x, filters, groups);
 	x = rounded(graph, x);
 	filters = rounded(graph, filters);
 	value = new_windowed(graph, VALUE_CONV, dim[0], slide, INPUTS(x, filters));
@@ -465,4 +461,18 @@ struct value *build_pool(struct graph *graph, u32 function, struct value *x,
 	if (value)
 		value->function = function;
 	return finish(graph, value);
+}
+
+struct value *refuse_product(struct graph *graph, const struct value *a, const struct value *b)
+{
+	return graph_invalid(graph, "%s cannot be multiplied by %s", shape_text(shape_of(a)).s,
+			     shape_text(shape_of(b)).s);
+}
+
+struct value *refuse_groups(struct graph *graph, const struct value *x, const struct value *filters,
+			    s64 groups)
+{
+	return graph_invalid(
+		graph, "weights of shape %s in %lld groups do not fit an input of %lld channels",
+		shape_text(shape_of(filters)).s, groups, shape_of(x)->dim[1]);
 }

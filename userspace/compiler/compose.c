@@ -35,8 +35,7 @@ static struct value *integer_matmul(struct graph *g, struct value *a, struct val
 	int depth_axis;
 
 	if (dim_of(a, -1) != dim_of(b, -2))
-		return graph_invalid(g, "%s cannot be multiplied by %s", shape_text(shape_of(a)).s,
-				     shape_text(shape_of(b)).s);
+		return refuse_product(g, a, b);
 	terms = multiply(g, regroup(g, a, rank_of(a), rank_of(a), SHAPE(1)),
 			 regroup(g, b, rank_of(b) - 2, rank_of(b) - 2, SHAPE(1)));
 	depth_axis = rank_of(terms) - 2;

@@ -212,23 +212,22 @@ static void emit_one(struct graph *graph, const struct nest *nest, int first, in
 void emit(struct graph *graph, struct nest *nest)
 {
 	int room = nest->fixed_loops ?: VNEURON_MAX_RANK - nest->inner.rank;
-	int unrolled, padding;
+	int outer_loops, padding;
 
 	if (graph->err || !shape_volume(&nest->loops) || !shape_volume(&nest->inner))
 		return;
 	simplify(nest);
-	unrolled
-		= max(nest->loops.rank - room, 0);
+	outer_loops = max(nest->loops.rank - room, 0);
 	padding = max((nest->fixed_loops ?: !nest->inner.rank) - nest->loops.rank, 0);
 
-	for (s64 turn = 0; turn < shape_span(&nest->loops, 0, unrolled) && !graph->err; turn++) {
+	for (s64 turn = 0; turn < shape_span(&nest->loops, 0, outer_loops) && !graph->err; turn++) {
 		struct nest part = *nest;
 		s64 rest = turn;
 
-		for (int axis = unrolled; axis--; rest /= nest->loops.dim[axis])
+		for (int axis = outer_loops; axis--; rest /= nest->loops.dim[axis])
 			for (int i = 0; i < OPERAND_COUNT; i++)
 				part.operand[i].offset += rest % nest->loops.dim[axis] *
 							  nest->operand[i].loop_stride[axis];
-		emit_one(graph, &part, unrolled, padding);
+		emit_one(graph, &part, outer_loops, padding);
 	}
 }

@@ -1,111 +1,16 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/passes.h"
+#include "compiler/graph.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/hugepages.h"
-
 #define MAX_ELEMENTS (1LL << 36)
 #define MAX_VALUES (1U << 20)
-/* Folding has an allowance, and more for each byte of weights, which may be widened and packed. */
-#define FREE_BYTES (1ULL << 30)
-#define FREE_OPERATIONS (1ULL << 32)
-#define PER_WEIGHT_BYTE 32
-
-struct cleanup {
-	struct cleanup *next;
-	void *thing;
-	void (*release)(void *thing);
-};
-
-static void *out_of_memory(struct graph *graph)
-{
-	return graph_fail(graph, -ENOMEM,
-			  "out of host memory; free some, or use smaller dimensions");
-}
-
-bool graph_keep(struct graph *graph, void *thing, void (*release)(void *thing))
-{
-	struct cleanup *cleanup = thing ? malloc(sizeof(*cleanup)) : NULL;
-
-	if (!cleanup) {
-		if (thing)
-			release(thing);
-		out_of_memory(graph);
-		return false;
-	}
-	*cleanup = (struct cleanup){ graph->cleanups, thing, release };
-	graph->cleanups = cleanup;
-	return true;
-}
-
-void *graph_alloc(struct graph *graph, size_t count, size_t size)
-{
-	void *memory;
-
-	if (graph->err)
-		return NULL;
-	memory = calloc(max_t(size_t, count, 1), size);
-	vn_prefer_hugepages(memory, count * size);
-	return graph_keep(graph, memory, free) ? memory : NULL;
-}
-
-void *graph_alloc_constant(struct graph *graph, u64 count, u64 size)
-{
-	u64 limit = FREE_BYTES + PER_WEIGHT_BYTE * graph->weight_bytes;
-
-	if (count > (limit - graph->folded_bytes) / size)
-		return graph_unsupported(
-			graph,
-			"it takes the constants that the compiler makes over their limit of %s for "
-			"this model; use smaller dimensions",
-			vn_size_text(limit).s);
-	graph->folded_bytes += count * size;
-	return graph_alloc(graph, count, size);
-}
-
-bool graph_count_folding(struct graph *graph, u64 operations)
-{
-	u64 limit = FREE_OPERATIONS + PER_WEIGHT_BYTE * graph->weight_bytes;
-
-	graph->folded_operations += operations;
-	if (graph->folded_operations > limit)
-		graph_unsupported(graph,
-				  "it takes the arithmetic on constants over its limit of %llu "
-				  "operations for this model; store the result as a weight",
-				  limit);
-	return !graph->err;
-}
 
 void graph_report(const struct graph *graph, const char *stage, u64 done, u64 total)
 {
 	if (graph->options->progress)
 		graph->options->progress(stage, done, total);
-}
-
-char *graph_printf(struct graph *graph, const char *format, ...)
-{
-	va_list args;
-	char *text;
-
-	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
-	va_end(args);
-	return graph_keep(graph, text, free) ? text : NULL;
-}
-
-void graph_free(struct graph *graph)
-{
-	while (graph->cleanups) {
-		struct cleanup *cleanup = graph->cleanups;
-
-		graph->cleanups = cleanup->next;
-		cleanup->release(cleanup->thing);
-		free(cleanup);
-	}
 }
 
 bool graph_check_shape(struct graph *graph, const struct shape *shape)

@@ -239,4 +239,7 @@ static inline bool is_function(const struct value *value, u32 function)
 	return value->kind == VALUE_ELEMENTWISE && value->function == function;
 }
 
+/* Sets each value's uses and consumer. A value that no output depends on has none. */
+void count_uses(struct graph *graph);
+
 #endif

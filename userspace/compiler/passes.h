@@ -5,8 +5,6 @@
 
 #include "compiler/graph.h"
 
-/* Sets each value's uses and consumer. A value that no output depends on has none. */
-void count_uses(struct graph *graph);
 /* Recognises the functions that exporters spell out: layer normalisation, GELU and the like. */
 void fuse_patterns(struct graph *graph);
 /* Moves what follows a product into it: scale, bias, residual and activation. */

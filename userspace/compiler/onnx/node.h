@@ -33,28 +33,12 @@ struct onnx_operator {
 	bool widens;
 };
 
-/* Each ends with an empty entry. */
-extern const struct onnx_operator activation_operators[];
-extern const struct onnx_operator attention_operators[];
-extern const struct onnx_operator convolution_operators[];
-extern const struct onnx_operator indexing_operators[];
-extern const struct onnx_operator math_operators[];
-extern const struct onnx_operator normalization_operators[];
-extern const struct onnx_operator pooling_operators[];
-extern const struct onnx_operator product_operators[];
-extern const struct onnx_operator quantized_operators[];
-extern const struct onnx_operator recurrent_operators[];
-extern const struct onnx_operator reduction_operators[];
-extern const struct onnx_operator resize_operators[];
-extern const struct onnx_operator shape_operators[];
-
 /* Exporters need not name a node, but must name its result. */
 static inline const char *node_name(const Onnx__Node *node)
 {
 	return *text_of(node->name) || !node->n_outputs ? text_of(node->name) : node->outputs[0];
 }
 
-const struct onnx_operator *find_operator(const char *name);
 /* Refuses an attribute that the translation did not read, or an output that it did not make. */
 void translate_node(struct node *node, const struct onnx_operator *op);
 

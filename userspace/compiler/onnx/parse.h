@@ -3,7 +3,7 @@
 #ifndef VN_ONNX_PARSE_H
 #define VN_ONNX_PARSE_H
 
-#include "compiler/onnx/weights.h"
+#include "compiler/onnx/proto.h"
 
 #define EXPORT_AGAIN "; export or download the model again"
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/onnx/support.h"
+#include "compiler/onnx/operators.h"
 
 #include <stdlib.h>
 #include <string.h>

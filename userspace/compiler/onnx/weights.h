@@ -2,14 +2,7 @@
 #ifndef VN_ONNX_WEIGHTS_H
 #define VN_ONNX_WEIGHTS_H
 
-#include "compiler/graph.h"
-#include "schema.pb-c.h"
-
-/* An absent string reads as empty. */
-static inline const char *text_of(const char *field)
-{
-	return field ?: "";
-}
+#include "compiler/onnx/proto.h"
 
 u32 dtype_if_supported(s64 element_type);
 /* Fails for a type that the chip lacks. */

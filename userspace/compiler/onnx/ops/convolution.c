@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "compiler/onnx/ops/windows.h"
+#include "compiler/onnx/ops/convolution.h"
 
 static struct list filter_sizes(struct node *node, const struct value *filters)
 {
@@ -156,10 +156,7 @@ static struct value *conv_transpose(struct node *node)
 		return NULL;
 	if (groups < 1 || groups > dim_of(x, 1) || dim_of(x, 1) % groups ||
 	    dim_of(filters, 0) != dim_of(x, 1))
-		return graph_invalid(
-			g,
-			"weights of shape %s in %lld groups do not fit an input of %lld channels",
-			shape_text(shape_of(filters)).s, groups, dim_of(x, 1));
+		return refuse_groups(g, x, filters, groups);
 
 	y = contributions(g, x, filters, groups);
 	for (int axis = 0; axis < windows.rank && !g->err; axis++) {

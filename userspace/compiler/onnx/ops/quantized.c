@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Quantised operators. Their products run in float32, in pieces so short that every sum is exact. */
-#include "compiler/onnx/ops/windows.h"
+#include "compiler/onnx/ops/convolution.h"
 
 /* 255 * 255 * this is under 2^24. */
 #define EXACT_TERMS 256
@@ -124,8 +124,7 @@ static struct value *exact_product(struct graph *g, struct value *a, struct valu
 
 	if (!require_bytes(g, a, b) || !rank_of(a) || !rank_of(b) ||
 	    dim_of(a, -1) != dim_of(b, b_axis))
-		return graph_invalid(g, "%s cannot be multiplied by %s", shape_text(shape_of(a)).s,
-				     shape_text(shape_of(b)).s);
+		return refuse_product(g, a, b);
 	depth = dim_of(a, -1);
 	a = centred(g, a, by_rows(g, a_zero));
 	b = centred(g, b, b_zero);

@@ -42,9 +42,4 @@ void fit_windows(struct node *node, struct windows *windows, bool round_up);
 struct value *tap_of(struct graph *g, struct value *x, const struct windows *windows, int axis,
 		     s64 tap, struct value *fill);
 
-/* The windows of a convolution of input 0 with @filters. */
-struct windows filter_windows(struct node *node, const struct value *filters);
-struct value *convolve(struct graph *g, struct value *x, struct value *filters, s64 groups,
-		       const struct windows *windows, bool exact);
-
 #endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef VN_ONNX_OPERATORS_H
+#define VN_ONNX_OPERATORS_H
+
+#include "compiler/onnx/node.h"
+
+/* Each ends with an empty entry. */
+extern const struct onnx_operator activation_operators[];
+extern const struct onnx_operator attention_operators[];
+extern const struct onnx_operator convolution_operators[];
+extern const struct onnx_operator indexing_operators[];
+extern const struct onnx_operator math_operators[];
+extern const struct onnx_operator normalization_operators[];
+extern const struct onnx_operator pooling_operators[];
+extern const struct onnx_operator product_operators[];
+extern const struct onnx_operator quantized_operators[];
+extern const struct onnx_operator recurrent_operators[];
+extern const struct onnx_operator reduction_operators[];
+extern const struct onnx_operator resize_operators[];
+extern const struct onnx_operator shape_operators[];
+
+const struct onnx_operator *find_operator(const char *name);
+
+#endif
