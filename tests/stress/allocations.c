@@ -72,6 +72,7 @@ static int live(void)
 
 static void check_life(int err)
 {
+	vn_error_set("error %d", err);
 	must(!err || err == -ENOMEM || err == -EFAULT);
 	must_be_idle(1);
 }

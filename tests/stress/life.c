@@ -33,6 +33,9 @@ static int make_tensors(struct life *life)
 	int err = map(&life->x, VNEURON_HUGEPAGE_SIZE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB,
 		      -1, 0);
 
+	/* That is what hugetlbfs says when it has no memory for an inode. */
+	if (err == -ENOSPC)
+		err = -ENOMEM;
 	life->input = (struct drm_vneuron_buffer_pin){ (uintptr_t)life->x, VNEURON_HUGEPAGE_SIZE,
 						       life->core };
 	life->output = (struct drm_vneuron_buffer_create){ BYTES, life->core };
