@@ -78,7 +78,7 @@ step rootless runuser --login insider --command 'podman import -q /image.tar equ
 systemctl stop docker.socket docker containerd
 
 as_job() {
-	runuser --user insider -- srun --chdir /work "$@"
+	runuser --user insider -- srun --immediate=120 --chdir /work "$@"
 }
 
 ip address add 127.0.0.2/8 dev lo

@@ -16,8 +16,8 @@ from tools import boxed_rows
 
 pytestmark = pytest.mark.full
 
-ENGINES = """busybox-static crun docker.io fuse-overlayfs iproute2 podman runc slurmctld slurmd
-    uidmap"""
+ENGINES = """apparmor busybox-static crun docker.io fuse-overlayfs iproute2 podman runc slurmctld
+    slurmd uidmap"""
 
 
 def write_pages(share):
