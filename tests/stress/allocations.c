@@ -3,7 +3,7 @@
  * Usage: allocations MODULE.ko
  *
  * Fails each allocation and each copy of a client's life in turn, and then each of the
- * module's loading. It prints how many there were, and how many of them led to an error.
+ * module's loading. It prints how many it tried, and how many of them led to an error.
  */
 #include <fcntl.h>
 #include <unistd.h>
@@ -36,33 +36,41 @@ static void reach_every_allocation(void)
 	must(fail_nth >= 0);
 }
 
-/* Returns whether the failure had struck. If it strikes here, there was nothing left to fail. */
-static bool disarm(void)
+static void arm(u32 nth)
 {
-	char left[16] = "";
-	bool struck = pread(fail_nth, left, sizeof(left) - 1, 0) > 0 && !strcmp(left, "0\n");
-
-	while (pwrite(fail_nth, "0", 1, 0) != 1)
-		;
-	return struck;
+	must(dprintf(fail_nth, "%u", nth) > 0);
 }
 
-static void fail_in_turn(const char *name, int (*attempt)(void), void (*check)(int err))
+/* Returns how far off the failure still was. If it strikes here, there was nothing left to fail. */
+static u32 disarm(void)
 {
-	u32 nth = 0, errors = 0, misses = 0;
+	char left[16] = "";
+
+	if (pread(fail_nth, left, sizeof(left) - 1, 0) <= 0)
+		strcpy(left, "1");
+	while (pwrite(fail_nth, "0", 1, 0) != 1)
+		;
+	return strtoul(left, NULL, 10);
+}
+
+static void fail_in_turn(const char *name, u32 first, int (*attempt)(void), void (*check)(int err))
+{
+	u32 nth = first, errors = 0;
 
 	/* Caches make one attempt a little longer than the next. */
-	while (misses < 10) {
+	for (u32 misses = 0; misses < 10; nth++) {
 		int err;
 
-		must(dprintf(fail_nth, "%u", ++nth) > 0);
+		arm(nth);
 		err = attempt();
-		misses = disarm() ? 0 : misses + 1;
+		misses = disarm() ? misses + 1 : 0;
+		vn_error_set("number %u gave %d", nth, err);
 		must(!err || !misses);
 		errors += !!err;
 		check(err);
 	}
-	printf("%s: %u %u\n", name, nth - misses, errors);
+	printf("%s: %u %u\n", name, nth - first, errors);
+	fflush(stdout);
 }
 
 static int live(void)
@@ -72,7 +80,6 @@ static int live(void)
 
 static void check_life(int err)
 {
-	vn_error_set("error %d", err);
 	must(!err || err == -ENOMEM || err == -EFAULT);
 	must_be_idle(1);
 }
@@ -88,15 +95,23 @@ static void check_load(int err)
 	must(access("/sys/class/neuron_device", F_OK) && access("/dev/accel/accel0", F_OK));
 }
 
+/* The kernel warns when some of those fail. A module that gives up at once has no others. */
+static u32 count_loaders_own(void)
+{
+	arm(INT32_MAX);
+	must(load_module("profile=none") == -EINVAL);
+	return INT32_MAX - disarm();
+}
+
 int main(int argc, char **argv)
 {
 	must(argc == 2);
 	open_module(argv[1]);
 	reach_every_allocation();
 	must(!unload_module() && !load() && !live());
-	fail_in_turn("life", live, check_life);
+	fail_in_turn("life", 1, live, check_life);
 	must(!unload_module());
-	fail_in_turn("load", load, check_load);
+	fail_in_turn("load", count_loaders_own(), load, check_load);
 	must(!load() && !live());
 	return 0;
 }
