@@ -8,8 +8,8 @@
 #define GUESSES 16
 #define THEIR_CORE 2
 
-/* Of the parent, whose numbers the child knows. */
-static struct queue secrets;
+/* The last of the parent's, whose numbers the child knows. */
+static struct buffer secret;
 
 static void become_another_user(void)
 {
@@ -20,11 +20,10 @@ static void become_another_user(void)
 
 static void keep_secrets(void)
 {
-	for (int i = 0; i < 4; i++)
-		memset(create_buffer(0, VNEURON_USE_TENSORS, BYTES).data, SECRET, BYTES);
-	secrets = create_queue(0);
-	memset(secrets.input.data, SECRET, BYTES);
-	memset(secrets.output.data, SECRET, BYTES);
+	for (int i = 0; i < GUESSES - 1; i++) {
+		secret = create_buffer(0, VNEURON_USE_TENSORS, BYTES);
+		memset(secret.data, SECRET, BYTES);
+	}
 }
 
 static void guess_at_live_memory(void)
@@ -35,9 +34,8 @@ static void guess_at_live_memory(void)
 
 	become_another_user();
 	ck_assert_int_eq(vn_node_query(node, VNEURON_QUERY_BUFFERS, NULL, 0, 0), 0);
-	ck_assert_int_eq(node->backend->map(node, secrets.input.mmap_offset, BYTES, &mapping),
-			 -EINVAL);
-	ck_assert_int_eq(vn_node_destroy(node, secrets.input.handle), -ENOENT);
+	ck_assert_int_eq(node->backend->map(node, secret.mmap_offset, BYTES, &mapping), -EINVAL);
+	ck_assert_int_eq(vn_node_destroy(node, secret.handle), -ENOENT);
 	ck_assert_int_eq(try_ioctl(QUEUE_CREATE, queue_create, 0, ENTRIES, BINDINGS), -EACCES);
 
 	queue = create_queue(THEIR_CORE);
@@ -57,9 +55,9 @@ static void guess_at_live_memory(void)
 START_TEST(no_handle_or_offset_reaches_live_memory)
 {
 	keep_secrets();
-	ck_assert_uint_lt(secrets.output.handle, GUESSES);
+	ck_assert_uint_lt(secret.handle, GUESSES);
 	run_in_child(guess_at_live_memory);
-	ck_assert(!memchr_inv(secrets.output.data, SECRET, BYTES));
+	ck_assert(!memchr_inv(secret.data, SECRET, BYTES));
 }
 END_TEST
 
