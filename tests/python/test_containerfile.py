@@ -46,7 +46,7 @@ def podman(tmp_path_factory, monkeypatch):
 def test_the_recipe(podman, clone, demo_data, tmp_path):
     (recipe,) = blocks("containers.md", heading="Without the module")
     output = run("sh", "-ec", recipe, cwd=clone, timeout=1800).stdout
-    assert "inf2.48xlarge" in output and "p50" in output
+    assert "inf2.48xlarge" in output and "runs: 10," in output
 
     tmp_path.chmod(0o777)
     options = ["--cap-drop=all", "--network=none", f"-v={demo_data}:/demo", f"-v={tmp_path}:/out"]

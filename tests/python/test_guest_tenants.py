@@ -61,7 +61,8 @@ def booted(debs, demo_data, tmp_path_factory):
 
 def in_tables(booted, step):
     """The devices in all the tables that neuron-ls printed."""
-    return [int(row[0]) for row in boxed_rows(booted.output(step)) if row[0].isdigit()]
+    numbers = (row["NEURON DEVICE"] for row in boxed_rows(booted.output(step)))
+    return [int(number) for number in numbers if number.isdigit()]
 
 
 def in_json(booted, step):

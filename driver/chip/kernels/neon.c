@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The kernels for arm64's NEON. */
 #ifdef __KERNEL__
+/* First, or it would warn of the limits that the compiler's header defines too. */
+#include <linux/limits.h>
+
 #include <asm/neon-intrinsics.h>
 #else
 #include <arm_neon.h>
