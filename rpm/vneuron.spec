@@ -8,7 +8,7 @@
 %global aws /opt/aws/neuron
 %global completions %{_datadir}/bash-completion/completions
 %global same_build %{version}-%{release}
-%global scriptlet() %(sed '/^#/d' '%{_sourcedir}/%1.sh')
+%define scriptlet() %(sed '/^#/d' '%{_sourcedir}/%1.sh')
 %global about %{expand:
 vneuron emulates AWS's Inferentia and Trainium devices, and runs ONNX models
 on them with real results.}

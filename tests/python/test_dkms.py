@@ -99,7 +99,7 @@ def test_it_builds_and_passes_its_suites_on_debian_unstables_kernel(clone, tmp_p
     run("cp", *PLAIN.glob("tests/device/*-suite"), share)
     with Root("unstable", tmp_path / "root") as root:
         root.put(clone, ".")
-        root.install("libdrm2", "libxxhash0", "libsubunit0")
+        root.install("libdrm2", "libxxhash0", "libsubunit0", "mount")
         assert root.sh(BUILD_WITH_WARNINGS, "*").stderr == ""
         root.sh("""
             cd /vneuron && make clean

@@ -27,7 +27,7 @@ def test_the_tarball_runs_from_anywhere_on_debian_11(tarball, demo_data, tmp_pat
     with Root("oldstable", tmp_path / "root") as root:
         root.put(tarball, "root")
         root.put(demo_data, "home")
-        root.install("gcc", "libc6-dev", "pkg-config", "tmux")
+        root.install("gcc", "libc6-dev", "mount", "pkg-config", "tmux")
         enter = """
             export PATH=/srv/moved/bin:$PATH PKG_CONFIG_PATH=/srv/moved/lib/pkgconfig
             cd /home/demo
