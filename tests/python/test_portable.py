@@ -40,6 +40,7 @@ def test_the_tarball_runs_from_anywhere_on_debian_11(tarball, demo_data, tmp_pat
         root.sh(f"""{enter}
             mkdir -p /dev/pts
             mount -t devpts -o ptmxmode=666 devpts /dev/pts
+            ln -sf pts/ptmx /dev/ptmx
             tmux new-session -d neuron-top
             timeout 60 sh -c 'until tmux capture-pane -p | grep inf1.xlarge; do sleep 0.1; done'
         """)

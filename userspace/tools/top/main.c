@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <langinfo.h>
+#include <libgen.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -106,6 +107,19 @@ static int interact(struct top *top)
 	return err;
 }
 
+/* The tarball's ncurses names its folders unlike any system's, and so comes with a database. */
+static void add_own_terminfo(void)
+{
+	char *program = realpath("/proc/self/exe", NULL), *folders;
+
+	if (program && asprintf(&folders, "%s:%s/../share/terminfo", getenv("TERMINFO_DIRS") ?: "",
+				dirname(program)) > 0) {
+		setenv("TERMINFO_DIRS", folders, true);
+		free(folders);
+	}
+	free(program);
+}
+
 static int on_screen(struct top *top)
 {
 	SCREEN *screen;
@@ -113,8 +127,7 @@ static int on_screen(struct top *top)
 
 	setlocale(LC_CTYPE, "");
 	top->unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
-	/* The ncurses in the tarball would look only where it was built. */
-	setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", false);
+	add_own_terminfo();
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen)
 		return vn_fail(-EINVAL, "the terminal type '%s' is unknown here; try TERM=xterm",
