@@ -152,6 +152,10 @@ set_up_daemon
 [ "$1" -ne 0 ] || forget_daemons
 reload_units
 
+# Where the distribution has not compiled the modules, Python has done so itself.
+%preun -n python3-vneuron
+[ "$1" -ne 0 ] || rm -rf %{python3_sitelib}/vneuron/__pycache__
+
 %pre aws-compat
 %{scriptlet aws}
 [ "$1" -ne 1 ] || refuse_to_overwrite

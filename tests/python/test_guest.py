@@ -326,7 +326,7 @@ def test_doctor_passes_a_working_module(guest):
 @pytest.mark.parametrize(
     ("trouble", "check", "remedy"),
     [
-        ("container", "nodes", "give this container a device with --device"),
+        ("container", "nodes", "start it with '--device /dev/neuron0'"),
         ("groups", "groups", "sudo usermod -aG disk $USER"),
         ("hugepages", "hugepages", "0 available; run 'sudo sysctl vm.nr_hugepages="),
         ("memlock", "memlock", "limit of 64.0 KiB; raise it with 'ulimit -l'"),
