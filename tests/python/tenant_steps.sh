@@ -2,9 +2,9 @@
 # shellcheck shell=bash disable=SC2016 # other shells expand what is in quotes
 # For test_guest_tenants.py, in a booted inf2.24xlarge with the packages, Podman, Docker and
 # Slurm. The files named page-* are from the docs. Steps are as in record.sh.
-each_core=(/work/each_core /work/one.vneff /work/one.raw)
+each_core=(/tenants/each_core /tenants/one.vneff /tenants/one.raw)
 # Nobody but root can make files in the shared folder.
-mkdir -m 777 /work && cp each_core one.* /work
+mkdir -m 777 /tenants && cp each_core one.* /tenants
 
 # An image with a shell and glibc, and nothing else.
 make_images() {
@@ -29,13 +29,13 @@ await() {
 }
 
 contained() {
-	podman run --rm --user 1000 --volume /work:/work "$@"
+	podman run --rm --user 1000 --volume /tenants:/tenants "$@"
 }
 
 # wrapped DEVICES ARGUMENT...
 wrapped() {
 	podman --runtime /opt/aws/neuron/bin/oci_neuron_hook_wrapper.sh run --rm --user 1000 \
-		--volume /work:/work --env "AWS_NEURON_VISIBLE_DEVICES=$1" "${@:2}"
+		--volume /tenants:/tenants --env "AWS_NEURON_VISIBLE_DEVICES=$1" "${@:2}"
 }
 
 # Each engine's network would need more of the kernel than the test does.
@@ -51,22 +51,22 @@ page docker-variable bare
 page plain equipped
 
 # The first also has the second's node, without the right to it.
-touch /work/gate
-cp -a /dev/accel/accel2 /work/other && chmod 666 /work/other
-contained --name first --device aws.amazon.com/neuron=0 bare "${each_core[@]}" /work/first /work/gate &
-wrapped 2 --name second bare "${each_core[@]}" /work/second /work/gate &
-step both await /work/first /work/second
+touch /tenants/gate
+cp -a /dev/accel/accel2 /tenants/other && chmod 666 /tenants/other
+contained --name first --device aws.amazon.com/neuron=0 bare "${each_core[@]}" /tenants/first /tenants/gate &
+wrapped 2 --name second bare "${each_core[@]}" /tenants/second /tenants/gate &
+step both await /tenants/first /tenants/second
 step status vneuron status --json
 step first-sees podman exec first neuron-ls --json-output
 step second-sees podman exec second neuron-ls --json-output
-step first-opens podman exec first sh -c ': </work/other'
-cp -a --remove-destination /dev/accel/accel0 /work/other && chmod 666 /work/other
-step second-opens podman exec second sh -c ': </work/other'
-step own-opens podman exec first sh -c ': </work/other'
-rm /work/gate
+step first-opens podman exec first sh -c ': </tenants/other'
+cp -a --remove-destination /dev/accel/accel0 /tenants/other && chmod 666 /tenants/other
+step second-opens podman exec second sh -c ': </tenants/other'
+step own-opens podman exec first sh -c ': </tenants/other'
+rm /tenants/gate
 wait
 
-step gap wrapped 1,4 bare "${each_core[@]}" /work/gap
+step gap wrapped 1,4 bare "${each_core[@]}" /tenants/gap
 step all wrapped ALL bare sh -c 'for t in vneuron neuron-top neuron-monitor; do $t --version; done; neuron-ls -j'
 step none podman run --rm equipped neuron-ls
 step unlimited docker run --rm --runtime oci-neuron --ulimit memlock=-1 \
@@ -78,7 +78,7 @@ step rootless runuser --login insider --command 'podman import -q /image.tar equ
 systemctl stop docker.socket docker containerd
 
 as_job() {
-	runuser --user insider -- srun --immediate=120 --chdir /work "$@"
+	runuser --user insider -- srun --immediate=120 --chdir /tenants "$@"
 }
 
 ip address add 127.0.0.2/8 dev lo
@@ -94,14 +94,14 @@ MessageTimeout=100
 PartitionName=all Nodes=ALL Default=YES
 END
 page slurm ''
-touch /work/gate
-as_job --gres=gpu:neuron:1 "${each_core[@]}" /work/neighbour /work/gate &
-step neighbour await /work/neighbour
+touch /tenants/gate
+as_job --gres=gpu:neuron:1 "${each_core[@]}" /tenants/neighbour /tenants/gate &
+step neighbour await /tenants/neighbour
 step job-cores as_job --gres=gpu:neuron:2 printenv NEURON_RT_VISIBLE_CORES SLURM_STEP_GPUS
 step job-opens as_job --gres=gpu:neuron:2 sh -c 'for n in /dev/neuron?; do head -c0 $n && echo $n; done; true'
-step job as_job --gres=gpu:neuron:2 "${each_core[@]}" /work/job
+step job as_job --gres=gpu:neuron:2 "${each_core[@]}" /tenants/job
 step job-without as_job vneuron status
-rm /work/gate
+rm /tenants/gate
 wait
 step slurm-log journalctl --no-pager -u slurmd -u slurmctld
-cp /work/{first,second,gap,neighbour,job} .
+cp /tenants/{first,second,gap,neighbour,job} .
