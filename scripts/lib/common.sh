@@ -91,16 +91,16 @@ unpack_packages() {
 # fill_cache FOLDER COMMAND...: unless FOLDER is there, has COMMAND fill the folder that it
 # gets as its first argument. That then becomes FOLDER, whole or not at all.
 fill_cache() (
-	local root=$1 staged
+	local root=$1 filling
 
 	[[ ! -d $root ]] || return 0
 	mkdir -p "${root%/*}"
-	staged=$(mktemp -d "$root.XXXXXX")
-	trap 'rm -rf "$staged"' EXIT
-	chmod 755 "$staged"
-	"$2" "$staged" "${@:3}"
+	filling=$(mktemp -d "$root.XXXXXX")
+	trap 'rm -rf "$filling"' EXIT
+	chmod 755 "$filling"
+	"$2" "$filling" "${@:3}"
 	# Another run may have got there first.
-	mv -T "$staged" "$root" 2>/dev/null || [[ -d $root ]]
+	mv -T "$filling" "$root" 2>/dev/null || [[ -d $root ]]
 )
 
 # unpacked PACKAGE: prints the folder that holds its files. To install a server would start it.

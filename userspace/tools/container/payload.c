@@ -88,7 +88,7 @@ static int add_libraries(json_t *payload, char *tool)
 	char line[2 * PATH_MAX];
 	int ends[2], err;
 	FILE *listing;
-	pid_t child;
+	pid_t child = 0;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return vn_fail(vn_errno(), "cannot make a pipe: %m");
