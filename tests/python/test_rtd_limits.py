@@ -56,7 +56,7 @@ def test_a_result_that_is_too_large_to_send_can_still_be_shared(client):
     shape = numpy_helper.from_array(np.array([23_000_000, 3]), "s")
     save_model("m.onnx", [helper.make_node("Expand", "xs", "y")], [port("x", [3])], "y", [shape])
     run(VNEURON, "compile", "m.onnx", "-o", "m.vneff")
-    cookie = d.post(client, client.load(Path("m.vneff").read_bytes(), **d.with_limits())).cookie
+    cookie = d.post(client, client.load(Path("m.vneff").read_bytes())).cookie
     with pytest.raises(grpc.RpcError, match="shared memory"):
         client.call("infer_wait", cookie=cookie)
     name, y = client.share(23_000_000 * len(d.X))

@@ -47,7 +47,7 @@ def test_storm():
 def test_each_allocation_fails_in_turn():
     counts = stress("allocations")
     # Two workers' scratch alone is 512 pages.
-    assert counts["life"][1] > 512 and counts["load"][1] > 100
+    assert counts["tried"] > counts["errors"] > [512]
 
 
 @pytest.mark.parametrize("backend", ["embedded", only_full("kernel")])

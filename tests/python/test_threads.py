@@ -17,8 +17,9 @@ PROGRAMS = {
     "tool": "userspace/tools/vneuron",
     "daemon": "userspace/daemon/neuron-rtd",
 }
-# The suites' endless and greedy programs have every tile write the same few bytes.
-ON_PURPOSE = "race:elementwise_run\nrace:reduce_run\n"
+# The suites' endless and greedy programs have every tile write the same few bytes, and
+# one helper watches those to see a job run.
+ON_PURPOSE = "race:elementwise_run\nrace:reduce_run\nrace:submit_and_see_running\n"
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +54,7 @@ def test_a_models_tiles_and_steps_are_ordered(programs):
 
 def test_the_daemon_under_clients_that_load_post_and_unload(programs, folder, vneff):
     def use(_):
-        model = client.load(vneff, **d.with_limits())
+        model = client.load(vneff, model_params=d.with_limits())
         for _ in range(20):
             d.assert_works(client, model)
             cookie = d.post(client, model).cookie
