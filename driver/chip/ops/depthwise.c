@@ -118,9 +118,9 @@ static int depthwise_run(const struct vn_step *step, struct vn_worker *worker, u
 		.values_stride = (long)across->stride * insn->src[IMAGE].stride[DIM_WIDTH],
 		.dst_stride = insn->dst.stride[DIM_WIDTH],
 	};
-	long pixel_ns = (taps_of(insn) + 2L) *
-			(vn_access_ns(1, windows.channels) +
-			 2 * windows.channels / worker->kernels->macs_per_ns);
+	long pixel_ns = (taps_of(insn) + 2L) * (vn_access_ns(1, windows.channels) +
+						2 * windows.channels * worker->kernels->simple_ns /
+							worker->kernels->macs_per_ns);
 	struct vn_walk walk;
 
 	vn_walk_start(&walk, step, DIM_CHANNELS, tile / parts);
