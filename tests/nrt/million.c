@@ -70,6 +70,8 @@ int main(int argc, char **argv)
 	struct vn_blob vneff;
 
 	must(argc != 2 || vn_file_read(argv[1], &vneff));
+	/* A buffer would count as growth. */
+	setvbuf(stdout, NULL, _IONBF, 0);
 	must(nrt_init(NRT_FRAMEWORK_TYPE_NO_FW, "", ""));
 	for (int thousand = 1; thousand <= 1000; thousand++) {
 		run_thousand(&vneff);
