@@ -18,7 +18,8 @@ SYSTEMS = {
 }
 # Emulated, depmod would take minutes over drivers that no guest has a use for.
 UNUSED = """sound drivers/net drivers/media drivers/scsi drivers/iio drivers/usb drivers/infiniband
-    drivers/staging drivers/hwmon drivers/input drivers/hid drivers/comedi drivers/ata drivers/gpu/drm/*"""
+    drivers/staging drivers/hwmon drivers/input drivers/hid drivers/comedi drivers/ata
+    drivers/gpu/drm/*"""
 OPTIONS = [
     "--variant=apt",
     *(f"--dpkgopt=path-exclude=*/lib/modules/*/kernel/{folder}/*" for folder in UNUSED.split()),
