@@ -5,28 +5,14 @@
  * After a default nrt_init(), runs the demo model on every core that it got, and writes
  * the answers one after another. It does so again for as long as the file GATE exists.
  */
-#include <err.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <nrt/nrt.h>
-
+#include "client.h"
 #include "common/file.h"
 
 #define ANSWER_SIZE (10 * sizeof(float))
 #define PAUSE_US 200000
-
-#define must(call) ((call) ? errx(1, "%s failed", #call) : (void)0)
-
-static nrt_tensor_set_t *set_of_one(int core, const char *name, size_t size, nrt_tensor_t **tensor)
-{
-	nrt_tensor_set_t *set;
-
-	must(nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_DEVICE, core, size, name, tensor));
-	must(nrt_allocate_tensor_set(&set));
-	must(nrt_add_tensor_to_tensor_set(set, name, *tensor));
-	return set;
-}
 
 static void infer(int core, const struct vn_blob *vneff, const struct vn_blob *image, void *answer)
 {

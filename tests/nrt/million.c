@@ -6,32 +6,19 @@
  * thousand. After each tenth it prints the KiB of its heap, of its resident memory, and
  * of the kernel's slabs, vmalloc areas and page tables.
  */
-#include <err.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <nrt/nrt.h>
-
 #include "../device/programs.h"
-
-#define must(call) ((call) ? errx(1, "%s failed", #call) : (void)0)
-
-static nrt_tensor_set_t *set_of_one(const char *name, nrt_tensor_t **tensor)
-{
-	nrt_tensor_set_t *set;
-
-	must(nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_DEVICE, 0, BYTES, name, tensor));
-	must(nrt_allocate_tensor_set(&set));
-	must(nrt_add_tensor_to_tensor_set(set, name, *tensor));
-	return set;
-}
+#include "client.h"
 
 static void run_thousand(const struct vn_blob *vneff)
 {
 	nrt_tensor_t *x, *y;
-	nrt_tensor_set_t *inputs = set_of_one("x", &x), *outputs = set_of_one("y", &y);
+	nrt_tensor_set_t *inputs = set_of_one(0, "x", BYTES, &x);
+	nrt_tensor_set_t *outputs = set_of_one(0, "y", BYTES, &y);
 	nrt_model_t *model;
 
 	must(nrt_load(vneff->data, vneff->size, 0, 1, &model));
