@@ -31,6 +31,14 @@ bool vn_client_is_dead(const struct vn_client *client)
 	return READ_ONCE(client->revoked) || vn_account_is_evicted(&client->account);
 }
 
+static void destroy_all(struct vn_client *client, u32 capacity, u32 kinds)
+{
+	for (u32 handle = FIRST_HANDLE; handle < capacity; handle++) {
+		vn_handle_destroy(client, handle, kinds);
+		cond_resched();
+	}
+}
+
 void vn_client_revoke(struct vn_client *client)
 {
 	u32 capacity;
@@ -41,10 +49,9 @@ void vn_client_revoke(struct vn_client *client)
 	capacity = client->capacity;
 	mutex_unlock(&client->lock);
 
-	for (u32 handle = FIRST_HANDLE; handle < capacity; handle++) {
-		vn_handle_destroy(client, handle);
-		cond_resched();
-	}
+	/* Queues first, or a waiting job would start and be blamed for naming what is gone. */
+	destroy_all(client, capacity, VN_QUEUE);
+	destroy_all(client, capacity, VN_ANY_OBJECT);
 	/* Last, so that the next owner of a core finds it quiet. */
 	vn_account_close(&client->account);
 	mutex_unlock(&client->revoke_lock);
@@ -138,20 +145,23 @@ int vn_handle_create(struct vn_client *client, struct vn_object *object, u32 *ha
 	return err;
 }
 
-static struct vn_object *find(struct vn_client *client, u32 handle)
+static struct vn_object *find(struct vn_client *client, u32 handle, u32 kinds)
 {
+	struct vn_object *object;
+
 	lockdep_assert_held(&client->lock);
 	if (handle >= client->capacity)
 		return NULL;
-	return client->objects[array_index_nospec(handle, client->capacity)];
+	object = client->objects[array_index_nospec(handle, client->capacity)];
+	return object && (object->kind & kinds) ? object : NULL;
 }
 
-int vn_handle_destroy(struct vn_client *client, u32 handle)
+int vn_handle_destroy(struct vn_client *client, u32 handle, u32 kinds)
 {
 	struct vn_object *object;
 
 	mutex_lock(&client->lock);
-	object = find(client, handle);
+	object = find(client, handle, kinds);
 	if (object) {
 		client->objects[handle] = NULL;
 		client->lowest_free = min(client->lowest_free, handle);
@@ -171,11 +181,9 @@ struct vn_object *vn_handle_get(struct vn_client *client, u32 handle, u32 kinds)
 	struct vn_object *object;
 
 	mutex_lock(&client->lock);
-	object = find(client, handle);
-	if (object && (object->kind & kinds))
+	object = find(client, handle, kinds);
+	if (object)
 		vn_object_get(object);
-	else
-		object = NULL;
 	mutex_unlock(&client->lock);
 	return object;
 }

@@ -50,7 +50,8 @@ bool vn_client_has_completions(struct vn_client *client);
 
 /* Consumes the caller's reference to @object, whether it succeeds or not. */
 int vn_handle_create(struct vn_client *client, struct vn_object *object, u32 *handle);
-int vn_handle_destroy(struct vn_client *client, u32 handle);
+/* Fails with -ENOENT unless the handle's object is one of @kinds. */
+int vn_handle_destroy(struct vn_client *client, u32 handle, u32 kinds);
 /* Returns a reference, or NULL unless the handle's object is one of @kinds. */
 struct vn_object *vn_handle_get(struct vn_client *client, u32 handle, u32 kinds);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "chip/command.h"
+#include "chip/object.h"
 #include "chip/tenancy.h"
 
 static int claim(struct vn_client *client, const struct drm_vneuron_claim *args)
@@ -21,7 +22,7 @@ static int destroy(struct vn_client *client, const struct drm_vneuron_destroy *a
 	/* A queue loses its handle before it stops, and a revocation must not pass it by meanwhile. */
 	mutex_lock(&client->revoke_lock);
 	vn_unlabel(client, args->handle);
-	err = vn_handle_destroy(client, args->handle);
+	err = vn_handle_destroy(client, args->handle, VN_ANY_OBJECT);
 	mutex_unlock(&client->revoke_lock);
 	return err;
 }

@@ -12,6 +12,7 @@ enum vn_kind {
 	VN_QUEUE = 1 << 3,
 };
 #define VN_ANY_BUFFER (VN_BUFFER | VN_PINNED_BUFFER)
+#define VN_ANY_OBJECT (VN_ANY_BUFFER | VN_PROGRAM | VN_QUEUE)
 
 /* A buffer is just this. Programs and queues start with it. */
 struct vn_object {

@@ -129,6 +129,31 @@ START_TEST(a_wild_tail_runs_no_more_than_a_ring_of_entries)
 }
 END_TEST
 
+/* The program's handle is far below the queue's, and jobs keep starting while the client goes. */
+START_TEST(a_closing_client_loses_its_queues_before_what_their_jobs_name)
+{
+	u32 program = load_program(0, endless_program());
+	struct queue queue;
+
+	for (int i = 0; i < 2000; i++)
+		assert_ok(try_ioctl(BUFFER_CREATE, buffer_create, .size = 1,
+				    .use = VNEURON_USE_TENSORS));
+	queue = create_queue(0);
+	for (int i = 0; i < ENTRIES; i++) {
+		prepare(&queue, program)->timeout_ms = 2;
+		post(&queue);
+	}
+	ring_if_asleep(&queue);
+	await(READ_ONCE(queue.rings->sq_head));
+	node->backend->revoke(node);
+
+	ck_assert_uint_gt(queue.rings->cq_tail, 0);
+	for (u32 i = 0; i < queue.rings->cq_tail; i++)
+		if (queue.completions[i].status != VNEURON_STATUS_TIMEOUT)
+			ck_assert_uint_eq(queue.completions[i].status, VNEURON_STATUS_CANCELLED);
+}
+END_TEST
+
 TCase *rings_case(void)
 {
 	TCase *tests = uapi_case("rings");
@@ -140,5 +165,6 @@ TCase *rings_case(void)
 	tcase_add_test(tests, a_full_completion_ring_holds_jobs_back);
 	tcase_add_test(tests, a_wait_ends_at_its_deadline);
 	tcase_add_test(tests, a_wild_tail_runs_no_more_than_a_ring_of_entries);
+	tcase_add_test(tests, a_closing_client_loses_its_queues_before_what_their_jobs_name);
 	return tests;
 }
