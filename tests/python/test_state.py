@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 """The folder through which embedded processes make up one machine."""
 
+import json
 import os
 import stat
+import subprocess
 
 import pytest
 
-from support import VNEURON, run
+from support import PREFIX, VNEURON, run
 
 OPEN_DEVICES = (VNEURON, "reset", "--core", "0")
 
@@ -39,3 +41,30 @@ def test_a_file_of_the_same_name_is_left_alone(tmp_path, text):
     assert "is not vneuron's; move it away" in result.stderr
     assert (tmp_path / "ledger").read_text() == text
     assert stat.S_IMODE((tmp_path / "ledger").stat().st_mode) == 0o600
+
+
+def count_cores(profile):
+    listing = run(PREFIX / "bin/neuron-ls", "--json-output", env={"VNEURON_PROFILE": profile})
+    return sum(device["nc_count"] for device in json.loads(listing.stdout))
+
+
+def test_an_idle_folder_keeps_its_profile_until_another_is_asked_for():
+    asked = ["", "inf2.24xlarge", "", "trn1.2xlarge", ""]
+    assert [count_cores(profile) for profile in asked] == [4, 12, 12, 2, 2]
+
+
+def test_a_folder_in_use_refuses_another_profile_and_names_its_user():
+    with subprocess.Popen([VNEURON, "watch"], stdout=subprocess.PIPE) as watcher:
+        watcher.stdout.readline()
+        result = run(*OPEN_DEVICES, env={"VNEURON_PROFILE": "inf2.xlarge"}, check=False)
+        watcher.terminate()
+    assert f"asks for inf2.xlarge, but PID {watcher.pid} is using" in result.stderr
+    assert count_cores("") == 4
+
+
+def test_an_idle_ledger_of_another_version_is_started_afresh(tmp_path):
+    assert count_cores("inf2.24xlarge") == 12
+    with open(tmp_path / "state/ledger", "r+b") as ledger:
+        ledger.seek(12)
+        ledger.write(b"\xff")
+    assert count_cores("") == 12

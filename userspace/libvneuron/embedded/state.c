@@ -107,7 +107,7 @@ static bool is_foreign(int fd)
 
 	return pread(fd, &header, sizeof(header), 0) > 0 &&
 	       memchr_inv(&header, 0, sizeof(header)) &&
-	       memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0;
+	       strncmp(header.magic, MAGIC, sizeof(header.magic)) != 0;
 }
 
 /* Whoever may write the folder may share the machine, whatever our umask and our own group. */
