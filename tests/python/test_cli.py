@@ -236,6 +236,12 @@ def test_wrong_arguments_to_run(folder, model, arguments, says, status):
     refused("run", model, *OUTPUT, *arguments, says=says, status=status)
 
 
+def test_a_chosen_core_must_be_a_visible_one(monkeypatch):
+    monkeypatch.setenv("NEURON_RT_VISIBLE_CORES", "2-3")
+    refused("run", "m.vneff", *INPUTS, "--core", "0", says="core 0 is not among those of NEURON")
+    assert "core: 3\n" in run(TOOL, "run", "m.vneff", *INPUTS, "--core", "3", "--verbose").stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "says", "status"),
     [

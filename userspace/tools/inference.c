@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "common/core_list.h"
 #include "tools/target.h"
 
 int inference_option(void *context, int letter, char *argument)
@@ -52,6 +53,36 @@ static int read_inputs(struct inference *inference)
 	return err;
 }
 
+/* Ray and Slurm have given the other cores to somebody else. */
+static int claim_chosen_core(struct inference *inference)
+{
+	struct vn_core_list visible;
+	int named = vn_read_visible_cores(vneuron_core_count(inference->machine), &visible);
+	bool allowed = !named;
+
+	if (named < 0)
+		return named;
+	for (unsigned int i = 0; named && i < visible.count; i++)
+		allowed |= visible.ids[i] == inference->core;
+	if (!allowed)
+		return vn_fail(-EINVAL,
+			       "core %u is not among those of " VN_VISIBLE_CORES
+			       "; choose one of them, or unset it",
+			       inference->core);
+	return from_runtime(vneuron_claim(inference->machine, &inference->core, 1));
+}
+
+static int claim_core(struct inference *inference)
+{
+	int err = from_runtime(vneuron_open(&inference->machine));
+
+	if (err)
+		return err;
+	if (inference->core_chosen)
+		return claim_chosen_core(inference);
+	return from_runtime(vneuron_claim_any(inference->machine, &inference->core));
+}
+
 static int load_model(struct inference *inference)
 {
 	struct vn_blob vneff;
@@ -60,20 +91,14 @@ static int load_model(struct inference *inference)
 
 	if (err)
 		return err;
-	err = vneuron_open(&inference->machine);
-	if (!err && inference->core_chosen)
-		err = vneuron_claim(inference->machine, &inference->core, 1);
-	else if (!err)
-		err = vneuron_claim_any(inference->machine, &inference->core);
-	if (!err)
-		err = vneuron_model_load(inference->machine, inference->core, vneff.data,
-					 vneff.size, &inference->model);
-	if (!err)
-		vneuron_model_set_timeout(inference->model, inference->timeout_seconds * 1000);
-	if (!err && inference->trace_path)
-		err = vneuron_trace_start(inference->model);
+	err = claim_core(inference) ?:
+		      from_runtime(vneuron_model_load(inference->machine, inference->core,
+						      vneff.data, vneff.size, &inference->model));
 	free(vneff.data);
-	return from_runtime(err);
+	if (err)
+		return err;
+	vneuron_model_set_timeout(inference->model, inference->timeout_seconds * 1000);
+	return inference->trace_path ? from_runtime(vneuron_trace_start(inference->model)) : 0;
 }
 
 static int allocate_tensors(struct inference *inference, enum vneuron_direction direction)
