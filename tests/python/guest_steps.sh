@@ -98,6 +98,15 @@ without_nodes() {
 	unshare --mount sh -c 'mount -t tmpfs none /dev && exec "$@"' sh "$@"
 }
 
+with_only_the_third_node() (
+	local nodes
+
+	read -ra nodes < <(list_nodes)
+	cp -R "${nodes[2]}" /run/third || exit
+	trap 'rm /run/third' EXIT
+	without_nodes sh -c 'cp -R /run/third /dev/neuron2 && exec "$@"' sh "$@"
+)
+
 # A name of the first device that is found after the usual one, and is root's.
 with_second_name() (
 	local nodes name=/dev/dri/renderD999
@@ -208,6 +217,8 @@ step load vneuron load --profile inf1.6xlarge
 step nodes-loaded list_nodes
 watch_a_known_load
 examine
+step one-device with_only_the_third_node sh -c \
+	'vneuron unplug --device 0; vneuron unplug --device 2 && vneuron fault list && vneuron plug --device 2'
 four_daemons
 
 step device-suite env VNEURON_BACKEND=kernel "$suites/device/device-suite"

@@ -160,7 +160,7 @@ def test_a_full_table_is_refused():
         ("fault add hang", "--core N or --device N", 2),
         ("fault add hang --core 0 --device 0", "one core or one device", 2),
         ("fault add hang --core 12", "no core 12: this process sees cores 0 to 11", 1),
-        ("fault add hang --device 6", "no device 6: this process sees devices 0 to 5", 1),
+        ("fault add hang --device 6", "this process sees no device 6; neuron-ls", 1),
         ("fault add hang --core 0 --on 0", "--on takes a whole number from 1", 2),
         ("fault add hang --core 0 --on 1 --probability 1", "not both", 2),
         ("fault add hang --core 0 --seed 1", "--seed needs --probability", 2),

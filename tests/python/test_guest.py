@@ -346,6 +346,12 @@ def test_a_device_that_is_barred_under_one_name_is_opened_by_another(guest):
     guest.output("second-name")
 
 
+def test_a_device_keeps_its_number_where_it_is_the_only_one(guest):
+    status, listed, complaint = guest.outcome("one-device")
+    assert (status, listed) == (0, "device 2: lost; run 'vneuron plug --device 2'\n")
+    assert "this process sees no device 0" in complaint
+
+
 def test_doctor_knows_that_an_unsigned_module_is_refused(guest):
     verdict, text = findings(guest.outcome("doctor-unsigned")[1])["signature"]
     assert verdict == "FAIL"

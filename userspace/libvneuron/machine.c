@@ -195,6 +195,12 @@ int vn_machine_find_core(struct vneuron *machine, unsigned int id, struct vn_cor
 	return err;
 }
 
+int vneuron_device_number(const struct vneuron *machine, unsigned int device)
+{
+	return check_exists(machine, "device", device, machine->node_count) ?:
+		       (int)machine->nodes[device].info.index;
+}
+
 int vneuron_query(struct vneuron *machine, unsigned int device, unsigned int type, void *records,
 		  size_t record_size, unsigned int capacity)
 {
@@ -243,10 +249,10 @@ int vneuron_fault(struct vneuron *machine, unsigned int device, enum vneuron_fau
 		  struct drm_vneuron_fault_rule *rule)
 {
 	struct drm_vneuron_fault args = { .action = action };
-	int err = check_exists(machine, "device", device, machine->node_count);
+	int number = vneuron_device_number(machine, device), err;
 
-	if (err)
-		return err;
+	if (number < 0)
+		return number;
 	if (rule)
 		args.rule = *rule;
 	err = vn_command(&machine->nodes[device], FAULT, &args);
@@ -259,11 +265,11 @@ int vneuron_fault(struct vneuron *machine, unsigned int device, enum vneuron_fau
 		return vn_fail(
 			err, "breaking or mending a device needs CAP_SYS_ADMIN; run this as root");
 	case -ENOSPC:
-		return vn_fail(err, "device %u has %d fault rules, which is the most; clear some",
-			       device, VNEURON_MAX_FAULT_RULES);
+		return vn_fail(err, "device %d has %d fault rules, which is the most; clear some",
+			       number, VNEURON_MAX_FAULT_RULES);
 	case -ENOENT:
-		return vn_fail(err, "device %u has no fault rule %u; see 'vneuron fault list'",
-			       device, args.rule.id);
+		return vn_fail(err, "device %d has no fault rule %u; see 'vneuron fault list'",
+			       number, args.rule.id);
 	case -EINVAL:
 		return vn_fail(
 			err,

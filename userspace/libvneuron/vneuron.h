@@ -42,11 +42,13 @@ void vneuron_close(struct vneuron *machine);
 const char *vneuron_backend(const struct vneuron *machine);
 unsigned int vneuron_device_count(const struct vneuron *machine);
 unsigned int vneuron_core_count(const struct vneuron *machine);
-
 /*
- * Reads up to @capacity records of an &enum vneuron_query_type, and returns how
- * many exist. @device is a position among the open devices.
+ * A @device, here and below, is a position among the open devices. This returns the
+ * number that people know it by: the N of /dev/neuronN.
  */
+int vneuron_device_number(const struct vneuron *machine, unsigned int device);
+
+/* Reads up to @capacity records of an &enum vneuron_query_type, and returns how many exist. */
 int vneuron_query(struct vneuron *machine, unsigned int device, unsigned int type, void *records,
 		  size_t record_size, unsigned int capacity);
 

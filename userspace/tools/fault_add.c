@@ -101,7 +101,6 @@ int fault_add(int argc, char **argv)
 	struct drm_vneuron_fault_rule rule = { .trigger = VNEURON_TRIGGER_NOW };
 	struct request request = {};
 	struct vneuron *machine;
-	unsigned int device;
 	int err = parse_options(argc, argv, "", options, handle, &request);
 
 	if (!err)
@@ -110,9 +109,11 @@ int fault_add(int argc, char **argv)
 		err = from_runtime(vneuron_open(&machine));
 	if (err)
 		return err;
-	err = target_locate(&request.target, machine, &device, &rule.cores);
+	err = target_locate(&request.target, machine);
+	rule.cores = request.target.cores;
 	if (!err)
-		err = from_runtime(vneuron_fault(machine, device, VNEURON_FAULT_ADD, &rule));
+		err = from_runtime(
+			vneuron_fault(machine, request.target.device, VNEURON_FAULT_ADD, &rule));
 	if (!err)
 		printf("%u\n", rule.id);
 	vneuron_close(machine);

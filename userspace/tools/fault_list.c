@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The fault rules, and the harm that they have done. */
 #include "tools/fault.h"
+#include "tools/health.h"
 
-static void print_cores(u32 cores, unsigned int device, unsigned int each)
+static void print_cores(const struct vneuron *machine, unsigned int device, u32 cores)
 {
+	unsigned int each = cores_per_device(machine);
 	const char *separator = cores & (cores - 1) ? "cores " : "core ";
 
 	if (cores == BIT(each) - 1) {
-		printf("device %u", device);
+		printf("device %d", vneuron_device_number(machine, device));
 		return;
 	}
 	for (unsigned int local = 0; local < each; local++) {
@@ -25,14 +27,14 @@ static const char *occasion_name(u32 kind)
 	return kind == VNEURON_FAULT_RESET ? "reset" : "execution";
 }
 
-static void print_rule(const struct drm_vneuron_fault_rule *rule, unsigned int device,
-		       unsigned int each)
+static void print_rule(const struct vneuron *machine, unsigned int device,
+		       const struct drm_vneuron_fault_rule *rule)
 {
 	printf("rule %u: %s", rule->id, fault_kind_name(rule->kind));
 	if (rule->delay_ms)
 		printf(" by %u ms", rule->delay_ms);
 	printf(" on ");
-	print_cores(rule->cores, device, each);
+	print_cores(machine, device, rule->cores);
 	if (rule->trigger == VNEURON_TRIGGER_NTH)
 		printf(", at %s %u", occasion_name(rule->kind), rule->nth);
 	else if (rule->trigger == VNEURON_TRIGGER_CHANCE)
@@ -67,25 +69,16 @@ static int list_core(const struct drm_vneuron_counters *counters, unsigned int c
 
 static int list_harm(struct vneuron *machine, unsigned int device)
 {
-	struct drm_vneuron_counters counters[VNEURON_MAX_CORES] = {};
-	unsigned int each = cores_per_device(machine);
-	struct drm_vneuron_device_info info;
-	int lines, err;
-	bool lost;
+	struct health health;
+	int lines, err = read_health(machine, device, &health);
 
-	err = vneuron_query(machine, device, VNEURON_QUERY_DEVICE, &info, sizeof(info), 1);
-	if (err >= 0)
-		err = vneuron_query(machine, device, VNEURON_QUERY_COUNTERS, counters,
-				    sizeof(*counters), each);
-	if (err < 0)
-		return from_runtime(err);
-
-	lost = info.flags & VNEURON_DEVICE_LOST;
-	if (lost)
-		printf(LOST_DEVICE_FORMAT "\n", device, device);
-	lines = lost;
-	for (unsigned int local = 0; local < each; local++)
-		lines += list_core(&counters[local], device * each + local, lost);
+	if (err)
+		return err;
+	if (health.lost)
+		printf(LOST_DEVICE_FORMAT "\n", health.number, health.number);
+	lines = health.lost;
+	for (unsigned int i = 0; i < health.core_count; i++)
+		lines += list_core(&health.cores[i], health.first_core + i, health.lost);
 	return lines;
 }
 
@@ -97,7 +90,7 @@ static int list_rules(struct vneuron *machine, unsigned int device)
 
 	count = from_runtime(min_t(int, count, ARRAY_SIZE(rules)));
 	for (int i = 0; i < count; i++)
-		print_rule(&rules[i], device, cores_per_device(machine));
+		print_rule(machine, device, &rules[i]);
 	return count;
 }
 

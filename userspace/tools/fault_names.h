@@ -7,9 +7,6 @@
 
 #define FAULT_KINDS (VNEURON_FAULT_RESET + 1)
 
-#define LOST_DEVICE_FORMAT "device %u: lost; run 'vneuron plug --device %u'"
-#define DOWN_CORE_FORMAT "core %u: down after %s; run 'vneuron reset --core %u'"
-
 extern const char *const fault_kind_names[FAULT_KINDS];
 
 /* Also for a kind that only a newer driver has. */

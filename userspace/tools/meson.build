@@ -27,7 +27,7 @@ programs += {
       'bench.c', 'compile.c', 'doctor/access.c', 'doctor/inference.c', 'doctor/main.c',
       'doctor/module.c', 'doctor/runtime.c', 'fault.c', 'fault_add.c', 'fault_list.c',
       'generate/cdi.c', 'generate/main.c', 'generate/slurm.c', 'generate/slurm_files.c',
-      'inference.c', 'inspect.c', 'interface.c', 'kmod.c', 'main.c', 'module.c', 'plug.c',
+      'health.c', 'inference.c', 'inspect.c', 'interface.c', 'kmod.c', 'main.c', 'module.c', 'plug.c',
       'reset.c', 'run.c', 'status.c', 'target.c', 'watch.c',
       dependencies: [view, model_files, libkmod], link_with: container, kwargs: installed),
   },

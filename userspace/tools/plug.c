@@ -12,12 +12,12 @@ static const struct option options[] = {
 
 static int unplug_target(struct vneuron *machine, const struct target *target)
 {
-	return vneuron_fault(machine, target->id, VNEURON_FAULT_UNPLUG, NULL);
+	return vneuron_fault(machine, target->device, VNEURON_FAULT_UNPLUG, NULL);
 }
 
 static int plug_target(struct vneuron *machine, const struct target *target)
 {
-	return vneuron_fault(machine, target->id, VNEURON_FAULT_PLUG, NULL);
+	return vneuron_fault(machine, target->device, VNEURON_FAULT_PLUG, NULL);
 }
 
 static int unplug(int argc, char **argv)

@@ -9,7 +9,7 @@ static int reset_target(struct vneuron *machine, const struct target *target)
 	if (target->kind == TARGET_CORE)
 		return vneuron_reset_core(machine, target->id);
 	if (target->kind == TARGET_DEVICE)
-		return vneuron_reset_device(machine, target->id);
+		return vneuron_reset_device(machine, target->device);
 	for (unsigned int device = 0; device < vneuron_device_count(machine) && !err; device++)
 		err = vneuron_fault(machine, device, VNEURON_FAULT_RESTORE, NULL);
 	return err;

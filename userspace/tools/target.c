@@ -14,20 +14,33 @@ int target_option(void *context, int letter, char *argument)
 			   &target->id);
 }
 
-int target_locate(const struct target *target, struct vneuron *machine, unsigned int *device,
-		  u32 *cores)
+static int locate_core(struct target *target, const struct vneuron *machine)
 {
-	bool is_core = target->kind == TARGET_CORE;
-	unsigned int count = is_core ? vneuron_core_count(machine) : vneuron_device_count(machine);
-	unsigned int each = cores_per_device(machine);
-	const char *noun = is_core ? "core" : "device";
+	unsigned int count = vneuron_core_count(machine), each = cores_per_device(machine);
 
 	if (target->id >= count)
-		return vn_fail(-EINVAL, "there is no %s %llu: this process sees %ss 0 to %u", noun,
-			       target->id, noun, count - 1);
-	*device = is_core ? target->id / each : target->id;
-	*cores = is_core ? BIT(target->id % each) : BIT(each) - 1;
+		return vn_fail(-EINVAL, "there is no core %llu: this process sees cores 0 to %u",
+			       target->id, count - 1);
+	target->device = target->id / each;
+	target->cores = BIT(target->id % each);
 	return 0;
+}
+
+static int locate_device(struct target *target, const struct vneuron *machine)
+{
+	target->cores = BIT(cores_per_device(machine)) - 1;
+	for (target->device = 0; target->device < vneuron_device_count(machine); target->device++)
+		if (vneuron_device_number(machine, target->device) == (int)target->id)
+			return 0;
+	return vn_fail(-EINVAL, "this process sees no device %llu; neuron-ls lists them",
+		       target->id);
+}
+
+int target_locate(struct target *target, const struct vneuron *machine)
+{
+	if (target->kind == TARGET_CORE)
+		return locate_core(target, machine);
+	return target->kind == TARGET_DEVICE ? locate_device(target, machine) : 0;
 }
 
 int target_command(int argc, char **argv, const struct option *options, const char *hint,
@@ -44,7 +57,7 @@ int target_command(int argc, char **argv, const struct option *options, const ch
 	err = from_runtime(vneuron_open(&machine));
 	if (err)
 		return err;
-	err = from_runtime(act(machine, &target));
+	err = target_locate(&target, machine) ?: from_runtime(act(machine, &target));
 	vneuron_close(machine);
 	return err;
 }

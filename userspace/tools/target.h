@@ -15,7 +15,10 @@ enum target_kind {
 
 struct target {
 	enum target_kind kind;
-	u64 id;
+	u64 id; /* as neuron-ls shows it */
+	/* Set by target_locate(), but for TARGET_ALL. */
+	unsigned int device; /* that it is, or is on: a position among the open ones */
+	u32 cores;	     /* a bit for each of its cores there */
 };
 
 /* Handles --core, --device and --all, of which a command takes one. */
@@ -23,9 +26,7 @@ int target_option(void *target, int letter, char *argument);
 /* A whole command whose @options only name a target. @hint is for a line that names none. */
 int target_command(int argc, char **argv, const struct option *options, const char *hint,
 		   int (*act)(struct vneuron *machine, const struct target *target));
-/* The device that a core or a device is, or is on, and a bit for each of its cores there. */
-int target_locate(const struct target *target, struct vneuron *machine, unsigned int *device,
-		  u32 *cores);
+int target_locate(struct target *target, const struct vneuron *machine);
 
 /* The devices of an instance are all alike. */
 static inline unsigned int cores_per_device(const struct vneuron *machine)

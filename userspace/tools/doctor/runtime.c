@@ -10,24 +10,20 @@
 #include "common/hugepages.h"
 #include "tools/doctor/doctor.h"
 #include "tools/fault_names.h"
-#include "tools/target.h"
+#include "tools/health.h"
 
 static enum verdict check_device(struct vneuron *machine, unsigned int device)
 {
-	struct drm_vneuron_counters counters[VNEURON_MAX_CORES] = {};
-	struct drm_vneuron_device_info info;
-	unsigned int each = cores_per_device(machine);
+	struct health health;
 
-	if (vneuron_query(machine, device, VNEURON_QUERY_DEVICE, &info, sizeof(info), 1) < 0 ||
-	    vneuron_query(machine, device, VNEURON_QUERY_COUNTERS, counters, sizeof(*counters),
-			  each) < 0)
-		return finding(VERDICT_FAIL, "%s", vneuron_error());
-	if (info.flags & VNEURON_DEVICE_LOST)
-		return finding(VERDICT_FAIL, LOST_DEVICE_FORMAT, device, device);
-	for (unsigned int local = 0, core = device * each; local < each; local++, core++)
-		if (counters[local].health)
+	if (read_health(machine, device, &health))
+		return VERDICT_FAIL;
+	if (health.lost)
+		return finding(VERDICT_FAIL, LOST_DEVICE_FORMAT, health.number, health.number);
+	for (unsigned int i = 0, core = health.first_core; i < health.core_count; i++, core++)
+		if (health.cores[i].health)
 			return finding(VERDICT_FAIL, DOWN_CORE_FORMAT, core,
-				       health_text(counters[local].health), core);
+				       health_text(health.cores[i].health), core);
 	return VERDICT_OK;
 }
 
