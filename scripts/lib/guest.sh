@@ -32,11 +32,13 @@ make_initramfs() {
 prepare_host_view() {
 	local build_options=() machine=()
 
-	boot_options="hugepages=128 printk.devkmsg=on $RED_ZONES"
+	boot_options="hugepages=128 printk.devkmsg=on"
 	if [[ $series == debug ]]; then
 		# KASAN has red zones of its own, and they make stack frames larger. Under it, the
 		# usual machine's ACPI takes minutes to route interrupts.
-		boot_options=${boot_options% *} build_options=(CONFIG_FRAME_WARN=4096) machine=(-machine q35)
+		build_options=(CONFIG_FRAME_WARN=4096) machine=(-machine q35)
+	else
+		boot_options+=" $RED_ZONES"
 	fi
 	need_kernel "${series:-6.12}"
 	need_packages busybox-static cpio

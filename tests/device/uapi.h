@@ -4,19 +4,15 @@
 #define TEST_UAPI_H
 
 #include "common/atomic.h"
-#include "libvneuron/backend.h"
 #include "programs.h"
 #include "runner.h"
+#include "try_ioctl.h"
 
 #define ENTRIES 4
 #define BINDINGS (ENTRIES * SLOTS)
 
 /* Device 0, with cores 0 and 1 claimed, for the tests of uapi_case(). */
 extern struct vn_node *node;
-
-/* An ioctl on it, from the fields of its structure. */
-#define try_ioctl(name, type, ...) \
-	vn_command(node, name, (&(struct drm_vneuron_##type){ __VA_ARGS__ }))
 
 struct buffer {
 	u32 handle;

@@ -5,9 +5,9 @@
  * done here and not by the pool, so that a script always runs the same way.
  */
 #include "../device/programs.h"
+#include "../device/try_ioctl.h"
 #include "chip/queue.h"
 #include "fuzz.h"
-#include "libvneuron/backend.h"
 
 #define MAX_HANDLE 16
 #define MAX_ACTIONS 400
@@ -18,9 +18,6 @@ static struct vn_node *const node = &nodes[0];
 static struct vn_queue *queue;
 /* On core 1. It keeps the pool's threads from being started anew for every script. */
 static u32 idle_queue;
-
-#define try_ioctl(name, type, ...) \
-	vn_command(node, name, (&(struct drm_vneuron_##type){ __VA_ARGS__ }))
 
 static void destroy(u32 handle)
 {

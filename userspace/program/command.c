@@ -41,12 +41,19 @@ int no_operands(int argc, char **argv)
 	return optind < argc ? usage_error("'%s' is not an option", argv[optind]) : 0;
 }
 
-int no_such_action(const char *command, const char *word, const char *actions)
+int help_or_version(const char *word)
 {
 	if (!strcmp(word, "--help") || !strcmp(word, "-h"))
 		return -EHELP;
-	if (!strcmp(word, "--version"))
-		return -EVERSION;
+	return strcmp(word, "--version") ? 0 : -EVERSION;
+}
+
+int no_such_action(const char *command, const char *word, const char *actions)
+{
+	int err = help_or_version(word);
+
+	if (err)
+		return err;
 	if (*word)
 		return usage_error("'%s' is followed by %s, not '%s'", command, actions, word);
 	return usage_error("say what to do: %s", actions);
@@ -68,6 +75,15 @@ int model_operand(int argc, char **argv, const char **path)
 		return usage_error("one model is enough, and '%s' would be a second",
 				   argv[optind + 1]);
 	*path = argv[optind];
+	return 0;
+}
+
+int own_folder(char *folder)
+{
+	if (!realpath("/proc/self/exe", folder))
+		return vn_fail(vn_errno(),
+			       "cannot tell where vneuron is installed: %m; mount /proc");
+	*strrchr(folder, '/') = '\0';
 	return 0;
 }
 

@@ -47,12 +47,16 @@ int flush_output(void);
 int parse_options(int argc, char **argv, const char *letters, const struct option *options,
 		  int (*handle)(void *context, int letter, char *argument), void *context);
 int no_operands(int argc, char **argv);
+/* Returns -EHELP or -EVERSION if @word calls for one of them, or else 0. */
+int help_or_version(const char *word);
 /* For a command that is followed by one of @actions, and got @word, which may be --help. */
 int no_such_action(const char *command, const char *word, const char *actions);
 int parse_count(const char *option, const char *text, u64 low, u64 high, u64 *value);
 /* For a command whose one operand is a model. */
 int model_operand(int argc, char **argv, const char **path);
 
+/* Where the running program is, in PATH_MAX bytes. */
+int own_folder(char *folder);
 /* In either case of letters. */
 bool has_suffix(const char *path, const char *suffix);
 

@@ -13,7 +13,7 @@
 #define SIMD_KERNELS(isa) {                      \
 		.name = (isa),                   \
 		.macs_per_ns = 2 * LANES,        \
-		.simple_ns = 1, \
+		.simple_ns = 1,                  \
 		.transcendental_ns = 2,          \
 		.gemm = simd_gemm,               \
 		.pack = simd_pack,               \

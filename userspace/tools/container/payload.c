@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/error.h"
+#include "program/command.h"
 #include "common/util.h"
 
 /* The last place that the loader tries, so an image's own libraries come first. */
@@ -130,12 +130,10 @@ int find_payload(json_t **payload)
 	static const char *const tools[] = { "vneuron", "neuron-ls", "neuron-monitor",
 					     "neuron-top" };
 	char folder[PATH_MAX];
-	int err = 0;
+	int err = own_folder(folder);
 
-	if (!realpath("/proc/self/exe", folder))
-		return vn_fail(vn_errno(),
-			       "cannot tell where vneuron is installed: %m; mount /proc");
-	*strrchr(folder, '/') = '\0';
+	if (err)
+		return err;
 	*payload = json_object();
 	if (!*payload)
 		return vn_out_of_memory();

@@ -79,10 +79,9 @@ static int run(int argc, char **argv)
 
 	if (argc < 2)
 		return usage_error("this is for a container engine to run");
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
-		return -EHELP;
-	if (!strcmp(argv[1], "--version"))
-		return -EVERSION;
+	err = help_or_version(argv[1]);
+	if (err)
+		return err;
 
 	bundle = new_bundle(argv + 1);
 	err = bundle ? equip_bundle(bundle) : 0;

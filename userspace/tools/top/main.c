@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <langinfo.h>
-#include <libgen.h>
+#include <limits.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -110,14 +110,13 @@ static int interact(struct top *top)
 /* The tarball's ncurses names its folders unlike any system's, and so comes with a database. */
 static void add_own_terminfo(void)
 {
-	char *program = realpath("/proc/self/exe", NULL), *folders;
+	char bin[PATH_MAX], *folders;
 
-	if (program && asprintf(&folders, "%s:%s/../share/terminfo", getenv("TERMINFO_DIRS") ?: "",
-				dirname(program)) > 0) {
+	if (!own_folder(bin) &&
+	    asprintf(&folders, "%s:%s/../share/terminfo", getenv("TERMINFO_DIRS") ?: "", bin) > 0) {
 		setenv("TERMINFO_DIRS", folders, true);
 		free(folders);
 	}
-	free(program);
 }
 
 static int on_screen(struct top *top)
