@@ -1,15 +1,19 @@
 # SPDX-License-Identifier: MIT
-"""The Python examples and the exports in the docs, run as a user would: outside the checkout."""
+"""The examples and the exports in the docs, run as a user would: outside the checkout."""
 
 import re
 import shutil
+import subprocess
 import sys
 
 import nbclient
 import nbformat
+import numpy as np
 import pytest
+from onnx import helper
 
-from support import CACHE, TOP, fetch_model, library, need_packages, run
+from command import port, save_model
+from support import CACHE, PREFIX, TOP, VNEURON, fetch_model, library, need_packages, run
 
 EXAMPLES = TOP / "userspace/examples"
 
@@ -17,6 +21,19 @@ EXAMPLES = TOP / "userspace/examples"
 @pytest.fixture
 def settings(site, tmp_path):
     return {"PYTHONPATH": str(site), "VNEURON_CACHE": str(tmp_path / "cache")}
+
+
+@pytest.mark.parametrize("count", [0, 3, 4, 50])
+def test_the_pipeline_built_as_its_comment_says(count, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(EXAMPLES / "pipeline.c", ".")
+    build = re.search(r"\t(cc .*?) \*\t\./", (EXAMPLES / "pipeline.c").read_text(), re.S)[1]
+    run("sh", "-c", build.replace(" *", ""), env={"PKG_CONFIG_PATH": f"{PREFIX}/lib/pkgconfig"})
+    save_model("m.onnx", [helper.make_node("Add", "xx", "y")], [port("x", [5])], "y")
+    run(VNEURON, "compile", "m.onnx", "-o", "m.vneff")
+    inputs = np.arange(count * 5, dtype=np.float32)
+    outputs = subprocess.check_output(["./pipeline", "m.vneff"], input=inputs.tobytes())
+    assert outputs == (2 * inputs).tobytes()
 
 
 def test_training_reaches_85_percent(settings, tmp_path):

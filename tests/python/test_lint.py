@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, PLAIN, TOP, library, run
+from support import BUILD, PLAIN, PREFIX, TOP, library, run
 
 CPUS = len(os.sched_getaffinity(0))
 NOT_IN_THE_X86_MODULE = {
@@ -51,11 +51,12 @@ def test_clang_tidy():
     commands = json.loads((PLAIN / "compile_commands.json").read_text())
     compiled = {Path(entry["directory"], entry["file"]).resolve() for entry in commands}
     # The module's Linux side is left to sparse, and generated code is not among the sources.
-    files = [name for name in sources("*.c") if TOP / name in compiled]
+    files = [name for name in sources("*.c") if TOP / name in compiled or "/examples/" in name]
     assert "driver/chip/kernels/avx2.c" in files
 
     def tidy(name):
-        return run("clang-tidy", "--quiet", "-p", PLAIN, name, check=False, cwd=TOP)
+        flags = ("-p", PLAIN) if TOP / name in compiled else ("--", f"-I{PREFIX}/include")
+        return run("clang-tidy", "--quiet", name, *flags, check=False, cwd=TOP)
 
     with ThreadPoolExecutor(CPUS) as pool:
         failures = [result for result in pool.map(tidy, files) if result.returncode]

@@ -3,7 +3,8 @@
  * Classifies Fashion-MNIST images with libnrt. IMAGES holds 28x28 bytes for each
  * image, and LABELS one byte. scripts/demo makes all three files and runs this.
  *
- *	cc classify.c $(pkg-config --cflags --libs nrt) -o classify
+ *	cc classify.c $(pkg-config --cflags --libs nrt) -o classify \
+ *		-Wl,-rpath,$(pkg-config --variable libdir nrt)
  */
 #include <err.h>
 #include <nrt/nrt.h>

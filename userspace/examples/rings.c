@@ -2,7 +2,7 @@
 /*
  * One inference with nothing but the uAPI: y = max(x * w, 0) in a pinned hugepage.
  *
- *	cc rings.c -o rings && ./rings /dev/accel/accel0
+ *	cc rings.c $(pkg-config --cflags vneuron) -o rings && ./rings /dev/accel/accel0
  *
  * It needs the module, a free core 0 and one hugepage (sysctl vm.nr_hugepages=1).
  */
