@@ -199,8 +199,8 @@ def page(debian, newest, tool):
         total = Counter(verdict for _, (verdict, _) in results)
         figures = " | ".join(str(total[verdict]) for verdict in ("passed", "refused", "failed"))
         lines.append(f"| {title}: {len(results)} | {figures} |")
-    lines += ["", "The table counts the cases of one node, passed out of all.", ""]
-    lines += ["| Operator | Debian's | Newest |", "|---|---|---|"]
+    lines += ["", "Of each set's cases whose model is that operator alone, this many passed:", ""]
+    lines += ["| Operator | Debian's set | The newest set |", "|---|---|---|"]
     for name in supported:
         cells = [f"{c[name]['passed']}/{c[name]['all']}" if name in c else "" for c in counts]
         lines.append(f"| {name} | {cells[0]} | {cells[1]} |")
