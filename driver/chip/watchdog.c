@@ -62,7 +62,8 @@ void vn_watchdog_start(struct vn_queue *queue, u32 timeout_ms)
 	WRITE_ONCE(job->hung, false);
 	WRITE_ONCE(job->pause_ms, 0);
 	/* A submission that cannot run is no occasion for a fault. */
-	if (job->status || judge(queue))
+	vn_job_fail(job, core_status(queue));
+	if (job->status)
 		return;
 	take_strikes(queue, true);
 	vn_job_fail(job, core_status(queue));
