@@ -114,6 +114,13 @@ struct vneuron_job *submit_and_see_running(struct loaded *loaded)
 	return job;
 }
 
+void await_strike(struct vneuron_job *job, u32 rule)
+{
+	do {
+		ck_assert_int_eq(vneuron_wait(job, NSEC_PER_MSEC, NULL), -EAGAIN);
+	} while (!read_rule(rule).strikes);
+}
+
 void assert_job_ends(struct vneuron_job *job, int err, enum vneuron_status status)
 {
 	struct drm_vneuron_completion completion;

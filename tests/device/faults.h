@@ -27,6 +27,8 @@ struct drm_vneuron_device_info read_device(unsigned int device);
 void reload(struct program program);
 /* For the endless program: returns once its first instruction has run. */
 struct vneuron_job *submit_and_see_running(struct loaded *loaded);
+/* Returns once the rule has struck, which must not end the job. */
+void await_strike(struct vneuron_job *job, u32 rule);
 /* Waits for its end. */
 void assert_job_ends(struct vneuron_job *job, int err, enum vneuron_status status);
 

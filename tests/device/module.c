@@ -48,7 +48,7 @@ static void set_up(void)
 	assert_ok(try_ioctl(CLAIM, claim, .cores = BIT(0) | BIT(1)));
 }
 
-TCase *restored_case(const char *name)
+TCase *module_case(const char *name)
 {
 	TCase *tests = uapi_case(name);
 

@@ -15,13 +15,15 @@
 TCase *arguments_case(void);
 TCase *containers_case(void);
 TCase *fdinfo_case(void);
+TCase *files_case(void);
 TCase *mishaps_case(void);
+TCase *pinning_case(void);
 TCase *sysfs_case(void);
 
 /* As uapi_case(), but device 0 starts and ends with no faults and with its counters at zero. */
-TCase *restored_case(const char *name);
+TCase *module_case(const char *name);
 
-/* The path of device 0's node, in the tests of restored_case(). */
+/* The path of device 0's node, in the tests of module_case(). */
 extern char node_path[];
 /* Gives `node` a new client, which holds no core. */
 void reopen_node(void);

@@ -7,6 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/file.h"
+#include "common/text.h"
+
 /* Only there to end a hang; the slowest test takes seconds on an emulated CPU. */
 #define TEST_SECONDS 120
 
@@ -84,6 +87,17 @@ void kill_child(pid_t child)
 {
 	assert_ok(kill(child, SIGKILL));
 	ck_assert_int_eq(WTERMSIG(reap(child)), SIGKILL);
+}
+
+u64 free_hugepages(void)
+{
+	char line[32];
+	u64 count = 0;
+
+	if (vn_file_read_line("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages", line,
+			      sizeof(line)))
+		ck_assert(vn_parse_number(line, UINT64_MAX, &count));
+	return count;
 }
 
 void pause_briefly(void)

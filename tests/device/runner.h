@@ -19,7 +19,6 @@
 TCase *claims_case(void);
 TCase *fault_kinds_case(void);
 TCase *fault_rules_case(void);
-TCase *files_case(void);
 TCase *inference_case(void);
 TCase *interruptions_case(void);
 TCase *isolation_case(void);
@@ -28,7 +27,6 @@ TCase *lifetimes_case(void);
 TCase *limits_case(void);
 TCase *memory_case(void);
 TCase *messages_case(void);
-TCase *pinning_case(void);
 TCase *queries_case(void);
 TCase *rings_case(void);
 TCase *statuses_case(void);
@@ -45,6 +43,9 @@ void run_in_child(void (*function)(void));
 /* Likewise, but the child then stays, with all that it holds, until kill_child(). */
 pid_t start_child(void (*function)(void));
 void kill_child(pid_t child);
+
+/* 0 where there is no pool. */
+u64 free_hugepages(void);
 
 /* Check's limit on the whole test ends a wait that would never end. */
 #define await(condition)     \

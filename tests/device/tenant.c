@@ -32,7 +32,7 @@ static struct seat seats[MOST_CORES];
 static int seat_count;
 static u64 inferences, running_ns;
 
-static void must(int err)
+static void must_succeed(int err)
 {
 	if (!err)
 		return;
@@ -44,14 +44,14 @@ static void take_seat(unsigned int core)
 {
 	struct seat *seat = &seats[seat_count++];
 
-	must(vneuron_claim(machine, &core, 1));
-	must(vneuron_model_load(machine, core, vneff.data, vneff.size, &seat->model));
-	must(vneuron_tensor_alloc(machine, core, VNEURON_ON_DEVICE,
-				  vneuron_model_port(seat->model, VNEURON_INPUT, 0)->size,
-				  &seat->x));
-	must(vneuron_tensor_alloc(machine, core, VNEURON_ON_HOST,
-				  vneuron_model_port(seat->model, VNEURON_OUTPUT, 0)->size,
-				  &seat->y));
+	must_succeed(vneuron_claim(machine, &core, 1));
+	must_succeed(vneuron_model_load(machine, core, vneff.data, vneff.size, &seat->model));
+	must_succeed(vneuron_tensor_alloc(machine, core, VNEURON_ON_DEVICE,
+					  vneuron_model_port(seat->model, VNEURON_INPUT, 0)->size,
+					  &seat->x));
+	must_succeed(vneuron_tensor_alloc(machine, core, VNEURON_ON_HOST,
+					  vneuron_model_port(seat->model, VNEURON_OUTPUT, 0)->size,
+					  &seat->y));
 }
 
 static void infer(void)
@@ -59,7 +59,7 @@ static void infer(void)
 	for (struct seat *seat = seats; seat < seats + seat_count; seat++) {
 		struct drm_vneuron_completion completion;
 
-		must(vneuron_run(seat->model, &seat->x, &seat->y, &completion));
+		must_succeed(vneuron_run(seat->model, &seat->x, &seat->y, &completion));
 		running_ns += completion.device_ns;
 		inferences++;
 	}
@@ -91,7 +91,7 @@ static int churn(long count)
 		pid_t child = fork();
 
 		if (!child) {
-			must(vneuron_open(&machine));
+			must_succeed(vneuron_open(&machine));
 			take_seat(0);
 			infer();
 			_exit(EXIT_SUCCESS);
@@ -112,7 +112,7 @@ int main(int argc, char **argv)
 	}
 	if (churning)
 		return churn(strtol(argv[2], NULL, 10));
-	must(vneuron_open(&machine));
+	must_succeed(vneuron_open(&machine));
 	for (int i = 2; i < argc; i++)
 		take_seat(strtoul(argv[i], NULL, 10));
 	take_orders();

@@ -127,7 +127,7 @@ END_TEST
 
 TCase *arguments_case(void)
 {
-	TCase *tests = restored_case("arguments");
+	TCase *tests = module_case("arguments");
 
 	tcase_add_test(tests, what_a_short_argument_lacks_is_zero_and_a_long_one_keeps_its_rest);
 	tcase_add_test(tests, short_and_long_arguments_do_their_work);

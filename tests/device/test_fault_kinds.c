@@ -23,9 +23,7 @@ static struct vneuron_job *submit_and_see_struck(u32 rule)
 {
 	struct vneuron_job *job = submit(&victim);
 
-	do {
-		ck_assert_int_eq(vneuron_wait(job, NSEC_PER_MSEC, NULL), -EAGAIN);
-	} while (!read_rule(rule).strikes);
+	await_strike(job, rule);
 	return job;
 }
 

@@ -22,9 +22,7 @@ START_TEST(now_hangs_a_running_execution)
 	reload(endless_program());
 	job = submit_and_see_running(&victim);
 	rule = inject(HANG);
-	do {
-		ck_assert_int_eq(vneuron_wait(job, NSEC_PER_MSEC, NULL), -EAGAIN);
-	} while (!read_rule(rule).strikes);
+	await_strike(job, rule);
 	assert_done(vneuron_reset_core(machine, 0));
 	assert_job_ends(job, -ECANCELED, VNEURON_STATUS_RESET);
 	reload(doubling_program());

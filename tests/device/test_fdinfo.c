@@ -81,7 +81,7 @@ END_TEST
 
 TCase *fdinfo_case(void)
 {
-	TCase *tests = restored_case("fdinfo");
+	TCase *tests = module_case("fdinfo");
 
 	tcase_add_test(tests, usage_agrees_with_the_queries);
 	tcase_add_test(tests, each_open_is_a_client_of_its_own);

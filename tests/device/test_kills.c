@@ -121,18 +121,6 @@ static pid_t kill_a_victim(bool forks, u64 *seed)
 	return orphan;
 }
 
-/* 0 where there is no pool. */
-static u64 free_hugepages(void)
-{
-	char line[32];
-	u64 count = 0;
-
-	if (vn_file_read_line("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages", line,
-			      sizeof(line)))
-		ck_assert(vn_parse_number(line, UINT64_MAX, &count));
-	return count;
-}
-
 static void assert_cores_can_be_claimed(void)
 {
 	assert_done(vneuron_claim(machine, cores, ARRAY_SIZE(cores)));

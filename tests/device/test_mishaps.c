@@ -107,7 +107,7 @@ END_TEST
 
 TCase *mishaps_case(void)
 {
-	TCase *tests = restored_case("mishaps");
+	TCase *tests = module_case("mishaps");
 
 	tcase_add_test(tests, a_hang_leaves_a_devcoredump);
 	tcase_add_test(tests, an_unplug_fails_descriptors_and_spares_mappings);

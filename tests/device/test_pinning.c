@@ -4,20 +4,11 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "module.h"
 #include "runtime.h"
-#include "uapi.h"
 
 #define HUGE ((size_t)VNEURON_HUGEPAGE_SIZE)
 #define PINNED (VNEURON_BUFFER_HUGEPAGES | VNEURON_BUFFER_DMA_MAPPED)
-
-static long free_hugepages(void)
-{
-	char line[32];
-
-	ck_assert(vn_file_read_line("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages",
-				    line, sizeof(line)));
-	return strtol(line, NULL, 10);
-}
 
 static void *map_hugepages(size_t count, int sharing)
 {
@@ -71,7 +62,7 @@ END_TEST
 START_TEST(a_pin_holds_its_page_until_the_last_job_ends)
 {
 	struct queue queue = create_queue(0);
-	long before = free_hugepages();
+	u64 before = free_hugepages();
 	void *data = map_hugepages(1, MAP_SHARED);
 
 	queue.output.handle = pin(data, 1);

@@ -228,7 +228,7 @@ END_TEST
 
 TCase *sysfs_case(void)
 {
-	TCase *tests = restored_case("sysfs");
+	TCase *tests = module_case("sysfs");
 
 	tcase_add_test(tests, work_agrees_with_the_queries);
 	tcase_add_test(tests, memory_agrees_with_the_queries_and_goes_with_its_owner);

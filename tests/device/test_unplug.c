@@ -72,9 +72,7 @@ START_TEST(an_unplug_ends_a_hang)
 	u32 rule = inject(HANG);
 	struct vneuron_job *job = submit(&victim);
 
-	do {
-		ck_assert_int_eq(vneuron_wait(job, NSEC_PER_MSEC, NULL), -EAGAIN);
-	} while (!read_rule(rule).strikes);
+	await_strike(job, rule);
 	act(VNEURON_FAULT_UNPLUG);
 	assert_job_ends(job, -ENODEV, VNEURON_STATUS_DEVICE_LOST);
 }

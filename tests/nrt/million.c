@@ -21,17 +21,17 @@ static void run_thousand(const struct vn_blob *vneff)
 	nrt_tensor_set_t *outputs = set_of_one(0, "y", BYTES, &y);
 	nrt_model_t *model;
 
-	must(nrt_load(vneff->data, vneff->size, 0, 1, &model));
+	must_succeed(nrt_load(vneff->data, vneff->size, 0, 1, &model));
 	for (int i = 0; i < 1000; i++) {
 		float values[LENGTH];
 
 		fill_ramp(values, LENGTH, (float)i);
-		must(nrt_tensor_write(x, values, 0, BYTES));
-		must(nrt_execute(model, inputs, outputs));
-		must(nrt_tensor_read(y, values, 0, BYTES));
-		must(!is_doubled_ramp(values, (float)i));
+		must_succeed(nrt_tensor_write(x, values, 0, BYTES));
+		must_succeed(nrt_execute(model, inputs, outputs));
+		must_succeed(nrt_tensor_read(y, values, 0, BYTES));
+		must_succeed(!is_doubled_ramp(values, (float)i));
 	}
-	must(nrt_unload(model));
+	must_succeed(nrt_unload(model));
 	nrt_tensor_free(&x);
 	nrt_tensor_free(&y);
 	nrt_destroy_tensor_set(&inputs);
@@ -44,9 +44,9 @@ static long kib_in(const char *path, const char *key)
 	const char *line;
 	long kib;
 
-	must(vn_file_read(path, &text));
+	must_succeed(vn_file_read(path, &text));
 	line = strstr(text.data, key);
-	must(!line);
+	must_succeed(!line);
 	kib = strtol(line + strlen(key), NULL, 10);
 	free(text.data);
 	return kib;
@@ -56,10 +56,10 @@ int main(int argc, char **argv)
 {
 	struct vn_blob vneff;
 
-	must(argc != 2 || vn_file_read(argv[1], &vneff));
+	must_succeed(argc != 2 || vn_file_read(argv[1], &vneff));
 	/* A buffer would count as growth. */
 	setvbuf(stdout, NULL, _IONBF, 0);
-	must(nrt_init(NRT_FRAMEWORK_TYPE_NO_FW, "", ""));
+	must_succeed(nrt_init(NRT_FRAMEWORK_TYPE_NO_FW, "", ""));
 	for (int thousand = 1; thousand <= 1000; thousand++) {
 		run_thousand(&vneff);
 		if (thousand % 100)

@@ -7,9 +7,7 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, helper
 
-from support import SANITIZED, run
-
-TOOL = SANITIZED / "userspace/tools/vneuron"
+from support import SANITIZED_VNEURON, run
 
 
 def port(name, shape, element_type=TensorProto.FLOAT):
@@ -25,12 +23,12 @@ def contents():
     return {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
 
-def refused(*arguments, says, status=1, tool=TOOL, **options):
+def refused(*arguments, says, status=1, tool=SANITIZED_VNEURON, **options):
     """One line with a cause and then a remedy, the right status, and no file touched."""
     before = contents()
     result = run(tool, *arguments, check=False, **options)
     assert result.returncode == status, result.stderr
-    assert re.fullmatch(r"vneuron: [^\n]+\n", result.stderr), result.stderr
+    assert re.fullmatch(rf"{tool.name}: [^\n]+\n", result.stderr), result.stderr
     assert re.search(says, result.stderr), result.stderr
     assert result.stdout == ""
     assert contents() == before

@@ -98,16 +98,9 @@ def to_array(value):
 
 
 def is_plain_tensor(port):
-    return port.type.HasField("tensor_type") and port.type.tensor_type.elem_type in {
-        1,
-        2,
-        3,
-        6,
-        7,
-        9,
-        10,
-        16,
-    }
+    names = ("FLOAT", "UINT8", "INT8", "INT32", "INT64", "BOOL", "FLOAT16", "BFLOAT16")
+    kind = onnx.TensorProto.DataType.Name(port.type.tensor_type.elem_type)
+    return port.type.HasField("tensor_type") and kind in names
 
 
 def difference(actual, expected, port, case):

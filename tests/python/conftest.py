@@ -8,7 +8,7 @@ import pytest
 from support import DEMO_MODEL, TOP, VNEURON, run
 
 pytest.register_assert_rewrite("command", "graphs", "record", "tools")
-pytest_plugins = ["clusters", "daemon", "releases"]
+pytest_plugins = ["clusters", "daemon", "demo", "releases"]
 # Or gRPC would stop its threads around every command that a test starts.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 # Before any test imports ONNX Runtime, which would otherwise call its maker.

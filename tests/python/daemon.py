@@ -11,10 +11,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from command import port, save_model
 from rtd import Client, Daemon, inline
-from support import PREFIX, SANITIZED, VNEURON, run
+from support import PREFIX, SANITIZED, SANITIZED_TOOLS, VNEURON, run
 
 RTD = SANITIZED / "userspace/daemon/neuron-rtd"
-CLI = SANITIZED / "userspace/tools/neuron-cli"
+CLI = SANITIZED_TOOLS / "neuron-cli"
 ADDRESS = "unix:rtd.sock"
 
 OK, FAIL, INVALID, INVALID_HANDLE, RESOURCE, TIMEOUT, HW_ERROR, QUEUE_FULL = range(8)

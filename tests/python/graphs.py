@@ -9,9 +9,8 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from support import SANITIZED, run
+from support import SANITIZED_VNEURON, run
 
-VNEURON = SANITIZED / "userspace/tools/vneuron"
 TOLERANCE = 1e-4
 
 
@@ -116,7 +115,7 @@ def check(folder, build, opset=17, constant=False):
 
     path = folder / "model.onnx"
     onnx.save(graph.model([describe(name, value) for name, value in expected.items()]), path)
-    command = [VNEURON, "run", path]
+    command = [SANITIZED_VNEURON, "run", path]
     for name, value in graph.feeds.items():
         np.save(folder / f"{name}.npy", value)
         command += ["--input", f"{name}={folder / name}.npy"]
@@ -130,7 +129,9 @@ def check(folder, build, opset=17, constant=False):
 
 
 def count_instructions(path):
-    return int(re.search(r"^instructions: (\d+)", run(VNEURON, "inspect", path).stdout, re.M)[1])
+    return int(
+        re.search(r"^instructions: (\d+)", run(SANITIZED_VNEURON, "inspect", path).stdout, re.M)[1]
+    )
 
 
 class Cases(dict):
@@ -153,3 +154,14 @@ class Cases(dict):
             return g.node(operator, *inputs, **attributes)
 
         self.add(f"{operator}-{name}", build, opset)
+
+
+def every_kernel(g):
+    """A graph in which no size is a multiple of any vector's."""
+    x = g.Relu(g.Conv(g.x(1, 3, 27, 27), g.w(37, 3, 5, 5), g.w(37), strides=[2, 2], pads=[2] * 4))
+    x = g.Conv(g.Tanh(g.Div(x, 9.0)), g.w(37, 37, 3, 3), pads=[1] * 4)
+    x = g.Conv(g.Erf(g.Div(x, 20.0)), g.w(37, 1, 3, 3), group=37, pads=[1] * 4)
+    x = g.Reshape(g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]), [37, 49])
+    x = g.LayerNormalization(x, g.w(49), g.w(49))
+    scores = g.Softmax(g.Div(g.MatMul(x, g.Transpose(x)), 49.0))
+    return g.Add(g.Gelu(g.MatMul(scores, x)), g.ReduceMean(g.Sigmoid(x), [1]))

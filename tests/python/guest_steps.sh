@@ -178,7 +178,7 @@ step example-32 ./rings-32 "$(list_nodes)"
 step demo infer demo demo-kernel.npy
 step minilm infer minilm minilm-kernel.npy
 step layers infer layers layers-kernel.npy
-step in-flight strace -f -c -e trace=ioctl vneuron bench queued.vneff --runs 5120 --in-flight 512
+step in-flight vneuron bench queued.vneff --runs 5120 --in-flight 512
 step cgroup in_small_cgroup vneuron bench large.vneff
 step cgroup-events cat /run/cgroup/small/memory.events
 step interrupted reset_during_a_job

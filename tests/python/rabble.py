@@ -2,7 +2,7 @@
 """Usage: rabble.py VNEFF SHARED_MODEL SEED DEATHS
 
 Keeps 200 processes at the daemon, and stops and kills them at random. Each checks its answers.
-It prints a dot for each that was right, and fails if any was wrong.
+It fails if any was wrong, or unless more than DEATHS were right.
 """
 
 import os
@@ -18,11 +18,13 @@ from google.protobuf.message_factory import GetMessageClass
 
 from raw_client import RawClient, framed
 from rtd import inline, methods, shared, shared_object
-from support import PREFIX
+from support import PREFIX, eventually
 
 CLIENTS = 200
 QUEUE_FULL, RESOURCE_NC = 7, 9
+PATIENCE = {"model_params": {"timeout": {"data": 600}}}
 METHODS = methods(PREFIX)
+RIGHT_ANSWERS = os.open("right-answers", os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
 VNEFF, SHARED_MODEL = Path(sys.argv[1]).read_bytes(), {"id": int(sys.argv[2])}
 
 
@@ -47,7 +49,7 @@ class Member(RawClient):
         self.pump_until(lambda: self.data[stream])
         kind = GetMessageClass(METHODS["session_monitor"].output_type)
         session = {"session_id": kind.FromString(self.data[stream][5:]).session_id}
-        items = session, {"neff_size": len(VNEFF)}, {"neff_chunk": {"chunk": VNEFF}}
+        items = session, PATIENCE, {"neff_size": len(VNEFF)}, {"neff_chunk": {"chunk": VNEFF}}
         loaded = self.ask("load", *items, allowed=[RESOURCE_NC])
         self.model = loaded.h_nn if loaded else SHARED_MODEL
         # Killed within this block, it would leave the object behind.
@@ -62,7 +64,7 @@ class Member(RawClient):
 
     def check(self, answer):
         assert answer == struct.pack("3f", *(2 * value for value in self.x))
-        os.write(1, b".")
+        os.write(RIGHT_ANSWERS, b".")
 
     def infer(self):
         if response := self.ask("infer", self.request(), allowed=[QUEUE_FULL]):
@@ -135,7 +137,11 @@ def main():
         clean &= kill(members.pop(random.randrange(CLIENTS)))
         members.append(spawn())
         time.sleep(0.01)
-    sys.exit(not (all([kill(pid) for pid in members]) and clean))  # noqa: C419
+    try:
+        eventually(lambda: os.fstat(RIGHT_ANSWERS).st_size > int(sys.argv[4]), 300)
+    finally:
+        endings = [kill(pid) for pid in members]
+    sys.exit(not (all(endings) and clean))
 
 
 main()

@@ -2,7 +2,9 @@
 """Where things are, and running commands."""
 
 import os
+import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,9 @@ CACHE = Path(
 
 VERSION = (TOP / "VERSION").read_text().strip()
 VNEURON = PREFIX / "bin/vneuron"
+SANITIZED_TOOLS = SANITIZED / "userspace/tools"
+SANITIZED_VNEURON = SANITIZED_TOOLS / "vneuron"
+VM = TOP / "scripts/vm"
 DEMO_MODEL = TOP / "userspace/examples/fashion.onnx"
 # With gcc-12-multilib. The package that adds asm/ to it conflicts with the compiler for arm64.
 M32 = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
@@ -49,7 +54,23 @@ def run(*command, check=True, env=None, timeout=600, **options):
     return result
 
 
-def library(script, *arguments):
+def eventually(function, seconds=60):
+    """The first true value that it gives. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := function()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def assert_suites_passed(output, count=1):
+    """Those of Check."""
+    assert (
+        len(re.findall(r"100%: Checks: [1-9]\d*, Failures: 0, Errors: 0", output, re.M)) == count
+    ), output
+
+
+def run_shell_library(script, *arguments):
     """Runs bash with the functions of scripts/lib, and gives what it prints."""
     prelude = (
         "set -euo pipefail; for l in common kernel arm64 portable; do . scripts/lib/$l.sh; done\n"
@@ -59,7 +80,7 @@ def library(script, *arguments):
 
 
 def need_packages(*packages):
-    library('need_packages "$@"', *packages)
+    run_shell_library('need_packages "$@"', *packages)
 
 
 def build_for_arm64(*targets):
@@ -71,7 +92,7 @@ def build_for_arm64(*targets):
         ninja -C "$@" >&2
         echo "$arm64_root"
     """
-    return Path(library(script, ARM64, *targets))
+    return Path(run_shell_library(script, ARM64, *targets))
 
 
 def fetch_model(name):

@@ -13,8 +13,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from command import TOOL, port, refused, save_model
-from support import DEMO_MODEL, run
+from command import port, refused, save_model
+from support import DEMO_MODEL, SANITIZED_VNEURON, run
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = np.ones((2, 3), np.float32)
@@ -30,7 +30,7 @@ def folder(tmp_path, monkeypatch, private_machine):
     monkeypatch.chdir(work)
     nodes = [helper.make_node("Add", "ab", ["sum"]), helper.make_node("Sub", "ab", ["difference"])]
     save_model("m.onnx", nodes, [port(n, ["rows", 3]) for n in "ab"], ["sum", "difference"])
-    run(TOOL, "compile", "m.onnx", "-o", "m.vneff", "--dim", "rows=2")
+    run(SANITIZED_VNEURON, "compile", "m.onnx", "-o", "m.vneff", "--dim", "rows=2")
     np.save("a.npy", A)
     np.save("b.npy", B)
     return work
@@ -38,13 +38,13 @@ def folder(tmp_path, monkeypatch, private_machine):
 
 @pytest.mark.parametrize("model", ["m.onnx", "m.vneff"])
 def test_run_saves_each_output(model):
-    run(TOOL, "run", model, *INPUTS, *OUTPUT, "--output", "difference=other.npy")
+    run(SANITIZED_VNEURON, "run", model, *INPUTS, *OUTPUT, "--output", "difference=other.npy")
     np.testing.assert_array_equal(np.load("out.npy"), A + B, strict=True)
     np.testing.assert_array_equal(np.load("other.npy"), A - B, strict=True)
 
 
 def test_run_prints_outputs_that_have_no_file():
-    assert run(TOOL, "run", "m.vneff", *INPUTS).stdout.splitlines() == [
+    assert run(SANITIZED_VNEURON, "run", "m.vneff", *INPUTS).stdout.splitlines() == [
         "sum: float32 2x3: 1 2 3 4 5 6",
         "difference: float32 2x3: -1 0 1 2 3 4",
     ]
@@ -54,13 +54,13 @@ def test_run_prints_outputs_that_have_no_file():
 def test_every_npy_header_version(version):
     with open("a.npy", "wb") as file:
         np.lib.format.write_array(file, A, version)
-    run(TOOL, "run", "m.vneff", *INPUTS, *OUTPUT)
+    run(SANITIZED_VNEURON, "run", "m.vneff", *INPUTS, *OUTPUT)
     np.testing.assert_array_equal(np.load("out.npy"), A + B)
 
 
 def test_a_lone_tensor_needs_no_name_and_pipes_work(folder):
     np.save("image.npy", np.zeros((1, 1, 28, 28), np.float32))
-    command = [TOOL, "run", DEMO_MODEL, "-i", "/dev/stdin", "-o", "/dev/stdout"]
+    command = [SANITIZED_VNEURON, "run", DEMO_MODEL, "-i", "/dev/stdin", "-o", "/dev/stdout"]
     image = (folder / "image.npy").read_bytes()
     result = subprocess.run(command, input=image, capture_output=True, check=True)
     (folder / "out.npy").write_bytes(result.stdout)
@@ -68,14 +68,23 @@ def test_a_lone_tensor_needs_no_name_and_pipes_work(folder):
 
 
 def test_equal_input_compiles_to_equal_bytes(folder):
-    run(TOOL, "compile", DEMO_MODEL, "-o", "1.vneff", "--dim", "batch=2")
+    run(SANITIZED_VNEURON, "compile", DEMO_MODEL, "-o", "1.vneff", "--dim", "batch=2")
     plain = {"VNEURON_ISA": "plain"}
-    run(TOOL, "compile", DEMO_MODEL, "-o", "2.vneff", "--shape", "image=2x1x28x28", env=plain)
+    run(
+        SANITIZED_VNEURON,
+        "compile",
+        DEMO_MODEL,
+        "-o",
+        "2.vneff",
+        "--shape",
+        "image=2x1x28x28",
+        env=plain,
+    )
     assert (folder / "1.vneff").read_bytes() == (folder / "2.vneff").read_bytes()
 
 
 def test_inspect():
-    lines = run(TOOL, "inspect", "m.vneff").stdout.splitlines()
+    lines = run(SANITIZED_VNEURON, "inspect", "m.vneff").stdout.splitlines()
     assert "input b: float32 2x3 (24 B)" in lines
     assert "output difference: float32 2x3 (24 B)" in lines
     assert "device memory: 4.0 KiB (4096 bytes): weights 0 B, activations 0 B, code 688 B" in lines
@@ -86,11 +95,11 @@ def test_inspect():
 def test_activations_share_memory():
     nodes = [helper.make_node("Tanh", [f"v{i}"], [f"v{i + 1}"]) for i in range(50)]
     save_model("deep.onnx", nodes, [port("v0", [256])], ["v50"])
-    assert "activations 2.0 KiB" in run(TOOL, "inspect", "deep.onnx").stdout
+    assert "activations 2.0 KiB" in run(SANITIZED_VNEURON, "inspect", "deep.onnx").stdout
 
 
 def traced_slices(*arguments):
-    run(TOOL, "run", *arguments, "--trace", "trace.json")
+    run(SANITIZED_VNEURON, "run", *arguments, "--trace", "trace.json")
     events = json.loads(Path("trace.json").read_bytes().decode())["traceEvents"]
     assert all({"ph", "pid", "name"} <= event.keys() for event in events)
     slices = [event for event in events if event["ph"] == "X"]
@@ -116,7 +125,9 @@ def test_any_name_leaves_a_trace_valid(folder):
 
 
 def test_bench():
-    text = run(TOOL, "bench", "m.vneff", "--runs", "20", env={"VNEURON_THREADS": "3"}).stdout
+    text = run(
+        SANITIZED_VNEURON, "bench", "m.vneff", "--runs", "20", env={"VNEURON_THREADS": "3"}
+    ).stdout
     assert re.search(r"backend: embedded, \w+, 3 threads\nruns: 20,", text)
     figures = [float(x) for x in re.findall(r"\d+\.\d+", text.splitlines()[2])]
     assert len(figures) == 5
@@ -126,7 +137,9 @@ def test_bench():
 
 @pytest.mark.parametrize("in_flight", [2, 7, 1024])
 def test_bench_with_a_queue(in_flight):
-    text = run(TOOL, "bench", "m.vneff", "--runs", "2500", "--in-flight", in_flight).stdout
+    text = run(
+        SANITIZED_VNEURON, "bench", "m.vneff", "--runs", "2500", "--in-flight", in_flight
+    ).stdout
     assert "\nruns: 2500," in text
 
 
@@ -134,8 +147,8 @@ def test_bench_with_a_queue(in_flight):
     "command", ["compile", "run", "bench", "inspect", "load", "unload", "reset", "plug", "unplug"]
 )
 def test_help(command):
-    assert f"  {command} " in run(TOOL, "--help").stdout
-    assert run(TOOL, command, "--help").stdout.startswith(f"Usage: vneuron {command}")
+    assert f"  {command} " in run(SANITIZED_VNEURON, "--help").stdout
+    assert run(SANITIZED_VNEURON, command, "--help").stdout.startswith(f"Usage: vneuron {command}")
     refused(command, "--wat", says=f"unknown option --wat; see 'vneuron {command}", status=2)
 
 
@@ -190,7 +203,7 @@ def test_no_damage_to_a_model_crashes_the_compiler(folder):
         data = bytearray(whole)
         data[at] ^= 1 << random.integers(8)
         (folder / "bad.onnx").write_bytes(data)
-        result = run(TOOL, "inspect", "bad.onnx", "--shape", "1x1x28x28", check=False)
+        result = run(SANITIZED_VNEURON, "inspect", "bad.onnx", "--shape", "1x1x28x28", check=False)
         assert re.fullmatch(r"(vneuron: [^\n]+; [^\n]+\n)?", result.stderr), (at, result.stderr)
         statuses.add(result.returncode)
     assert statuses == {0, 1}
@@ -239,7 +252,10 @@ def test_wrong_arguments_to_run(folder, model, arguments, says, status):
 def test_a_chosen_core_must_be_a_visible_one(monkeypatch):
     monkeypatch.setenv("NEURON_RT_VISIBLE_CORES", "2-3")
     refused("run", "m.vneff", *INPUTS, "--core", "0", says="core 0 is not among those of NEURON")
-    assert "core: 3\n" in run(TOOL, "run", "m.vneff", *INPUTS, "--core", "3", "--verbose").stderr
+    assert (
+        "core: 3\n"
+        in run(SANITIZED_VNEURON, "run", "m.vneff", *INPUTS, "--core", "3", "--verbose").stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -292,7 +308,7 @@ def test_unsupported_operators_are_listed_at_once():
         r"com.example.Relu \(1 node, 'f'\); .*--operators"
     )
     refused("compile", "u.onnx", "-o", "u.vneff", says=says)
-    listed = run(TOOL, "compile", "--operators").stdout.split()
+    listed = run(SANITIZED_VNEURON, "compile", "--operators").stdout.split()
     assert "Relu" in listed
     assert "Det" not in listed
 
@@ -325,5 +341,5 @@ def test_names_stay_text():
     name = "größe\x1b[2J\n"
     shown = r"größe\x1b[2J\x0a"
     save_model("n.onnx", [helper.make_node("Relu", [name], ["y"])], [port(name, [2])], "y")
-    assert f"input {shown}: float32" in run(TOOL, "inspect", "n.onnx").stdout
+    assert f"input {shown}: float32" in run(SANITIZED_VNEURON, "inspect", "n.onnx").stdout
     refused("run", "n.onnx", says=re.escape(f"input '{shown}' is missing"))

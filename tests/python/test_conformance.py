@@ -13,8 +13,7 @@ import onnx
 import pytest
 
 import conformance
-from command import TOOL
-from support import VNEURON, run
+from support import SANITIZED_VNEURON, VNEURON, run
 
 
 def unexplained(results):
@@ -27,7 +26,7 @@ def unexplained(results):
 
 @pytest.fixture(scope="session")
 def debian():
-    return conformance.judge_all(list(conformance.debian_cases()), TOOL)
+    return conformance.judge_all(list(conformance.debian_cases()), SANITIZED_VNEURON)
 
 
 @pytest.fixture(scope="session")
@@ -90,7 +89,7 @@ def outcome_of_spoiling(case, seed):
         spoil(model, choose)
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         onnx.save(model, file.name)
-        result = run(TOOL, "inspect", file.name, check=False)
+        result = run(SANITIZED_VNEURON, "inspect", file.name, check=False)
     clean = result.returncode in (0, 1) and re.fullmatch(r"(vneuron: .+; .+\n)?", result.stderr)
     return (
         None if clean and "faulty" not in result.stderr else (case.name, seed, result.stderr[:600])

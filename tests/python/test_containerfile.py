@@ -3,14 +3,14 @@
 
 import pytest
 
+from demo import assert_demo_is_right
 from pages import blocks
-from releases import assert_demo_is_right
 from roots import bootstrap
 from support import need_packages, run
 
 pytestmark = pytest.mark.full
 
-# What also works where the tests themselves run in a sandbox.
+# These also work inside another container.
 ENGINE = """
 [containers]
 netns = "host"

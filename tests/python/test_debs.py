@@ -7,16 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from demo import BUILD_CLASSIFY, RUN_DEMO, assert_demo_is_right
 from pages import blocks
-from releases import (
-    BUILD_CLASSIFY,
-    INSTALL,
-    NEXT,
-    RUN_DEMO,
-    assert_demo_is_right,
-    serving,
-    traces_in,
-)
+from releases import INSTALL, NEXT, traces_in, web_server
 from roots import Root
 from support import VERSION, need_packages, run
 from tools import findings
@@ -37,7 +30,7 @@ REPEATS = 54
 
 @pytest.fixture(scope="module")
 def url(apt_repository):
-    with serving(apt_repository) as address:
+    with web_server(apt_repository) as address:
         yield address
 
 

@@ -1,17 +1,13 @@
 # SPDX-License-Identifier: MIT
 """scripts/demo, as a new user runs it."""
 
-import gzip
 import re
-from pathlib import Path
 
-import numpy as np
-import onnxruntime
 import pytest
 
+from demo import first_test_images, reference_for
 from support import BUILD, DEMO_MODEL, PLAIN, TOP, run
 
-DATASET = Path("/usr/share/datasets/fashion-mnist")
 CLASSES = [
     "T-shirt",
     "trouser",
@@ -38,17 +34,11 @@ def demo(*arguments):
     )
 
 
-def read_idx(name, header_size):
-    return np.frombuffer(gzip.decompress((DATASET / name).read_bytes()), "u1", offset=header_size)
-
-
 def test_demo_gives_the_labels_of_onnx_runtime():
     rows, right, backend = demo()
 
-    images = read_idx("t10k-images-idx3-ubyte.gz", 16).reshape(-1, 1, 28, 28)[:SAMPLE]
-    labels = read_idx("t10k-labels-idx1-ubyte.gz", 8)[:SAMPLE]
-    session = onnxruntime.InferenceSession(DEMO_MODEL, providers=["CPUExecutionProvider"])
-    expected = session.run(None, {"image": images.astype(np.float32) / 255})[0].argmax(axis=1)
+    images, labels = first_test_images(SAMPLE)
+    expected = reference_for(images)[1].argmax(axis=1)
 
     assert backend == "embedded"
     assert [(predicted, true) for predicted, _, true in rows] == [

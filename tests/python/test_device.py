@@ -8,33 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from support import PLAIN, SANITIZED, TOP, only_full, run
+from profiles import PROFILES
+from support import PLAIN, SANITIZED, TOP, assert_suites_passed, only_full, run
 
 DESCRIBE = PLAIN / "tests/device/describe"
-
-# Family, cores of a device, and its memory in GiB.
-INF1, TRN1, INF2 = (1, 4, 8), (2, 2, 32), (3, 2, 32)
-ALONE = [[]]
-TORUS = [
-    *([12, 3, 4, 1], [13, 0, 5, 2], [14, 1, 6, 3], [15, 2, 7, 0]),
-    *([0, 7, 8, 5], [1, 4, 9, 6], [2, 5, 10, 7], [3, 6, 11, 4]),
-    *([4, 11, 12, 9], [5, 8, 13, 10], [6, 9, 14, 11], [7, 10, 15, 8]),
-    *([8, 15, 0, 13], [9, 12, 1, 14], [10, 13, 2, 15], [11, 14, 3, 12]),
-]
-# The chip, the first device's PCI slot, and each device's links.
-PROFILES = {
-    "inf1.xlarge": (INF1, 0x1E, ALONE),
-    "inf1.2xlarge": (INF1, 0x1E, ALONE),
-    "inf1.6xlarge": (INF1, 0x1C, [[1], [2, 0], [3, 1], [2]]),
-    "inf1.24xlarge": (INF1, 0x10, [[1], *([i + 1, i - 1] for i in range(1, 15)), [14]]),
-    "inf2.xlarge": (INF2, 0x1E, ALONE),
-    "inf2.8xlarge": (INF2, 0x1E, ALONE),
-    "inf2.24xlarge": (INF2, 0x1A, [[1], [0, 2], [1, 3], [2, 4], [3, 5], [4]]),
-    "inf2.48xlarge": (INF2, 0x14, [[11, 1], *([i - 1, i + 1] for i in range(1, 11)), [10, 0]]),
-    "trn1.2xlarge": (TRN1, 0x1E, ALONE),
-    "trn1.32xlarge": (TRN1, 0x10, TORUS),
-    "trn1n.32xlarge": (TRN1, 0x10, TORUS),
-}
 
 
 @pytest.mark.parametrize(
@@ -44,7 +21,7 @@ PROFILES = {
 )
 def test_device_suite(build, threads):
     result = run(build / "tests/device/device-suite", env={"VNEURON_THREADS": threads})
-    assert "Failures: 0, Errors: 0" in result.stdout
+    assert_suites_passed(result.stdout)
 
 
 @pytest.mark.parametrize("name", PROFILES)

@@ -4,7 +4,7 @@
 import pytest
 
 from roots import Root
-from support import PLAIN, TOP, VERSION, run
+from support import PLAIN, TOP, VERSION, assert_suites_passed, run
 
 STATUS = f"dkms status vneuron/{VERSION}"
 BUILD_WITH_WARNINGS = """
@@ -109,5 +109,5 @@ def test_it_builds_and_passes_its_suites_on_debian_unstables_kernel(clone, tmp_p
         record = root.boot(UNSTABLE_STEPS, share)
     assert record.output("nodes") == "/dev/neuron0 render 660\n/dev/neuron3 render 660\n"
     for step in ("device-suite", "module-suite"):
-        assert "100%: Checks" in record.output(step)
+        assert_suites_passed(record.output(step))
     record.output("unload")

@@ -3,8 +3,8 @@
 
 import pytest
 
-from support import run
-from tools import VNEURON, Tenant, break_core, findings
+from support import SANITIZED_VNEURON, run
+from tools import Tenant, break_core, findings
 
 pytestmark = pytest.mark.usefixtures("fleet")
 
@@ -13,13 +13,13 @@ CHECKS = """kernel headers dkms signature nodes groups container devices version
 
 
 def examine(status, **env):
-    result = run(VNEURON, "doctor", check=False, env=env)
+    result = run(SANITIZED_VNEURON, "doctor", check=False, env=env)
     assert result.returncode == status, result.stdout + result.stderr
     return findings(result.stdout)
 
 
 def library_says(*options, **env):
-    result = run(VNEURON, "bench", "model.vneff", *options, check=False, env=env)
+    result = run(SANITIZED_VNEURON, "bench", "model.vneff", *options, check=False, env=env)
     assert result.returncode == 1
     return result.stderr.removeprefix("vneuron: ").strip()
 
@@ -54,7 +54,7 @@ def test_a_bad_setting_gets_the_librarys_diagnosis(env):
 
 @pytest.mark.parametrize(
     "harm",
-    [lambda: run(VNEURON, "unplug", "--device", "0"), lambda: break_core(0)],
+    [lambda: run(SANITIZED_VNEURON, "unplug", "--device", "0"), lambda: break_core(0)],
     ids=["unplugged", "memory-error"],
 )
 def test_it_gives_the_librarys_command_and_that_mends_the_device(harm):
@@ -63,10 +63,10 @@ def test_it_gives_the_librarys_command_and_that_mends_the_device(harm):
     assert verdict == "FAIL"
     remedy = text.rsplit("'vneuron ", 1)[1].split("'")[0]
     assert f"'vneuron {remedy}'" in library_says("--core", "0")
-    run(VNEURON, *remedy.split())
+    run(SANITIZED_VNEURON, *remedy.split())
     assert examine(0)["devices"][0] == "ok"
 
 
 def test_an_inference_that_fails_is_a_failure():
-    run(VNEURON, "fault", "add", "dma-abort", "--core", "0", "--on", "1")
+    run(SANITIZED_VNEURON, "fault", "add", "dma-abort", "--core", "0", "--on", "1")
     assert examine(1)["inference"][0] == "FAIL"

@@ -13,7 +13,8 @@ import pytest
 from onnx import helper
 
 from command import port, save_model
-from support import CACHE, PREFIX, TOP, VNEURON, fetch_model, library, need_packages, run
+from pages import blocks
+from support import CACHE, PREFIX, TOP, VNEURON, fetch_model, need_packages, run, run_shell_library
 
 EXAMPLES = TOP / "userspace/examples"
 
@@ -67,11 +68,11 @@ def test_the_notebook(settings, tmp_path, monkeypatch):
 
 @pytest.mark.full
 def test_the_exports_from_pytorch(settings, tmp_path):
-    library("need_venv torch scripts/models/requirements.txt")
+    run_shell_library("need_venv torch scripts/models/requirements.txt")
     python = CACHE / "venv-torch/bin/python"
-    blocks = re.findall(r"```python\n(.*?)```", (TOP / "docs/pytorch.md").read_text(), re.S)
-    assert len(blocks) == 3
-    for block in blocks:
+    exports = blocks("pytorch.md", "python")
+    assert len(exports) == 3
+    for block in exports:
         assert "assert_close" in block
         (tmp_path / "export.py").write_text(block)
         run(python, "export.py", cwd=tmp_path, env=settings)

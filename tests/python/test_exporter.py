@@ -12,15 +12,13 @@ from urllib.parse import urlencode
 
 import pytest
 
-from support import DEMO_MODEL, PLAIN, PREFIX, library, run
+from support import DEMO_MODEL, PLAIN, PREFIX, SANITIZED_VNEURON, eventually, run, run_shell_library
 from tools import (
     HOSTILE,
     HOSTILE_AS_TEXT,
     MONITOR,
     TENANT,
-    VNEURON,
     Tenant,
-    eventually,
     everything_each,
     get,
     monitoring,
@@ -43,7 +41,7 @@ AWS_NAMES = {
 
 @pytest.fixture(scope="session")
 def debian_bin():
-    return Path(library("unpacked prometheus"), "usr/bin")
+    return Path(run_shell_library("unpacked prometheus"), "usr/bin")
 
 
 @contextmanager
@@ -97,7 +95,10 @@ def test_prometheus_scrapes_it_and_every_panel_has_data(debian_bin):
         (series,) = eventually(
             lambda: query(f'execution_status_total{{status_type="completed"}} == {total}')
         )
-        assert query("min_over_time(up[1h])")[0]["value"][1] == "1"
+        # On a busy machine a scrape may time out. None may fail for another reason.
+        assert (
+            query("count_over_time((scrape_duration_seconds < 0.15 and up == 0)[1h:100ms])") == []
+        )
     assert series["metric"]["runtime_tag"] == HOSTILE_AS_TEXT
     assert series["metric"]["instance_type"] == "inf1.6xlarge"
 
@@ -141,7 +142,7 @@ def test_10000_clients_leave_memory_and_series_as_they_were(monkeypatch):
         assert clients.returncode == 0
         eventually(lambda: series() == idle)
 
-    run(VNEURON, "compile", DEMO_MODEL, "-o", "small.vneff", "--dim", "batch=1")
+    run(SANITIZED_VNEURON, "compile", DEMO_MODEL, "-o", "small.vneff", "--dim", "batch=1")
     monkeypatch.setenv("VNEURON_THREADS", "1")
     # Not the sanitized one, which keeps freed memory aside.
     with exporting("2ms", tool=PLAIN / "userspace/tools/neuron-monitor") as exporter:

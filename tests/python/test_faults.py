@@ -7,13 +7,13 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import helper
 
-from support import SANITIZED, TOP, run
+import command
+from pages import blocks
+from support import SANITIZED_VNEURON, run
 
-TOOL = SANITIZED / "userspace/tools/vneuron"
 INFER = "run model.vneff --input x.npy"
 ANSWER = "y: float32 3: 0 0 2\n"
 
@@ -23,15 +23,14 @@ def folder(tmp_path, monkeypatch, private_machine):
     """A working folder with a model and its input, and a machine of six devices of two cores."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("VNEURON_PROFILE", "inf2.24xlarge")
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [3]) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Relu", "x", "y")], "test", [x], [y])
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), "model.onnx")
+    x = command.port("x", [3])
+    command.save_model("model.onnx", [helper.make_node("Relu", "x", "y")], [x], "y")
     vneuron("compile model.onnx -o model.vneff")
     np.save("x.npy", np.array([-1, 0, 2], np.float32))
 
 
 def vneuron(line):
-    return run(TOOL, *line.split()).stdout
+    return run(SANITIZED_VNEURON, *line.split()).stdout
 
 
 def listed():
@@ -39,10 +38,7 @@ def listed():
 
 
 def refused(line, says, status=1):
-    result = run(TOOL, *line.split(), check=False)
-    assert (result.returncode, result.stdout) == (status, ""), result.stderr
-    assert re.fullmatch(r"vneuron: [^\n]+\n", result.stderr), result.stderr
-    assert re.search(says, result.stderr), result.stderr
+    command.refused(*line.split(), says=says, status=status)
 
 
 def assert_works(*cores):
@@ -122,7 +118,7 @@ def test_a_lost_device_is_passed_over_until_it_is_plugged_in():
     vneuron("unplug --device 0")
     assert listed() == ["device 0: lost; run 'vneuron plug --device 0'"]
     refused(f"{INFER} --core 1", "device 0 was lost; .*vneuron plug")
-    assert "core: 2\n" in run(TOOL, *INFER.split(), "--verbose").stderr
+    assert "core: 2\n" in run(SANITIZED_VNEURON, *INFER.split(), "--verbose").stderr
     vneuron("plug --device 0")
     assert listed() == ["no faults"]
     assert_works(1)
@@ -134,7 +130,9 @@ def test_reset_all_leaves_the_machine_as_new():
     vneuron("fault add reset --device 1 --probability 1")
     vneuron("unplug --device 5")
     refused(f"{INFER} --core 2", "DMA abort")
-    with subprocess.Popen([TOOL, *INFER.split()], stderr=subprocess.PIPE, text=True) as holder:
+    with subprocess.Popen(
+        [SANITIZED_VNEURON, *INFER.split()], stderr=subprocess.PIPE, text=True
+    ) as holder:
         while "spent" not in listed()[0]:
             assert holder.poll() is None
         vneuron("reset --all")
@@ -188,10 +186,9 @@ def test_mistakes_change_nothing(line, says, status):
 
 def test_the_guide_runs_as_written(monkeypatch):
     monkeypatch.delenv("VNEURON_PROFILE")
-    guide = (TOP / "docs/faults.md").read_text()
-    script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.S))
-    (shown,) = re.findall(r"```text\n(.*?)```", guide, re.S)
-    path = f"{TOOL.parent}:{os.environ['PATH']}"
+    script = "".join(blocks("faults.md"))
+    (shown,) = blocks("faults.md", "text")
+    path = f"{SANITIZED_VNEURON.parent}:{os.environ['PATH']}"
     output = run("sh", "-ec", script + "vneuron fault list", env={"PATH": path}).stdout
     assert shown in output
     assert output.endswith("no faults\n")

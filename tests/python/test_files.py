@@ -6,6 +6,7 @@ import os
 import pty
 import resource
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,8 @@ import pytest
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
-from command import TOOL, port, refused, save_model
-from support import VNEURON, run
+from command import port, refused, save_model
+from support import SANITIZED_VNEURON, VNEURON, run
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4) - 5
 W = np.linspace(-1, 1, 24, dtype=np.float32).reshape(2, 3, 4)
@@ -36,7 +37,7 @@ def weight(array, name="w"):
 
 
 def result_of(model="m.onnx", *arguments):
-    run(TOOL, "run", model, *(arguments or ("-i", "x.npy")), "-o", "y.npy")
+    run(SANITIZED_VNEURON, "run", model, *(arguments or ("-i", "x.npy")), "-o", "y.npy")
     return np.load("y.npy")
 
 
@@ -51,7 +52,7 @@ def assert_gives(expected, *arguments):
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8", "<i8", ">i8"])
 def test_order_and_type_of_an_array(order, dtype):
     np.save("x.npy", X.astype(dtype, order=order))
-    notice = run(TOOL, "run", "m.onnx", "-i", "x.npy", "-o", "y.npy").stderr
+    notice = run(SANITIZED_VNEURON, "run", "m.onnx", "-i", "x.npy", "-o", "y.npy").stderr
     np.testing.assert_array_equal(np.load("y.npy"), X + W, strict=True)
     converted = (
         f"vneuron: note: converted x.npy from {np.dtype(dtype).name} to float32 for input 'x'\n"
@@ -94,7 +95,14 @@ def test_archives(save):
         [f"{a}=both.npz", f"{b}=lone.npz"],
         [f"{a}=x.npy", f"{b}=both.npz"],
     ):
-        run(TOOL, "run", "m.onnx", *(f"--input={each}" for each in inputs), "-o", "out.npz")
+        run(
+            SANITIZED_VNEURON,
+            "run",
+            "m.onnx",
+            *(f"--input={each}" for each in inputs),
+            "-o",
+            "out.npz",
+        )
         with np.load("out.npz") as outputs:
             assert {name: x.tolist() for name, x in outputs.items()} == {
                 "out/sum": (X + W).tolist(),
@@ -130,7 +138,7 @@ def save_with_external_data(location="m.data"):
 def test_external_data():
     save_with_external_data()
     assert_gives(X + W)
-    report = run(TOOL, "compile", "m.onnx", "-o", "m.vneff", "--json").stdout
+    report = run(SANITIZED_VNEURON, "compile", "m.onnx", "-o", "m.vneff", "--json").stdout
     assert json.loads(report) == {"external_data": ["m.data"]}
 
     Path("m.data").write_bytes(Path("m.data").read_bytes()[:-1])
@@ -201,7 +209,7 @@ def test_const_freezes_what_decides_a_shape():
         says="Reshape 'y': its input 't' .* freeze it with --const s=FILE.npy\n",
     )
     np.save("s.npy", [-6.0, 4.0])
-    run(TOOL, "compile", "m.onnx", "-o", "m.vneff", "--const", "s=s.npy")
+    run(SANITIZED_VNEURON, "compile", "m.onnx", "-o", "m.vneff", "--const", "s=s.npy")
     assert_gives(X.reshape(6, 4), "m.vneff")
     assert_gives(X.reshape(6, 4), "m.onnx", "-i", "x.npy", "--const", "s=s.npy")
 
@@ -271,7 +279,7 @@ def test_local_functions():
 def test_the_interface_needs_no_shapes():
     inputs = [port("x", ["n", None, 4]), port("w", X.shape), port("k", None, TensorProto.DOUBLE)]
     save_model("m.onnx", [make_node("Add", "xw", "y")], inputs, "y", [weight(W)])
-    assert json.loads(run(TOOL, "inspect", "--interface", "m.onnx").stdout) == {
+    assert json.loads(run(SANITIZED_VNEURON, "inspect", "--interface", "m.onnx").stdout) == {
         "compiled": False,
         "inputs": [
             {"name": "x", "dtype": "float32", "shape": ["n", None, 4]},
@@ -380,10 +388,15 @@ def test_progress_shows_on_a_terminal_only():
     """Under the sanitizers, this takes far longer than the half second before it shows."""
     save_chain(100_000)
     reader, terminal = pty.openpty()
-    command = [TOOL, "compile", "m.onnx", "-o", "m.vneff"]
-    subprocess.run(command, stderr=terminal, check=True)
-    os.set_blocking(reader, False)
-    shown = os.read(reader, 1 << 16).decode()
+    command = [SANITIZED_VNEURON, "compile", "m.onnx", "-o", "m.vneff"]
+    shown = ""
+    with subprocess.Popen(command, stderr=terminal) as compiler:
+        os.close(terminal)
+        # A terminal ends with an error.
+        with suppress(OSError):
+            while True:
+                shown += os.read(reader, 4096).decode()
+    assert compiler.returncode == 0
     assert "\rcompiling: " in shown
     assert shown.endswith(" \r")
     assert run(*command).stderr == ""
@@ -394,5 +407,5 @@ def test_a_path_may_hold_an_equals_sign():
     Path("rate=0.1").mkdir()
     np.save("rate=0.1/values.npy", X)
     for argument in ("rate=0.1/values.npy", "x=rate=0.1/values.npy"):
-        run(TOOL, "run", "m.onnx", "--input", argument, "--output", "y.npy")
+        run(SANITIZED_VNEURON, "run", "m.onnx", "--input", argument, "--output", "y.npy")
         assert np.load("y.npy").tolist() == (-X).tolist()

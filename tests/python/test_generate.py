@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from command import TOOL, refused
-from support import SANITIZED, TOP, run
+from command import refused
+from support import SANITIZED, SANITIZED_VNEURON, TOP, run
 
 RUNC = SANITIZED / "userspace/tools/vneuron-runc"
 FILES = ["gres.conf", "nodes.conf", "task-prolog"]
@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch, private_machine):
 
 
 def test_slurms_files_are_printed_or_written_and_may_be_written_again():
-    command = [TOOL, "generate", "slurm", "--nodes", "n[1-3],big", "--cpus", 8]
+    command = [SANITIZED_VNEURON, "generate", "slurm", "--nodes", "n[1-3],big", "--cpus", 8]
     printed = run(*command).stdout
     assert "NodeName=n[1-3],big CPUs=8 Gres=gpu:neuron:4 Features=inf1.6xlarge\n" in printed
     for _ in range(2):
@@ -39,10 +39,10 @@ def test_slurms_files_are_printed_or_written_and_may_be_written_again():
 
 def test_a_file_that_was_merged_by_hand_is_kept():
     gpu = "Name=gpu File=/dev/nvidia0\n"
-    run(TOOL, "generate", "slurm", "-o", ".")
+    run(SANITIZED_VNEURON, "generate", "slurm", "-o", ".")
     for merged in (
         Path("gres.conf").read_text() + gpu,
-        gpu + run(TOOL, "generate", "slurm").stdout,
+        gpu + run(SANITIZED_VNEURON, "generate", "slurm").stdout,
     ):
         Path("gres.conf").write_text(merged)
         refused("generate", "slurm", "-o", ".", says="has been added to", status=1)

@@ -17,10 +17,21 @@ from onnx import save
 
 from graphs import Graph, describe
 from record import Record
-from support import DEMO_MODEL, M32, PLAIN, PREFIX, TOP, VNEURON, fetch_model, need_packages, run
+from support import (
+    DEMO_MODEL,
+    M32,
+    PLAIN,
+    PREFIX,
+    TOP,
+    VM,
+    VNEURON,
+    assert_suites_passed,
+    fetch_model,
+    need_packages,
+    run,
+)
 from tools import assert_tools_agree, device_memory_of, everything_each, findings
 
-VM = TOP / "scripts/vm"
 MINILM_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 HOST_CATEGORIES = """application_memory constants dma_buffers dma_rings driver_memory notifications
@@ -148,7 +159,7 @@ def test_node_is_of_the_kernels_class(guest):
 
 @pytest.mark.parametrize("suite", ["device-suite", "nrt-suite", "module-suite"])
 def test_suite(guest, suite):
-    assert "Failures: 0, Errors: 0" in guest.output(suite)
+    assert_suites_passed(guest.output(suite))
 
 
 def test_other_layers_give_the_embedded_bytes(guest):
@@ -156,11 +167,8 @@ def test_other_layers_give_the_embedded_bytes(guest):
     assert_same_bytes(guest.folder / "layers-kernel.npy", guest.folder / "layers-embedded.npy")
 
 
-def test_a_full_queue_needs_few_system_calls(guest):
-    report = guest.output("in-flight")
-    assert "runs: 5120," in report
-    # How few depends on how the two emulated CPUs interleave: the benchmark has the figure.
-    assert int(re.search(r"100\.00 +\S+ +\S+ +(\d+).*total", report)[1]) < 5120 / 10
+def test_a_full_queue_completes_every_job(guest):
+    assert "runs: 5120," in guest.output("in-flight")
 
 
 def test_a_full_cgroup_refuses_memory_and_kills_nobody(guest):

@@ -8,9 +8,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from graphs import check
-from support import ARM64, TOP, VNEURON, build_for_arm64, library, need_packages, run
-from test_instruction_sets import every_kernel
+from graphs import check, every_kernel
+from support import (
+    ARM64,
+    TOP,
+    VNEURON,
+    assert_suites_passed,
+    build_for_arm64,
+    need_packages,
+    run,
+    run_shell_library,
+)
 
 pytestmark = pytest.mark.full
 
@@ -57,7 +65,7 @@ def pack_initramfs(root, kernel, release):
 def test_it_passes_its_suites_and_gives_the_same_bytes(series, tmp_path):
     need_packages("qemu-system-arm", "cpio")
     script = 'need_arm64; need_arm64_kernel "$1"; echo "$kernel_headers"'
-    headers = Path(library(script, series))
+    headers = Path(run_shell_library(script, series))
     kernel, release = headers.parents[2], headers.name.removeprefix("linux-headers-")
     build = run(
         *("make", "-s", "-j2", "module", f"BUILD={tmp_path}", f"KDIR={headers}", "W=1"),
@@ -83,6 +91,6 @@ def test_it_passes_its_suites_and_gives_the_same_bytes(series, tmp_path):
         timeout=1800,
     ).stdout
     assert "computing with neon" in console
-    assert console.count("100%: Checks") == 2, console
+    assert_suites_passed(console, 2)
     assert run("sha256sum", "y.npy", cwd=tmp_path).stdout.strip() in console
     assert "taint 12288" in console and "Call trace" not in console, console

@@ -3,7 +3,7 @@
 
 import pytest
 
-from releases import INSTALL, NEXT, REPOSITORY, make_key, serving
+from releases import INSTALL, NEXT, REPOSITORY, make_key, web_server
 from roots import Root
 from support import TOP, VERSION, run
 
@@ -89,7 +89,7 @@ def test_install_in_a_container(apt_repository, tmp_path):
     def version():
         return root.sh("vneuron --version").stdout.split()[-1]
 
-    with Root("container", tmp_path / "root") as root, serving(apt_repository) as url:
+    with Root("container", tmp_path / "root") as root, web_server(apt_repository) as url:
         root.put(INSTALL, "root")
         other = make_key(tmp_path / "other")
         run("gpg", "--homedir", other.parent, "--armor", "-o", root / "root/other", "--export")

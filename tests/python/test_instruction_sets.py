@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: MIT
 """NEON under qemu-user, and that every SIMD instruction set gives the same bytes."""
 
-import re
-
 import numpy as np
 import pytest
 
-from graphs import check
-from support import ARM64, VNEURON, build_for_arm64, run
+from graphs import check, every_kernel
+from support import ARM64, VNEURON, assert_suites_passed, build_for_arm64, run
 
 pytestmark = pytest.mark.full
 
@@ -26,18 +24,7 @@ def emulator():
 def test_suite_on_arm64(emulator, suite):
     settings = {"CK_VERBOSITY": "normal", "CK_TIMEOUT_MULTIPLIER": "20"}
     result = run(emulator, ARM64 / f"tests/unit/test_{suite}", env=settings)
-    assert re.search(r"^100%: Checks: [1-9]\d*, Failures: 0, Errors: 0$", result.stdout, re.M)
-
-
-def every_kernel(g):
-    """No size is a multiple of any vector's."""
-    x = g.Relu(g.Conv(g.x(1, 3, 27, 27), g.w(37, 3, 5, 5), g.w(37), strides=[2, 2], pads=[2] * 4))
-    x = g.Conv(g.Tanh(g.Div(x, 9.0)), g.w(37, 37, 3, 3), pads=[1] * 4)
-    x = g.Conv(g.Erf(g.Div(x, 20.0)), g.w(37, 1, 3, 3), group=37, pads=[1] * 4)
-    x = g.Reshape(g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]), [37, 49])
-    x = g.LayerNormalization(x, g.w(49), g.w(49))
-    scores = g.Softmax(g.Div(g.MatMul(x, g.Transpose(x)), 49.0))
-    return g.Add(g.Gelu(g.MatMul(scores, x)), g.ReduceMean(g.Sigmoid(x), [1]))
+    assert_suites_passed(result.stdout)
 
 
 def test_all_give_the_same_bytes(emulator, tmp_path):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from graphs import VNEURON, Cases, Graph, check, describe
-from support import run
+from graphs import Cases, Graph, check, describe
+from support import SANITIZED_VNEURON, run
 
 cases = Cases()
 SPECIAL = [
@@ -227,7 +227,7 @@ def test_precision_rounds_the_operands_and_not_the_sums(tmp_path, option, elemen
     errors = {}
     for precision in (option, "fp32"):
         run(
-            VNEURON,
+            SANITIZED_VNEURON,
             "run",
             "m.onnx",
             "--precision",

@@ -6,12 +6,16 @@ import os
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from support import BUILD, PLAIN, PREFIX, TOP, library, run
+import support
+from support import BUILD, PLAIN, PREFIX, TOP, run_shell_library
 
+# At the lowest priority, the linters take as long as the other tests let them.
+run = partial(support.run, timeout=None)
 CPUS = len(os.sched_getaffinity(0))
 NOT_IN_THE_X86_MODULE = {
     "driver/chip/kernels/avx512.c",
@@ -85,7 +89,7 @@ def test_mypy():
 
 
 def kernel_headers(series):
-    return Path(library('need_kernel "$1" && echo "$kernel_headers"', series))
+    return Path(run_shell_library('need_kernel "$1" && echo "$kernel_headers"', series))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])

@@ -7,14 +7,10 @@ import pytest
 
 import nrt
 from graphs import Graph, describe, reference
-from support import BUILD, PREFIX, TOP, VNEURON, run
+from support import BUILD, PREFIX, TOP, VNEURON, only_full, run
 from workloads import TOLERANCE, Reference, Workload, relative_error
 
 INPUTS = 4
-
-
-def full(*values):
-    return pytest.param(*values, marks=pytest.mark.full)
 
 
 @pytest.mark.parametrize(
@@ -22,18 +18,18 @@ def full(*values):
     [
         ("minilm", 1, 16),
         ("minilm", 3, 37),
-        full("minilm", 8, 128),
-        full("distilbert", 1, 128),
-        full("distilbert", 3, 21),
-        full("resnet18", 1, 0),
-        full("resnet18", 3, 0),
-        full("resnet50", 1, 0),
-        full("resnet50", 2, 0),
-        full("mobilenet", 1, 0),
-        full("mobilenet", 5, 0),
-        full("vit", 1, 0),
-        full("distilgpt2", 1, 32),
-        full("whisper", 1, 0),
+        only_full("minilm", 8, 128),
+        only_full("distilbert", 1, 128),
+        only_full("distilbert", 3, 21),
+        only_full("resnet18", 1, 0),
+        only_full("resnet18", 3, 0),
+        only_full("resnet50", 1, 0),
+        only_full("resnet50", 2, 0),
+        only_full("mobilenet", 1, 0),
+        only_full("mobilenet", 5, 0),
+        only_full("vit", 1, 0),
+        only_full("distilgpt2", 1, 32),
+        only_full("whisper", 1, 0),
     ],
 )
 def test_matches_onnx_runtime_on_any_number_of_threads(name, batch, tokens, tmp_path):

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from support import run
+from support import SANITIZED_VNEURON, run
 from tools import (
     MONITOR,
     RUNTIME_GROUPS,
     SYSTEM_GROUPS,
-    VNEURON,
     Tenant,
     everything_each,
     first_report,
@@ -144,7 +143,7 @@ def test_memory_errors_are_reported_in_their_period_alone():
 
     with monitoring(everything_each("50ms")) as monitor:
         assert corrected() == 0
-        run(VNEURON, "fault", "add", "corrected-memory", "--core", "4")
+        run(SANITIZED_VNEURON, "fault", "add", "corrected-memory", "--core", "4")
         while not (count := corrected()):
             pass
         assert (count, corrected()) == (1, 0)

@@ -2,15 +2,16 @@
 """neuron-cli, and the examples of docs/daemon.md."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import command
 import daemon as d
-from support import DEMO_MODEL, PREFIX, TOP, VNEURON, run
+from pages import blocks
+from support import DEMO_MODEL, PREFIX, VNEURON, run
 from tools import HOSTILE, HOSTILE_AS_TEXT
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -32,9 +33,7 @@ def rows(line):
 
 
 def refused(line, says, status=1):
-    result = run(d.CLI, *line.split(), check=False)
-    assert (result.returncode, result.stdout) == (status, ""), result.stderr
-    assert re.fullmatch(f"neuron-cli: [^\n]*{says}[^\n]*\n", result.stderr), result.stderr
+    command.refused(*line.split(), says=says, status=status, tool=d.CLI)
 
 
 def test_a_models_life(files):
@@ -112,14 +111,11 @@ def test_a_models_name_stays_text(client):
 
 
 def test_the_documented_clients(client):
-    page = (TOP / "docs/daemon.md").read_text().split("## Clients")[1]
-    shell, generate = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)[:2]
+    shell, generate = blocks("daemon.md", heading="Clients")
     os.symlink(DEMO_MODEL, "fashion.onnx")
     np.save("image.npy", np.zeros((1, 1, 28, 28), np.float32))
     path = f"{PREFIX}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"
     run("sh", "-ec", shell + generate, env={"PATH": path, "PREFIX": str(PREFIX)})
-    printed = run(
-        sys.executable, "-c", re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
-    ).stdout
+    printed = run(sys.executable, "-c", *blocks("daemon.md", "python", "Clients")).stdout
     assert printed == f"{np.load('result.npy').argmax()}\n"
     assert d.holdings(client) == (0, 0, 0)

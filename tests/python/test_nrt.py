@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import PLAIN, PREFIX, SANITIZED, TOP, run
+from support import PLAIN, PREFIX, SANITIZED, TOP, assert_suites_passed, run
 
 HEADERS = sorted(path.name for path in (TOP / "userspace/libnrt/include/nrt").iterdir())
 COMPILERS = {"c": ("cc", "-xc", "-std=c99"), "c++": ("c++", "-xc++", "-std=c++11")}
@@ -49,15 +49,11 @@ def no_library_path(monkeypatch):
     monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
 
 
-def assert_suite_passed(result):
-    assert re.search(r"100%: Checks: [1-9]\d*, Failures: 0, Errors: 0", result.stdout)
-
-
 @pytest.mark.parametrize("build", [PLAIN, SANITIZED], ids=["plain", "sanitized"])
 @pytest.mark.parametrize("profile", ["inf1.xlarge", "inf2.24xlarge"])
 def test_suite(build, profile):
     result = run(build / "tests/nrt/test-nrt", env={"VNEURON_PROFILE": profile})
-    assert_suite_passed(result)
+    assert_suites_passed(result.stdout)
     assert result.stderr == ""
 
 

@@ -6,9 +6,10 @@ import tarfile
 
 import pytest
 
-from releases import BUILD_CLASSIFY, RUN_DEMO, assert_demo_is_right, package
+from demo import BUILD_CLASSIFY, RUN_DEMO, assert_demo_is_right
+from releases import package
 from roots import Root
-from support import PREFIX, library, run
+from support import PREFIX, run, run_shell_library
 
 pytestmark = pytest.mark.full
 
@@ -20,7 +21,7 @@ def tarball(clone, tmp_path_factory):
 
 def test_the_check_of_symbol_versions_can_fail():
     with pytest.raises(AssertionError, match=r"needs glibc 2\.3"):
-        library('check_glibc "$1"', PREFIX)
+        run_shell_library('check_glibc "$1"', PREFIX)
 
 
 def test_the_tarball_runs_from_anywhere_on_debian_11(tarball, demo_data, tmp_path):
@@ -47,7 +48,9 @@ def test_the_tarball_runs_from_anywhere_on_debian_11(tarball, demo_data, tmp_pat
 
 
 def test_the_tarball_runs_on_glibc_2_28_itself(tarball, demo_data, tmp_path):
-    libraries = library("use_portable_toolchain; echo $toolchain/*/sysroot/lib64").split()[0]
+    libraries = run_shell_library(
+        "use_portable_toolchain; echo $toolchain/*/sysroot/lib64"
+    ).split()[0]
     assert "version 2.28" in run(f"{libraries}/ld-2.28.so", f"{libraries}/libc.so.6").stdout
     with tarfile.open(tarball) as archive:
         archive.extractall(tmp_path)
@@ -65,7 +68,7 @@ def test_the_wheel_is_for_glibc_2_28(clone, demo_data, tmp_path):
         root.put(demo_data, "home")
         # Its Python is too old for the package, but not its libraries for the package's.
         run("python3", "-m", "zipfile", "-e", wheel, root / "srv")
-        library('check_glibc "$1"', root / "srv")
+        run_shell_library('check_glibc "$1"', root / "srv")
         root.sh(f"chmod +x /srv/vneuron/bin/*; cd /home/demo; /srv/vneuron/bin/{RUN_DEMO}")
         assert_demo_is_right(root / "home/demo/y.npy", demo_data)
 

@@ -19,8 +19,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.helper import make_node
 
 from command import port, save_model
-from support import TOP, VERSION, run
-from tools import eventually
+from support import TOP, VERSION, eventually, run
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 W = np.float32([1, 10, 100])
@@ -240,8 +239,13 @@ def test_a_run_leaves_the_gil_and_a_hang_ends_in_an_error(vneuron):
     model = vneuron.Model("m.onnx", timeout=600)
     model(X)
     tool(vneuron, "fault", "add", "hang", "--core", "0", "--on", "1")
+
+    def rescue():
+        eventually(lambda: "spent" in tool(vneuron, "fault", "list"))
+        tool(vneuron, "reset", "--core", "0")
+
     # Only this thread can end the run.
-    rescuer = threading.Timer(0.2, tool, [vneuron, "reset", "--core", "0"])
+    rescuer = threading.Thread(target=rescue)
     rescuer.start()
     with pytest.raises(vneuron.Error, match="was reset"):
         model(X)

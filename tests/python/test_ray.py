@@ -10,7 +10,7 @@ import pytest
 from tokenizers import Tokenizer
 
 from pages import blocks
-from support import CACHE, TOP, fetch_model, library
+from support import CACHE, TOP, fetch_model, run_shell_library
 
 pytestmark = pytest.mark.full
 
@@ -86,7 +86,7 @@ WITH_ACCEL_FOLDER = """
 
 def test_the_pages_settings_keep_an_old_ray_from_its_tpu(cluster, tmp_path):
     (tmp_path / "requirements.txt").write_text("ray==2.54.0\n")
-    library('need_venv old-ray "$1"', tmp_path / "requirements.txt")
+    run_shell_library('need_venv old-ray "$1"', tmp_path / "requirements.txt")
     cluster.up("ray", 1, "inf2.24xlarge")
     (settings,) = blocks("ray.md", heading="Ray's calls to the outside")
     python = CACHE / "venv-old-ray/bin/python"

@@ -3,18 +3,8 @@
 
 import pytest
 
-from releases import (
-    BUILD_CLASSIFY,
-    INSTALL,
-    NEXT,
-    REPOSITORY,
-    RUN_DEMO,
-    assert_demo_is_right,
-    package,
-    package_next,
-    serving,
-    traces_in,
-)
+from demo import BUILD_CLASSIFY, RUN_DEMO, assert_demo_is_right
+from releases import INSTALL, NEXT, REPOSITORY, package, package_next, traces_in, web_server
 from roots import Root
 from support import TOP, VERSION, need_packages, run
 
@@ -68,7 +58,7 @@ def test_dnf_installs_upgrades_and_removes_them(repository, demo_data, tmp_path)
     def state():
         return root.sh("rpm -q --qf '%{version} ' vneuron-libs; dkms status").stdout
 
-    with Root("server", tmp_path / "root") as root, serving(repository) as url:
+    with Root("server", tmp_path / "root") as root, web_server(repository) as url:
         root.install(*DEBIANS.split())
         root.put(describe_debian(repository, tmp_path), "root")
         root.put(INSTALL, "root")

@@ -16,8 +16,7 @@ import daemon as d
 import nrt
 from daemon import ADDRESS, DOUBLE, NEGATIVE, X, assert_refused, assert_works, infer, outputs, post
 from rtd import Client, inline, methods, shared, shared_object
-from support import DEMO_MODEL, PREFIX, VERSION, VNEURON, run
-from tools import eventually
+from support import DEMO_MODEL, PREFIX, VERSION, VNEURON, eventually, run
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -58,7 +57,8 @@ def test_every_method_is_served(client):
     for name, method in client.methods.items():
         request = client.request(name)
         answer = client.stub(name)(iter([request]) if method.client_streaming else request)
-        assert len(list(answer)) == 1 if method.server_streaming else answer is not None
+        answers = list(answer) if method.server_streaming else [answer]
+        assert [each.DESCRIPTOR for each in answers] == [method.output_type]
     with pytest.raises(grpc.RpcError) as error:
         client.channel.unary_unary("/nrt.nmgr_v1/other")(b"")
     assert error.value.code() == grpc.StatusCode.UNIMPLEMENTED
@@ -284,7 +284,9 @@ def test_results_go_with_the_connection_that_posted_them(client, vneff):
     with Client(PREFIX, ADDRESS) as poster:
         collected, left = (post(poster, model).cookie for _ in range(2))
         assert outputs(client.call("infer_wait", cookie=collected))["double"] == DOUBLE
-    eventually(lambda: client.call("infer_check_completion", cookie=[left]).status.code == 3)
+    eventually(
+        lambda: client.call("infer_check_completion", cookie=[left]).status.code == d.INVALID_HANDLE
+    )
 
 
 @pytest.mark.parametrize(

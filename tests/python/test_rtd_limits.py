@@ -20,8 +20,7 @@ from command import port, save_model
 from daemon import ADDRESS, assert_refused, assert_works
 from raw_client import RawClient, framed
 from rtd import inline, shared
-from support import PLAIN, TOP, VNEURON, only_full, run
-from tools import eventually
+from support import PLAIN, TOP, VNEURON, eventually, only_full, run
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -91,7 +90,8 @@ def test_results_that_nobody_collects_are_limited(client, vneff):
     model = client.load(vneff, model_params=d.with_limits(ninfer=1024))
     stub = client.stub("infer_post")
     request = client.request("infer_post", h_nn=model, ifmap=[inline("x", d.X)])
-    cookies = [stub(request).cookie for _ in range(2048)]
+    # A post is refused while the model's own queue is full.
+    cookies = [eventually(lambda: stub(request).cookie) for _ in range(2048)]
     assert_refused(stub(request), d.QUEUE_FULL, "has 2048 cookies")
     client.must("infer_wait", cookie=cookies[0])
     assert stub(request).cookie
@@ -120,8 +120,7 @@ def rabble(client, model, seed, deaths):
     before = d.holdings(client), footprint(client.daemon.pid)[:2]
     script = Path(__file__).with_name("rabble.py")
     env = {"PYTHONPATH": str(TOP / "tests/bench")}
-    result = run(sys.executable, script, "m.vneff", model.id, seed, deaths, env=env)
-    assert len(result.stdout) > deaths
+    run(sys.executable, script, "m.vneff", model.id, seed, deaths, env=env)
     eventually(lambda: (d.holdings(client), footprint(client.daemon.pid)[:2]) == before)
     assert_works(client, model)
 

@@ -12,8 +12,8 @@ import pytest
 
 import daemon as d
 from daemon import ADDRESS, RTD, assert_refused, assert_works, serving
-from support import PREFIX, VNEURON, run
-from tools import Tenant, eventually
+from support import PREFIX, VNEURON, eventually, run
+from tools import Tenant
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -105,12 +105,15 @@ def test_the_shared_configuration_sets_defaults_and_tolerates_unknown_keys(vneff
     Path("neuron-rtd.config").write_text(json.dumps(settings | {"infer_timeout": 1}))
     with serving("-g", ADDRESS) as client:
         assert re.search(r"neuron-rtd.config:1: colour: .* ignored\n", client.daemon.log)
-        model = client.load(vneff)
+        patient = client.load(vneff, model_params={"timeout": {"data": 600}})
         d.slow_down()
+        assert [d.post(client, patient).status.code for _ in range(2)] == [d.OK, d.QUEUE_FULL]
+
+        model = client.load(vneff)
+        d.slow_down(core=1)
         cookie = d.post(client, model).cookie
-        assert d.post(client, model).status.code == d.QUEUE_FULL
         assert_refused(client.call("infer_wait", cookie=cookie), d.TIMEOUT, "after 1 s")
-        assert_works(client, model)
+        run(VNEURON, "reset", "--core", 0)
 
 
 def test_devices_by_address():

@@ -85,7 +85,9 @@ def test_another_users_handles_are_as_good_as_absent(user, vneff):
             bob.call("shm_unmap", path=name),
         ]:
             assert_refused(response, d.INVALID_HANDLE, "this user has no")
-        assert_refused(bob.call("infer", h_nn=own, ifmap=[shared("x", name)]), 1002, "not mapped")
+        assert_refused(
+            bob.call("infer", h_nn=own, ifmap=[shared("x", name)]), d.BAD_INPUT, "not mapped"
+        )
         assert [info.id for info in bob.call("List").models] == [own.id]
 
         bob.must("unload_all")

@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 
 from clusters import assert_each_core_is_right
+from demo import assert_demo_is_right
 from pages import blocks
-from releases import assert_demo_is_right
-from support import PLAIN, run
-from tools import eventually
+from support import PLAIN, eventually, run
 
 EACH_CORE = f"{PLAIN}/tests/nrt/each_core one.vneff one.raw"
 CORES = ["printenv", "NEURON_RT_VISIBLE_CORES"]

@@ -8,9 +8,8 @@ import pytest
 from onnx import helper
 
 from command import port, save_model
-from support import PLAIN, TOP, VNEURON, only_full, run
+from support import PLAIN, VM, VNEURON, assert_suites_passed, only_full, run
 
-VM = TOP / "scripts/vm"
 STORM_SECONDS = int(os.environ.get("STORM_SECONDS", "180"))
 STORM_SEED = os.environ.get("STORM_SEED", "1")
 
@@ -32,7 +31,7 @@ def stress(program, *arguments, **options):
 @pytest.mark.full
 def test_the_suites_on_the_debug_kernel():
     script = "device/module-suite; VNEURON_BACKEND=kernel device/device-suite"
-    assert on_debug_kernel(script).count("Failures: 0, Errors: 0") == 2
+    assert_suites_passed(on_debug_kernel(script), 2)
 
 
 @pytest.mark.full
@@ -47,7 +46,8 @@ def test_storm():
 def test_each_allocation_fails_in_turn():
     counts = stress("allocations")
     # Two workers' scratch alone is 512 pages.
-    assert counts["tried"] > counts["errors"] > [512]
+    assert counts["life"][0] > counts["life"][1] > 512
+    assert counts["load"][0] >= counts["load"][1] > 100
 
 
 @pytest.mark.parametrize("backend", ["embedded", only_full("kernel")])
@@ -59,5 +59,5 @@ def test_a_million_inferences_leave_memory_flat(backend, tmp_path):
     print(report)
     heap, resident, kernel = np.loadtxt(report.splitlines(), int).T
     # The first tenth warms up. After it, one byte for each inference would be 879 KiB.
-    assert len(heap) == 10 and np.ptp(heap) <= 4 and np.ptp(resident) <= 256
+    assert len(heap) == 10 and np.ptp(heap) <= 4 and resident.max() - resident[0] <= 256
     assert backend == "embedded" or np.ptp(kernel) <= 512

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import daemon as d
-from support import BUILD, DEMO_MODEL, TOP, run
+from support import BUILD, DEMO_MODEL, TOP, assert_suites_passed, run
 
 pytestmark = pytest.mark.full
 
@@ -44,7 +44,7 @@ def reports(tmp_path, monkeypatch, private_machine):
 def test_suite(programs, suite, tmp_path):
     script = 'TSAN_OPTIONS="$TSAN_OPTIONS suppressions=$1" exec "$0"'
     result = run("sh", "-c", script, programs[suite], tmp_path / "on-purpose", timeout=1800)
-    assert "Failures: 0, Errors: 0" in result.stdout
+    assert_suites_passed(result.stdout)
 
 
 def test_a_models_tiles_and_steps_are_ordered(programs):

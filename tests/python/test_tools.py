@@ -11,19 +11,17 @@ import subprocess
 import pytest
 
 from command import refused
-from support import TOP, VERSION, run
-from test_device import PROFILES
+from profiles import PROFILES
+from support import SANITIZED_VNEURON, TOP, VERSION, eventually, run
 from tools import (
     HOSTILE,
     HOSTILE_AS_TEXT,
     LS,
-    VNEURON,
     Tenant,
     assert_tools_agree,
     boxed_rows,
     break_core,
     device_memory_of,
-    eventually,
     everything_each,
     first_report,
     get,
@@ -46,11 +44,13 @@ IDLE_TABLE = """\
 
 
 def status(*options):
-    return json.loads(run(VNEURON, "status", "--json", *options).stdout)
+    return json.loads(run(SANITIZED_VNEURON, "status", "--json", *options).stdout)
 
 
 def watch(*options):
-    return [line.split() for line in run(VNEURON, "watch", *options).stdout.splitlines()[1:]]
+    return [
+        line.split() for line in run(SANITIZED_VNEURON, "watch", *options).stdout.splitlines()[1:]
+    ]
 
 
 def test_table_says_that_the_devices_are_virtual():
@@ -158,7 +158,7 @@ def test_all_tools_agree_under_a_known_load():
         assert_tools_agree(
             tenant.pid, inferences, running_ns, memory, listing, status(), first_report()
         )
-        table = run(VNEURON, "status").stdout
+        table = run(SANITIZED_VNEURON, "status").stdout
         with monitoring(everything_each("1h"), "--prometheus", "0") as exporter:
             metrics = get(port_of(exporter))
     assert samples(metrics, "execution_status_total", status_type="completed") == [42]
@@ -209,7 +209,7 @@ def test_utilisation_follows_the_load():
 
 
 def test_a_hung_core_with_a_stopped_owner_blocks_no_tool():
-    run(VNEURON, "fault", "add", "hang", "--core", "0")
+    run(SANITIZED_VNEURON, "fault", "add", "hang", "--core", "0")
     with Tenant(0) as tenant:
         tenant.infer(-1)
         eventually(lambda: watch("-c", "0", "-s", "a", "-n", "1") == [["0", "0", "100"]])
@@ -221,7 +221,7 @@ def test_a_hung_core_with_a_stopped_owner_blocks_no_tool():
 
 def test_broken_devices_show():
     break_core(1)
-    run(VNEURON, "unplug", "--device", "2")
+    run(SANITIZED_VNEURON, "unplug", "--device", "2")
     assert [device["health"] for device in status()["devices"]] == ["faulty", "ok", "lost", "ok"]
     listing = run(LS, "-j")
     assert len(json.loads(listing.stdout)) == 4
@@ -232,9 +232,9 @@ def test_broken_devices_show():
 
 
 def test_status_has_a_line_for_each_process_and_device():
-    assert run(VNEURON, "status", "--no-card-info").stdout == "No process holds a core.\n"
+    assert run(SANITIZED_VNEURON, "status", "--no-card-info").stdout == "No process holds a core.\n"
     with Tenant(3, 4, 6) as tenant:
-        heading, *lines = run(VNEURON, "status", "--no-card-info").stdout.splitlines()
+        heading, *lines = run(SANITIZED_VNEURON, "status", "--no-card-info").stdout.splitlines()
         document = status("--no-card-info")
     assert " ".join(heading.split()) == "PID USER HOST COMMAND ATTACHED DEVICE CORES MEMORY"
     assert [line.split()[-4:-2] for line in lines] == [["0", "3"], ["1", "4,6"]]
@@ -246,7 +246,7 @@ def test_status_has_a_line_for_each_process_and_device():
 
 def test_watch_prints_what_is_not_measured_as_na():
     with Tenant(5):
-        heading, *rows = run(VNEURON, "watch", "-c5", "-d0.1", "-n2").stdout.splitlines()
+        heading, *rows = run(SANITIZED_VNEURON, "watch", "-c5", "-d0.1", "-n2").stdout.splitlines()
     assert [heading[at : at + 12].strip() for at in range(0, 96, 12)] == [
         *("NpuID(Idx)", "ChipId(Idx)", "Pwr(W)", "Temp(C)"),
         *("AI Core(%)", "AI Cpu(%)", "Ctrl Cpu(%)", "Memory(%)"),
@@ -255,7 +255,9 @@ def test_watch_prints_what_is_not_measured_as_na():
 
 
 def test_watch_flushes_each_sample():
-    with subprocess.Popen([VNEURON, "watch", "-c0", "-d100"], stdout=subprocess.PIPE) as watcher:
+    with subprocess.Popen(
+        [SANITIZED_VNEURON, "watch", "-c0", "-d100"], stdout=subprocess.PIPE
+    ) as watcher:
         lines = [watcher.stdout.readline() for _ in range(2)]
         watcher.kill()
     assert lines[1].split()[:2] == [b"0", b"0"]
@@ -278,9 +280,19 @@ def test_watch_refuses(options, says, code):
 
 def test_hostile_text_stays_text():
     os.symlink(TOP / "userspace/examples/fashion.onnx", HOSTILE + b".onnx")
-    run(VNEURON, "compile", os.fsdecode(HOSTILE + b".onnx"), "-o", "m.vneff", "--dim", "batch=1")
+    run(
+        SANITIZED_VNEURON,
+        "compile",
+        os.fsdecode(HOSTILE + b".onnx"),
+        "-o",
+        "m.vneff",
+        "--dim",
+        "batch=1",
+    )
     with Tenant(0, model="m.vneff", command=HOSTILE, tag=HOSTILE):
-        tables = [subprocess.check_output(c).decode() for c in ([LS, "-w"], [VNEURON, "status"])]
+        tables = [
+            subprocess.check_output(c).decode() for c in ([LS, "-w"], [SANITIZED_VNEURON, "status"])
+        ]
         listing = json.loads(subprocess.check_output([LS, "-j"]))
         (process,) = status()["processes"]
         (runtime,) = first_report()["neuron_runtime_data"]
@@ -297,6 +309,6 @@ def test_hostile_text_stays_text():
 def test_json_keeps_valid_text_exactly():
     tag = 'größe "1"\n\x1b[0m\u2028\x7f'
     with Tenant(0, tag=tag):
-        printed = run(VNEURON, "status", "--json").stdout
+        printed = run(SANITIZED_VNEURON, "status", "--json").stdout
     assert json.loads(printed)["processes"][0]["tag"] == tag
     assert "\x1b" not in printed

@@ -8,16 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from support import run
+from support import SANITIZED_VNEURON, eventually, run
 from tools import (
     HOSTILE,
     HOSTILE_AS_TEXT,
     TOP_TOOL,
-    VNEURON,
     Tenant,
     break_core,
     device_memory_of,
-    eventually,
     size_text,
 )
 
@@ -62,7 +60,7 @@ def readings(screen):
 def test_64_cores_fit_on_80_by_24(locale, monkeypatch):
     monkeypatch.setenv("VNEURON_PROFILE", "inf1.24xlarge")
     break_core(9)
-    run(VNEURON, "unplug", "--device", "14")
+    run(SANITIZED_VNEURON, "unplug", "--device", "14")
     memory = size_text(device_memory_of())
     with Tenant(63) as tenant, top(locale=locale):
         screen = screen_with("1:all")
@@ -82,8 +80,9 @@ def test_it_survives_any_size():
             tmux("send-keys", "m", "Down", "m")
             screen_with("\\An" if columns > 1 else "\\A$")
         resize(90, 30)
-        screen = screen_with(r"\A(.*\n){29}q:quit")
-    assert readings(screen) == dict.fromkeys(range(16), "free") | {0: "0%"}
+        expected = dict.fromkeys(range(16), "free") | {0: "0%"}
+        # Until it is drawn anew, tmux shows what is left of an earlier screen.
+        eventually(lambda: readings(screen_with(r"\Aneuron-top(.*\n){29}q:quit")) == expected)
 
 
 def test_keys():

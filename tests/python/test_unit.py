@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: MIT
 """The Check suites of tests/unit, as built for users and under ASan and UBSan."""
 
-import re
-
 import pytest
 
-from support import PLAIN, SANITIZED, TOP, run
+from support import PLAIN, SANITIZED, TOP, assert_suites_passed, run
 
 SUITES = sorted(source.stem for source in (TOP / "tests/unit").glob("test_*.c"))
 
@@ -14,4 +12,4 @@ SUITES = sorted(source.stem for source in (TOP / "tests/unit").glob("test_*.c"))
 @pytest.mark.parametrize("build", [PLAIN, SANITIZED], ids=["plain", "sanitized"])
 def test_suite(build, suite):
     result = run(build / "tests/unit" / suite, env={"CK_VERBOSITY": "normal"})
-    assert re.search(r"^100%: Checks: [1-9]\d*, Failures: 0, Errors: 0$", result.stdout, re.M)
+    assert_suites_passed(result.stdout)

@@ -8,9 +8,7 @@ import subprocess
 
 import pytest
 
-from support import TOP, run
-
-VM = TOP / "scripts/vm"
+from support import TOP, VM, run
 
 WARNING_MODULE = """
 #include <linux/module.h>

@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from graphs import VNEURON, Cases, check
-from support import run
+from graphs import Cases, check
+from support import SANITIZED_VNEURON, run
 
 CASES = Cases()
 PADS = [1, 1, 1, 1]
@@ -36,7 +36,7 @@ CASES.add("chain", lambda g: g.Conv(g.Relu(conv(g)), g.w(48, 32, 3, 3), pads=PAD
 
 def points(path, *options):
     """The number of products in each Winograd convolution."""
-    listing = run(VNEURON, "inspect", path, *options).stdout
+    listing = run(SANITIZED_VNEURON, "inspect", path, *options).stdout
     return [int(count) for count in re.findall(r"spread .*\n.* matmul +1x(\d+)x", listing)]
 
 
@@ -73,5 +73,5 @@ def test_without_it_a_nan_stays_in_its_windows(tmp_path):
     image = np.zeros((1, 32, 14, 14), np.float32)
     image[0, 0, 5, 5] = np.nan
     np.save(tmp_path / "x.npy", image)
-    run(VNEURON, "run", path, "--no-winograd", "-i", "x.npy", "-o", "y.npy", cwd=tmp_path)
+    run(SANITIZED_VNEURON, "run", path, "--no-winograd", "-i", "x.npy", "-o", "y.npy", cwd=tmp_path)
     assert np.isnan(np.load(tmp_path / "y.npy")).sum() == 32 * 3 * 3

@@ -6,17 +6,13 @@ import math
 import os
 import re
 import subprocess
-import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
-from support import PLAIN, SANITIZED, run
+from support import PLAIN, SANITIZED_TOOLS, SANITIZED_VNEURON, run
 
-TOOLS = SANITIZED / "userspace/tools"
-VNEURON, LS, MONITOR, TOP_TOOL = (
-    TOOLS / name for name in ("vneuron", "neuron-ls", "neuron-monitor", "neuron-top")
-)
+LS, MONITOR, TOP_TOOL = (SANITIZED_TOOLS / f"neuron-{name}" for name in ("ls", "monitor", "top"))
 TENANT = PLAIN / "tests/device/tenant"
 
 RUNTIME_GROUPS = [
@@ -38,15 +34,6 @@ def everything_each(period):
         "neuron_runtimes": [{"metrics": [{"type": name} for name in RUNTIME_GROUPS]}],
         "system_metrics": [{"type": name} for name in SYSTEM_GROUPS],
     }
-
-
-def eventually(function, seconds=60):
-    """The first true value that it gives. The limit only keeps a failure from hanging."""
-    deadline = time.monotonic() + seconds
-    while not (value := function()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return value
 
 
 class Tenant(subprocess.Popen):
@@ -127,8 +114,10 @@ def boxed_rows(table):
 
 
 def break_core(core):
-    run(VNEURON, "fault", "add", "uncorrected-memory", "--core", core)
-    assert run(VNEURON, "bench", "model.vneff", "--core", core, check=False).returncode == 1
+    run(SANITIZED_VNEURON, "fault", "add", "uncorrected-memory", "--core", core)
+    assert (
+        run(SANITIZED_VNEURON, "bench", "model.vneff", "--core", core, check=False).returncode == 1
+    )
 
 
 def size_text(size):
@@ -137,7 +126,7 @@ def size_text(size):
 
 def device_memory_of(model="model.vneff", batch=64):
     """What a tenant takes on each core: the demo's model, and its input in whole pages."""
-    planned = int(re.search(r"\((\d+) bytes\)", run(VNEURON, "inspect", model).stdout)[1])
+    planned = int(re.search(r"\((\d+) bytes\)", run(SANITIZED_VNEURON, "inspect", model).stdout)[1])
     return planned + math.ceil(batch * 28 * 28 * 4 / 4096) * 4096
 
 

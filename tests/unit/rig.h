@@ -62,7 +62,7 @@ struct rig {
 #endif
 const struct vn_kernels *kernel_set(int index);
 
-/* Runs the statement once with dense operands and then with scrambled ones. */
+/* The caller builds with dense operands in round 0, and with scrambled ones in the rest. */
 #define for_each_layout(round) for (int round = 0; (round) < 6; (round)++)
 
 u32 shape_rank(struct shape shape);

@@ -3,8 +3,10 @@
 #include "build.h"
 
 #define F32 VNEURON_DTYPE_FLOAT32
+/* Winograd's transforms and DEPTHWISE have no tile that outlasts a section. */
 #define FIRST_CASE (VNEURON_OP_COPY * KERNEL_SETS)
 #define END_CASE ((VNEURON_OP_POOL + 1) * KERNEL_SETS)
+#define SCATTER_CASE (VNEURON_OP_SCATTER * KERNEL_SETS)
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -64,6 +66,9 @@ static void build_long_tile(struct rig *rig, u32 opcode)
 		build_conv(rig,
 			   &(struct conv){ SHAPE(1, 2, 3, 1, 16, 4), { window, window }, epilogue },
 			   false);
+		break;
+	case VNEURON_OP_SCATTER:
+		build_scatter(rig, VNEURON_FN_ADD, F32, SHAPE(200000), 2, false);
 		break;
 	default:
 		build_pool(rig, VNEURON_FN_ADD,
@@ -187,6 +192,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, FIRST_CASE, END_CASE);
+	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, SCATTER_CASE,
+			    SCATTER_CASE + KERNEL_SETS);
 	tcase_add_loop_test(tests, the_callers_settings_change_no_result, FIRST_CASE, END_CASE);
 	tcase_add_test(tests, deep_results_that_are_not_neighbours_get_a_tile_each);
 	tcase_add_test(tests, the_deepest_neighbours_share_a_tile_with_only_a_few);
