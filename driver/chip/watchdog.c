@@ -61,8 +61,9 @@ void vn_watchdog_start(struct vn_queue *queue, u32 timeout_ms)
 	job->resume_ns = 0;
 	WRITE_ONCE(job->hung, false);
 	WRITE_ONCE(job->pause_ms, 0);
-	/* A submission that cannot run is no occasion for a fault. */
-	vn_job_fail(job, core_status(queue));
+	/* A submission that cannot run may have no program, and is no occasion for a fault. */
+	if (!job->status)
+		vn_job_fail(job, core_status(queue));
 	if (job->status)
 		return;
 	take_strikes(queue, true);
