@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 device_support = declare_dependency(
-  dependencies: [check, libvneuron_internals],
-  link_with: static_library('device-support', 'programs.c', 'runner.c', 'runtime.c', 'uapi.c',
-    dependencies: [check, libvneuron_internals]))
+  dependencies: [check, libvneuron_internals, test_lib],
+  link_with: static_library('device-support', 'runner.c', 'runtime.c', 'uapi.c',
+    dependencies: [check, libvneuron_internals, test_lib]))
 
 # For either backend, as VNEURON_BACKEND says.
 test('device',

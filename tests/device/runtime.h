@@ -5,8 +5,8 @@
 
 #include <string.h>
 
+#include "lib/programs.h"
 #include "libvneuron/vneuron.h"
-#include "programs.h"
 #include "runner.h"
 
 /* With core 0 claimed, for the tests of runtime_case(). */

@@ -9,6 +9,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "faults.h"
+#include "lib/random.h"
 
 /* Each is a test with a seed of its own, which keeps it far from the limit on one test. */
 #define BATCHES 10
@@ -90,18 +91,12 @@ static void work_until_killed(bool forks)
 	require(false);
 }
 
-static u32 random_below(u32 limit, u64 *state)
-{
-	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (*state >> 33) % limit;
-}
-
 /* Returns the victim's child, which is still alive, or 0. */
-static pid_t kill_a_victim(bool forks, u64 *seed)
+static pid_t kill_a_victim(bool forks)
 {
-	u32 first = forks ? RUNNING : OPENING, last = first + random_below(STAGES - first, seed);
+	u32 first = forks ? RUNNING : OPENING, last = first + random_below(STAGES - first);
 	/* From microseconds to milliseconds, since an emulated CPU draws the stages out. */
-	u32 delay_us = random_below(8U << random_below(10, seed), seed);
+	u32 delay_us = random_below(8U << random_below(10));
 	pid_t child, orphan = 0, announced;
 
 	assert_ok(pipe(progress));
@@ -142,10 +137,11 @@ static void assert_nothing_is_listed(void)
 
 START_TEST(sigkill_at_any_moment_leaves_no_core_byte_or_hugepage)
 {
-	u64 seed = _i + 1, hugepages = free_hugepages();
+	u64 hugepages = free_hugepages();
 	struct loaded loaded;
 	int kills;
 
+	seed_random(_i);
 	open_machine();
 	kills = strcmp(vneuron_backend(machine), "kernel") != 0 ? EMBEDDED_KILLS : KERNEL_KILLS;
 	dense = make_vneff(dense_program());
@@ -154,7 +150,7 @@ START_TEST(sigkill_at_any_moment_leaves_no_core_byte_or_hugepage)
 	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 1));
 
 	for (int round = 0; round < kills / BATCHES; round++) {
-		pid_t orphan = kill_a_victim(round % 3 == 0, &seed);
+		pid_t orphan = kill_a_victim(round % 3 == 0);
 
 		/* Either may be the first to notice the death. */
 		if (round % 2)

@@ -4,9 +4,9 @@
 #define TEST_UAPI_H
 
 #include "common/atomic.h"
-#include "programs.h"
+#include "lib/programs.h"
+#include "lib/try_ioctl.h"
 #include "runner.h"
-#include "try_ioctl.h"
 
 #define ENTRIES 4
 #define BINDINGS (ENTRIES * SLOTS)

@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-static _Thread_local u64 random_state;
 static char state_folder[] = "/tmp/vneuron-fuzz.XXXXXX";
 
 struct input take_bytes(struct input *input, size_t size)
@@ -39,35 +38,6 @@ void must_explain(void)
 	for (const char *at = vn_error(); *at; at++)
 		must((u8)*at >= ' ' && *at != '\x7f');
 	vn_error_set("%s", "");
-}
-
-void seed_random(unsigned int seed)
-{
-	random_state = seed;
-}
-
-u32 random_below(u32 limit)
-{
-	random_state = random_state * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (random_state >> 32) * limit >> 32;
-}
-
-s64 vary(s64 old)
-{
-	switch (random_below(6)) {
-	case 0:
-		return (s64)random_below(20) - 3;
-	case 1:
-		return (s64)((u64)old + random_below(9) - 4);
-	case 2:
-		return (s64)(0 - (u64)old);
-	case 3:
-		return random_below(2) ? old / 2 : (s64)((u64)old * 2);
-	case 4:
-		return (s64)(BIT_ULL(random_below(11)) + random_below(3) - 1);
-	default:
-		return (s64)(BIT_ULL(random_below(4) ? random_below(33) : 63) - random_below(2));
-	}
 }
 
 static void remove_state(void)

@@ -3,26 +3,16 @@
 #ifndef FUZZ_H
 #define FUZZ_H
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "common/error.h"
 #include "common/file.h"
+#include "lib/must.h"
+#include "lib/random.h"
 
 /* libFuzzer's interface. Without it, replay.c stands in. */
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t capacity, unsigned int seed);
 size_t LLVMFuzzerMutate(u8 *data, size_t size, size_t capacity);
-
-#define must(condition)                                                                    \
-	do {                                                                               \
-		if (!(condition)) {                                                        \
-			fprintf(stderr, "%s:%d: not so: %s\nlast message: %s\n", __FILE__, \
-				__LINE__, #condition, vn_error());                         \
-			abort();                                                           \
-		}                                                                          \
-	} while (0)
 
 /* What is left of an input. Past its end it reads as zeroes. */
 struct input {
@@ -46,12 +36,6 @@ struct vn_blob copy_of(const void *data, size_t size);
 
 /* A refusal must leave one line of printable text. Clears it, so that it cannot serve twice. */
 void must_explain(void);
-
-/* For mutators. */
-void seed_random(unsigned int seed);
-u32 random_below(u32 limit);
-/* A neighbour of @old, or a value at which arithmetic tends to break. */
-s64 vary(s64 old);
 
 /* Points the embedded backend at a machine of this process's own. */
 void use_private_machine(void);

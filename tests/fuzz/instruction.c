@@ -7,7 +7,8 @@
  * would accept, and the instruction runs in exactly those.
  */
 #include "chip/ops/step.h"
-#include "mutate_instruction.h"
+#include "fuzz.h"
+#include "lib/mutate_instruction.h"
 #include "slots.h"
 
 #define SLOTS (VNEURON_MAX_SOURCES + 1)

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: MIT
 # With -Dfuzz=true these are libFuzzer's, which scripts/fuzz runs. Otherwise they replay files.
 fuzz_support = static_library('fuzz-support', 'fuzz.c', get_option('fuzz') ? [] : 'replay.c',
-  dependencies: common)
+  dependencies: test_lib)
 
 fuzz_targets = {
   'cores': [[], []],
-  'instruction': [['mutate_instruction.c', 'slots.c'], chip_ops],
+  'instruction': [['slots.c'], chip_ops],
   'npy': [[], model_files],
   'onnx': [['mutate_message.c', onnx_schema[1]], [compiler, chip_ops]],
-  'ring': [[], [device_support, chip_ops]],
+  'ring': [[], [libvneuron_internals, chip_ops]],
   'vneff': [[], libvneuron_internals],
 }
 if get_option('daemon')
@@ -16,9 +16,9 @@ if get_option('daemon')
 endif
 foreach name, parts : fuzz_targets
   executable(name, name + '.c', parts[0],
-    dependencies: [parts[1], common], link_whole: fuzz_support,
+    dependencies: [parts[1], test_lib], link_whole: fuzz_support,
     link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [])
 endforeach
 
-executable('sections', 'sections.c', 'mutate_instruction.c',
-  dependencies: [chip_ops, common], link_with: fuzz_support)
+executable('sections', 'sections.c',
+  dependencies: [chip_ops, test_lib], link_with: fuzz_support)

@@ -4,10 +4,10 @@
  * destroys what they name, between any two pieces of the device's work. That work is
  * done here and not by the pool, so that a script always runs the same way.
  */
-#include "../device/programs.h"
-#include "../device/try_ioctl.h"
 #include "chip/queue.h"
 #include "fuzz.h"
+#include "lib/programs.h"
+#include "lib/try_ioctl.h"
 
 #define MAX_HANDLE 16
 #define MAX_ACTIONS 400

@@ -10,7 +10,8 @@
 #include <sys/mman.h>
 
 #include "chip/ops/step.h"
-#include "mutate_instruction.h"
+#include "fuzz.h"
+#include "lib/mutate_instruction.h"
 
 #define SLOT_SIZE (256ULL << 20)
 #define SLACK (16U << 20)

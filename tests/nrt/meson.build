@@ -6,4 +6,4 @@ test('nrt', executable('test-nrt',
   is_parallel: false, timeout: 600)
 
 executable('each_core', 'each_core.c', dependencies: [common, libnrt])
-executable('million', 'million.c', dependencies: [device_support, libnrt])
+executable('million', 'million.c', dependencies: [libnrt, test_lib])

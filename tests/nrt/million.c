@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../device/programs.h"
 #include "client.h"
+#include "lib/programs.h"
 
 static void run_thousand(const struct vn_blob *vneff)
 {

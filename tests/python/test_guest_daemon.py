@@ -38,7 +38,7 @@ with Daemon(prefix / "bin/neuron-rtd") as daemon, Client(prefix, daemon.address)
 @pytest.mark.full
 def test_a_hugetlb_object_serves_and_may_shrink(folder, vneff, tmp_path):
     (tmp_path / "m.vneff").write_bytes(vneff)
-    command = ["env", f"PYTHONPATH={TOP}/tests/bench", sys.executable, "-c", CLIENT]
+    command = ["env", f"PYTHONPATH={TOP}/tests/lib", sys.executable, "-c", CLIENT]
     result = run(TOP / "scripts/vm", "--share", os.curdir, "--", *command, PREFIX, d.X.hex())
     assert result.stdout.split() == [d.DOUBLE.hex(), str(d.BAD_INPUT)]
 

@@ -119,7 +119,7 @@ def rabble(client, model, seed, deaths):
     """Returns once the daemon holds what it did before."""
     before = d.holdings(client), footprint(client.daemon.pid)[:2]
     script = Path(__file__).with_name("rabble.py")
-    env = {"PYTHONPATH": str(TOP / "tests/bench")}
+    env = {"PYTHONPATH": str(TOP / "tests/lib")}
     run(sys.executable, script, "m.vneff", model.id, seed, deaths, env=env)
     eventually(lambda: (d.holdings(client), footprint(client.daemon.pid)[:2]) == before)
     assert_works(client, model)

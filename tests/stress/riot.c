@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../fuzz/mutate_instruction.h"
+#include "lib/mutate_instruction.h"
 #include "common/atomic.h"
 #include "stress.h"
 

@@ -3,10 +3,12 @@
 #ifndef STRESS_H
 #define STRESS_H
 
+#include <string.h>
 #include <sys/ioctl.h>
 
-#include "../device/programs.h"
-#include "../fuzz/fuzz.h"
+#include "lib/must.h"
+#include "lib/programs.h"
+#include "lib/random.h"
 
 #define PAGE 4096
 

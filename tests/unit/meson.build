@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-unit_dependencies = [check, chip_ops, model_format, libm]
+unit_dependencies = [check, chip_ops, libm, test_lib]
 unit_support = static_library('unit-support', 'build.c', 'reference.c', 'rig.c', 'suite.c',
   dependencies: unit_dependencies)
 

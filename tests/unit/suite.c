@@ -12,28 +12,6 @@
 /* Only there to end a hang. */
 #define TIMEOUT_SECONDS 300
 
-static u64 random_state;
-
-/* SplitMix64 */
-u64 random_bits(void)
-{
-	u64 bits = random_state += 0x9e3779b97f4a7c15ULL;
-
-	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ULL;
-	bits = (bits ^ bits >> 27) * 0x94d049bb133111ebULL;
-	return bits ^ bits >> 31;
-}
-
-u32 random_below(u32 limit)
-{
-	return random_bits() % limit;
-}
-
-float random_float(void)
-{
-	return (float)random_below(1U << 24) * 0x1p-23f - 1;
-}
-
 void *allocate(size_t size)
 {
 	void *memory = calloc(1, size);
@@ -62,7 +40,7 @@ static void start_test(void)
 {
 	char folder[] = "test-XXXXXX";
 
-	random_state = 0;
+	seed_random(0);
 	ck_assert(mkdtemp(folder) && !chdir(folder));
 }
 

@@ -5,8 +5,9 @@
 
 #include <check.h>
 
-#include "common/util.h"
+#include "lib/random.h"
 
+/* Every test starts from the same seed, so a failure repeats. */
 void add_tests(TCase *tests);
 
 /* For inner loops: ck_assert() makes a system call even when it holds. */
@@ -15,12 +16,6 @@ void add_tests(TCase *tests);
 		if (!(condition))                  \
 			ck_abort_msg(__VA_ARGS__); \
 	} while (0)
-
-/* Every test starts from the same seed, so a failure repeats. */
-u64 random_bits(void);
-u32 random_below(u32 limit);
-/* In [-1, 1). */
-float random_float(void);
 
 /* Zeroed, of exactly this size, and never NULL. */
 void *allocate(size_t size) __attribute__((malloc, returns_nonnull));

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "runner.h"
+#include "must.h"
 
 #define FLOAT_ONE 0x3f800000
 
@@ -119,7 +119,7 @@ struct vn_blob make_vneff(struct program program)
 	};
 	struct vn_blob file;
 
-	assert_ok(vneff_allocate(&model, &file));
+	must(!vneff_allocate(&model, &file));
 	memcpy(model.tensors, ports, sizeof(ports));
 	memcpy(model.instructions, program.instructions,
 	       program.count * sizeof(*program.instructions));

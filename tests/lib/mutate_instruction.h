@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef FUZZ_MUTATE_INSTRUCTION_H
-#define FUZZ_MUTATE_INSTRUCTION_H
+#ifndef TEST_MUTATE_INSTRUCTION_H
+#define TEST_MUTATE_INSTRUCTION_H
 
-#include "fuzz.h"
+#include "common/util.h"
 #include "vneuron_isa.h"
 
 /* The destination is number 0. */

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "mutate_instruction.h"
 
+#include <string.h>
+
+#include "random.h"
+
 #define OPERANDS (VNEURON_MAX_SOURCES + 1)
 
 /* Most of the words that are zero have to be. */
