@@ -131,7 +131,7 @@ static int blame(const struct entry *entry)
 static int unknown(const struct entry *entry, bool strict)
 {
 	vn_error_set("there is no such key; %s",
-		     strict ? "an instance has name, server_port and devices" : "it is ignored");
+		     strict ? "the usual ones are name, server_port and devices" : "it is ignored");
 	blame(entry);
 	if (strict)
 		return -EINVAL;
