@@ -4,11 +4,11 @@
 import json
 import os
 import stat
-import subprocess
 
 import pytest
 
 from support import PREFIX, VNEURON, run
+from tools import Tenant
 
 OPEN_DEVICES = (VNEURON, "reset", "--core", "0")
 
@@ -53,13 +53,11 @@ def test_an_idle_folder_keeps_its_profile_until_another_is_asked_for():
     assert [count_cores(profile) for profile in asked] == [4, 12, 12, 2, 2]
 
 
-def test_a_folder_in_use_refuses_another_profile_and_names_its_user():
-    with subprocess.Popen([VNEURON, "watch"], stdout=subprocess.PIPE) as watcher:
-        watcher.stdout.readline()
+def test_a_folder_in_use_refuses_another_profile_and_names_its_user(fleet):
+    with Tenant(1) as tenant:
         result = run(*OPEN_DEVICES, env={"VNEURON_PROFILE": "inf2.xlarge"}, check=False)
-        watcher.terminate()
-    assert f"asks for inf2.xlarge, but PID {watcher.pid} is using" in result.stderr
-    assert count_cores("") == 4
+    assert f"asks for inf2.xlarge, but PID {tenant.pid} is using" in result.stderr
+    assert count_cores("") == 16
 
 
 def test_an_idle_ledger_of_another_version_is_started_afresh(tmp_path):
