@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The fuzz targets, on their seeds and on every input that has ever broken one."""
 
+import re
+
 import pytest
 
 from fuzz_seeds import write_seeds
@@ -31,3 +33,8 @@ def test_each_target_breeds_new_inputs(tmp_path):
     assert [line.split(":")[0] for line in report.splitlines()] == TARGETS
     for target in TARGETS:
         assert any(not file.name.startswith("seed") for file in (tmp_path / target).iterdir())
+
+    coverage = run(TOP / "scripts/fuzz", "--coverage", "--corpus", tmp_path, timeout=1800).stdout
+    lines = dict(re.findall(r"^(\S+) .* ([\d.]+)%$", coverage, re.MULTILINE))
+    assert float(lines.pop("TOTAL")) >= 90
+    assert {name.split("/")[0] for name in lines} == {"kernels", "ops"}
