@@ -32,7 +32,9 @@ void mutate_instruction(struct vneuron_instruction *insn)
 
 	switch (random_below(12)) {
 	case 0:
-		insn->function = insn->function / 64 * 64 + random_below(20);
+		/* Each 64 numbers are for one count of sources. */
+		insn->function = (random_below(4) ? insn->function / 64 : random_below(3)) * 64 +
+				 random_below(20);
 		break;
 	case 1:
 		operand->dtype = random_below(VNEURON_DTYPE_BOOL + 1);

@@ -192,6 +192,13 @@ cases.one("Tile", "empty", (2, 3), [0, 2])
 cases.add(
     "ScatterND-nothing", lambda g: g.ScatterND(g.x(3, 2), g.x(0, 1, dtype="int64"), g.x(0, 2))
 )
+cases.add(
+    "ScatterND-rows", lambda g: g.ScatterND(g.x(5, 70), g.input(np.array([[3], [-5]])), g.x(2, 70))
+)
+cases.add(
+    "ScatterElements-columns",
+    lambda g: g.ScatterElements(g.x(2, 5), g.input(np.array([[4, 0], [-2, 1]])), g.x(2, 2), axis=1),
+)
 
 
 @pytest.mark.parametrize("constant", [False, True], ids=["run", "folded"])
