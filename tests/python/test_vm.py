@@ -10,15 +10,21 @@ import pytest
 
 from support import TOP, VM, run
 
-WARNING_MODULE = """
+PLANTED_MODULE = """
 #include <linux/module.h>
-static int __init warn(void) { return !WARN(1, "a planted warning\\n"); }
-module_init(warn);
-MODULE_DESCRIPTION("Warns when it is loaded");
+#include <linux/slab.h>
+void *lost;
+static int __init plant(void) {{ {mistake}; return 0; }}
+module_init(plant);
+MODULE_DESCRIPTION("Makes a mistake when it is loaded");
 MODULE_LICENSE("Dual MIT/GPL");
 """
+WARNING = 'WARN(1, "a planted warning")'
+# Many, since a stale pointer on some stack can hide one.
+LEAK = "for (int i = 0; i < 32; i++) WRITE_ONCE(lost, kmalloc(64, GFP_KERNEL))"
+USE_AFTER_FREE = "lost = kmalloc(8, GFP_KERNEL); kfree(lost); READ_ONCE(*(long *)lost)"
 BUILD_MODULE = """
-. "$1/scripts/lib/common.sh" && . "$1/scripts/lib/kernel.sh" && need_kernel 6.12 &&
+. "$1/scripts/lib/common.sh" && . "$1/scripts/lib/kernel.sh" && need_kernel "$2" &&
 make -C "$kernel_headers" M="$PWD" modules
 """
 
@@ -42,14 +48,22 @@ def test_arguments_streams_folder_and_status_pass_through(tmp_path):
     assert not (tmp_path / "lost").exists()
 
 
-def test_kernel_warning_fails_a_command_that_succeeded(tmp_path):
-    (tmp_path / "planted.c").write_text(WARNING_MODULE)
+@pytest.mark.parametrize(
+    ("kernel", "mistake", "report"),
+    [
+        pytest.param("6.12", WARNING, "a planted warning", id="warning"),
+        pytest.param("debug", LEAK, "unreferenced object", id="leak", marks=pytest.mark.full),
+        pytest.param("debug", USE_AFTER_FREE, "KASAN", id="freed", marks=pytest.mark.full),
+    ],
+)
+def test_a_kernel_report_fails_a_command_that_succeeded(tmp_path, kernel, mistake, report):
+    (tmp_path / "planted.c").write_text(PLANTED_MODULE.format(mistake=mistake))
     (tmp_path / "Kbuild").write_text("obj-m := planted.o\n")
-    run("bash", "-c", BUILD_MODULE, "bash", TOP, cwd=tmp_path, timeout=1800)
+    run("bash", "-c", BUILD_MODULE, "bash", TOP, kernel, cwd=tmp_path, timeout=3600)
     command = ["sh", "-c", "/sbin/insmod planted.ko && echo loaded"]
-    result = run(VM, "--", *command, cwd=tmp_path, check=False, timeout=1800)
+    result = run(VM, "--kernel", kernel, "--", *command, cwd=tmp_path, check=False, timeout=1800)
     assert (result.returncode, result.stdout) == (125, "loaded\n")
-    assert "a planted warning" in result.stderr
+    assert report in result.stderr
     assert "kernel warned" in result.stderr
 
 
