@@ -51,7 +51,7 @@ static u64 address_of(const char *symbol, u32 skip)
 	do
 		must(fgets(line, sizeof(line), symbols) &&
 		     sscanf(line, "%*s %*s %511s", name) == 1);
-	while (strcmp(name, symbol));
+	while (strcmp(name, symbol) != 0);
 	while (skip--)
 		must(fgets(line, sizeof(line), symbols));
 	fclose(symbols);
