@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: MIT
 check = dependency('check')
-test_includes = include_directories('.')
 
 subdir('lib')
 subdir('unit')

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # What more than one suite needs. The Python here serves the benchmarks too.
 test_lib = declare_dependency(
-  include_directories: test_includes,
+  include_directories: include_directories('..'),
   dependencies: model_format,
   link_with: static_library('test-lib', 'mutate_instruction.c', 'programs.c', 'random.c',
     dependencies: model_format))

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "mutate_instruction.h"
 
-#include <string.h>
-
 #include "random.h"
 
 #define OPERANDS (VNEURON_MAX_SOURCES + 1)

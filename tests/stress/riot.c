@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/mutate_instruction.h"
 #include "common/atomic.h"
+#include "lib/mutate_instruction.h"
 #include "stress.h"
 
 #define HANDLES 24
