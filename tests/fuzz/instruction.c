@@ -70,9 +70,17 @@ static bool tighten(struct trial *trial)
 	return true;
 }
 
-static bool has_run_enough(void *sections)
+struct referee {
+	const struct vn_worker *worker;
+	u32 sections;
+};
+
+static bool has_run_enough(void *context)
 {
-	return ++*(u32 *)sections >= SECTIONS_PER_TILE;
+	struct referee *referee = context;
+
+	must(VN_SECTION_NS - referee->worker->budget <= VN_DEAREST_NS);
+	return ++referee->sections >= SECTIONS_PER_TILE;
 }
 
 /* @leftover is what another client's work has left in the scratch. */
@@ -92,10 +100,11 @@ static void run(const struct trial *trial, u8 **slots, u8 leftover)
 			.scratch = scratch,
 			.slots = slots,
 			.must_stop = has_run_enough,
-			.context = &(u32){ 0 },
+			.context = &(struct referee){ &worker },
 		};
 		int err = vn_step_run(step, &worker, tiles[i], 1);
 
+		has_run_enough(worker.context);
 		must(!err || err == -EINTR ||
 		     (err == -ERANGE &&
 		      (opcode == VNEURON_OP_GATHER || opcode == VNEURON_OP_SCATTER)));

@@ -284,6 +284,9 @@ START_TEST(depthwise_of_random_geometry)
 
 		spec.window[0] = random_window();
 		spec.window[1] = random_window();
+		/* Without SIMD, one pixel of that is several sections' work. */
+		if (!round)
+			spec.window[0] = spec.window[1] = (struct vneuron_window){ 6, 5, 1, 1, 2 };
 		spec.epilogue = epilogues[(round + 1) % ARRAY_SIZE(epilogues)];
 		build_depthwise(&rig, &spec, round % 2);
 		image = factors(&rig, SRC0);

@@ -3,10 +3,8 @@
 #include "build.h"
 
 #define F32 VNEURON_DTYPE_FLOAT32
-/* Winograd's transforms and DEPTHWISE have no tile that outlasts a section. */
 #define FIRST_CASE (VNEURON_OP_COPY * KERNEL_SETS)
-#define END_CASE ((VNEURON_OP_POOL + 1) * KERNEL_SETS)
-#define SCATTER_CASE (VNEURON_OP_SCATTER * KERNEL_SETS)
+#define END_CASE ((VNEURON_OP_SCATTER + 1) * KERNEL_SETS)
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -22,6 +20,7 @@
 #endif
 
 struct stopper {
+	const struct vn_worker *worker;
 	u32 calls;
 	u32 stop_at;
 	u32 control;
@@ -31,6 +30,7 @@ static bool must_stop(void *context)
 {
 	struct stopper *stopper = context;
 
+	ck_assert_int_le(VN_SECTION_NS - stopper->worker->budget, VN_DEAREST_NS);
 	stopper->control = get_control();
 	return ++stopper->calls == stopper->stop_at;
 }
@@ -38,8 +38,9 @@ static bool must_stop(void *context)
 /* An instruction whose first tile outlasts a section. */
 static void build_long_tile(struct rig *rig, u32 opcode)
 {
-	const struct vneuron_window window = { 70, 70, 1, 1, 0 };
+	const struct vneuron_window window = { 70, 70, 1, 1, 0 }, filter = { 12, 11, 1, 1, 0 };
 	const struct epilogue epilogue = { VNEURON_FN_GELU, 0.1f };
+	const struct winograd winograd = { SHAPE(1, 32, 32, 3), .tile = 4 };
 
 	switch (opcode) {
 	case VNEURON_OP_COPY:
@@ -59,13 +60,24 @@ static void build_long_tile(struct rig *rig, u32 opcode)
 		build_normalize(rig, VNEURON_NORM_LOG_SOFTMAX, SHAPE(40000), false);
 		break;
 	case VNEURON_OP_MATMUL:
-		build_matmul(rig, &(struct matmul){ SHAPE(1, 1, 6, 16, 40000), PANELS, epilogue },
+		build_matmul(rig, &(struct matmul){ SHAPE(1, 1, 6, 64, 10000), PANELS, epilogue },
 			     false);
 		break;
 	case VNEURON_OP_CONV:
 		build_conv(rig,
 			   &(struct conv){ SHAPE(1, 2, 3, 1, 16, 4), { window, window }, epilogue },
 			   false);
+		break;
+	case VNEURON_OP_SPREAD:
+		build_spread(rig, &winograd, false);
+		break;
+	case VNEURON_OP_COLLECT:
+		build_collect(rig, &winograd, true, false);
+		break;
+	case VNEURON_OP_DEPTHWISE:
+		build_depthwise(
+			rig, &(struct conv){ SHAPE(1, 2, 2, 1000), { filter, filter }, epilogue },
+			false);
 		break;
 	case VNEURON_OP_SCATTER:
 		build_scatter(rig, VNEURON_FN_ADD, F32, SHAPE(200000), 2, false);
@@ -87,10 +99,12 @@ static int run_first_tile(struct rig *rig, const struct vn_kernels *kernels,
 	ck_assert_int_eq(rig_prepare(rig, &step), VNEURON_REJECT_NONE);
 	worker.must_stop = must_stop;
 	worker.context = stopper;
+	stopper->worker = &worker;
 	set_control(HOSTILE_CONTROL);
 	err = vn_step_run(&step, &worker, 0, 1);
 	after = get_control();
 	set_control(saved);
+	stopper->worker = NULL;
 
 	ck_assert_uint_eq(after, HOSTILE_CONTROL);
 	ck_assert_uint_eq(stopper->control, HOSTILE_CONTROL);
@@ -119,12 +133,13 @@ START_TEST(the_callers_settings_change_no_result)
 {
 	struct stopper patient = {};
 	struct rig rig;
-	u8 *expected;
+	u8 *untouched, *expected;
 
 	build_long_tile(&rig, _i / KERNEL_SETS);
+	untouched = memcpy(allocate(rig.sizes[DST]), rig.slots[DST], rig.sizes[DST]);
 	ck_assert_int_eq(rig_try(&rig, kernel_set(_i)), 0);
 	expected = rig.slots[DST];
-	rig.slots[DST] = allocate(rig.sizes[DST]);
+	rig.slots[DST] = untouched;
 	ck_assert_int_eq(run_first_tile(&rig, kernel_set(_i), &patient), 0);
 	ck_assert(!memcmp(rig.slots[DST], expected, rig.sizes[DST]));
 	free(expected);
@@ -192,8 +207,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, FIRST_CASE, END_CASE);
-	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, SCATTER_CASE,
-			    SCATTER_CASE + KERNEL_SETS);
 	tcase_add_loop_test(tests, the_callers_settings_change_no_result, FIRST_CASE, END_CASE);
 	tcase_add_test(tests, deep_results_that_are_not_neighbours_get_a_tile_each);
 	tcase_add_test(tests, the_deepest_neighbours_share_a_tile_with_only_a_few);

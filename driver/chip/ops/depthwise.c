@@ -106,38 +106,58 @@ static bool weigh(const struct vneuron_instruction *insn, struct vn_worker *work
 			      windows->pixels, windows->channels);
 }
 
-static int depthwise_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
+static long pixel_cost(const struct vneuron_instruction *insn, const struct vn_kernels *kernels,
+		       u32 channels)
+{
+	return (taps_of(insn) + 2L) * (vn_access_ns(1, channels) +
+				       2 * channels * kernels->simple_ns / kernels->macs_per_ns);
+}
+
+/* Computes @count channels, from @channel on, of one stretch of pixels. */
+static bool weigh_stretch(const struct vn_step *step, struct vn_worker *worker, u64 stretch,
+			  u32 channel, u32 count)
 {
 	const struct vneuron_instruction *insn = step->insn;
 	const struct vneuron_window *across = &insn->param.conv.window[1];
-	u32 parts = DIV_ROUND_UP(insn->dim[DIM_CHANNELS], VN_CHUNK);
-	u32 channel = tile % parts * VN_CHUNK;
+	long pixel_ns = pixel_cost(insn, worker->kernels, count);
 	struct vn_windows windows = {
 		.taps = worker->scratch,
-		.channels = min(insn->dim[DIM_CHANNELS] - channel, VN_CHUNK),
+		.channels = count,
 		.values_stride = (long)across->stride * insn->src[IMAGE].stride[DIM_WIDTH],
 		.dst_stride = insn->dst.stride[DIM_WIDTH],
 	};
-	long pixel_ns = (taps_of(insn) + 2L) * (vn_access_ns(1, windows.channels) +
-						2 * windows.channels * worker->kernels->simple_ns /
-							worker->kernels->macs_per_ns);
 	struct vn_walk walk;
 
-	vn_walk_start(&walk, step, DIM_CHANNELS, tile / parts);
+	vn_walk_start(&walk, step, DIM_CHANNELS, stretch);
 	while (vn_walk_next(&walk, DIV_ROUND_UP(VN_SECTION_NS, pixel_ns))) {
 		u32 end = walk.index[DIM_WIDTH] + walk.run;
 		struct vn_walk at = walk;
 
 		if (!vn_spend(worker, walk.run * pixel_ns))
-			return -EINTR;
+			return false;
 		at.axes = DEPTHWISE_RANK;
 		at.index[DIM_CHANNELS] = channel;
 		for (u32 *x = &at.index[DIM_WIDTH]; *x < end; *x += windows.pixels) {
 			windows.pixels = min(outputs_alike(across, *x), end - *x);
 			if (!weigh(insn, worker, &at, &windows))
-				return -EINTR;
+				return false;
 		}
 	}
+	return true;
+}
+
+static int depthwise_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
+{
+	u32 channels = step->insn->dim[DIM_CHANNELS], parts = DIV_ROUND_UP(channels, VN_CHUNK);
+	u32 first = tile % parts * VN_CHUNK, end = min(first + VN_CHUNK, channels);
+	u32 width = VN_CHUNK;
+
+	/* Without SIMD, one pixel under a large window is more than a section's work. */
+	while (pixel_cost(step->insn, worker->kernels, width) > VN_SECTION_NS)
+		width /= 2;
+	for (u32 channel = first; channel < end; channel += width)
+		if (!weigh_stretch(step, worker, tile / parts, channel, min(end - channel, width)))
+			return -EINTR;
 	return 0;
 }
 

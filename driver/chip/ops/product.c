@@ -169,6 +169,13 @@ static bool find_panels(const struct vn_product *product, struct vn_worker *work
 	return true;
 }
 
+static long row_cost(const struct vn_gemm *gemm, const struct vn_kernels *kernels)
+{
+	long macs = (gemm->segments * gemm->length + 2L * PANEL) * round_up(gemm->columns, PANEL);
+
+	return (gemm->segments + 2L) * VN_MISS_NS + macs / kernels->macs_per_ns;
+}
+
 /*
  * Multiplies the tile's rows by one block of weights, which stays in the L2 cache
  * meanwhile. Each strip prefetches its share of the block after it.
@@ -179,13 +186,13 @@ static bool multiply_strips(const struct vn_product *product, struct vn_worker *
 	const struct vn_product_scratch *scratch = worker->scratch;
 	struct vn_gemm_finish finish = vn_epilogue_finish(product->insn->function,
 							  product->epilogue);
-	u32 strips = DIV_ROUND_UP(product->rows, VN_STRIP_ROWS);
 	u32 depth = gemm.segments * gemm.length, turns = depth / VN_PREFETCH_PERIOD;
+	long row_ns = row_cost(&gemm, worker->kernels);
+	/* Without SIMD, a full strip is several sections' work. */
+	u32 tallest = clamp_t(u32, VN_SECTION_NS / row_ns, 1, VN_STRIP_ROWS);
+	u32 strips = DIV_ROUND_UP(product->rows, tallest);
 	u32 step = DIV_ROUND_UP(VN_PREFETCH_PERIOD * PANEL * (u32)sizeof(u32), strips);
 	u32 hop = (depth * PANEL * (u32)sizeof(u32) - step * turns) / max(strips - 1, 1U);
-	long row_ns = (gemm.segments + 2L) * VN_MISS_NS + (depth + 2L * PANEL) *
-								  round_up(gemm.columns, PANEL) /
-								  worker->kernels->macs_per_ns;
 	/* As even as can be: a strip of under four rows cannot hide the latency of an FMA. */
 	u32 least = product->rows / strips, taller = product->rows % strips;
 	long row = 0;

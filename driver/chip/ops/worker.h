@@ -13,6 +13,8 @@
 #include "chip/kernels/kernels.h"
 
 #define VN_SECTION_NS 100000
+/* No piece may cost more. One that costs more than a section has a section to itself. */
+#define VN_DEAREST_NS (2L * VN_SECTION_NS)
 #define VN_SCRATCH_SIZE (1U << 20)
 /* Reaching for memory that may be anywhere, and so in no cache and no TLB. */
 #define VN_MISS_NS 80
@@ -44,7 +46,7 @@ void vn_section_begin(struct vn_worker *worker);
 void vn_section_end(struct vn_worker *worker);
 bool vn_section_renew(struct vn_worker *worker);
 
-/* Returns false if the tile must be abandoned. @ns is at most about VN_SECTION_NS. */
+/* Returns false if the tile must be abandoned. @ns is at most VN_DEAREST_NS. */
 static inline bool vn_spend(struct vn_worker *worker, long ns)
 {
 	if (unlikely(ns > worker->budget) && !vn_section_renew(worker))
