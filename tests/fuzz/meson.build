@@ -22,3 +22,4 @@ endforeach
 
 executable('sections', 'sections.c',
   dependencies: [chip_ops, test_lib], link_with: fuzz_support)
+executable('tiles', 'tiles.c', dependencies: [chip_ops, test_lib])
