@@ -235,7 +235,7 @@ struct drm_vneuron_client_label {
  * struct drm_vneuron_client_info - a record of VNEURON_QUERY_CLIENTS
  * @pid: in the reader's PID namespace; 0 if it is not visible there
  * @uid: of the process when it opened the device
- * @cores: a bit for each core that it holds
+ * @cores: a bit for each core that it holds. No core is in two records of one query.
  * @flags: VNEURON_CLIENT_*
  * @opened_ns: CLOCK_BOOTTIME when it opened the device
  * @command: the process's name; any bytes, ended by a zero

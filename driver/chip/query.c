@@ -42,14 +42,29 @@ static int query_device(struct vn_device *device, struct drm_vneuron_query *args
 	return emit(args, &info, sizeof(info));
 }
 
+/*
+ * The records are read one by one, so a core may change hands between two of them.
+ * Its new owner is then shown as it was before its claim.
+ */
+static void omit_cores(struct drm_vneuron_client_info *info, u32 cores)
+{
+	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
+		if (cores & BIT(core))
+			memset(info->memory[core], 0, sizeof(info->memory[core]));
+	info->cores &= ~cores;
+}
+
 static int query_clients(const struct vn_account *asker, struct drm_vneuron_query *args)
 {
 	struct drm_vneuron_client_info info;
+	u32 listed = 0;
 	int err = 0;
 
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS && !err; slot++) {
 		if (!vn_ledger_read_client(asker->device, slot, &info))
 			continue;
+		omit_cores(&info, info.cores & listed);
+		listed |= info.cores;
 		info.flags = slot == asker->slot ? VNEURON_CLIENT_SELF : 0;
 		err = emit(args, &info, sizeof(info));
 	}

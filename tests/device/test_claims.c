@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Who holds a core, within a process and between processes. */
+#include <pthread.h>
+
 #include "uapi.h"
+
+#define HANDOVERS 2000
 
 static int claim(u32 cores)
 {
@@ -94,6 +98,55 @@ START_TEST(exit_gives_the_cores_back)
 }
 END_TEST
 
+struct relay {
+	struct vn_node runners[2];
+	bool over;
+};
+
+static void *pass_core_2_around(void *context)
+{
+	struct drm_vneuron_claim take = { BIT(2) }, give = { BIT(2), VNEURON_CLAIM_RELEASE };
+	struct relay *relay = context;
+
+	for (u32 i = 0; i < HANDOVERS; i++) {
+		assert_ok(vn_command(&relay->runners[i % 2], CLAIM, &take));
+		assert_ok(vn_command(&relay->runners[i % 2], CLAIM, &give));
+	}
+	WRITE_ONCE(relay->over, true);
+	return NULL;
+}
+
+static void watch_a_relay(void)
+{
+	static struct drm_vneuron_client_info clients[16];
+	struct relay relay = {};
+	pthread_t thread;
+
+	/* The clients between the runners give the core time to change hands in one query. */
+	for (u32 i = 1; i < ARRAY_SIZE(clients); i++) {
+		open_node();
+		relay.runners[i > 1] = *node;
+	}
+	assert_ok(pthread_create(&thread, NULL, pass_core_2_around, &relay));
+	do {
+		u32 owners = 0;
+
+		ck_assert_int_eq(vn_node_query(node, VNEURON_QUERY_CLIENTS, clients,
+					       sizeof(*clients), ARRAY_SIZE(clients)),
+				 ARRAY_SIZE(clients));
+		for (u32 i = 0; i < ARRAY_SIZE(clients); i++)
+			owners += clients[i].cores == BIT(2);
+		ck_assert_uint_le(owners, 1);
+	} while (!READ_ONCE(relay.over));
+	assert_ok(pthread_join(thread, NULL));
+}
+
+START_TEST(a_core_that_changes_hands_never_shows_two_owners)
+{
+	run_in_child(watch_a_relay);
+}
+END_TEST
+
 TCase *claims_case(void)
 {
 	TCase *tests = uapi_case("claims");
@@ -104,5 +157,6 @@ TCase *claims_case(void)
 	tcase_add_test(tests, another_process_is_seen_and_respected);
 	tcase_add_test(tests, sigkill_during_a_job_gives_everything_back);
 	tcase_add_test(tests, exit_gives_the_cores_back);
+	tcase_add_test(tests, a_core_that_changes_hands_never_shows_two_owners);
 	return tests;
 }
