@@ -10,11 +10,13 @@
 #include <sys/mman.h>
 
 #include "chip/ops/step.h"
+#include "common/atomic.h"
 #include "fuzz.h"
 #include "lib/mutate_instruction.h"
 
 #define SLOT_SIZE (256ULL << 20)
 #define SLACK (16U << 20)
+#define SMALL_PAGE 4096
 #define SECTIONS 3
 #define LIMIT_US 1000
 
@@ -113,6 +115,29 @@ static u64 cost_of(struct vneuron_instruction *insn, const struct vn_kernels *ke
 	return cost;
 }
 
+/*
+ * A host that moves memory about makes pages fault, at microseconds each, which is no cost
+ * of the section's. This brings them all back, and leaves the TLB as cold as it can be.
+ */
+static void touch_every_page(void)
+{
+	for (u32 slot = 0; slot < SLOTS; slot++)
+		for (u64 at = 0; at < SLOT_SIZE + SLACK; at += SMALL_PAGE)
+			WRITE_ONCE(slots[slot][at], slots[slot][at]);
+}
+
+static u64 confirmed_cost_of(struct vneuron_instruction *insn, const struct vn_kernels *kernels)
+{
+	u64 cost = UINT64_MAX;
+
+	for (int i = 0; i < 3; i++) {
+		touch_every_page();
+		/* Nothing beats that, so it is timed once. */
+		cost = min(cost, cost_of(insn, kernels, UINT64_MAX));
+	}
+	return cost;
+}
+
 static void vary_data(struct vneuron_instruction *insn)
 {
 	struct vneuron_operand *source = &insn->src[random_below(VNEURON_MAX_SOURCES)];
@@ -169,6 +194,8 @@ static u64 search(u32 opcode, const struct vn_kernels *kernels, u64 duration_ns)
 							  seeds[random_below(seed_count)];
 		u64 cost = insn.opcode == opcode ? climb(&insn, kernels, 1000) : 0;
 
+		if (cost > worst_ns)
+			cost = confirmed_cost_of(&insn, kernels);
 		if (cost > worst_ns) {
 			worst_ns = cost;
 			worst = insn;
