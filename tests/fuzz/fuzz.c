@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "fuzz.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 static char state_folder[] = "/tmp/vneuron-fuzz.XXXXXX";
@@ -30,6 +31,15 @@ struct vn_blob copy_of(const void *data, size_t size)
 	if (size)
 		memcpy(blob.data, data, size);
 	return blob;
+}
+
+void *map_small_pages(size_t size)
+{
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	must(pages != MAP_FAILED);
+	madvise(pages, size, MADV_NOHUGEPAGE);
+	return pages;
 }
 
 void must_explain(void)

@@ -9,6 +9,8 @@
 #include "lib/must.h"
 #include "lib/random.h"
 
+#define PAGE 4096
+
 /* libFuzzer's interface. Without it, replay.c stands in. */
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t capacity, unsigned int seed);
@@ -33,6 +35,9 @@ void take_into(struct input *input, void *value, size_t size);
 
 /* In a block of exactly that size, for ASan. */
 struct vn_blob copy_of(const void *data, size_t size);
+
+/* Memory to time instructions in. Its pages are small, as the module's are. */
+void *map_small_pages(size_t size);
 
 /* A refusal must leave one line of printable text. Clears it, so that it cannot serve twice. */
 void must_explain(void);

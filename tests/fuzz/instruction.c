@@ -70,6 +70,11 @@ static bool tighten(struct trial *trial)
 	return true;
 }
 
+static void check_section_price(const struct vn_worker *worker)
+{
+	must(VN_SECTION_NS - worker->budget <= VN_DEAREST_NS);
+}
+
 struct referee {
 	const struct vn_worker *worker;
 	u32 sections;
@@ -79,7 +84,7 @@ static bool has_run_enough(void *context)
 {
 	struct referee *referee = context;
 
-	must(VN_SECTION_NS - referee->worker->budget <= VN_DEAREST_NS);
+	check_section_price(referee->worker);
 	return ++referee->sections >= SECTIONS_PER_TILE;
 }
 
@@ -104,7 +109,7 @@ static void run(const struct trial *trial, u8 **slots, u8 leftover)
 		};
 		int err = vn_step_run(step, &worker, tiles[i], 1);
 
-		has_run_enough(worker.context);
+		check_section_price(&worker);
 		must(!err || err == -EINTR ||
 		     (err == -ERANGE &&
 		      (opcode == VNEURON_OP_GATHER || opcode == VNEURON_OP_SCATTER)));

@@ -20,6 +20,6 @@ foreach name, parts : fuzz_targets
     link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [])
 endforeach
 
-executable('sections', 'sections.c',
-  dependencies: [chip_ops, test_lib], link_with: fuzz_support)
-executable('tiles', 'tiles.c', dependencies: [chip_ops, test_lib])
+foreach name : ['sections', 'tiles']
+  executable(name, name + '.c', dependencies: [chip_ops, test_lib], link_with: fuzz_support)
+endforeach

@@ -7,8 +7,6 @@
  * section longer. The slots are far larger than the caches, and in small pages, as the
  * module's are. Each holds another kind of awkward value.
  */
-#include <sys/mman.h>
-
 #include "chip/ops/step.h"
 #include "common/atomic.h"
 #include "fuzz.h"
@@ -16,7 +14,6 @@
 
 #define SLOT_SIZE (256ULL << 20)
 #define SLACK (16U << 20)
-#define SMALL_PAGE 4096
 #define SECTIONS 3
 #define LIMIT_US 1000
 
@@ -55,11 +52,8 @@ static u32 word_for(u32 slot, u64 index)
 static void fill_slots(void)
 {
 	for (u32 slot = 0; slot < SLOTS; slot++) {
-		u32 *words = mmap(NULL, SLOT_SIZE + SLACK, PROT_READ | PROT_WRITE,
-				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		u32 *words = map_small_pages(SLOT_SIZE + SLACK);
 
-		must(words != MAP_FAILED);
-		madvise(words, SLOT_SIZE + SLACK, MADV_NOHUGEPAGE);
 		for (u64 i = 0; i < (SLOT_SIZE + SLACK) / sizeof(u32); i++)
 			words[i] = word_for(slot, i);
 		slots[slot] = (u8 *)words;
@@ -122,7 +116,7 @@ static u64 cost_of(struct vneuron_instruction *insn, const struct vn_kernels *ke
 static void touch_every_page(void)
 {
 	for (u32 slot = 0; slot < SLOTS; slot++)
-		for (u64 at = 0; at < SLOT_SIZE + SLACK; at += SMALL_PAGE)
+		for (u64 at = 0; at < SLOT_SIZE + SLACK; at += PAGE)
 			WRITE_ONCE(slots[slot][at], slots[slot][at]);
 }
 

@@ -4,7 +4,6 @@
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
-#define PAGE 4096
 /* As far as an index that has wrapped at 32 bits can reach. */
 #define GUARD (1ULL << 35)
 

@@ -3,11 +3,8 @@
  * Times one tile of the deepest instruction of each opcode that has a depth, laid out to be slow.
  * That is how long a thread can be kept from another core's work.
  */
-#include <sys/mman.h>
-
 #include "chip/ops/step.h"
-#include "lib/must.h"
-#include "lib/random.h"
+#include "fuzz.h"
 
 #define DEPTH VNEURON_MAX_DEPTH
 #define SIDE 2048 /* of a window that deep */
@@ -86,14 +83,10 @@ static const struct vneuron_instruction deepest[] = {
 	},
 };
 
-/* In small pages, as the module's are. */
 static u8 *new_slot(void)
 {
-	u32 *words = mmap(NULL, SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-			  0);
+	u32 *words = map_small_pages(SLOT_SIZE);
 
-	must(words != MAP_FAILED);
-	madvise(words, SLOT_SIZE, MADV_NOHUGEPAGE);
 	for (u64 i = 0; i < SLOT_SIZE / sizeof(u32); i++)
 		words[i] = random_below(EXTENT);
 	return (u8 *)words;
@@ -109,7 +102,7 @@ static void time_tile(const struct vneuron_instruction *insn, struct vn_worker *
 	began_ns = vn_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	must(!vn_step_run(&step, worker, 0, 1));
 	printf("%s, opcode %u: the deepest tile took %llu ms\n", worker->kernels->name,
-	       insn->opcode, (vn_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1000000);
+	       insn->opcode, (vn_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / NSEC_PER_MSEC);
 }
 
 int main(void)
