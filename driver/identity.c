@@ -11,14 +11,26 @@ bool vn_caller_is_admin(void)
 	return capable(CAP_SYS_ADMIN);
 }
 
-void vn_ledger_lock(struct vn_device *device)
+void vn_ledger_lock_local(struct vn_device *device)
 {
 	mutex_lock(&to_vneuron_device(device)->ledger_lock);
 }
 
-void vn_ledger_unlock(struct vn_device *device)
+void vn_ledger_unlock_local(struct vn_device *device)
 {
 	mutex_unlock(&to_vneuron_device(device)->ledger_lock);
+}
+
+/* The module shares its ledgers with no other host. */
+int vn_ledger_lock(struct vn_device *device)
+{
+	vn_ledger_lock_local(device);
+	return 0;
+}
+
+void vn_ledger_unlock(struct vn_device *device)
+{
+	vn_ledger_unlock_local(device);
 }
 
 static struct vneuron_identity *identity_of(struct vn_device *device, u32 slot)
@@ -29,15 +41,17 @@ static struct vneuron_identity *identity_of(struct vn_device *device, u32 slot)
 	return &vdev->identities[slot];
 }
 
-int vn_identity_attach(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info)
+bool vn_identity_attach(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info)
 {
 	struct vneuron_identity *identity = identity_of(device, slot);
 
+	if (identity->pid)
+		return false;
 	identity->pid = get_pid(task_tgid(current));
 	identity->uid = current_uid();
 	info->opened_ns = ktime_get_boottime_ns();
 	get_task_comm(info->command, current->group_leader);
-	return 0;
+	return true;
 }
 
 void vn_identity_detach(struct vn_device *device, u32 slot)

@@ -69,7 +69,7 @@ static struct drm_vneuron_fault_rule *find_place(struct vn_ledger *ledger)
 int vn_fault_add(struct vn_device *device, struct drm_vneuron_fault_rule *rule)
 {
 	struct vn_ledger *ledger = device->ledger;
-	struct drm_vneuron_fault_rule *place = find_place(ledger);
+	struct drm_vneuron_fault_rule *place = find_place(ledger), added;
 
 	if (!is_valid(rule, vn_all_cores(device)))
 		return -EINVAL;
@@ -77,24 +77,26 @@ int vn_fault_add(struct vn_device *device, struct drm_vneuron_fault_rule *rule)
 		return -ENOSPC;
 
 	rule->id = ledger->rules_added++ * device->machine->profile->devices + device->index + 1;
-	*place = *rule;
+	added = *rule;
 	if (counts_at_once(rule))
-		count_strike(ledger, place, __builtin_ctz(rule->cores));
+		count_strike(ledger, &added, __builtin_ctz(rule->cores));
 	if (!counts_at_once(rule) || rule->kind != VNEURON_FAULT_CORRECTED_MEMORY)
-		place->armed = rule->cores;
+		added.armed = rule->cores;
+	vn_ledger_write_entry(place, &added, sizeof(added));
 	refresh_hints(ledger);
 	return 0;
 }
 
 int vn_fault_clear(struct vn_device *device, u32 id)
 {
+	static const struct drm_vneuron_fault_rule none;
 	struct drm_vneuron_fault_rule *rule;
 	int err = id ? -ENOENT : 0;
 
 	for_each_rule(rule, device->ledger) {
 		if (id && rule->id != id)
 			continue;
-		memset(rule, 0, sizeof(*rule));
+		vn_ledger_write_entry(rule, &none, sizeof(none));
 		err = 0;
 	}
 	refresh_hints(device->ledger);

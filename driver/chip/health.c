@@ -21,9 +21,10 @@ static bool reset_core(struct vn_device *device, u32 core)
 int vn_health_reset(struct vn_account *account, u32 cores, bool admin)
 {
 	struct vn_device *device = account->device;
-	int err;
+	int err = vn_ledger_lock(device);
 
-	vn_ledger_lock(device);
+	if (err)
+		return err;
 	err = vn_account_check(account, admin ? 0 : cores);
 	if (err)
 		goto out;
@@ -60,10 +61,10 @@ struct vn_strikes vn_health_visit(struct vn_account *account, u32 core, bool new
 	struct drm_vneuron_counters *counters = &device->ledger->counters[core];
 	struct vn_strikes strikes = {};
 
-	if (!vn_fault_is_armed(device, core, new_occasion))
+	/* While a stopped process has the lock, the rules keep for a later occasion. */
+	if (!vn_fault_is_armed(device, core, new_occasion) || vn_ledger_lock(device))
 		return strikes;
 
-	vn_ledger_lock(device);
 	if (!vn_account_check(account, BIT(core)))
 		strikes = vn_fault_roll(device, core, VN_EXECUTION_FAULTS, new_occasion);
 	if (strikes.kinds & BIT(VNEURON_FAULT_UNCORRECTED_MEMORY))
@@ -78,8 +79,8 @@ static void unplug(struct vn_device *device)
 {
 	struct vn_ledger *ledger = device->ledger;
 
-	ledger->unplugs += !ledger->lost;
-	ledger->lost = true;
+	WRITE_ONCE(ledger->unplugs, ledger->unplugs + !ledger->lost);
+	WRITE_ONCE(ledger->lost, true);
 	vn_ledger_evict_all(device);
 }
 
@@ -89,7 +90,7 @@ static void plug(struct vn_device *device)
 
 	for (u32 core = 0; ledger->lost && core < VNEURON_MAX_CORES; core++)
 		WRITE_ONCE(ledger->counters[core].health, VNEURON_STATUS_OK);
-	ledger->lost = false;
+	WRITE_ONCE(ledger->lost, false);
 }
 
 static void restore(struct vn_device *device)
@@ -102,7 +103,7 @@ static void restore(struct vn_device *device)
 	unplug(device);
 	plug(device);
 	ledger->rules_added = 0;
-	ledger->unplugs = 0;
+	WRITE_ONCE(ledger->unplugs, 0);
 	for (; counter < end; counter++)
 		WRITE_ONCE(*counter, 0);
 	vn_note_restore(device);
@@ -145,7 +146,9 @@ int vn_fault(struct vn_client *client, struct drm_vneuron_fault *args)
 		return -EINVAL;
 	if (!vn_caller_is_admin())
 		return -EACCES;
-	vn_ledger_lock(device);
+	err = vn_ledger_lock(device);
+	if (err)
+		return err;
 	err = act(device, args);
 	vn_ledger_unlock(device);
 	return err;

@@ -39,22 +39,28 @@ void vn_thread_join(struct vn_thread *thread);
 
 bool vn_caller_is_admin(void);
 
-/* Excludes everyone else who works on this device's ledger, in any process. */
-void vn_ledger_lock(struct vn_device *device);
+/*
+ * Excludes everyone else who takes it for this device, in any process. A process can
+ * be stopped while it has the lock, so this gives up with -ENOLCK.
+ */
+int __must_check vn_ledger_lock(struct vn_device *device);
 void vn_ledger_unlock(struct vn_device *device);
+/* The part of that lock which excludes this host's own threads. It waits for no other process. */
+void vn_ledger_lock_local(struct vn_device *device);
+void vn_ledger_unlock_local(struct vn_device *device);
 
 /*
- * Who stands behind a client's record. These run under the ledger's lock.
+ * Who stands behind a client's record. These run under the ledger's local lock.
  *
- * vn_identity_attach() ties @slot to the caller and fills in the uid, command
- * and time. vn_identity_lookup() returns false once that process is gone, and
- * otherwise translates the pid and uid for the caller.
+ * vn_identity_attach() ties @slot to the caller and fills in the uid, command and
+ * time, or returns false if a living process has it. vn_identity_lookup() returns
+ * false once that process is gone, and otherwise translates the pid and uid for the caller.
  */
-int vn_identity_attach(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info);
+bool vn_identity_attach(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info);
 void vn_identity_detach(struct vn_device *device, u32 slot);
 bool vn_identity_lookup(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info);
 
-/* A client's memory on @core has changed by @delta bytes. Runs under the ledger's lock. */
+/* A client's memory on @core has changed by @delta bytes. Runs under the local lock. */
 void vn_note_memory(struct vn_device *device, u32 core, u32 use, s64 delta);
 /* The device's counters have been zeroed. Runs under the ledger's lock. */
 void vn_note_restore(struct vn_device *device);

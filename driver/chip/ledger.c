@@ -6,80 +6,96 @@
 /* So that no user can keep root from looking at a device, or from unplugging it. */
 #define ADMIN_SLOTS 8
 
+/* Pairs with the release store in enrol(): a record is whole before it has a ticket. */
+static u64 ticket_of(struct vn_ledger *ledger, u32 slot)
+{
+	return smp_load_acquire(&ledger->tickets[slot]);
+}
+
+/* The slot may have a new client by now, since coming and going wait for nobody. */
+static void void_ticket(struct vn_ledger *ledger, u32 slot, u64 ticket)
+{
+	(void)cmpxchg(&ledger->tickets[slot], ticket, 0);
+}
+
 /* Asking the host who is alive is slow, so this is put off until the dead are in the way. */
 static void forget_the_dead(struct vn_device *device)
 {
-	struct vn_ledger *ledger = device->ledger;
 	struct drm_vneuron_client_info ignored;
 
-	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++)
-		if (ledger->slots[slot] && !vn_identity_lookup(device, slot, &ignored))
-			WRITE_ONCE(ledger->slots[slot], VN_SLOT_FREE);
+	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
+		u64 ticket = ticket_of(device->ledger, slot);
+
+		if (ticket && !vn_identity_lookup(device, slot, &ignored))
+			void_ticket(device->ledger, slot, ticket);
+	}
 }
 
-static struct vn_ledger_totals add_up(const struct vn_ledger *ledger)
+static struct vn_ledger_totals add_up(struct vn_ledger *ledger)
 {
-	struct vn_ledger_totals totals = { .lost = ledger->lost, .unplugs = ledger->unplugs };
+	struct vn_ledger_totals totals = {
+		.lost = READ_ONCE(ledger->lost),
+		.unplugs = READ_ONCE(ledger->unplugs),
+	};
 
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
 		const struct drm_vneuron_client_info *record = &ledger->clients[slot];
+		u32 cores = ticket_of(ledger, slot) ? READ_ONCE(record->cores) : 0;
 
-		if (!ledger->slots[slot] || !record->cores)
-			continue;
-		totals.cores |= record->cores;
-		for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
+		totals.cores |= cores;
+		for (u32 core = 0; cores && core < VNEURON_MAX_CORES; core++)
 			for (u32 use = 0; vneuron_use_is_device_memory(use); use++)
-				totals.device_memory += record->memory[core][use];
+				totals.device_memory += READ_ONCE(record->memory[core][use]);
 	}
 	return totals;
 }
 
-static u32 first_free_slot(const struct vn_ledger *ledger)
+static int take_slot(struct vn_device *device, struct drm_vneuron_client_info *record)
 {
-	u32 slot = 0;
-
-	while (slot < VNEURON_MAX_CLIENTS && ledger->slots[slot])
-		slot++;
-	return slot;
+	forget_the_dead(device);
+	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
+		if (slot == VNEURON_MAX_CLIENTS - ADMIN_SLOTS && !vn_caller_is_admin())
+			break;
+		if (!ticket_of(device->ledger, slot) && vn_identity_attach(device, slot, record))
+			return (int)slot;
+	}
+	return -EUSERS;
 }
 
 static int enrol(struct vn_account *account, struct vn_device *device)
 {
 	struct drm_vneuron_client_info record = {};
 	struct vn_ledger *ledger = device->ledger;
-	u32 slot;
-	int err;
+	int slot = take_slot(device, &record);
 
-	if (first_free_slot(ledger) == VNEURON_MAX_CLIENTS)
-		forget_the_dead(device);
-	slot = first_free_slot(ledger);
-	if (slot == VNEURON_MAX_CLIENTS ||
-	    (slot >= VNEURON_MAX_CLIENTS - ADMIN_SLOTS && !vn_caller_is_admin()))
-		return -EUSERS;
-	err = vn_identity_attach(device, slot, &record);
-	if (err)
-		return err;
-
-	ledger->clients[slot] = record;
-	WRITE_ONCE(ledger->slots[slot], VN_SLOT_LIVE);
-	*account = (struct vn_account){ device, &ledger->clients[slot], slot, ledger->generation };
+	if (slot < 0)
+		return slot;
+	*account = (struct vn_account){
+		.device = device,
+		.record = &ledger->clients[slot],
+		.slot = slot,
+		.ticket = atomic64_add_return(1, &ledger->tickets_issued),
+	};
+	*account->record = record;
+	smp_store_release(&ledger->tickets[slot], account->ticket);
 	return 0;
 }
 
 int vn_account_open(struct vn_account *account, struct vn_device *device, bool even_if_lost)
 {
-	int err;
+	int err = -ENODEV;
 
-	vn_ledger_lock(device);
-	err = device->ledger->lost && !even_if_lost ? -ENODEV : enrol(account, device);
-	vn_ledger_unlock(device);
+	vn_ledger_lock_local(device);
+	if (even_if_lost || !READ_ONCE(device->ledger->lost))
+		err = enrol(account, device);
+	vn_ledger_unlock_local(device);
 	return err;
 }
 
 static void change_memory(struct vn_device *device, struct drm_vneuron_client_info *record,
 			  u32 core, u32 use, s64 delta)
 {
-	record->memory[core][use] += delta;
+	vn_counter_add(&record->memory[core][use], delta);
 	vn_note_memory(device, core, use, delta);
 }
 
@@ -91,21 +107,22 @@ static void write_off(struct vn_device *device, struct drm_vneuron_client_info *
 			if (record->memory[core][use])
 				change_memory(device, record, core, use,
 					      -(s64)record->memory[core][use]);
-	record->cores = 0;
+	WRITE_ONCE(record->cores, 0);
 }
 
 void vn_account_close(struct vn_account *account)
 {
 	struct vn_device *device = account->device;
 
-	vn_ledger_lock(device);
+	vn_ledger_lock_local(device);
 	if (account->record) {
-		write_off(device, account->record);
-		WRITE_ONCE(device->ledger->slots[account->slot], VN_SLOT_FREE);
+		if (!vn_account_is_evicted(account))
+			write_off(device, account->record);
+		void_ticket(device->ledger, account->slot, account->ticket);
 		vn_identity_detach(device, account->slot);
 		account->record = NULL;
 	}
-	vn_ledger_unlock(device);
+	vn_ledger_unlock_local(device);
 }
 
 /* Embedded clients are in other processes. So each finds out for itself, and then revokes itself. */
@@ -113,20 +130,22 @@ void vn_ledger_evict_all(struct vn_device *device)
 {
 	struct vn_ledger *ledger = device->ledger;
 
-	WRITE_ONCE(ledger->generation, ledger->generation + 1);
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
-		if (!ledger->slots[slot])
+		u64 ticket = ticket_of(ledger, slot);
+
+		if (!ticket)
 			continue;
+		void_ticket(ledger, slot, ticket);
 		write_off(device, &ledger->clients[slot]);
-		WRITE_ONCE(ledger->slots[slot], VN_SLOT_EVICTED);
 	}
 }
 
 int vn_account_check(const struct vn_account *account, u32 cores)
 {
-	if (!account->record || vn_account_is_evicted(account) || account->device->ledger->lost)
+	if (!account->record || vn_account_is_evicted(account) ||
+	    READ_ONCE(account->device->ledger->lost))
 		return -ENODEV;
-	return cores & ~account->record->cores ? -EACCES : 0;
+	return cores & ~READ_ONCE(account->record->cores) ? -EACCES : 0;
 }
 
 static void start_tenancy(struct vn_ledger *ledger, u32 core)
@@ -139,19 +158,21 @@ static void start_tenancy(struct vn_ledger *ledger, u32 core)
 int vn_account_claim(struct vn_account *account, u32 cores)
 {
 	struct vn_device *device = account->device;
-	int err;
+	int err = vn_ledger_lock(device);
 
-	vn_ledger_lock(device);
+	if (err)
+		return err;
 	if (add_up(device->ledger).cores & cores)
 		forget_the_dead(device);
 	err = vn_account_check(account, 0);
 	if (!err && (add_up(device->ledger).cores & cores))
 		err = -EBUSY;
-	if (!err)
-		account->record->cores |= cores;
 	for (u32 core = 0; !err && core < VNEURON_MAX_CORES; core++)
 		if (cores & BIT(core))
 			start_tenancy(device->ledger, core);
+	/* Last, so that no reader credits the new owner with the old one's work. */
+	if (!err)
+		smp_store_release(&account->record->cores, account->record->cores | cores);
 	vn_ledger_unlock(device);
 	return err;
 }
@@ -161,7 +182,7 @@ int vn_account_release(struct vn_account *account, u32 cores)
 	struct drm_vneuron_client_info *record;
 	int err;
 
-	vn_ledger_lock(account->device);
+	vn_ledger_lock_local(account->device);
 	record = account->record;
 	err = vn_account_check(account, cores);
 	for (u32 core = 0; !err && core < VNEURON_MAX_CORES; core++)
@@ -169,8 +190,8 @@ int vn_account_release(struct vn_account *account, u32 cores)
 		    memchr_inv(record->memory[core], 0, sizeof(record->memory[core])))
 			err = -EBUSY;
 	if (!err)
-		record->cores &= ~cores;
-	vn_ledger_unlock(account->device);
+		WRITE_ONCE(record->cores, record->cores & ~cores);
+	vn_ledger_unlock_local(account->device);
 	return err;
 }
 
@@ -191,27 +212,43 @@ static int admit_device_memory(struct vn_device *device, u32 core, u64 size)
 	return device_has_room(device, size) ? 0 : -ENOSPC;
 }
 
+static int charge(struct vn_account *account, u32 core, u32 use, u64 size)
+{
+	int err = vn_account_check(account, BIT(core));
+
+	if (!err && vneuron_use_is_device_memory(use))
+		err = admit_device_memory(account->device, core, size);
+	if (!err)
+		change_memory(account->device, account->record, core, use, (s64)size);
+	return err;
+}
+
 int vn_account_charge(struct vn_account *account, u32 core, u32 use, u64 size)
 {
 	struct vn_device *device = account->device;
 	int err;
 
-	vn_ledger_lock(device);
-	err = vn_account_check(account, BIT(core));
-	if (!err && vneuron_use_is_device_memory(use))
-		err = admit_device_memory(device, core, size);
-	if (!err)
-		change_memory(device, account->record, core, use, (s64)size);
+	if (!vneuron_use_is_device_memory(use)) {
+		vn_ledger_lock_local(device);
+		err = charge(account, core, use, size);
+		vn_ledger_unlock_local(device);
+		return err;
+	}
+
+	err = vn_ledger_lock(device);
+	if (err)
+		return err;
+	err = charge(account, core, use, size);
 	vn_ledger_unlock(device);
 	return err;
 }
 
 void vn_account_refund(struct vn_account *account, u32 core, u32 use, u64 size)
 {
-	vn_ledger_lock(account->device);
+	vn_ledger_lock_local(account->device);
 	if (!vn_account_check(account, 0))
 		change_memory(account->device, account->record, core, use, -(s64)size);
-	vn_ledger_unlock(account->device);
+	vn_ledger_unlock_local(account->device);
 }
 
 u64 vn_ledger_note_load(struct vn_device *device, u32 core)
@@ -219,10 +256,10 @@ u64 vn_ledger_note_load(struct vn_device *device, u32 core)
 	struct drm_vneuron_counters *counters = &device->ledger->counters[core];
 	u64 epoch;
 
-	vn_ledger_lock(device);
+	vn_ledger_lock_local(device);
 	vn_counter_add(&counters->program_loads, 1);
-	epoch = device->ledger->epochs[core];
-	vn_ledger_unlock(device);
+	epoch = READ_ONCE(device->ledger->epochs[core]);
+	vn_ledger_unlock_local(device);
 	return epoch;
 }
 
@@ -230,29 +267,69 @@ struct vn_ledger_totals vn_ledger_totals(struct vn_device *device)
 {
 	struct vn_ledger_totals totals;
 
-	vn_ledger_lock(device);
+	vn_ledger_lock_local(device);
 	forget_the_dead(device);
 	totals = add_up(device->ledger);
-	vn_ledger_unlock(device);
+	vn_ledger_unlock_local(device);
+	/* Memory that changed hands between two records has been counted twice. */
+	totals.device_memory = min(totals.device_memory, device->machine->profile->memory);
 	return totals;
 }
 
 bool vn_ledger_read_client(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info)
 {
 	struct vn_ledger *ledger = device->ledger;
+	u64 ticket = ticket_of(ledger, slot);
 	bool alive;
 
-	/* Most slots are free, and the lock may cost system calls. */
-	if (!READ_ONCE(ledger->slots[slot]))
+	if (!ticket)
 		return false;
 
-	vn_ledger_lock(device);
-	*info = ledger->clients[slot];
-	alive = ledger->slots[slot] == VN_SLOT_LIVE && vn_identity_lookup(device, slot, info);
-	vn_ledger_unlock(device);
+	vn_ledger_lock_local(device);
+	vn_ledger_copy(info, &ledger->clients[slot], sizeof(*info));
+	alive = ticket_of(ledger, slot) == ticket && vn_identity_lookup(device, slot, info);
+	vn_ledger_unlock_local(device);
 	vn_terminate(info->command);
 	vn_terminate(info->label.tag);
 	vn_terminate(info->label.host);
 	vn_terminate(info->label.runtime_version);
 	return alive;
+}
+
+void vn_ledger_copy(void *to, const void *from, size_t size)
+{
+	for (size_t at = 0; at < size; at += sizeof(u64)) {
+		u64 word = READ_ONCE(*(const u64 *)(from + at));
+
+		memcpy(to + at, &word, sizeof(word));
+	}
+	/* Before the caller looks whether the ticket or the key is still the same. */
+	smp_mb();
+}
+
+void vn_ledger_write_entry(void *place, const void *entry, size_t size)
+{
+	u32 *key = place;
+
+	WRITE_ONCE(*key, 0);
+	/* Pairs with the barrier in vn_ledger_copy(). */
+	smp_mb();
+	memcpy(key + 1, entry + sizeof(*key), size - sizeof(*key));
+	/* Pairs with the acquire load below. */
+	smp_store_release(key, *(const u32 *)entry);
+}
+
+bool vn_ledger_read_entry(struct vn_device *device, void *entry, const void *place, size_t size)
+{
+	const u32 *key = place;
+	u32 found = smp_load_acquire(key);
+	bool whole;
+
+	if (!found)
+		return false;
+	vn_ledger_lock_local(device);
+	vn_ledger_copy(entry, place, size);
+	whole = READ_ONCE(*key) == found;
+	vn_ledger_unlock_local(device);
+	return whole;
 }

@@ -5,25 +5,22 @@
  * A ledger holds no pointers, since embedded processes share it through a file.
  * Such a process can die at any instruction, so nothing is stored twice:
  * ownership and use are whatever the records of living clients add up to.
+ *
+ * It can also be stopped at any instruction. So only those who take what others may
+ * want, or change what is not theirs, need vn_ledger_lock(). Readers, and clients that
+ * come, go or give back, make do with the local lock, and the order of the stores
+ * keeps what they see whole.
  */
 #ifndef VN_LEDGER_H
 #define VN_LEDGER_H
 
 #include "chip/machine.h"
 
-/* Raise this with any change to struct vn_ledger. */
-#define VN_LEDGER_VERSION 3
-
-/* An evicted client keeps its slot until it finds out, and counts for nothing meanwhile. */
-enum vn_slot_state {
-	VN_SLOT_FREE,
-	VN_SLOT_LIVE,
-	VN_SLOT_EVICTED
-};
+/* Raise this with any change to struct vn_ledger, or to the file that holds it. */
+#define VN_LEDGER_VERSION 4
 
 /**
  * struct vn_ledger - all that a device's clients share
- * @generation: goes up when they are all evicted
  * @armed_cores: that some rule may strike when an execution starts
  * @urgent_cores: or while one runs
  * @lost: the device is unplugged
@@ -34,15 +31,16 @@ enum vn_slot_state {
  * @tenancies: likewise
  * @models: likewise; an empty place has no program
  * @rules: of faults; an empty place is all zeroes
- * @slots: &enum vn_slot_state
+ * @tickets_issued: numbers the next client
+ * @tickets: by slot, the number of its client. Zeroing it evicts that client, which
+ *	keeps the slot until it finds out, and counts for nothing meanwhile.
  * @clients: by slot
  *
- * vn_ledger_lock() guards all of it but the counters of executions, which only the
- * core's queue writes. The first three fields, epochs, counters and tenancies are read
- * without it, as is whether a slot, a rule's place or a model's is empty.
+ * A core's owner writes its tenancy, its models and the counters of its work, and a
+ * client its own record. vn_ledger_lock() guards all other changes, and any growth
+ * of a record's cores or device memory.
  */
 struct vn_ledger {
-	u32 generation;
 	u32 armed_cores;
 	u32 urgent_cores;
 	u32 lost;
@@ -53,16 +51,17 @@ struct vn_ledger {
 	struct drm_vneuron_tenancy tenancies[VNEURON_MAX_CORES];
 	struct drm_vneuron_model_info models[VNEURON_MAX_CORES][VNEURON_MAX_LISTED_MODELS];
 	struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES];
-	u8 slots[VNEURON_MAX_CLIENTS];
+	atomic64_t tickets_issued;
+	u64 tickets[VNEURON_MAX_CLIENTS];
 	struct drm_vneuron_client_info clients[VNEURON_MAX_CLIENTS];
 };
 
 /* A client's place in the ledger. Once closed or evicted, it fails with -ENODEV. */
 struct vn_account {
 	struct vn_device *device;
-	struct drm_vneuron_client_info *record; /* guarded by the ledger's lock */
+	struct drm_vneuron_client_info *record; /* guarded by the local lock */
 	u32 slot;
-	u32 generation;
+	u64 ticket;
 };
 
 struct vn_ledger_totals {
@@ -77,13 +76,15 @@ void vn_account_close(struct vn_account *account);
 
 static inline bool vn_account_is_evicted(const struct vn_account *account)
 {
-	return READ_ONCE(account->device->ledger->generation) != account->generation;
+	return READ_ONCE(account->device->ledger->tickets[account->slot]) != account->ticket;
 }
 
-/* These two are called with the ledger's lock held. */
-
-/* Fails with -ENODEV if the account or its device is gone, and -EACCES unless it holds @cores. */
+/*
+ * Fails with -ENODEV if the account or its device is gone, and -EACCES unless it holds
+ * @cores. Called with the local lock held.
+ */
 int vn_account_check(const struct vn_account *account, u32 cores);
+/* Called with the whole lock held. */
 void vn_ledger_evict_all(struct vn_device *device);
 
 int vn_account_claim(struct vn_account *account, u32 cores);
@@ -98,6 +99,15 @@ struct vn_ledger_totals vn_ledger_totals(struct vn_device *device);
 /* Returns false if no living client has @slot. */
 bool vn_ledger_read_client(struct vn_device *device, u32 slot,
 			   struct drm_vneuron_client_info *info);
+
+/* Copies from a ledger, each word whole. That is all that a reader can expect of counts. */
+void vn_ledger_copy(void *to, const void *from, size_t size);
+/*
+ * For a rule or a model, whose place is empty while its first __u32 is zero. Reading
+ * returns false for a place that is empty, or that changed hands meanwhile.
+ */
+void vn_ledger_write_entry(void *place, const void *entry, size_t size);
+bool vn_ledger_read_entry(struct vn_device *device, void *entry, const void *place, size_t size);
 
 #define vn_terminate(text) ((text)[sizeof(text) - 1] = '\0')
 

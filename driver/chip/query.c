@@ -44,7 +44,8 @@ static int query_device(struct vn_device *device, struct drm_vneuron_query *args
 
 /*
  * The records are read one by one, so a core may change hands between two of them.
- * Its new owner is then shown as it was before its claim.
+ * Its new owner is then shown as it was before its claim, and so is one that claims
+ * while its own record is read.
  */
 static void omit_cores(struct drm_vneuron_client_info *info, u32 cores)
 {
@@ -63,7 +64,7 @@ static int query_clients(const struct vn_account *asker, struct drm_vneuron_quer
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS && !err; slot++) {
 		if (!vn_ledger_read_client(asker->device, slot, &info))
 			continue;
-		omit_cores(&info, info.cores & listed);
+		omit_cores(&info, listed | ~info.cores);
 		listed |= info.cores;
 		info.flags = slot == asker->slot ? VNEURON_CLIENT_SELF : 0;
 		err = emit(args, &info, sizeof(info));
@@ -73,15 +74,12 @@ static int query_clients(const struct vn_account *asker, struct drm_vneuron_quer
 
 static int query_counters(const struct vn_device *device, struct drm_vneuron_query *args)
 {
-	u64 snapshot[sizeof(struct drm_vneuron_counters) / sizeof(u64)];
+	struct drm_vneuron_counters counters;
 	int err = 0;
 
 	for (u32 core = 0; core < device->machine->profile->cores && !err; core++) {
-		const u64 *live = (const u64 *)&device->ledger->counters[core];
-
-		for (u32 i = 0; i < ARRAY_SIZE(snapshot); i++)
-			snapshot[i] = READ_ONCE(live[i]);
-		err = emit(args, snapshot, sizeof(snapshot));
+		vn_ledger_copy(&counters, &device->ledger->counters[core], sizeof(counters));
+		err = emit(args, &counters, sizeof(counters));
 	}
 	return err;
 }
@@ -118,29 +116,20 @@ static int query_faults(struct vn_device *device, struct drm_vneuron_query *args
 	struct drm_vneuron_fault_rule rule;
 	int err = 0;
 
-	for (u32 i = 0; i < VNEURON_MAX_FAULT_RULES && !err; i++) {
-		if (!READ_ONCE(device->ledger->rules[i].id))
-			continue;
-		vn_ledger_lock(device);
-		rule = device->ledger->rules[i];
-		vn_ledger_unlock(device);
-		if (rule.id)
+	for (u32 i = 0; i < VNEURON_MAX_FAULT_RULES && !err; i++)
+		if (vn_ledger_read_entry(device, &rule, &device->ledger->rules[i], sizeof(rule)))
 			err = emit(args, &rule, sizeof(rule));
-	}
 	return err;
 }
 
-/* Too large for the stack. Each count is read whole, which is all that a reader can expect. */
+/* Too large for the stack. */
 static int query_tenancies(const struct vn_device *device, struct drm_vneuron_query *args)
 {
 	struct drm_vneuron_tenancy *copy = vn_alloc(sizeof(*copy));
 	int err = copy ? 0 : -ENOMEM;
 
 	for (u32 core = 0; core < device->machine->profile->cores && !err; core++) {
-		const u64 *live = (const u64 *)&device->ledger->tenancies[core];
-
-		for (size_t at = 0; at < sizeof(*copy); at += sizeof(u64))
-			((u64 *)copy)[at / sizeof(u64)] = READ_ONCE(live[at / sizeof(u64)]);
+		vn_ledger_copy(copy, &device->ledger->tenancies[core], sizeof(*copy));
 		err = emit(args, copy, sizeof(*copy));
 	}
 	vn_free(copy);
@@ -156,15 +145,12 @@ static int query_models(struct vn_device *device, struct drm_vneuron_query *args
 	for (u32 core = 0; core < device->machine->profile->cores; core++) {
 		for (u32 i = 0; (claimed & BIT(core)) && i < VNEURON_MAX_LISTED_MODELS && !err;
 		     i++) {
-			if (!READ_ONCE(device->ledger->models[core][i].program))
+			if (!vn_ledger_read_entry(device, &model, &device->ledger->models[core][i],
+						  sizeof(model)))
 				continue;
-			vn_ledger_lock(device);
-			model = device->ledger->models[core][i];
-			vn_ledger_unlock(device);
 			model.core = core;
 			vn_terminate(model.name);
-			if (model.program)
-				err = emit(args, &model, sizeof(model));
+			err = emit(args, &model, sizeof(model));
 		}
 	}
 	return err;

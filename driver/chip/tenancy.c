@@ -18,13 +18,13 @@ static int list_model(struct vn_account *account, const struct drm_vneuron_model
 	struct drm_vneuron_model_info *place;
 	int err;
 
-	vn_ledger_lock(account->device);
+	vn_ledger_lock_local(account->device);
 	place = find_model(ledger, model->core, model->program) ?:
 								  find_model(ledger, model->core, 0);
 	err = vn_account_check(account, BIT(model->core)) ?: place ? 0 : -ENOSPC;
 	if (!err)
-		*place = *model;
-	vn_ledger_unlock(account->device);
+		vn_ledger_write_entry(place, model, sizeof(*model));
+	vn_ledger_unlock_local(account->device);
 	return err;
 }
 
@@ -53,11 +53,11 @@ int vn_label(struct vn_client *client, struct drm_vneuron_label *args)
 
 	if (args->model.program)
 		return label_program(client, &args->model);
-	vn_ledger_lock(account->device);
+	vn_ledger_lock_local(account->device);
 	err = vn_account_check(account, 0);
 	if (!err)
 		account->record->label = args->client;
-	vn_ledger_unlock(account->device);
+	vn_ledger_unlock_local(account->device);
 	return err;
 }
 
@@ -69,11 +69,11 @@ void vn_unlabel(struct vn_client *client, u32 handle)
 
 	if (!program)
 		return;
-	vn_ledger_lock(device);
+	vn_ledger_lock_local(device);
 	model = find_model(device->ledger, program->core, handle);
 	if (model && !vn_account_check(&client->account, BIT(program->core)))
-		model->program = 0;
-	vn_ledger_unlock(device);
+		WRITE_ONCE(model->program, 0);
+	vn_ledger_unlock_local(device);
 	vn_object_put(program);
 }
 
@@ -126,12 +126,12 @@ int vn_report(struct vn_client *client, const struct drm_vneuron_report *args)
 	core = array_index_nospec(args->core, VNEURON_MAX_CORES);
 	event = array_index_nospec(args->event, VNEURON_MAX_EVENTS);
 
-	vn_ledger_lock(device);
+	vn_ledger_lock_local(device);
 	err = vn_account_check(&client->account, BIT(core));
 	if (!err) {
 		vn_counter_add(&device->ledger->counters[core].events[event], 1);
 		vn_counter_add(&device->ledger->tenancies[core].events[event], 1);
 	}
-	vn_ledger_unlock(device);
+	vn_ledger_unlock_local(device);
 	return err;
 }

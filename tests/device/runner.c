@@ -13,9 +13,16 @@
 /* Only there to end a hang; the slowest test takes seconds on an emulated CPU. */
 #define TEST_SECONDS 120
 
+static char ledger[64];
+
+const char *state_file(void)
+{
+	return ledger;
+}
+
 int run_suite(const char *name, TCase *const *cases, size_t count)
 {
-	char state[] = "/tmp/vneuron-suite.XXXXXX", ledger[64];
+	char state[] = "/tmp/vneuron-suite.XXXXXX";
 	Suite *suite = suite_create(name);
 	SRunner *runner;
 	bool passed;
@@ -24,6 +31,7 @@ int run_suite(const char *name, TCase *const *cases, size_t count)
 		perror(state);
 		return EXIT_FAILURE;
 	}
+	snprintf(ledger, sizeof(ledger), "%s/ledger", state);
 	setenv("VNEURON_STATE_DIR", state, 1);
 	setenv("VNEURON_PROFILE", PROFILE, 1);
 	for (size_t i = 0; i < count; i++) {
@@ -36,7 +44,6 @@ int run_suite(const char *name, TCase *const *cases, size_t count)
 	passed = srunner_ntests_run(runner) && !srunner_ntests_failed(runner);
 	srunner_free(runner);
 
-	snprintf(ledger, sizeof(ledger), "%s/ledger", state);
 	unlink(ledger);
 	rmdir(state);
 	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -87,6 +94,14 @@ void kill_child(pid_t child)
 {
 	assert_ok(kill(child, SIGKILL));
 	ck_assert_int_eq(WTERMSIG(reap(child)), SIGKILL);
+}
+
+const char *pid_text(pid_t pid)
+{
+	static char text[32];
+
+	snprintf(text, sizeof(text), "PID %d (", pid);
+	return text;
 }
 
 u64 free_hugepages(void)

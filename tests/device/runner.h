@@ -16,9 +16,12 @@
 
 #define assert_ok(result) ck_assert_int_eq(result, 0)
 
+TCase *bus_errors_case(void);
 TCase *claims_case(void);
+TCase *damage_case(void);
 TCase *fault_kinds_case(void);
 TCase *fault_rules_case(void);
+TCase *holders_case(void);
 TCase *inference_case(void);
 TCase *interruptions_case(void);
 TCase *isolation_case(void);
@@ -30,6 +33,7 @@ TCase *messages_case(void);
 TCase *queries_case(void);
 TCase *rings_case(void);
 TCase *statuses_case(void);
+TCase *stops_case(void);
 TCase *tenancies_case(void);
 TCase *tensors_case(void);
 TCase *traces_case(void);
@@ -37,12 +41,16 @@ TCase *unplug_case(void);
 
 /* Returns the exit status for main(). */
 int run_suite(const char *name, TCase *const *cases, size_t count);
+/* The embedded backend's, while a suite runs. */
+const char *state_file(void);
 
 /* Runs @function in a forked child, which must pass its assertions. */
 void run_in_child(void (*function)(void));
 /* Likewise, but the child then stays, with all that it holds, until kill_child(). */
 pid_t start_child(void (*function)(void));
 void kill_child(pid_t child);
+/* As a message names it. The next call overwrites it. */
+const char *pid_text(pid_t pid);
 
 /* 0 where there is no pool. */
 u64 free_hugepages(void);

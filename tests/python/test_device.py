@@ -24,6 +24,10 @@ def test_device_suite(build, threads):
     assert_suites_passed(result.stdout)
 
 
+def test_embedded_suite():
+    assert_suites_passed(run(SANITIZED / "tests/device/embedded-suite").stdout)
+
+
 @pytest.mark.parametrize("name", PROFILES)
 def test_profile(name):
     (family, cores, gibibytes), first_slot, links = PROFILES[name]

@@ -3,7 +3,11 @@
 
 import json
 import os
+import shutil
+import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -66,3 +70,67 @@ def test_an_idle_ledger_of_another_version_is_started_afresh(tmp_path):
         ledger.seek(12)
         ledger.write(b"\xff")
     assert count_cores("") == 12
+
+
+CLAIMING = """
+import ctypes, sys
+
+def open_machine(path):
+    library, machine = ctypes.CDLL(path), ctypes.c_void_p()
+    library.vneuron_error.restype = ctypes.c_char_p
+    assert library.vneuron_open(ctypes.byref(machine)) == 0
+    return library, machine
+
+def claim(library, machine):
+    failed = library.vneuron_claim(machine, ctypes.byref(ctypes.c_uint(0)), 1)
+    return library.vneuron_error().decode() if failed else "claimed"
+"""
+LIBRARY = PREFIX / "lib/libvneuron.so.1"
+
+
+def test_two_copies_of_the_library_in_one_process_do_not_share_a_core(tmp_path):
+    script = f"""{CLAIMING}
+first, second = map(open_machine, sys.argv[1:])
+print(claim(*first), claim(*second), sep="\\n")
+second[0].vneuron_close(second[1])
+print(claim(*open_machine(sys.argv[2])))
+"""
+    copy = shutil.copy(LIBRARY, tmp_path)
+    first, *refusals = run(sys.executable, "-c", script, LIBRARY, copy).stdout.splitlines()
+    assert first == "claimed"
+    assert ["this very process" in refusal for refusal in refusals] == [True, True]
+
+
+def test_a_client_stopped_at_any_moment_holds_up_no_listing():
+    script = f"""{CLAIMING}
+library, machine = open_machine(sys.argv[1])
+print(flush=True)
+while claim(library, machine) == "claimed":
+    library.vneuron_release(machine, 0)
+"""
+    command = [sys.executable, "-c", script, LIBRARY]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as client:
+        try:
+            assert client.stdout.readline()
+            for _ in range(100):
+                client.send_signal(signal.SIGSTOP)
+                assert os.WIFSTOPPED(os.waitpid(client.pid, os.WUNTRACED)[1])
+                run(PREFIX / "bin/neuron-ls", timeout=60)
+                client.send_signal(signal.SIGCONT)
+                run(PREFIX / "bin/neuron-ls", timeout=60)
+        finally:
+            client.kill()
+
+
+def test_the_cleaner_of_tmp_spares_a_folder_in_use(fleet, tmp_path, monkeypatch):
+    ledger = tmp_path / "tmp/state/ledger"
+    ledger.parent.mkdir(parents=True)
+    monkeypatch.setenv("VNEURON_STATE_DIR", str(ledger.parent))
+    (tmp_path / "clean.conf").write_text(f"d {tmp_path}/tmp - - - 0\n")
+    clean = ("systemd-tmpfiles", "--clean", tmp_path / "clean.conf")
+    with Tenant(0) as tenant:
+        run(*clean)
+        assert ledger.exists()
+        assert tenant.infer(1)[0] == 1
+    run(*clean)
+    assert not ledger.exists()

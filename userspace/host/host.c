@@ -85,8 +85,9 @@ int vn_thread_start(struct vn_thread *thread, void (*function)(void *), void *da
 
 	thread->function = function;
 	thread->data = data;
-	/* The application's signals are not ours to receive. */
+	/* The application's signals are not ours to receive. A blocked fault would be fatal. */
 	sigfillset(&all);
+	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	err = pthread_create(&thread->posix, NULL, thread_main, thread);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);

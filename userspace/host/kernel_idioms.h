@@ -20,6 +20,7 @@
 #define S64_MAX INT64_MAX
 
 #define __user
+#define __must_check __attribute__((__warn_unused_result__))
 #define noinline __attribute__((__noinline__))
 #ifndef __always_inline
 #define __always_inline inline __attribute__((__always_inline__))

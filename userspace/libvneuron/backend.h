@@ -36,7 +36,9 @@ struct vn_mapping {
  *	many. It is the only one that leaves a message.
  * @revoke: gives back all that the node holds. Commands then fail with -ENODEV.
  * @close: revokes, and frees the node. Its mappings must be gone.
+ * @inspect: optional. Fails with -ENODEV if the node must take no more submissions.
  * @command: an ioctl
+ * @explain: optional. Goes on from the message so far, if it knows the cause of @err.
  * @map: mmap()
  * @unmap: munmap()
  */
@@ -46,7 +48,9 @@ struct vn_backend {
 	int (*open)(struct vn_node *nodes);
 	void (*revoke)(struct vn_node *node);
 	void (*close)(struct vn_node *node);
+	int (*inspect)(struct vn_node *node, u64 now_ns);
 	int (*command)(struct vn_node *node, u32 command, void *argument, size_t size);
+	bool (*explain)(const struct vn_node *node, int err);
 	int (*map)(struct vn_node *node, u64 offset, size_t size, struct vn_mapping *mapping);
 	void (*unmap)(struct vn_mapping *mapping);
 };

@@ -144,14 +144,14 @@ static int make_room(struct vn_channel *channel, const struct vn_request *reques
 	return err;
 }
 
-static void post(struct vn_channel *channel, const struct vn_request *request,
+static void post(struct vn_channel *channel, const struct vn_request *request, u64 now_ns,
 		 struct vn_ticket *ticket)
 {
 	channel->submissions[channel->posted % ENTRIES] = (struct drm_vneuron_submission){
 		.program = request->program,
 		.first_binding = channel->bindings_posted,
 		.timeout_ms = request->timeout_ms,
-		.user_data = vn_clock_ns(CLOCK_MONOTONIC),
+		.user_data = now_ns,
 		.flags = request->flags | VNEURON_SUBMIT_TIMED,
 	};
 	for (u32 slot = 0; slot < request->binding_count; slot++)
@@ -167,12 +167,16 @@ int vn_channel_post(struct vn_channel *channel, const struct vn_request *request
 		    struct vn_ticket *ticket)
 {
 	struct drm_vneuron_doorbell doorbell = { .queue = channel->handle };
-	int err;
+	struct vn_node *node = channel->node;
+	u64 now_ns = vn_clock_ns(CLOCK_MONOTONIC);
+	int err = node->backend->inspect ? node->backend->inspect(node, now_ns) : 0;
 
+	if (err)
+		return err;
 	pthread_mutex_lock(&channel->lock);
 	err = make_room(channel, request);
 	if (!err)
-		post(channel, request, ticket);
+		post(channel, request, now_ns, ticket);
 	pthread_mutex_unlock(&channel->lock);
 	if (err || request->synchronous)
 		return err;
@@ -181,7 +185,7 @@ int vn_channel_post(struct vn_channel *channel, const struct vn_request *request
 	smp_mb();
 	/* If this fails, the device is gone, and the wait will say so. */
 	if (READ_ONCE(channel->rings->flags) & VNEURON_RING_NEED_DOORBELL)
-		vn_command(channel->node, DOORBELL, &doorbell);
+		vn_command(node, DOORBELL, &doorbell);
 	return 0;
 }
 

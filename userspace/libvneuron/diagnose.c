@@ -10,21 +10,23 @@
 
 void vn_explain(int err, const struct vn_node *node, const char *attempt)
 {
+	vn_error_set("%s", attempt);
 	if (err == -ENODEV && READ_ONCE(node->closed))
-		vn_error_set("%s: the device has been closed; open it and load again", attempt);
+		vn_error_append(": the device has been closed; open it and load again");
+	else if (node->backend->explain && node->backend->explain(node, err))
+		return;
 	else if (err == -ENODEV)
-		vn_error_set(
-			"%s: device %u was lost; once it is back ('vneuron plug --device %u'), start the runtime and load again",
-			attempt, node->info.index, node->info.index);
+		vn_error_append(
+			": device %u was lost; once it is back ('vneuron plug --device %u'), start the runtime and load again",
+			node->info.index, node->info.index);
 	else if (err == -ENOBUFS)
-		vn_error_set(
-			"%s: an injected allocation fault struck; try again, or see 'vneuron fault list'",
-			attempt);
+		vn_error_append(
+			": an injected allocation fault struck; try again, or see 'vneuron fault list'");
 	else if (err == -EMFILE)
-		vn_error_set("%s: this process has %d buffers and models on the device; free some",
-			     attempt, VNEURON_MAX_HANDLES);
+		vn_error_append(": this process has %d buffers and models on the device; free some",
+				VNEURON_MAX_HANDLES);
 	else
-		vn_error_set("%s: %s", attempt, strerror(-err));
+		vn_error_append(": %s", strerror(-err));
 }
 
 /* The caller frees *clients. A diagnosis that cannot be made is just left out. */

@@ -4,86 +4,19 @@
 
 #include "chip/object.h"
 #include "common/error.h"
-#include "common/file.h"
 #include "common/text.h"
 #include "libvneuron/backend.h"
 #include "libvneuron/embedded/config.h"
 #include "libvneuron/embedded/cpus.h"
-#include "libvneuron/embedded/state.h"
+#include "libvneuron/embedded/damage.h"
+#include "libvneuron/embedded/embedded.h"
 
 #define MAX_THREADS 1024
 
-struct embedded_device {
-	struct vn_device chip;
-	const struct vn_state *state;
-	/* Taken before the state's lock, which does not exclude our own threads. Guards @ours too. */
-	struct mutex ledger_lock;
-	/* A process is not told of its own record locks. */
-	bool ours[VNEURON_MAX_CLIENTS];
-};
-
-struct embedded_machine {
-	struct vn_machine chip;
-	struct vn_state state;
-	unsigned int open_nodes;
-	struct embedded_device devices[VN_MAX_DEVICES];
-};
-
-/* Guards the machine's existence and its count of open nodes. */
+/* Guards @machine, and every machine's count of open nodes. */
 static pthread_mutex_t machine_lock = PTHREAD_MUTEX_INITIALIZER;
+/* The one that new nodes belong to. An abandoned one lasts until its own are closed. */
 static struct embedded_machine *machine;
-
-static struct embedded_device *to_embedded(struct vn_device *device)
-{
-	return container_of(device, struct embedded_device, chip);
-}
-
-/* Whoever can write the state folder can change the ledger anyway. */
-bool vn_caller_is_admin(void)
-{
-	return true;
-}
-
-void vn_ledger_lock(struct vn_device *device)
-{
-	mutex_lock(&to_embedded(device)->ledger_lock);
-	vn_state_lock(to_embedded(device)->state, device->index);
-}
-
-void vn_ledger_unlock(struct vn_device *device)
-{
-	vn_state_unlock(to_embedded(device)->state, device->index);
-	mutex_unlock(&to_embedded(device)->ledger_lock);
-}
-
-int vn_identity_attach(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info)
-{
-	int err = vn_state_hold_slot(to_embedded(device)->state, device->index, slot);
-
-	if (err)
-		return err;
-	to_embedded(device)->ours[slot] = true;
-	info->uid = getuid();
-	info->opened_ns = vn_clock_ns(CLOCK_BOOTTIME);
-	if (!vn_file_read_line("/proc/self/comm", info->command, sizeof(info->command)))
-		strscpy(info->command, program_invocation_short_name, sizeof(info->command));
-	return 0;
-}
-
-void vn_identity_detach(struct vn_device *device, u32 slot)
-{
-	to_embedded(device)->ours[slot] = false;
-	vn_state_drop_slot(to_embedded(device)->state, device->index, slot);
-}
-
-bool vn_identity_lookup(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info)
-{
-	if (!to_embedded(device)->ours[slot])
-		return vn_state_slot_holder(to_embedded(device)->state, device->index, slot,
-					    &info->pid);
-	info->pid = getpid();
-	return true;
-}
 
 static const char *setting(const char *name)
 {
@@ -156,23 +89,30 @@ static int create_machine(void)
 		struct embedded_device *device = &new->devices[index];
 
 		device->chip.machine = &new->chip;
-		device->chip.ledger = vn_state_ledger(&new->state, index);
+		device->shared = &new->state.file->devices[index];
+		device->chip.ledger = &device->shared->ledger;
 		device->chip.index = index;
-		device->state = &new->state;
-		mutex_init(&device->ledger_lock);
+		mutex_init(&device->local_lock);
 	}
 	machine = new;
 	return 0;
 }
 
-static void destroy_machine_if_unused(void)
+static void retire_machine(void)
 {
-	if (machine->open_nodes)
-		return;
-	vn_pool_fini(&machine->chip.pool);
-	vn_state_close(&machine->state);
-	free(machine);
+	vn_state_watch(NULL);
 	machine = NULL;
+}
+
+static void destroy_if_unused(struct embedded_machine *old)
+{
+	if (old->open_nodes)
+		return;
+	if (old == machine)
+		retire_machine();
+	vn_pool_fini(&old->chip.pool);
+	vn_state_close(&old->state);
+	free(old);
 }
 
 static void lock_machine(void)
@@ -185,12 +125,13 @@ static void unlock_machine(void)
 	pthread_mutex_unlock(&machine_lock);
 }
 
-/* A child has none of the threads, mappings or locks, and builds a machine of its own. */
+/* A child has none of the threads or mappings, and builds a machine of its own. */
 static void forget_machine(void)
 {
-	if (machine)
-		close(machine->state.fd);
-	machine = NULL;
+	if (machine) {
+		vn_folder_close(&machine->state.folder);
+		retire_machine();
+	}
 	unlock_machine();
 }
 
@@ -201,9 +142,9 @@ static void watch_for_forks(void)
 
 static void close_client(struct vn_client *client)
 {
+	machine_of(client->account.device)->open_nodes--;
 	vn_client_revoke(client);
 	vn_client_put(client);
-	machine->open_nodes--;
 }
 
 static int open_clients(struct vn_node *nodes)
@@ -234,10 +175,12 @@ static int embedded_open(struct vn_node *nodes)
 
 	pthread_once(&once, watch_for_forks);
 	lock_machine();
+	if (machine && !vn_state_inspect(&machine->state, ktime_get_ns()))
+		retire_machine();
 	result = machine ? 0 : create_machine();
 	if (!result) {
 		result = open_clients(nodes);
-		destroy_machine_if_unused();
+		destroy_if_unused(machine);
 	}
 	unlock_machine();
 	return result;
@@ -248,17 +191,55 @@ static void embedded_revoke(struct vn_node *node)
 	vn_client_revoke(node->client);
 }
 
+static struct embedded_machine *machine_behind(const struct vn_node *node)
+{
+	return machine_of(node->client->account.device);
+}
+
 static void embedded_close(struct vn_node *node)
 {
+	struct embedded_machine *its_machine = machine_behind(node);
+
 	lock_machine();
 	close_client(node->client);
-	destroy_machine_if_unused();
+	destroy_if_unused(its_machine);
 	unlock_machine();
+}
+
+static int embedded_inspect(struct vn_node *node, u64 now_ns)
+{
+	if (vn_state_inspect(&machine_behind(node)->state, now_ns))
+		return 0;
+	vn_client_revoke(node->client);
+	return -ENODEV;
 }
 
 static int embedded_command(struct vn_node *node, u32 command, void *argument, size_t size)
 {
+	/* These two only follow a submission, which has been inspected. */
+	if (command != DRM_VNEURON_WAIT && command != DRM_VNEURON_DOORBELL &&
+	    embedded_inspect(node, ktime_get_ns()))
+		return -ENODEV;
 	return vn_client_command(node->client, command, argument);
+}
+
+static bool embedded_explain(const struct vn_node *node, int err)
+{
+	struct vn_state *state = &machine_behind(node)->state;
+
+	if (err == -ENOLCK) {
+		vn_append_lock_holder(node->client->account.device);
+		return true;
+	}
+	if (err != -ENODEV)
+		return false;
+	WRITE_ONCE(state->trusted_until_ns, 0);
+	if (vn_state_inspect(state, ktime_get_ns()))
+		return false;
+	vn_error_append(": the state file %s %s while this process was using it, which freed its "
+			"cores; start the runtime and load again",
+			state->folder.file_path, state->damage);
+	return true;
 }
 
 static int embedded_map(struct vn_node *node, u64 offset, size_t size, struct vn_mapping *mapping)
@@ -286,7 +267,9 @@ const struct vn_backend vn_embedded_backend = {
 	.open = embedded_open,
 	.revoke = embedded_revoke,
 	.close = embedded_close,
+	.inspect = embedded_inspect,
 	.command = embedded_command,
+	.explain = embedded_explain,
 	.map = embedded_map,
 	.unmap = embedded_unmap,
 };

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* A process is stopped, as by Ctrl-Z, at the worst moment. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "chip/client.h"
+#include "faults.h"
+#include "libvneuron/embedded/folder.h"
+#include "libvneuron/embedded/locks.h"
+#include "libvneuron/machine.h"
+
+static void stay_inside_the_lock(void)
+{
+	open_machine();
+	assert_done(claim_core(2));
+	assert_ok(vn_ledger_lock(machine->nodes[0].client->account.device));
+}
+
+static void read_everything(void)
+{
+	open_machine();
+	ck_assert_uint_eq(read_device(0).claimed_cores, BIT(0) | BIT(1) | BIT(2));
+	ck_assert_int_eq(count_records(0, VNEURON_QUERY_CLIENTS), 3);
+	ck_assert_int_eq(count_records(0, VNEURON_QUERY_COUNTERS), CORES);
+	ck_assert_int_eq(count_records(0, VNEURON_QUERY_FAULTS), 1);
+	ck_assert_int_eq(count_records(0, VNEURON_QUERY_TENANCIES), CORES);
+	ck_assert_int_eq(count_records(0, VNEURON_QUERY_MODELS), 2);
+	close_machine();
+}
+
+START_TEST(readers_and_work_under_way_pass_a_stopped_holder_of_the_lock)
+{
+	struct vneuron_tensor *tensor = new_tensor(0, VNEURON_ON_DEVICE, 1);
+	pid_t stopped;
+
+	inject(HANG, .cores = BIT(3));
+	stopped = start_child(stay_inside_the_lock);
+	run_in_child(read_everything);
+	ck_assert(doubles(&victim, 1));
+	vneuron_tensor_free(tensor);
+	vneuron_tensor_free(new_tensor(0, VNEURON_ON_HOST, 8 << 20));
+	assert_done(claim_core(CORES));
+	assert_done(vneuron_release(machine, CORES));
+	kill_child(stopped);
+}
+END_TEST
+
+START_TEST(writers_give_up_and_name_it)
+{
+	u32 rule = inject(DMA_ABORT);
+	pid_t stopped = start_child(stay_inside_the_lock);
+	struct vneuron_tensor *tensor;
+	struct vneuron_model *model;
+
+	assert_fails(claim_core(3), -ENOLCK, pid_text(stopped));
+	assert_error_says("kill -CONT");
+	assert_fails(vneuron_tensor_alloc(machine, 0, VNEURON_ON_DEVICE, 1, &tensor), -ENOLCK,
+		     pid_text(stopped));
+	assert_fails(try_load(0, doubling_program(), &model), -ENOLCK, pid_text(stopped));
+	assert_fails(vneuron_reset_core(machine, 0), -ENOLCK, pid_text(stopped));
+	assert_fails(clear_rule(rule), -ENOLCK, pid_text(stopped));
+	/* The fault has to wait, and the execution does not. */
+	ck_assert(doubles(&victim, 1));
+
+	kill_child(stopped);
+	ck_assert_int_eq(run(&victim), -ECOMM);
+	assert_done(claim_core(2));
+}
+END_TEST
+
+static void stay_while_opening(short type)
+{
+	static struct vn_folder folder;
+
+	assert_ok(vn_folder_open(&folder, getenv("VNEURON_STATE_DIR")));
+	vn_byte_tag(folder.fd, VN_BYTE_SETUP_TAG, F_RDLCK);
+	assert_ok(vn_byte_lock(folder.fd, VN_BYTE_SETUP, type));
+}
+
+static void stay_while_reading_the_header(void)
+{
+	stay_while_opening(F_RDLCK);
+}
+
+static void stay_while_writing_the_header(void)
+{
+	stay_while_opening(F_WRLCK);
+}
+
+static pid_t blocker;
+
+static void fail_to_open(void)
+{
+	assert_fails(vneuron_open(&machine), -ENOLCK, pid_text(blocker));
+}
+
+START_TEST(only_a_process_stopped_while_it_makes_the_file_keeps_others_out)
+{
+	blocker = start_child(stay_while_reading_the_header);
+	run_in_child(open_machine);
+	kill_child(blocker);
+	blocker = start_child(stay_while_writing_the_header);
+	run_in_child(fail_to_open);
+	kill_child(blocker);
+}
+END_TEST
+
+TCase *stops_case(void)
+{
+	TCase *tests = faults_case("stops");
+
+	tcase_add_test(tests, readers_and_work_under_way_pass_a_stopped_holder_of_the_lock);
+	tcase_add_test(tests, writers_give_up_and_name_it);
+	tcase_add_test(tests, only_a_process_stopped_while_it_makes_the_file_keeps_others_out);
+	return tests;
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: MIT
+#include "libvneuron/embedded/folder.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/error.h"
+
+int vn_folder_refuse(const struct vn_folder *folder, int err)
+{
+	return vn_fail(err, "cannot use the state folder %s: %s; mend that" VN_OR_ANOTHER_FOLDER,
+		       folder->name, strerror(-err));
+}
+
+void vn_folder_share_file(const struct vn_folder *folder)
+{
+	mode_t writers = folder->status.st_mode & (S_IWGRP | S_IWOTH);
+
+	/* Only the file's owner may do either, and so it has been done already if these fail. */
+	if ((writers & S_IWGRP) && fchown(folder->fd, -1, folder->status.st_gid) &&
+	    !(writers & S_IWOTH))
+		writers = 0;
+	fchmod(folder->fd, S_IRUSR | S_IWUSR | writers | writers << 1);
+}
+
+bool vn_folder_is_our_file(const struct vn_folder *folder, const struct stat *status)
+{
+	return status->st_dev == folder->file_status.st_dev &&
+	       status->st_ino == folder->file_status.st_ino;
+}
+
+static int open_file(struct vn_folder *folder, int dir, bool must_be_private)
+{
+	char resolved[PATH_MAX];
+
+	if (fstat(dir, &folder->status) || !realpath(folder->name, resolved))
+		return vn_folder_refuse(folder, vn_errno());
+	if (must_be_private &&
+	    (folder->status.st_uid != geteuid() || (folder->status.st_mode & 077)))
+		return vn_fail(
+			-EACCES,
+			"the state folder %s is not private to you; remove it" VN_OR_ANOTHER_FOLDER,
+			folder->name);
+	snprintf(folder->file_path, sizeof(folder->file_path), "%s/" VN_LEDGER_NAME, resolved);
+
+	/* A courtesy to ask for. Without it the file is just as safe to use. */
+	folder->guard = openat(dir, ".", O_RDONLY | O_CLOEXEC);
+	if (folder->guard >= 0)
+		flock(folder->guard, LOCK_SH | LOCK_NB);
+
+	folder->fd = openat(dir, VN_LEDGER_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (folder->fd < 0 || fstat(folder->fd, &folder->file_status))
+		return vn_folder_refuse(folder, vn_errno());
+	return 0;
+}
+
+int vn_folder_open(struct vn_folder *folder, const char *chosen)
+{
+	bool is_default = !*chosen;
+	int dir, err;
+
+	folder->guard = -1;
+	folder->fd = -1;
+	/* Not under TMPDIR or XDG_RUNTIME_DIR, which differ between one user's logins and jobs. */
+	if (is_default)
+		snprintf(folder->name, sizeof(folder->name), "/tmp/vneuron-%u", geteuid());
+	else
+		snprintf(folder->name, sizeof(folder->name), "%s", chosen);
+	if (mkdir(folder->name, 0700) && errno != EEXIST)
+		return vn_folder_refuse(folder, vn_errno());
+	dir = open(folder->name, O_PATH | O_DIRECTORY | O_CLOEXEC | (is_default ? O_NOFOLLOW : 0));
+	if (dir < 0)
+		return vn_folder_refuse(folder, vn_errno());
+
+	err = open_file(folder, dir, is_default);
+	close(dir);
+	if (err)
+		vn_folder_close(folder);
+	return err;
+}
+
+/* A program that closes every descriptor, as daemons do, has since given the numbers to others. */
+static void close_if_ours(int fd, const struct stat *ours)
+{
+	struct stat status;
+
+	if (!fstat(fd, &status) && status.st_dev == ours->st_dev && status.st_ino == ours->st_ino)
+		close(fd);
+}
+
+void vn_folder_close(struct vn_folder *folder)
+{
+	close_if_ours(folder->fd, &folder->file_status);
+	close_if_ours(folder->guard, &folder->status);
+}
