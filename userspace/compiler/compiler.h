@@ -71,6 +71,9 @@ struct vn_interface {
 int vn_describe(const struct vn_blob *onnx, int (*use)(const struct vn_interface *, void *),
 		void *context);
 
+/* Appends " OPTION NAME=VALUE" to the message, with @name quoted for a shell. */
+void vn_advise_option(const char *option, const char *name, const char *value);
+
 /* One element of a floating-point type, as the chip converts it. */
 float vn_real_of(const void *element, u32 dtype);
 void vn_set_real(void *element, u32 dtype, float real);

@@ -77,10 +77,10 @@ static int open_location(struct graph *graph, const char *name, const char *loca
 	else if (real_path)
 		fd = open(real_path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	if (fd < 0)
-		graph_fail(
-			graph, -ENOENT,
-			"cannot read %s, which holds weight '%s': %s; keep that file beside the model",
-			path, name, strerror(errno));
+		graph_fail(graph, -ENOENT, "cannot read %s, which holds weight '%s': %s; %s", path,
+			   name, strerror(errno),
+			   errno == EACCES ? "make that file readable" :
+					     "keep that file beside the model");
 	else if (graph->options->opened)
 		graph->options->opened(location);
 	free(real_path);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/onnx/import.h"
 
+#include "compiler/onnx/freezing.h"
 #include "compiler/onnx/inputs.h"
-#include "compiler/onnx/scope.h"
 
 static void add_inputs(struct scope *scope, const Onnx__Graph *proto)
 {
@@ -25,7 +25,7 @@ static void add_inputs(struct scope *scope, const Onnx__Graph *proto)
 			count + proto->n_outputs, VNEFF_MAX_TENSORS);
 	graph->ports = graph_alloc(graph, count + proto->n_outputs, sizeof(*graph->ports));
 
-	import_inputs(graph, inputs, count, values);
+	import_inputs(graph, proto, inputs, count, values);
 	for (u32 i = 0; i < count && !graph->err; i++) {
 		const char *name = text_of(inputs[i]->name);
 
@@ -47,6 +47,23 @@ static void add_outputs(struct scope *scope, const Onnx__Graph *proto)
 
 		graph->ports[graph->port_count++] = (struct port){ name, scope_value(scope, name) };
 	}
+}
+
+/* What contradicts itself has the same remedies, wherever it was found. */
+static void advise_checking(struct importer *importer, const Onnx__Graph *proto)
+{
+	bool shapes = false, frozen = importer->graph->options->frozen_count;
+
+	for (size_t i = 0; i < proto->n_inputs; i++)
+		shapes |= has_open_shape(proto->inputs[i]);
+	if (importer->operator_failed && (shapes || frozen))
+		vn_error_append("; check %s%s%s, or export the model again",
+				shapes ? "the input shapes" : "", shapes && frozen ? " and " : "",
+				frozen ? "the frozen values" : "");
+	else if (importer->operator_failed)
+		vn_error_append("; export the model again");
+	else
+		vn_error_append(EXPORT_AGAIN);
 }
 
 void import_onnx(struct graph *graph, const struct vn_blob *file)
@@ -73,12 +90,10 @@ void import_onnx(struct graph *graph, const struct vn_blob *file)
 	scope_translate(&scope, model->graph->nodes, model->graph->n_nodes);
 	add_outputs(&scope, model->graph);
 	scope_close(&scope);
-	/* What contradicts itself has the same remedies, wherever it was found. */
 	if (graph->err == -EBADMSG)
-		vn_error_append("; %sexport the model again",
-				graph->options->dim_count || graph->options->shape_count ?
-					"check the input shapes, or " :
-					"");
+		advise_checking(&importer, model->graph);
+	else if (graph->err == -ENODATA)
+		advise_freezing(graph);
 }
 
 void describe_onnx(struct graph *graph, const struct vn_blob *file, struct vn_interface *interface)

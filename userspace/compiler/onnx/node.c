@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "compiler/onnx/freezing.h"
+
 enum {
 	TYPE_REAL = 1,
 	TYPE_INTEGER = 2,
@@ -71,34 +73,15 @@ struct value *optional_input(const struct node *node, size_t index)
 	return index < node->proto->n_inputs ? node->in[index] : NULL;
 }
 
-/* Marks what @value depends on as its own consumer. That field is not in use yet. */
-static void suggest_freezing(const struct graph *graph, struct value *value)
-{
-	value->consumer = value;
-	for (const struct value *at = graph->last; at; at = at->previous)
-		for (int i = 0; at->consumer == at && i < at->in_count; i++)
-			if (at->in[i])
-				at->in[i]->consumer = at->in[i];
-	for (const struct port *port = graph->ports; port < graph->ports + graph->input_count;
-	     port++)
-		if (port->value->consumer == port->value)
-			vn_error_append(" --const %s=FILE.npy", port->name);
-}
-
 const struct value *constant_input(const struct node *node, size_t index)
 {
 	struct value *value = optional_input(node, index);
 
 	if (node->graph->err)
 		return NULL;
-	if (!value || is_constant(value))
+	if (!value || is_known(value))
 		return value;
-	graph_unsupported(node->graph,
-			  "its input '%s' decides a shape or a branch but is known only at run "
-			  "time; make it a constant of the model, or freeze it with",
-			  node->proto->inputs[index]);
-	graph_append(node->graph, value);
-	suggest_freezing(node->graph, value);
+	refuse_variable(node->graph, value, node->proto->inputs[index]);
 	return NULL;
 }
 

@@ -49,6 +49,12 @@ struct list {
 	s64 item[MAX_LIST];
 };
 
+/* An empty tensor has no element that could vary. */
+static inline bool is_known(const struct value *value)
+{
+	return is_constant(value) || !shape_volume(shape_of(value));
+}
+
 struct value *optional_input(const struct node *node, size_t index);
 /* Fails if the input is computed at run time. NULL if it is absent. */
 const struct value *constant_input(const struct node *node, size_t index);

@@ -4,34 +4,18 @@
 #include <search.h>
 #include <string.h>
 
+#include "compiler/onnx/freezing.h"
+
 /* With each call of a function counted anew. */
 #define MAX_NODES (1U << 19)
 #define MAX_NESTING 32
-
-/* A node on its way to being translated. */
-struct task {
-	const Onnx__Node *proto;
-	struct scope *scope;
-	struct task *waiter;
-	size_t inputs_seen;
-	bool started;
-	bool done;
-};
-
-/* A weight is read at its first use, so an unused one cannot be refused. */
-struct symbol {
-	const char *name;
-	struct value *value;
-	const Onnx__Tensor *weight;
-	struct task *producer;
-};
 
 static int by_name(const void *a, const void *b)
 {
 	return strcmp(((const struct symbol *)a)->name, ((const struct symbol *)b)->name);
 }
 
-static struct symbol *find_symbol(const struct scope *scope, const char *name)
+struct symbol *find_symbol(const struct scope *scope, const char *name)
 {
 	struct symbol key = { name }, **found = NULL;
 
@@ -89,12 +73,13 @@ void scope_close(struct scope *scope)
 	tdestroy(scope->symbols, keep_symbol);
 }
 
-static Onnx__Attribute *named(Onnx__Attribute *const *attributes, size_t count, const char *name)
+static const Onnx__Attribute *argument_for(const struct scope *scope, const char *parameter)
 {
-	for (size_t i = 0; i < count; i++)
-		if (!strcmp(text_of(attributes[i]->name), name))
-			return attributes[i];
-	return NULL;
+	const Onnx__Attribute *given = node_attribute(scope->call, parameter);
+
+	if (given)
+		return given;
+	return find_attribute(scope->function->defaults, scope->function->n_defaults, parameter);
 }
 
 /* @proto, with the caller's attributes in place of those that stand for them. */
@@ -122,9 +107,7 @@ static const Onnx__Node *with_arguments(const struct scope *scope, const Onnx__N
 		const Onnx__Attribute *given = proto->attributes[i];
 
 		if (*parameter)
-			given = named(scope->call->attributes, scope->call->n_attributes, parameter) ?:
-					named(scope->function->defaults,
-					      scope->function->n_defaults, parameter);
+			given = argument_for(scope, parameter);
 		if (!given)
 			continue;
 		copies[i] = *given;
@@ -208,12 +191,14 @@ static void translate(struct scope *scope, const Onnx__Node *proto)
 	if (!node.proto || graph->err)
 		return;
 
-	if (function)
+	if (function) {
 		call_function(scope, &node, function->proto);
-	else if (is_branch(proto))
+	} else if (is_branch(proto)) {
 		take_branch(scope, &node);
-	else
+	} else {
 		translate_node(&node, operator_of(proto));
+		importer->operator_failed = graph->err;
+	}
 	for (size_t i = 0; i < proto->n_outputs && !graph->err; i++) {
 		if (!*proto->outputs[i])
 			continue;
@@ -301,5 +286,7 @@ void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count
 		complete(graph, &tasks[i]);
 	}
 	importer->depth--;
+	if (graph->err == -ENODATA)
+		look_ahead(scope, nodes, count);
 }
 /* NOLINTEND(misc-no-recursion) */

@@ -13,6 +13,7 @@ struct importer {
 	u64 node_count;
 	u64 nodes_done;
 	u32 depth;
+	bool operator_failed; /* as opposed to the file, or the graph's wiring */
 };
 
 /**
@@ -33,6 +34,26 @@ struct scope {
 	void *symbols;
 };
 
+/* A node on its way to being translated. */
+struct task {
+	const Onnx__Node *proto;
+	struct scope *scope;
+	struct task *waiter;
+	size_t inputs_seen;
+	bool started;
+	bool done;
+	bool needed; /* by a shape: see look_ahead() */
+};
+
+/* A weight is read at its first use, so an unused one cannot be refused. */
+struct symbol {
+	const char *name;
+	struct value *value;
+	const Onnx__Tensor *weight;
+	struct task *producer;
+};
+
+struct symbol *find_symbol(const struct scope *scope, const char *name);
 void scope_add_weights(struct scope *scope, const Onnx__Graph *proto);
 bool scope_has(struct scope *scope, const char *name);
 /* It takes the place of a weight of that name. */

@@ -2,6 +2,7 @@
 #include "compiler/onnx/support.h"
 #include "compiler/onnx/operators.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,9 +62,14 @@ const struct onnx_operator *operator_of(const Onnx__Node *node)
 	return is_standard_domain(node->domain) ? find_operator(text_of(node->op)) : NULL;
 }
 
+bool is_operator(const Onnx__Node *node, const char *pattern)
+{
+	return is_standard_domain(node->domain) && !fnmatch(pattern, text_of(node->op), 0);
+}
+
 bool is_branch(const Onnx__Node *node)
 {
-	return is_standard_domain(node->domain) && !strcmp(text_of(node->op), "If");
+	return is_operator(node, "If");
 }
 
 static bool same_operator(const Onnx__Node *a, const Onnx__Node *b)
@@ -146,13 +152,14 @@ int standard_opset(struct graph *graph, Onnx__Opset *const *opsets, size_t count
 	for (size_t i = 0; i < count; i++) {
 		if (!is_standard_domain(opsets[i]->domain))
 			continue;
-		if (opsets[i]->version >= 1 && opsets[i]->version <= NEWEST_OPSET)
+		if (opsets[i]->version < 1)
+			break;
+		if (opsets[i]->version <= NEWEST_OPSET)
 			return (int)opsets[i]->version;
-		graph_unsupported(
-			graph,
-			"the model has opset %lld, and the newest supported is %d; convert "
-			"it with onnx.version_converter",
-			(s64)opsets[i]->version, NEWEST_OPSET);
+		graph_unsupported(graph,
+				  "the model has opset %lld, which is not supported; export it "
+				  "with opset %d or an older one",
+				  (s64)opsets[i]->version, NEWEST_OPSET);
 	}
 	return otherwise;
 }

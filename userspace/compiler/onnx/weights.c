@@ -8,17 +8,40 @@
 
 #define LOCATION_EXTERNAL 1
 
+#define WIDEN_REALS "export with float16, or quantise to int8"
+
+/* By ONNX's numbers. A type that the chip lacks has a name, and a remedy. */
 static const struct {
 	u32 dtype;
-	const char *otherwise;
+	const char *name;
+	const char *remedy;
 } types[] = {
-	[1] = { VNEURON_DTYPE_FLOAT32 },   [2] = { VNEURON_DTYPE_UINT8 },
-	[3] = { VNEURON_DTYPE_INT8 },	   [4] = { .otherwise = "uint16" },
-	[5] = { .otherwise = "int16" },	   [6] = { VNEURON_DTYPE_INT32 },
-	[7] = { VNEURON_DTYPE_INT64 },	   [8] = { .otherwise = "string" },
-	[9] = { VNEURON_DTYPE_BOOL },	   [10] = { VNEURON_DTYPE_FLOAT16 },
-	[11] = { .otherwise = "float64" }, [12] = { .otherwise = "uint32" },
-	[13] = { .otherwise = "uint64" },  [16] = { VNEURON_DTYPE_BFLOAT16 },
+	[1] = { VNEURON_DTYPE_FLOAT32 },
+	[2] = { VNEURON_DTYPE_UINT8 },
+	[3] = { VNEURON_DTYPE_INT8 },
+	[4] = { .name = "uint16", "export with int32, or quantise to 8 bits" },
+	[5] = { .name = "int16", "export with int32, or quantise to 8 bits" },
+	[6] = { VNEURON_DTYPE_INT32 },
+	[7] = { VNEURON_DTYPE_INT64 },
+	[8] = { .name = "string", "turn the text into numbers outside the model" },
+	[9] = { VNEURON_DTYPE_BOOL },
+	[10] = { VNEURON_DTYPE_FLOAT16 },
+	[11] = { .name = "float64", "export with float32" },
+	[12] = { .name = "uint32", "export with int64" },
+	[13] = { .name = "uint64", "export with int64" },
+	[14] = { .name = "complex64", "export with float32, each part by itself" },
+	[15] = { .name = "complex128", "export with float32, each part by itself" },
+	[16] = { VNEURON_DTYPE_BFLOAT16 },
+	[17] = { .name = "float8e4m3fn", WIDEN_REALS },
+	[18] = { .name = "float8e4m3fnuz", WIDEN_REALS },
+	[19] = { .name = "float8e5m2", WIDEN_REALS },
+	[20] = { .name = "float8e5m2fnuz", WIDEN_REALS },
+	[21] = { .name = "uint4", "export with uint8" },
+	[22] = { .name = "int4", "export with int8" },
+	[23] = { .name = "float4e2m1", WIDEN_REALS },
+	[24] = { .name = "float8e8m0", "export with float32" },
+	[25] = { .name = "uint2", "export with uint8" },
+	[26] = { .name = "int2", "export with int8" },
 };
 
 static bool is_listed(s64 element_type)
@@ -35,13 +58,14 @@ u32 import_dtype(struct graph *graph, s64 element_type)
 {
 	if (dtype_if_supported(element_type))
 		return dtype_if_supported(element_type);
-	graph_unsupported(
-		graph,
-		"the type %s (ONNX's number %lld) is not supported; export with float32 and int64",
-		is_listed(element_type) && types[element_type].otherwise ?
-			types[element_type].otherwise :
-			"used here",
-		element_type);
+	if (is_listed(element_type) && types[element_type].name)
+		graph_unsupported(graph, "the type %s is not supported; %s",
+				  types[element_type].name, types[element_type].remedy);
+	else
+		graph_unsupported(graph,
+				  "the type with ONNX's number %lld is not supported; export with "
+				  "float32 and int64",
+				  element_type);
 	return VNEURON_DTYPE_NONE;
 }
 

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Which inputs to freeze, once a node has failed for want of a constant. The failure is
+ * -ENODATA while the scopes unwind, each looking ahead, until advise_freezing() ends it.
+ */
+#ifndef VN_ONNX_FREEZING_H
+#define VN_ONNX_FREEZING_H
+
+#include "compiler/onnx/scope.h"
+
+/* These two tell from a node alone what its translation will do with input @index. */
+bool decides_shape(const Onnx__Node *node, size_t index);
+bool reads_values(const Onnx__Node *node, size_t index);
+
+/* Fails, because @value, which the model calls @name, is not a constant. */
+void refuse_variable(struct graph *graph, struct value *value, const char *name);
+/* Adds what the other nodes will need, so that one refusal names it all. */
+void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t count);
+void advise_freezing(struct graph *graph);
+
+#endif
