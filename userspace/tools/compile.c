@@ -56,8 +56,8 @@ static bool is_same_file(const char *a, const char *b)
 static int compile_to_file(struct request *request)
 {
 	struct vn_staged_file file;
-	struct vn_blob vneff;
-	bool compiled;
+	struct vn_blob vneff = {};
+	bool compiled = true;
 	int err;
 
 	if (!request->output)
@@ -67,14 +67,12 @@ static int compile_to_file(struct request *request)
 				   request->output);
 	data_files = json_object();
 	err = source_read(&request->source, &vneff, &compiled);
-	if (err)
-		return err;
-
-	if (compiled)
-		err = vn_file_stage(&file, request->output, &vneff, 1) ?: vn_file_commit(&file);
-	else
+	/* For a .vneff, -EINVAL says to drop options, which would not do here. */
+	if (!compiled && (!err || err == -EINVAL))
 		err = vn_fail(-EINVAL, "%s is compiled already; pass the .onnx",
 			      request->source.path);
+	if (!err)
+		err = vn_file_stage(&file, request->output, &vneff, 1) ?: vn_file_commit(&file);
 	free(vneff.data);
 	return !err && request->source.opened ? print_report() : err;
 }

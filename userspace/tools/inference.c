@@ -2,6 +2,7 @@
 #include "tools/inference.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/core_list.h"
 #include "tools/target.h"
@@ -36,6 +37,45 @@ int inference_option(void *context, int letter, char *argument)
 	}
 }
 
+static const struct array *find_array(const struct arrays *arrays, const char *name)
+{
+	for (unsigned int i = 0; name && i < arrays->count; i++)
+		if (!strcmp(arrays->at[i].name, name))
+			return &arrays->at[i];
+	return NULL;
+}
+
+static bool is_same_array(const struct npy *a, const struct npy *b)
+{
+	return !strcmp(a->type, b->type) && a->rank == b->rank &&
+	       !memcmp(a->dim, b->dim, a->rank * sizeof(*a->dim)) &&
+	       !memcmp(a->data, b->data, a->size);
+}
+
+/* So that --const can just be added to a command, whose archive may hold every input. */
+static int drop_frozen_inputs(struct exchange *exchange, const struct arrays *constants)
+{
+	struct side *inputs = &exchange->sides[VNEURON_INPUT];
+	struct arrays *arrays = &exchange->arrays;
+
+	for (unsigned int i = arrays->count; i--;) {
+		struct array *array = &arrays->at[i];
+		const struct array *frozen = find_array(constants, array->name);
+
+		if (!frozen)
+			continue;
+		if (!is_same_array(&array->npy, &frozen->npy))
+			return usage_error(
+				"input '%s' is one array in %s and another in %s; drop its --input",
+				array->name, array->path, frozen->path);
+		free(array->name);
+		free(array->npy.file.data);
+		*array = arrays->at[--arrays->count];
+		inputs->files[i] = inputs->files[--inputs->file_count];
+	}
+	return 0;
+}
+
 /* Before the model, since an ONNX model is compiled for their shapes. */
 static int read_inputs(struct inference *inference)
 {
@@ -45,6 +85,8 @@ static int read_inputs(struct inference *inference)
 	inference->source.shapes_are_of_data = exchange->sides[VNEURON_INPUT].file_count ||
 					       !inference->zero_missing_inputs;
 	err = exchange_read(exchange);
+	if (!err)
+		err = drop_frozen_inputs(exchange, &inference->source.constants);
 	for (unsigned int i = 0; i < exchange->arrays.count && !err; i++) {
 		struct vn_shape_option shape = array_shape(&exchange->arrays.at[i]);
 

@@ -68,6 +68,9 @@ static int add_shape(struct source *source, char *argument)
 		if (!strchr("xX,", *rest++))
 			break;
 	}
+	if (shape.rank == VNEFF_MAX_RANK && vn_scan_number(&rest, UINT64_MAX, &size))
+		return usage_error("the shape %s has over %d axes; merge some", text,
+				   VNEFF_MAX_RANK);
 	return usage_error("--shape takes up to %d sizes, as in INPUT=1x3x224x224, not '%s'",
 			   VNEFF_MAX_RANK, text);
 }
@@ -163,23 +166,30 @@ static int compile(struct source *source, const struct vn_blob *onnx, struct vn_
 
 static int check_compiled(const struct source *source, const struct vn_blob *file)
 {
-	const char *option = source->no_winograd     ? "--no-winograd" :
-			     source->precision	     ? "--precision" :
-			     source->constants.count ? "--const" :
-						       NULL;
+	const struct {
+		const char *name;
+		bool given;
+	} options[] = {
+		{ "--dim", source->dim_count },
+		{ "--shape", source->shape_count && !source->shapes_are_of_data },
+		{ "--const", source->constants.count },
+		{ "--precision", source->precision },
+		{ "--no-winograd", source->no_winograd },
+	};
 	struct vneff model;
 	int err = vneff_parse(&model, file->data, file->size);
 
 	if (err)
 		return err;
-	if (source->dim_count || (source->shape_count && !source->shapes_are_of_data))
-		return vn_fail(
-			-EINVAL,
-			"its shapes were fixed when it was compiled; drop --dim and --shape, "
-			"or pass the .onnx");
-	return option ? vn_fail(-EINVAL, "it is compiled already; drop %s, or pass the .onnx",
-				option) :
-			0;
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		if (options[i].given && err)
+			vn_error_append(" and %s", options[i].name);
+		else if (options[i].given)
+			err = vn_fail(-EINVAL, "it is compiled already; drop %s", options[i].name);
+	}
+	if (err)
+		vn_error_append(", or pass the .onnx");
+	return err;
 }
 
 /* The name decides only where the contents are too damaged to. */

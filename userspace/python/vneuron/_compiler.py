@@ -4,7 +4,9 @@
 import contextlib
 import hashlib
 import json
+import os
 import re
+import shlex
 import signal
 import subprocess
 import threading
@@ -20,6 +22,9 @@ from ._library import PREFIX, CompileError
 from ._tensor import Array
 
 COMMAND = PREFIX / "bin/vneuron"
+# The end of a refusal that freezing would cure. Its names are quoted for a shell.
+FREEZE_ONE = re.compile(r" --const (\$'(?:[^'\\]|\\.)*'|(?:[^' =$\\]|'[^']*'|\\')*)=FILE\.npy")
+FREEZE_ALL = re.compile(rf" with((?:{FREEZE_ONE.pattern})+)$")
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,28 @@ def vneuron(*arguments: str | Path) -> Any:
         raise CompileError(
             f"signal {-process.returncode} ended the compiler; it may have run out of memory"
         )
-    message = complaint.decode().strip().splitlines()[-1].removeprefix("vneuron: ")
-    raise CompileError(re.sub(r"--const (.+?)=FILE\.npy", r"constants={'\1': ...}", message))
+    message = complaint.decode().strip().split("\n")[-1].removeprefix("vneuron: ")
+    raise CompileError(message.removesuffix(f"; see 'vneuron {arguments[0]} --help'"))
+
+
+def unquoted(word: str) -> str:
+    if not word.startswith("$'"):
+        return shlex.split(word)[0] if word else ""
+    return os.fsdecode(word[2:-1].encode().decode("unicode_escape").encode("latin-1"))
+
+
+def in_terms_of_constants(message: str, files: Mapping[str, Path]) -> str:
+    """A caller has no --const, and has never seen the files that its constants went into."""
+    for name, file in files.items():
+        if str(file) in message:
+            message = message.replace(str(file), f"constants[{name!r}]")
+            return message.replace("; save ", "; pass ")
+    advice = FREEZE_ALL.search(message)
+    if not advice:
+        return message
+    names = [unquoted(word) for word in FREEZE_ONE.findall(advice[1])]
+    items = ", ".join(f"{name!r}: ..." for name in [*files, *names])
+    return f"{message[: advice.start()]} with constants={{{items}}} in Model(), not in the call"
 
 
 def stamp(path: Path) -> tuple[int, ...] | None:
@@ -133,10 +158,15 @@ class Source:
         vneff, listing, options = folder / "model.vneff", folder / "files.json", list(self.options)
         for name, shape in shapes.items():
             options.append(f"--shape={name}={'x'.join(map(str, shape)) or 'scalar'}")
-        for number, (name, array) in enumerate(self.constants.items()):
-            np.save(folder / f"{number}.npy", array)
-            options.append(f"--const={name}={folder}/{number}.npy")
-        data_files = vneuron("compile", self.path, "-o", vneff, "--json", *options)["external_data"]
+        files = {name: folder / f"{number}.npy" for number, name in enumerate(self.constants)}
+        for name, file in files.items():
+            np.save(file, self.constants[name])
+            options.append(f"--const={name}={file}")
+        try:
+            report = vneuron("compile", self.path, "-o", vneff, "--json", *options)
+        except CompileError as error:
+            raise CompileError(in_terms_of_constants(str(error), files)) from None
+        data_files = report["external_data"]
         self.check_unchanged()
 
         result = vneff.read_bytes()
