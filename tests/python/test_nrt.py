@@ -37,6 +37,17 @@ for _ in range(2):
     _ctypes.dlclose(library._handle)
 """
 
+ABANDON = """
+import ctypes, _ctypes, subprocess, sys
+for _ in range(2):
+    library = ctypes.CDLL(sys.argv[1])
+    tensor = ctypes.c_void_p()
+    print(library.nrt_init(1, b"", b""))
+    print(library.nrt_tensor_allocate(0, 0, 64, b"left", ctypes.byref(tensor)))
+    _ctypes.dlclose(library._handle)
+    print(subprocess.call(sys.argv[2:], stdin=subprocess.DEVNULL))
+"""
+
 CALL_EACH = """
 import ctypes, sys
 for name in sys.argv[2:]:
@@ -129,6 +140,19 @@ def test_dlopen(name):
     by_path = run(sys.executable, "-c", DLOPEN, PREFIX / "lib" / name)
     by_name = run(sys.executable, "-c", DLOPEN, name, env={"LD_LIBRARY_PATH": f"{PREFIX}/lib"})
     assert by_path.stdout == by_name.stdout == "0\n0\n"
+
+
+def test_dlclose_gives_back_the_cores_that_nrt_close_did_not():
+    another = (sys.executable, "-c", DLOPEN, PREFIX / "lib/libnrt.so")
+    result = run(sys.executable, "-u", "-c", ABANDON, PREFIX / "lib/libnrt.so", *another)
+    assert (result.stdout.split(), result.stderr) == (["0"] * 10, "")
+
+
+def test_exit_leaves_the_runtime_open_for_threads_that_are_still_at_work(monkeypatch):
+    monkeypatch.setenv("NEURON_RT_LOG_LEVEL", "INFO")
+    code = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).nrt_init(1, b'', b'')"
+    log = run(sys.executable, "-c", code, PREFIX / "lib/libnrt.so").stderr
+    assert re.findall(r"NRT:(\w+)", log) == ["nrt_init"]
 
 
 @pytest.mark.parametrize("language", COMPILERS)

@@ -2,6 +2,7 @@
 #include "libnrt/runtime.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "common/atomic.h"
 #include "libnrt/claim.h"
@@ -25,6 +26,7 @@ static struct rt_runtime current;
 static enum state state;
 /* While nrt_init() or nrt_close() is half done. */
 static bool changing;
+static bool exiting;
 
 NRT_STATUS rt_check(void)
 {
@@ -161,12 +163,35 @@ static void end_change(void)
 	pthread_rwlock_unlock(&lock);
 }
 
+static void note_exit(void)
+{
+	exiting = true;
+}
+
+/* exit() runs such handlers before a library's destructors, and dlclose() after them. */
+static void watch_for_exit(void)
+{
+	atexit(note_exit);
+}
+
+/*
+ * After dlclose(), nobody could give the cores back. At exit they go by themselves,
+ * and threads that are still at work must not find the runtime closed.
+ */
+static __attribute__((destructor)) void close_at_unloading(void)
+{
+	if (!exiting)
+		nrt_close();
+}
+
 NRT_STATUS nrt_init(nrt_framework_type_t framework, const char *fw_version, const char *fal_version)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	NRT_STATUS status;
 
 	if (rt_is_forked_child())
 		return rt_report(rt_check());
+	pthread_once(&once, watch_for_exit);
 	begin_change();
 	status = open_runtime();
 	end_change();
