@@ -12,7 +12,7 @@
  * Such a client can query the device and plug it in, and cannot claim a core.
  *
  * Padding must be zero and unknown flags are refused with EINVAL. Structures
- * only grow at the end, and new behaviour is announced by the device query.
+ * only grow at the end, and new behaviour is found by a query.
  */
 #ifndef VNEURON_ACCEL_H
 #define VNEURON_ACCEL_H
@@ -406,6 +406,16 @@ struct drm_vneuron_fault_rule {
 	__u64 strikes;
 };
 
+/**
+ * struct drm_vneuron_holdings - the record of VNEURON_QUERY_HOLDINGS, which is cheap to ask for
+ * @cores: a bit for each core that the asking client holds
+ * @evicted: and for each that was taken from it, until it releases that
+ */
+struct drm_vneuron_holdings {
+	__u32 cores;
+	__u32 evicted;
+};
+
 enum vneuron_query_type {
 	VNEURON_QUERY_DEVICE = 0,
 	VNEURON_QUERY_CLIENTS = 1,
@@ -414,6 +424,7 @@ enum vneuron_query_type {
 	VNEURON_QUERY_FAULTS = 4,
 	VNEURON_QUERY_TENANCIES = 5,
 	VNEURON_QUERY_MODELS = 6,
+	VNEURON_QUERY_HOLDINGS = 7,
 };
 
 /**
@@ -442,7 +453,8 @@ struct drm_vneuron_query {
  *
  * A claim fails with EBUSY if any of the cores has an owner, the caller included.
  * A release fails with EACCES if one is not the caller's, and with EBUSY while
- * memory is counted against one.
+ * memory is counted against one. A client that was evicted from a core must release
+ * it before it can claim it again.
  */
 struct drm_vneuron_claim {
 	__u32 cores;
@@ -673,6 +685,7 @@ struct drm_vneuron_wait {
 };
 
 #define VNEURON_RESET_DEVICE (1U << 0)
+#define VNEURON_RESET_EVICT (1U << 1)
 
 /**
  * struct drm_vneuron_reset - reset cores
@@ -684,6 +697,11 @@ struct drm_vneuron_wait {
  * program that is loaded afterwards works. Resetting the device, or a core that
  * is not the caller's, needs CAP_SYS_ADMIN, else EACCES. ENOTRECOVERABLE says
  * that a core did not come back; another reset may mend it.
+ *
+ * VNEURON_RESET_EVICT also takes the cores from their owners, who keep their others.
+ * What an owner has on such a core stays until it destroys it, but no longer counts
+ * against the device, and more is refused with EACCES. A driver has this flag if it
+ * answers VNEURON_QUERY_HOLDINGS.
  */
 struct drm_vneuron_reset {
 	__u32 cores;

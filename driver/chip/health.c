@@ -18,7 +18,7 @@ static bool reset_core(struct vn_device *device, u32 core)
 	return !failed;
 }
 
-int vn_health_reset(struct vn_account *account, u32 cores, bool admin)
+static int reset(struct vn_account *account, u32 cores, bool evict, bool admin)
 {
 	struct vn_device *device = account->device;
 	int err = vn_ledger_lock(device);
@@ -28,6 +28,8 @@ int vn_health_reset(struct vn_account *account, u32 cores, bool admin)
 	err = vn_account_check(account, admin ? 0 : cores);
 	if (err)
 		goto out;
+	if (evict)
+		vn_ledger_evict(device, cores);
 	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
 		if ((cores & BIT(core)) && !reset_core(device, core))
 			err = -ENOTRECOVERABLE;
@@ -36,22 +38,28 @@ out:
 	return err;
 }
 
+int vn_health_reset(struct vn_account *account, u32 core)
+{
+	return reset(account, BIT(core), false, false);
+}
+
 int vn_reset(struct vn_client *client, const struct drm_vneuron_reset *args)
 {
+	u32 cores = args->cores, scope = args->flags & ~VNEURON_RESET_EVICT;
+	bool evict = args->flags & VNEURON_RESET_EVICT;
 	struct vn_account *account = &client->account;
-	u32 cores = args->cores;
 	int err = -EACCES;
 
-	if (args->flags == VNEURON_RESET_DEVICE && !cores)
+	if (scope == VNEURON_RESET_DEVICE && !cores)
 		cores = vn_all_cores(account->device);
-	else if (args->flags || !vn_are_cores(account->device, cores))
+	else if (scope || !vn_are_cores(account->device, cores))
 		return -EINVAL;
 	else
-		err = vn_health_reset(account, cores, false);
+		err = reset(account, cores, evict, false);
 
 	/* Asked last, since a security module logs each use of a capability. */
 	if (err == -EACCES && vn_caller_is_admin())
-		err = vn_health_reset(account, cores, true);
+		err = reset(account, cores, evict, true);
 	return err;
 }
 

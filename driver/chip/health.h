@@ -5,8 +5,8 @@
 
 #include "chip/fault.h"
 
-/* Resets the account's own cores, or with @admin any. */
-int vn_health_reset(struct vn_account *account, u32 cores, bool admin);
+/* Resets one of the account's own cores. */
+int vn_health_reset(struct vn_account *account, u32 core);
 /* Lets the fault rules at an execution on one of the account's cores. They may break the core. */
 struct vn_strikes vn_health_visit(struct vn_account *account, u32 core, bool new_occasion);
 

@@ -35,7 +35,7 @@ static void count_job(struct vn_queue *queue, const struct drm_vneuron_completio
 
 	atomic64_add((s64)completion->device_ns, &client->busy_ns);
 	/* The core, and so its counters, may have a new owner by now. */
-	if (vn_account_is_evicted(&client->account))
+	if (!vn_account_holds(&client->account, queue->object.core))
 		return;
 
 	vn_tenancy_end(&client->account, queue->object.core, completion, flops,

@@ -40,11 +40,12 @@ static struct vn_ledger_totals add_up(struct vn_ledger *ledger)
 
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
 		const struct drm_vneuron_client_info *record = &ledger->clients[slot];
-		u32 cores = ticket_of(ledger, slot) ? READ_ONCE(record->cores) : 0;
+		u32 cores = ticket_of(ledger, slot) ? vn_ledger_cores_of(ledger, slot) : 0;
 
 		totals.cores |= cores;
 		for (u32 core = 0; cores && core < VNEURON_MAX_CORES; core++)
-			for (u32 use = 0; vneuron_use_is_device_memory(use); use++)
+			for (u32 use = 0; (cores & BIT(core)) && vneuron_use_is_device_memory(use);
+			     use++)
 				totals.device_memory += READ_ONCE(record->memory[core][use]);
 	}
 	return totals;
@@ -92,22 +93,23 @@ int vn_account_open(struct vn_account *account, struct vn_device *device, bool e
 	return err;
 }
 
-static void change_memory(struct vn_device *device, struct drm_vneuron_client_info *record,
-			  u32 core, u32 use, s64 delta)
+static void change_memory(struct vn_account *account, u32 core, u32 use, s64 delta)
 {
-	vn_counter_add(&record->memory[core][use], delta);
-	vn_note_memory(device, core, use, delta);
+	vn_counter_add(&account->record->memory[core][use], delta);
+	if (vn_account_holds(account, core))
+		vn_note_memory(account->device, core, use, delta);
 }
 
 /* What is still mapped stays with the process, and no longer counts against the device. */
-static void write_off(struct vn_device *device, struct drm_vneuron_client_info *record)
+static void write_off(struct vn_device *device, u32 slot, u32 cores)
 {
+	struct vn_ledger *ledger = device->ledger;
+
+	cores &= vn_ledger_cores_of(ledger, slot);
 	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
-		for (u32 use = 0; use < VNEURON_MAX_USES; use++)
-			if (record->memory[core][use])
-				change_memory(device, record, core, use,
-					      -(s64)record->memory[core][use]);
-	WRITE_ONCE(record->cores, 0);
+		for (u32 use = 0; (cores & BIT(core)) && use < VNEURON_MAX_USES; use++)
+			vn_note_memory(device, core, use,
+				       -(s64)READ_ONCE(ledger->clients[slot].memory[core][use]));
 }
 
 void vn_account_close(struct vn_account *account)
@@ -117,7 +119,7 @@ void vn_account_close(struct vn_account *account)
 	vn_ledger_lock_local(device);
 	if (account->record) {
 		if (!vn_account_is_evicted(account))
-			write_off(device, account->record);
+			write_off(device, account->slot, vn_all_cores(device));
 		void_ticket(device->ledger, account->slot, account->ticket);
 		vn_identity_detach(device, account->slot);
 		account->record = NULL;
@@ -135,8 +137,20 @@ void vn_ledger_evict_all(struct vn_device *device)
 
 		if (!ticket)
 			continue;
+		write_off(device, slot, vn_all_cores(device));
 		void_ticket(ledger, slot, ticket);
-		write_off(device, &ledger->clients[slot]);
+	}
+}
+
+void vn_ledger_evict(struct vn_device *device, u32 cores)
+{
+	struct vn_ledger *ledger = device->ledger;
+
+	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
+		if (!ticket_of(ledger, slot))
+			continue;
+		write_off(device, slot, cores);
+		WRITE_ONCE(ledger->evicted[slot], ledger->evicted[slot] | cores);
 	}
 }
 
@@ -145,7 +159,7 @@ int vn_account_check(const struct vn_account *account, u32 cores)
 	if (!account->record || vn_account_is_evicted(account) ||
 	    READ_ONCE(account->device->ledger->lost))
 		return -ENODEV;
-	return cores & ~READ_ONCE(account->record->cores) ? -EACCES : 0;
+	return cores & ~vn_ledger_cores_of(account->device->ledger, account->slot) ? -EACCES : 0;
 }
 
 static void start_tenancy(struct vn_ledger *ledger, u32 core)
@@ -155,25 +169,36 @@ static void start_tenancy(struct vn_ledger *ledger, u32 core)
 	WRITE_ONCE(ledger->tenancies[core].claimed_ns, ktime_get_boottime_ns());
 }
 
+static int claim(struct vn_account *account, u32 cores)
+{
+	struct vn_ledger *ledger = account->device->ledger;
+	int err;
+
+	if (add_up(ledger).cores & cores)
+		forget_the_dead(account->device);
+	err = vn_account_check(account, 0);
+	if (err)
+		return err;
+	if ((add_up(ledger).cores | account->record->cores) & cores)
+		return -EBUSY;
+
+	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
+		if (cores & BIT(core))
+			start_tenancy(ledger, core);
+	WRITE_ONCE(ledger->evicted[account->slot], ledger->evicted[account->slot] & ~cores);
+	/* Last, so that no reader credits the new owner with the old one's work. */
+	smp_store_release(&account->record->cores, account->record->cores | cores);
+	return 0;
+}
+
 int vn_account_claim(struct vn_account *account, u32 cores)
 {
-	struct vn_device *device = account->device;
-	int err = vn_ledger_lock(device);
+	int err = vn_ledger_lock(account->device);
 
 	if (err)
 		return err;
-	if (add_up(device->ledger).cores & cores)
-		forget_the_dead(device);
-	err = vn_account_check(account, 0);
-	if (!err && (add_up(device->ledger).cores & cores))
-		err = -EBUSY;
-	for (u32 core = 0; !err && core < VNEURON_MAX_CORES; core++)
-		if (cores & BIT(core))
-			start_tenancy(device->ledger, core);
-	/* Last, so that no reader credits the new owner with the old one's work. */
-	if (!err)
-		smp_store_release(&account->record->cores, account->record->cores | cores);
-	vn_ledger_unlock(device);
+	err = claim(account, cores);
+	vn_ledger_unlock(account->device);
 	return err;
 }
 
@@ -184,13 +209,29 @@ int vn_account_release(struct vn_account *account, u32 cores)
 
 	vn_ledger_lock_local(account->device);
 	record = account->record;
-	err = vn_account_check(account, cores);
+	err = vn_account_check(account, 0);
+	if (!err && (cores & ~record->cores))
+		err = -EACCES;
 	for (u32 core = 0; !err && core < VNEURON_MAX_CORES; core++)
 		if ((cores & BIT(core)) &&
 		    memchr_inv(record->memory[core], 0, sizeof(record->memory[core])))
 			err = -EBUSY;
 	if (!err)
 		WRITE_ONCE(record->cores, record->cores & ~cores);
+	vn_ledger_unlock_local(account->device);
+	return err;
+}
+
+int vn_account_holdings(struct vn_account *account, struct drm_vneuron_holdings *holdings)
+{
+	int err;
+
+	vn_ledger_lock_local(account->device);
+	err = vn_account_check(account, 0);
+	if (!err) {
+		holdings->cores = vn_ledger_cores_of(account->device->ledger, account->slot);
+		holdings->evicted = account->record->cores & ~holdings->cores;
+	}
 	vn_ledger_unlock_local(account->device);
 	return err;
 }
@@ -219,7 +260,7 @@ static int charge(struct vn_account *account, u32 core, u32 use, u64 size)
 	if (!err && vneuron_use_is_device_memory(use))
 		err = admit_device_memory(account->device, core, size);
 	if (!err)
-		change_memory(account->device, account->record, core, use, (s64)size);
+		change_memory(account, core, use, (s64)size);
 	return err;
 }
 
@@ -247,7 +288,7 @@ void vn_account_refund(struct vn_account *account, u32 core, u32 use, u64 size)
 {
 	vn_ledger_lock_local(account->device);
 	if (!vn_account_check(account, 0))
-		change_memory(account->device, account->record, core, use, -(s64)size);
+		change_memory(account, core, use, -(s64)size);
 	vn_ledger_unlock_local(account->device);
 }
 
@@ -276,6 +317,14 @@ struct vn_ledger_totals vn_ledger_totals(struct vn_device *device)
 	return totals;
 }
 
+void vn_omit_cores(struct drm_vneuron_client_info *info, u32 cores)
+{
+	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
+		if (cores & BIT(core))
+			memset(info->memory[core], 0, sizeof(info->memory[core]));
+	info->cores &= ~cores;
+}
+
 bool vn_ledger_read_client(struct vn_device *device, u32 slot, struct drm_vneuron_client_info *info)
 {
 	struct vn_ledger *ledger = device->ledger;
@@ -287,6 +336,7 @@ bool vn_ledger_read_client(struct vn_device *device, u32 slot, struct drm_vneuro
 
 	vn_ledger_lock_local(device);
 	vn_ledger_copy(info, &ledger->clients[slot], sizeof(*info));
+	vn_omit_cores(info, ~info->cores | READ_ONCE(ledger->evicted[slot]));
 	alive = ticket_of(ledger, slot) == ticket && vn_identity_lookup(device, slot, info);
 	vn_ledger_unlock_local(device);
 	vn_terminate(info->command);

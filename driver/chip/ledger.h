@@ -34,6 +34,8 @@
  * @tickets_issued: numbers the next client
  * @tickets: by slot, the number of its client. Zeroing it evicts that client, which
  *	keeps the slot until it finds out, and counts for nothing meanwhile.
+ * @evicted: by slot, cores that were taken from the client. They, and the memory on
+ *	them, stay in its record until it releases them, and count for nothing.
  * @clients: by slot
  *
  * A core's owner writes its tenancy, its models and the counters of its work, and a
@@ -53,6 +55,7 @@ struct vn_ledger {
 	struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES];
 	atomic64_t tickets_issued;
 	u64 tickets[VNEURON_MAX_CLIENTS];
+	u32 evicted[VNEURON_MAX_CLIENTS];
 	struct drm_vneuron_client_info clients[VNEURON_MAX_CLIENTS];
 };
 
@@ -79,16 +82,30 @@ static inline bool vn_account_is_evicted(const struct vn_account *account)
 	return READ_ONCE(account->device->ledger->tickets[account->slot]) != account->ticket;
 }
 
+static inline u32 vn_ledger_cores_of(const struct vn_ledger *ledger, u32 slot)
+{
+	return READ_ONCE(ledger->clients[slot].cores) & ~READ_ONCE(ledger->evicted[slot]);
+}
+
+/* Needs no lock, and so may be out of date by a moment. */
+static inline bool vn_account_holds(const struct vn_account *account, u32 core)
+{
+	return !vn_account_is_evicted(account) &&
+	       (vn_ledger_cores_of(account->device->ledger, account->slot) & BIT(core));
+}
+
 /*
  * Fails with -ENODEV if the account or its device is gone, and -EACCES unless it holds
  * @cores. Called with the local lock held.
  */
 int vn_account_check(const struct vn_account *account, u32 cores);
-/* Called with the whole lock held. */
+/* These two are called with the whole lock held. */
+void vn_ledger_evict(struct vn_device *device, u32 cores);
 void vn_ledger_evict_all(struct vn_device *device);
 
 int vn_account_claim(struct vn_account *account, u32 cores);
 int vn_account_release(struct vn_account *account, u32 cores);
+int vn_account_holdings(struct vn_account *account, struct drm_vneuron_holdings *holdings);
 
 int vn_account_charge(struct vn_account *account, u32 core, u32 use, u64 size);
 void vn_account_refund(struct vn_account *account, u32 core, u32 use, u64 size);
@@ -108,6 +125,9 @@ void vn_ledger_copy(void *to, const void *from, size_t size);
  */
 void vn_ledger_write_entry(void *place, const void *entry, size_t size);
 bool vn_ledger_read_entry(struct vn_device *device, void *entry, const void *place, size_t size);
+
+/* From a copy of a record, with the memory on them. */
+void vn_omit_cores(struct drm_vneuron_client_info *info, u32 cores);
 
 #define vn_terminate(text) ((text)[sizeof(text) - 1] = '\0')
 

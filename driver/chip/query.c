@@ -44,17 +44,8 @@ static int query_device(struct vn_device *device, struct drm_vneuron_query *args
 
 /*
  * The records are read one by one, so a core may change hands between two of them.
- * Its new owner is then shown as it was before its claim, and so is one that claims
- * while its own record is read.
+ * Its new owner is then shown as it was before its claim.
  */
-static void omit_cores(struct drm_vneuron_client_info *info, u32 cores)
-{
-	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
-		if (cores & BIT(core))
-			memset(info->memory[core], 0, sizeof(info->memory[core]));
-	info->cores &= ~cores;
-}
-
 static int query_clients(const struct vn_account *asker, struct drm_vneuron_query *args)
 {
 	struct drm_vneuron_client_info info;
@@ -64,7 +55,7 @@ static int query_clients(const struct vn_account *asker, struct drm_vneuron_quer
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS && !err; slot++) {
 		if (!vn_ledger_read_client(asker->device, slot, &info))
 			continue;
-		omit_cores(&info, listed | ~info.cores);
+		vn_omit_cores(&info, listed);
 		listed |= info.cores;
 		info.flags = slot == asker->slot ? VNEURON_CLIENT_SELF : 0;
 		err = emit(args, &info, sizeof(info));
@@ -156,6 +147,16 @@ static int query_models(struct vn_device *device, struct drm_vneuron_query *args
 	return err;
 }
 
+static int query_holdings(struct vn_account *account, struct drm_vneuron_query *args)
+{
+	struct drm_vneuron_holdings holdings;
+	int err = vn_account_holdings(account, &holdings);
+
+	if (err)
+		return err;
+	return emit(args, &holdings, sizeof(holdings));
+}
+
 int vn_query(struct vn_client *client, struct drm_vneuron_query *args)
 {
 	if (args->record_size > MAX_RECORD_SIZE)
@@ -177,6 +178,8 @@ int vn_query(struct vn_client *client, struct drm_vneuron_query *args)
 		return query_tenancies(client->account.device, args);
 	case VNEURON_QUERY_MODELS:
 		return query_models(client->account.device, args);
+	case VNEURON_QUERY_HOLDINGS:
+		return query_holdings(&client->account, args);
 	default:
 		return -EINVAL;
 	}

@@ -81,7 +81,7 @@ void vn_tenancy_begin(struct vn_account *account, u32 core, u32 program)
 {
 	struct drm_vneuron_tenancy *tenancy = &account->device->ledger->tenancies[core];
 
-	if (vn_account_is_evicted(account))
+	if (!vn_account_holds(account, core))
 		return;
 	WRITE_ONCE(tenancy->running_program, program);
 	WRITE_ONCE(tenancy->running_since_ns, ktime_get_ns());

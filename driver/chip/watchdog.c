@@ -29,6 +29,8 @@ static enum vneuron_status core_status(const struct vn_queue *queue)
 		return VNEURON_STATUS_DEVICE_LOST;
 	if (READ_ONCE(queue->turn.stopped))
 		return VNEURON_STATUS_CANCELLED;
+	if (!vn_account_holds(account, queue->object.core))
+		return VNEURON_STATUS_RESET;
 	/* It becomes an index, and embedded, other processes write the ledger. */
 	if (health)
 		return health % VNEURON_MAX_STATUSES;
@@ -116,6 +118,6 @@ void vn_watchdog_recover(struct vn_queue *queue)
 		.completed = queue->ring.completed,
 	};
 
-	hang.reset_failed = vn_health_reset(account, BIT(hang.core), false);
+	hang.reset_failed = vn_health_reset(account, hang.core);
 	vn_note_hang(account->device, &hang);
 }

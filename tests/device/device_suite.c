@@ -9,7 +9,8 @@ int main(void)
 			   inference_case(),   lifetimes_case(), messages_case(),
 			   traces_case(),      tensors_case(),	 fault_rules_case(),
 			   fault_kinds_case(), unplug_case(),	 kills_case(),
-			   tenancies_case(),   limits_case(),	 isolation_case() };
+			   tenancies_case(),   limits_case(),	 isolation_case(),
+			   eviction_case() };
 
 	return run_suite("device", cases, ARRAY_SIZE(cases));
 }

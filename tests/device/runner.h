@@ -19,6 +19,7 @@
 TCase *bus_errors_case(void);
 TCase *claims_case(void);
 TCase *damage_case(void);
+TCase *eviction_case(void);
 TCase *fault_kinds_case(void);
 TCase *fault_rules_case(void);
 TCase *holders_case(void);

@@ -115,7 +115,7 @@ START_TEST(unknown_flags_and_padding_are_refused)
 	assert_invalid(QUEUE_CREATE, queue_create, .entries = 1, .bindings = 1, .flags = 1);
 	assert_invalid(DESTROY, destroy, .pad = 1);
 	assert_invalid(DOORBELL, doorbell, .pad = 1);
-	assert_invalid(RESET, reset, .cores = BIT(0), .flags = 2);
+	assert_invalid(RESET, reset, .cores = BIT(0), .flags = 4);
 }
 END_TEST
 

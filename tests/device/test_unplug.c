@@ -81,7 +81,9 @@ END_TEST
 START_TEST(old_clients_stay_dead_and_old_mappings_stay_usable)
 {
 	struct vneuron_tensor *untouched = new_tensor(0, VNEURON_ON_DEVICE, 1 << 20), *another;
+	struct vneuron_tensor *input;
 
+	assert_done(vneuron_tensor_slice(untouched, 0, BYTES, &input));
 	for (int step = 0; step < 2; step++) {
 		act(step ? VNEURON_FAULT_PLUG : VNEURON_FAULT_UNPLUG);
 		ck_assert_int_eq(claim_core(1), -ENODEV);
@@ -90,10 +92,15 @@ START_TEST(old_clients_stay_dead_and_old_mappings_stay_usable)
 		ck_assert_int_eq(vneuron_tensor_alloc(machine, 0, VNEURON_ON_DEVICE, 1, &another),
 				 -ENODEV);
 		ck_assert_int_eq(run(&victim), -ENODEV);
+		assert_fails(vneuron_tensor_check(untouched), -ENODEV, "device 0 was lost");
+		assert_fails(vneuron_run(neighbour.model, &input, &neighbour.y, NULL), -ENODEV,
+			     "input 'x': core 0 is gone: device 0 was lost");
+		assert_done(vneuron_tensor_check(victim.x));
 		assert_memory_holds(victim.x);
 		assert_memory_holds(untouched);
 		memset(vneuron_tensor_data(untouched), 1, vneuron_tensor_size(untouched));
 	}
+	vneuron_tensor_free(input);
 	vneuron_tensor_free(untouched);
 }
 END_TEST

@@ -248,6 +248,7 @@ START_TEST(a_lost_device_fails_everything_until_it_is_back)
 	nrt_tensor_t *tensor;
 	NRT_STATUS status;
 	pthread_t thread;
+	char byte = 0;
 
 	reload_victim("3600");
 	thread = hang_victim(&status);
@@ -257,6 +258,11 @@ START_TEST(a_lost_device_fails_everything_until_it_is_back)
 	FAILS(run_on(NEIGHBOUR), NRT_HW_ERROR, "device");
 	FAILS(nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_DEVICE, 0, 8, "", &tensor), NRT_HW_ERROR,
 	      "device");
+	FAILS(nrt_tensor_read(sides[VICTIM].call.a, &byte, 0, 1), NRT_HW_ERROR, "was lost");
+	FAILS(nrt_tensor_write(sides[VICTIM].call.a, &byte, 0, 1), NRT_HW_ERROR, "was lost");
+	FAILS(nrt_tensor_memset(sides[VICTIM].call.a, 0, 0, 1), NRT_HW_ERROR, "was lost");
+	FAILS(nrt_tensor_copy(sides[VICTIM].call.a, 0, sides[VICTIM].call.b, 0, 1), NRT_HW_ERROR,
+	      "was lost");
 	/* A SIGBUS would end the test. */
 	mapped[0] = mapped[1];
 	ck_assert_uint_eq(device_info(0).unplugs, before.unplugs + 1);
@@ -268,6 +274,68 @@ START_TEST(a_lost_device_fails_everything_until_it_is_back)
 	start();
 	OK(run_on(VICTIM));
 	OK(run_on(NEIGHBOUR));
+}
+
+static void hang_core(void)
+{
+	inject(VNEURON_FAULT_HANG);
+}
+
+static void halt_core(void)
+{
+	inject(VNEURON_FAULT_DMA_ABORT);
+}
+
+static void reset_core(void)
+{
+	ck_assert_int_eq(vneuron_reset_core(observer(), VICTIM), 0);
+}
+
+static void take_core(void)
+{
+	ck_assert_int_eq(vneuron_evict(observer(), VICTIM), 0);
+}
+
+static const struct {
+	void (*strike)(void);
+	NRT_STATUS status;
+	const char *words;
+} blows[] = {
+	{ hang_core, NRT_TIMEOUT, "the watchdog reset that core" },
+	{ halt_core, NRT_EXEC_HW_ERR_DMA_ABORT, "halted core 0" },
+	{ reset_core, NRT_HW_ERROR, "core 0 was reset" },
+	{ take_core, NRT_HW_ERROR, "core 0 was taken from this process" },
+};
+
+START_TEST(a_broken_replica_fails_once_and_is_then_passed_over)
+{
+	struct vn_blob file = subtraction_model();
+	struct call *call = &sides[NEIGHBOUR].call;
+	nrt_model_t *model;
+
+	setenv("NEURON_RT_EXEC_TIMEOUT", "1", 1);
+	OK(nrt_load(file.data, file.size, VICTIM, 2, &model));
+	free(file.data);
+	blows[_i].strike();
+	FAILS(call_run(call, model, 0), blows[_i].status, blows[_i].words);
+	for (int seed = 1; seed < 10; seed++)
+		OK(call_run(call, model, seed));
+
+	ck_assert_int_eq(vneuron_reset_core(observer(), NEIGHBOUR), 0);
+	for (int seed = 0; seed < 3; seed++) {
+		ck_assert_int_ne(call_run(call, model, seed), NRT_SUCCESS);
+		ck_assert(is_one_line_with(take_log(), "core"));
+	}
+}
+
+START_TEST(host_memory_for_no_core_in_particular_outlasts_the_first)
+{
+	nrt_tensor_t *tensor;
+
+	take_core();
+	OK(nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_HOST, -1, 8, "", &tensor));
+	OK(nrt_tensor_memset(tensor, 0, 1, 8));
+	nrt_tensor_free(&tensor);
 }
 
 void add_fault_tests(Suite *suite)
@@ -286,4 +354,7 @@ void add_fault_tests(Suite *suite)
 	tcase_add_test(tests, a_failed_reset_fails_init_and_frees_the_cores);
 	tcase_add_test(tests, a_core_that_the_watchdog_cannot_reset_is_unrecoverable);
 	tcase_add_test(tests, a_lost_device_fails_everything_until_it_is_back);
+	tcase_add_loop_test(tests, a_broken_replica_fails_once_and_is_then_passed_over, 0,
+			    ARRAY_SIZE(blows));
+	tcase_add_test(tests, host_memory_for_no_core_in_particular_outlasts_the_first);
 }

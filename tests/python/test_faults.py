@@ -13,6 +13,7 @@ from onnx import helper
 import command
 from pages import blocks
 from support import SANITIZED_VNEURON, run
+from tools import Tenant
 
 INFER = "run model.vneff --input x.npy"
 ANSWER = "y: float32 3: 0 0 2\n"
@@ -50,6 +51,18 @@ def assert_works(*cores):
 def test_help(action):
     assert "  fault " in vneuron("--help")
     assert re.match(r"Usage: vneuron fault .*\nExample: ", vneuron(f"fault {action} --help"), re.S)
+
+
+@pytest.mark.parametrize(("target", "taken"), [("--core 3", [3]), ("--device 1", [2, 3])])
+def test_a_core_is_taken_back_from_a_holder_that_lives_on(target, taken):
+    with Tenant(1, 2, 3) as tenant:
+        vneuron(f"reset {target}")
+        refused(f"{INFER} --core 3", f"PID {tenant.pid} ")
+        vneuron(f"reset {target} --evict")
+        assert_works(*taken)
+        for core in {1, 2} - {*taken}:
+            refused(f"{INFER} --core {core}", f"PID {tenant.pid} ")
+        assert tenant.poll() is None
 
 
 def test_rules_are_listed_and_cleared():

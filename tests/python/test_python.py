@@ -274,6 +274,52 @@ def test_a_lost_device(vneuron):
     np.testing.assert_array_equal(model(X), X * W)
 
 
+def test_a_tensor_is_lost_with_its_device(vneuron):
+    model = vneuron.Model("m.onnx")
+    tensor = model.to_device(X)
+    tool(vneuron, "unplug", "--device", "0")
+    with pytest.raises(vneuron.Error, match="device 0 was lost"):
+        tensor.numpy()
+    model.detach()
+    tool(vneuron, "plug", "--device", "0")
+    with pytest.raises(vneuron.Error, match="the tensor's data is lost"):
+        model(tensor)
+    np.testing.assert_array_equal(model(X), X * W)
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["unplug --device 0"],
+        ["reset --core 0 --evict"],
+        ["fault add dma-abort --core 0", "fault add reset --core 0 --probability 1"],
+    ],
+)
+def test_calls_keep_away_from_a_broken_replica(vneuron, commands, monkeypatch):
+    monkeypatch.setenv("VNEURON_PROFILE", "inf1.6xlarge")
+    model = vneuron.Model("m.onnx", cores=[0, 4])
+    model(X), model(X)
+    for command in commands:
+        tool(vneuron, *command.split())
+    failures = 0
+    for _ in range(20):
+        try:
+            np.testing.assert_array_equal(model(X), X * W)
+        except vneuron.Error:
+            failures += 1
+    assert (failures, model.cores) == (len(commands), (4,))
+
+
+def test_the_call_after_the_state_folder_is_deleted_works(vneuron, tmp_path):
+    model = vneuron.Model("m.onnx")
+    model(X)
+    run("rm", "-r", tmp_path / "state")
+    tool(vneuron, "status")
+    with pytest.raises(vneuron.Error, match="ledger was deleted"):
+        model(X)
+    np.testing.assert_array_equal(model(X), X * W)
+
+
 INTERRUPTED = """
 try:
     print(flush=True)

@@ -32,6 +32,12 @@ static NRT_STATUS bind_set(const struct rt_model *model, enum vneuron_direction 
 	return NRT_SUCCESS;
 }
 
+/* A broken one is chosen only if all are, so that the caller still hears why. */
+static s64 burden_of(const struct rt_replica_state *state)
+{
+	return READ_ONCE(state->broken) ? INT64_MAX : atomic64_read(&state->running);
+}
+
 /* The least busy one. Equals take turns, so that even one thread uses them all. */
 static unsigned int choose_replica(struct rt_model *model)
 {
@@ -44,11 +50,26 @@ static unsigned int choose_replica(struct rt_model *model)
 	for (unsigned int step = 1; step < model->count; step++) {
 		unsigned int i = (start + step) % model->count;
 
-		if (atomic64_read(&model->states[i].running) <
-		    atomic64_read(&model->states[best].running))
+		if (burden_of(&model->states[i]) < burden_of(&model->states[best]))
 			best = i;
 	}
 	return best;
+}
+
+/* Each of these takes a reset to mend, and a reset ends the models of its core. */
+static bool is_lasting(enum vneuron_status status)
+{
+	switch (status) {
+	case VNEURON_STATUS_RESET:
+	case VNEURON_STATUS_HUNG:
+	case VNEURON_STATUS_MEMORY_ERROR:
+	case VNEURON_STATUS_DMA_ABORT:
+	case VNEURON_STATUS_RESET_FAILED:
+	case VNEURON_STATUS_DEVICE_LOST:
+		return true;
+	default:
+		return false;
+	}
 }
 
 static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *input_set,
@@ -60,7 +81,7 @@ static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *input_
 	struct vneuron_tensor *inputs[VNEURON_MAX_SLOTS];
 	struct vneuron_tensor **outputs = inputs + vneuron_model_port_count(replica, VNEURON_INPUT);
 	NRT_STATUS status = bind_set(model, VNEURON_INPUT, input_set, inputs);
-	struct drm_vneuron_completion completion;
+	struct drm_vneuron_completion completion = {};
 
 	if (!status)
 		status = bind_set(model, VNEURON_OUTPUT, output_set, outputs);
@@ -71,6 +92,10 @@ static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *input_
 	atomic64_add_return(1, &state->running);
 	status = rt_status(vneuron_run(replica, inputs, outputs, &completion));
 	atomic64_sub(1, &state->running);
+	/* A lost core can also fail the submission, and so can a tensor on another. */
+	if (is_lasting(completion.status) ||
+	    (status == NRT_HW_ERROR && vneuron_check_core(model->machine, state->core)))
+		WRITE_ONCE(state->broken, true);
 	if (!status)
 		rt_log(RT_TRACE, "nrt_execute", "model %p ran on core %u for %llu ns",
 		       (void *)model->handle, model->first_core + chosen, completion.device_ns);

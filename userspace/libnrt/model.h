@@ -12,6 +12,7 @@
 struct rt_replica_state {
 	atomic64_t running; /* executions under way */
 	unsigned int core;  /* libvneuron's number */
+	bool broken;	    /* no execution will succeed on it again */
 };
 
 /* A copy of the model on each of @count cores in a row. */

@@ -96,24 +96,39 @@ static int bank_of(const struct rt_runtime *runtime, unsigned int id)
 	return id * max(runtime->device.memory_banks, 1U) / runtime->device.core_count;
 }
 
+/* Host memory is had through a core, and for -1 any will do that is still there. */
+static int allocate_on_host(const struct rt_runtime *runtime, int core, size_t size,
+			    struct vneuron_tensor **storage)
+{
+	unsigned int end = core < 0 ? runtime->cores.count : core + 1U;
+	int err = -ENODEV;
+
+	for (unsigned int i = max(core, 0); i < end && err == -ENODEV; i++)
+		err = vneuron_tensor_alloc(runtime->machine, runtime->cores.ids[i], VNEURON_ON_HOST,
+					   size, storage);
+	return err;
+}
+
 static NRT_STATUS allocate(const struct rt_runtime *runtime, nrt_tensor_placement_t placement,
 			   int core, size_t size, const char *name, struct nrt_tensor **result)
 {
-	bool on_device = placement == NRT_TENSOR_PLACEMENT_DEVICE;
 	NRT_STATUS status = check_place(runtime, placement, core);
-	struct vneuron_tensor *storage;
-	unsigned int id;
+	struct vneuron_tensor *storage = NULL;
+	int bank = RT_ON_HOST, err;
 
 	if (status)
 		return status;
-	id = runtime->cores.ids[max(core, 0)];
-	status = rt_status(vneuron_tensor_alloc(runtime->machine, id,
-						on_device ? VNEURON_ON_DEVICE : VNEURON_ON_HOST,
-						size, &storage));
+	if (placement == NRT_TENSOR_PLACEMENT_DEVICE) {
+		bank = bank_of(runtime, runtime->cores.ids[core]);
+		err = vneuron_tensor_alloc(runtime->machine, runtime->cores.ids[core],
+					   VNEURON_ON_DEVICE, size, &storage);
+	} else {
+		err = allocate_on_host(runtime, core, size, &storage);
+	}
+	status = rt_status(err);
 	if (status)
 		return vn_fail_at(status, "tensor '%s'", name);
-	return create(runtime, storage, on_device ? bank_of(runtime, id) : RT_ON_HOST, name,
-		      result);
+	return create(runtime, storage, bank, name, result);
 }
 
 NRT_STATUS nrt_tensor_allocate(nrt_tensor_placement_t placement, int core, size_t size,

@@ -10,9 +10,13 @@ static NRT_STATUS locate(const struct rt_runtime *runtime, const struct nrt_tens
 {
 	NRT_STATUS status = rt_tensor_check_range(tensor, runtime->epoch, offset, size);
 
-	if (!status)
-		*data = (char *)vneuron_tensor_data(tensor->storage) + offset;
-	return status;
+	if (status)
+		return status;
+	status = rt_status(vneuron_tensor_check(tensor->storage));
+	if (status)
+		return vn_fail_at(status, "tensor '%s'", tensor->name);
+	*data = (char *)vneuron_tensor_data(tensor->storage) + offset;
+	return NRT_SUCCESS;
 }
 
 /* The caller's buffer may be the tensor's own memory, attached or from nrt_tensor_get_va(). */
@@ -45,12 +49,12 @@ NRT_STATUS nrt_memcpy_to_device(void *to, const void *from, size_t size)
 	return rt_report(rt_with(runtime, move(to, from, size)));
 }
 
+/* The address of a lost tensor stays usable, which is kinder than NULL to those who do not look. */
 void *nrt_tensor_get_va(const nrt_tensor_t *tensor)
 {
-	void *data = NULL;
-
-	rt_report(rt_with(runtime, locate(runtime, tensor, 0, 0, &data)));
-	return data;
+	if (rt_report(rt_with(runtime, rt_tensor_check_range(tensor, runtime->epoch, 0, 0))))
+		return NULL;
+	return vneuron_tensor_data(tensor->storage);
 }
 
 static NRT_STATUS fill(const struct rt_runtime *runtime, struct nrt_tensor *tensor, size_t offset,

@@ -18,7 +18,7 @@ static int back_chunk(struct vn_core *core, struct vn_buffer *buffer, size_t siz
 
 		if (!err)
 			return 0;
-		if (setting == VN_HUGEPAGES_REQUIRE && err != -ENODEV)
+		if (setting == VN_HUGEPAGES_REQUIRE && err != -ENODEV && err != -EACCES)
 			return vn_diagnose_hugepages(err, size);
 	}
 	return vn_buffer_alloc(buffer, core, VNEURON_USE_HOST, size, true, "host tensors");
@@ -70,7 +70,7 @@ int vn_arena_take(struct vn_core *core, u64 size, struct vn_piece *piece)
 	int err;
 
 	if (size > MAX_PIECE)
-		return vn_diagnose_memory(-EDQUOT, core->node, size, "a host tensor");
+		return vn_diagnose_memory(-EDQUOT, core, size, "a host tensor");
 	piece->size = round_up(max_t(u64, size, 1), PIECE_ALIGN);
 
 	pthread_mutex_lock(&core->lock);

@@ -24,7 +24,7 @@ int vn_buffer_alloc(struct vn_buffer *buffer, const struct vn_core *core, enum v
 	if (!err)
 		return 0;
 	vn_buffer_free(buffer);
-	return vn_diagnose_memory(err, node, size, purpose);
+	return vn_diagnose_memory(err, core, size, purpose);
 }
 
 int vn_buffer_alloc_huge(struct vn_buffer *buffer, const struct vn_core *core, size_t size)

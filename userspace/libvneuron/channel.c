@@ -77,7 +77,7 @@ err_destroy:
 	vn_node_destroy(node, args.handle);
 err_free:
 	free(channel);
-	return vn_diagnose_memory(err, node, args.mmap_size, "a queue and its threads");
+	return vn_diagnose_memory(err, core, args.mmap_size, "a queue and its threads");
 }
 
 void vn_channel_destroy(struct vn_channel *channel)

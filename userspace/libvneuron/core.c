@@ -68,6 +68,20 @@ static void add_to_masks(u32 *masks, const struct vn_core *core)
 	masks[core->node - core->machine->nodes] |= BIT(core->local);
 }
 
+int vn_core_check(const struct vn_core *core)
+{
+	struct drm_vneuron_holdings holdings = {};
+	int count = vn_node_query(core->node, VNEURON_QUERY_HOLDINGS, &holdings, sizeof(holdings),
+				  1);
+
+	/* A driver that does not know this query takes no core back, and still has the device. */
+	if (count < 0 && count != -EINVAL) {
+		vn_error_set("core %u is gone", core->id);
+		return vn_diagnose(count, core->node, vn_error());
+	}
+	return holdings.evicted & BIT(core->local) ? vn_diagnose_eviction(core) : 0;
+}
+
 int vneuron_claim(struct vneuron *machine, const unsigned int *cores, unsigned int count)
 {
 	u32 masks[VN_MAX_NODES] = {};
@@ -86,6 +100,9 @@ int vneuron_claim(struct vneuron *machine, const unsigned int *cores, unsigned i
 	err = claim_masks(machine, masks);
 	if (err != -EBUSY)
 		return err;
+	for (unsigned int i = 0; i < count; i++)
+		if (vn_core_check(&machine->cores[cores[i]]))
+			return -EBUSY;
 	vn_error_set("cannot claim %u core%s", count, count == 1 ? "" : "s");
 	return vn_diagnose_busy(machine, masks);
 }
@@ -192,6 +209,18 @@ int vneuron_release(struct vneuron *machine, unsigned int id)
 	pthread_mutex_lock(&core->lock);
 	err = release(core);
 	pthread_mutex_unlock(&core->lock);
+	return err;
+}
+
+int vneuron_check_core(struct vneuron *machine, unsigned int id)
+{
+	struct vn_core *core;
+	int err = vn_core_get(machine, id, &core);
+
+	if (err)
+		return err;
+	err = vn_core_check(core);
+	vn_core_put(core);
 	return err;
 }
 

@@ -144,10 +144,23 @@ static void append_memory_users(struct vn_node *node)
 	free(clients);
 }
 
-void vn_explain_memory(int err, struct vn_node *node, u64 size, const char *purpose)
+void vn_explain_eviction(const struct vn_core *core)
 {
+	vn_error_set(
+		"core %u was taken from this process, as by 'vneuron reset --core %u --evict'; "
+		"give it up, claim a core and load again, or start the runtime anew",
+		core->id, core->id);
+}
+
+void vn_explain_memory(int err, const struct vn_core *core, u64 size, const char *purpose)
+{
+	struct vn_node *node = core->node;
 	struct drm_vneuron_device_info now = node->info;
 
+	if (err == -EACCES) {
+		vn_explain_eviction(core);
+		return;
+	}
 	vn_node_query(node, VNEURON_QUERY_DEVICE, &now, sizeof(now), 1);
 	vn_error_set("cannot allocate %s for %s", vn_size_text(size).s, purpose);
 	if (err == -ENOSPC) {

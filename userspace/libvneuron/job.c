@@ -41,6 +41,7 @@ static int check_argument(const struct vneuron_model *model, u32 index,
 {
 	const char *role = index < model->input_count ? "input" : "output";
 	const struct vneuron_port *port = &model->ports[index].public;
+	int err;
 
 	if (!tensor)
 		return vn_fail(-EINVAL, "%s '%s' is missing; pass a tensor of %llu bytes for it",
@@ -51,7 +52,11 @@ static int check_argument(const struct vneuron_model *model, u32 index,
 			"%s '%s' has %zu bytes, and the model needs %llu (%s %s); pass a tensor of that size",
 			role, port->name, tensor->size, (u64)port->size, vn_dtype_name(port->dtype),
 			vn_shape_text(port->rank, port->shape).s);
-	return vn_machine_check(tensor->core->machine);
+	/* If the model's own core is gone, the execution will say so. */
+	if (tensor->core == model->core)
+		return 0;
+	err = vneuron_tensor_check(tensor);
+	return err ? vn_fail_at(err, "%s '%s'", role, port->name) : 0;
 }
 
 static bool overlap(const struct vneuron_tensor *a, const struct vneuron_tensor *b)

@@ -235,7 +235,28 @@ int vneuron_reset_core(struct vneuron *machine, unsigned int id)
 	struct vn_core *core;
 	int err = vn_machine_find_core(machine, id, &core);
 
-	return err ?: reset(core->node, BIT(core->local), 0);
+	if (err)
+		return err;
+	/* Whoever mends a core that it takes for its own must not reset the next owner's. */
+	err = vn_core_check(core);
+	if (err)
+		return err;
+	return reset(core->node, BIT(core->local), 0);
+}
+
+int vneuron_evict(struct vneuron *machine, unsigned int id)
+{
+	struct vn_core *core;
+	int err = vn_machine_find_core(machine, id, &core);
+
+	if (err)
+		return err;
+	if (vn_node_query(core->node, VNEURON_QUERY_HOLDINGS, NULL, 0, 0) == -EINVAL)
+		return vn_fail(-EOPNOTSUPP,
+			       "driver %s cannot take a core back, as libvneuron " VNEURON_VERSION
+			       " asks; upgrade it, end the holder, or run 'vneuron reset --all'",
+			       core->node->info.driver_version);
+	return reset(core->node, BIT(core->local), VNEURON_RESET_EVICT);
 }
 
 int vneuron_reset_device(struct vneuron *machine, unsigned int device)

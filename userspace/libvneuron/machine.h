@@ -59,6 +59,8 @@ int vn_machine_find_core(struct vneuron *machine, unsigned int id, struct vn_cor
 /* Makes the caller a user of a claimed core. */
 int vn_core_get(struct vneuron *machine, unsigned int id, struct vn_core **core);
 void vn_core_put(struct vn_core *core);
+/* As vneuron_check_core(). A core that was never claimed passes. */
+int vn_core_check(const struct vn_core *core);
 /* These leave the message as it is. The second counts the failure of a load or an allocation. */
 int vn_core_report(const struct vn_core *core, enum vneuron_event event);
 void vn_core_count_failure(const struct vn_core *core, int err);

@@ -102,7 +102,8 @@ static int load_program(struct vneuron_model *model, const struct vneff *file)
 	if (err == -ENOEXEC)
 		return explain_rejection(model, file, &args);
 	if (err)
-		return vn_diagnose_memory(err, node, vneff_code_size(file), "the model's code");
+		return vn_diagnose_memory(err, model->core, vneff_code_size(file),
+					  "the model's code");
 	model->program = args.handle;
 	return 0;
 }

@@ -33,6 +33,8 @@ int vn_outcome_of(const struct vneuron_model *model,
 			"watchdog reset that core; load the model again",
 			timeout_ms / 1e3, core, place);
 	case VNEURON_STATUS_RESET:
+		if (vn_core_check(model->core))
+			return -ENODEV;
 		return vn_fail(-ECANCELED,
 			       "core %u was reset, which ended the execution; load the model again",
 			       core);

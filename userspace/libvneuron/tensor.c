@@ -124,6 +124,16 @@ void vneuron_tensor_free(struct vneuron_tensor *tensor)
 	}
 }
 
+int vneuron_tensor_check(const struct vneuron_tensor *tensor)
+{
+	const struct vneuron_tensor *whole = tensor->whole ?: tensor;
+	int err = vn_machine_check(tensor->core->machine);
+
+	if (err || !whole->buffer.handle)
+		return err;
+	return vn_core_check(tensor->core);
+}
+
 void *vneuron_tensor_data(const struct vneuron_tensor *tensor)
 {
 	return tensor->data;

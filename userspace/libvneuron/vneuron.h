@@ -5,6 +5,9 @@
  * A function that can fail returns 0, or a negative errno and a message in
  * vneuron_error(). All may be called from any thread. Cores are numbered from 0
  * over the devices that the process can open.
+ *
+ * On the embedded backend, what claims, resets or takes device memory fails with
+ * -ENOLCK after some seconds if another process was stopped while it did the same.
  */
 #ifndef VNEURON_H
 #define VNEURON_H
@@ -62,6 +65,8 @@ int vneuron_visible_cores(struct vneuron *machine, unsigned int *cores, unsigned
 int vneuron_claim_any(struct vneuron *machine, unsigned int *core);
 /* Fails with -EBUSY while the core has models or tensors. */
 int vneuron_release(struct vneuron *machine, unsigned int core);
+/* Fails with -ENODEV if a claimed core has been lost or taken back since, and says which. */
+int vneuron_check_core(struct vneuron *machine, unsigned int core);
 
 /*
  * Models on a core that has been reset fail with -ECANCELED until they are loaded
@@ -69,6 +74,11 @@ int vneuron_release(struct vneuron *machine, unsigned int core);
  */
 int vneuron_reset_core(struct vneuron *machine, unsigned int core);
 int vneuron_reset_device(struct vneuron *machine, unsigned int device);
+/*
+ * Resets a core and takes it from its owner, who keeps its others. What that one does
+ * there fails with -ENODEV, until it has released the core and claimed it again.
+ */
+int vneuron_evict(struct vneuron *machine, unsigned int core);
 
 /* Breaks or mends a device, as &struct drm_vneuron_fault describes. @rule may be NULL. */
 int vneuron_fault(struct vneuron *machine, unsigned int device, enum vneuron_fault_action action,
@@ -101,6 +111,11 @@ int vneuron_tensor_slice(struct vneuron_tensor *whole, size_t offset, size_t siz
 			 struct vneuron_tensor **tensor);
 /* Jobs under way keep the memory until they are waited for. */
 void vneuron_tensor_free(struct vneuron_tensor *tensor);
+/*
+ * Fails with -ENODEV if the tensor is in device memory that has been lost or taken back.
+ * Its address stays valid even then, so ask before you trust what is there.
+ */
+int vneuron_tensor_check(const struct vneuron_tensor *tensor);
 void *vneuron_tensor_data(const struct vneuron_tensor *tensor);
 size_t vneuron_tensor_size(const struct vneuron_tensor *tensor);
 /* The handle of the buffer that it lies in, as VNEURON_QUERY_BUFFERS lists it; 0 if wrapped. */
@@ -181,7 +196,7 @@ int vneuron_submit(struct vneuron_model *model, struct vneuron_tensor *const *in
  *   -EHWPOISON		an uncorrected memory error: reset the core and load again
  *   -ECOMM		a DMA abort: likewise
  *   -ENOTRECOVERABLE	a failed reset: likewise
- *   -ENODEV		the device is lost or closed
+ *   -ENODEV		the device is lost or closed, or the core was taken back
  *
  * Jobs of a core end in order. Waiting for a later one first makes the waits for
  * all before it free of system calls.

@@ -5,6 +5,10 @@ int target_option(void *context, int letter, char *argument)
 {
 	struct target *target = context;
 
+	if (letter == TARGET_EVICT) {
+		target->evict = true;
+		return 0;
+	}
 	if (target->kind)
 		return usage_error("name one core or one device at a time");
 	target->kind = letter;

@@ -13,15 +13,18 @@ enum target_kind {
 	TARGET_ALL = 'a',
 };
 
+#define TARGET_EVICT 'e'
+
 struct target {
 	enum target_kind kind;
 	u64 id; /* as neuron-ls shows it */
+	bool evict;
 	/* Set by target_locate(), but for TARGET_ALL. */
 	unsigned int device; /* that it is, or is on: a position among the open ones */
 	u32 cores;	     /* a bit for each of its cores there */
 };
 
-/* Handles --core, --device and --all, of which a command takes one. */
+/* Handles --core, --device and --all, of which a command takes one, and --evict. */
 int target_option(void *target, int letter, char *argument);
 /* A whole command whose @options only name a target. @hint is for a line that names none. */
 int target_command(int argc, char **argv, const struct option *options, const char *hint,

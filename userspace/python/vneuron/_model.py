@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: MIT
-import errno
 import itertools
 import operator
 import os
@@ -153,6 +152,13 @@ class Model:
                     raise
             return list(self._replicas)
 
+    def _drop(self, replica: Replica) -> None:
+        """The others go on. With none left, the model is detached."""
+        with self._lock:
+            if replica in self._replicas:
+                self._replicas.remove(replica)
+                replica.close()
+
     def _on_a_replica(self, work: Callable[[Replica], Result | None]) -> Result:
         """Tries again if the model was detached meanwhile, or if `work` gives None."""
         while True:
@@ -161,13 +167,17 @@ class Model:
                 replicas[next(self._turns) % len(replicas) :] + replicas,
                 key=lambda each: each.lock.locked(),
             )
+            is_broken = False
             try:
                 with replica.lock:
-                    result = None if replica.closed else work(replica)
-            except Error as error:
-                if error.errno == errno.ENODEV:
-                    self.detach()
-                raise
+                    try:
+                        result = None if replica.closed else work(replica)
+                    except Error as error:
+                        is_broken = replica.is_broken_by(error)
+                        raise
+            finally:
+                if is_broken:
+                    self._drop(replica)
             if result is not None:
                 return result
 

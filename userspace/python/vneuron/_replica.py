@@ -8,10 +8,12 @@ import weakref
 from collections.abc import Mapping, Sequence
 from ctypes import byref, c_void_p
 
+import numpy as np
+
 from ._compiler import Source
 from ._cores import Core
 from ._library import DTYPES, FOREVER, ON_DEVICE, ON_HOST, OUTPUT, Error, c, check
-from ._tensor import Array, Memory, Tensor, numpy_type
+from ._tensor import Array, Lost, Memory, Tensor, numpy_type
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -53,8 +55,17 @@ class Replica:
             self.closed = True
             self.keep_programs(0)
             for tensor in self.tensors:
-                tensor._storage = tensor.numpy()
+                try:
+                    tensor._storage = tensor.numpy()
+                except Error as error:
+                    tensor._storage = Lost(error)
             self.core.leave()
+
+    def is_broken_by(self, error: Error) -> bool:
+        """Beyond what a reset mends. A lost tensor may be another core's."""
+        if error.errno == errno.ENODEV:
+            return bool(c.vneuron_check_core(self.core.machine, self.core.number))
+        return error.errno == errno.ENOTRECOVERABLE
 
     def keep_programs(self, count: int) -> None:
         while len(self.programs) > count:
@@ -103,7 +114,7 @@ class Replica:
         storage = value._storage if isinstance(value, Tensor) else value
         if isinstance(storage, Memory) and not storage.core.is_inherited:
             return storage
-        array = storage.read() if isinstance(storage, Memory) else storage
+        array = storage if isinstance(storage, np.ndarray) else storage.read()
         place = ON_DEVICE if isinstance(value, Tensor) else ON_HOST
         memory = Memory(self.core, place, array.dtype.newbyteorder("="), array.shape)
         memory.write(array)

@@ -47,10 +47,23 @@ class Memory:
             raise Error(
                 "the tensor is on a core of the parent process; call numpy() before the fork"
             )
+        check(c.vneuron_tensor_check(self.handle))
         array = np.empty(self.shape, self.dtype)
         if self.size:
             ctypes.memmove(array.ctypes.data, c.vneuron_tensor_data(self.handle), self.size)
         return array
+
+
+class Lost:
+    """Stands for memory that went with its core."""
+
+    def __init__(self, cause: Error) -> None:
+        self.message, self.errno = f"the tensor's data is lost: {cause}", cause.errno
+
+    def read(self) -> Array:
+        error = Error(self.message)
+        error.errno = self.errno
+        raise error
 
 
 class Tensor:
@@ -61,7 +74,7 @@ class Tensor:
     """
 
     def __init__(self, storage: Memory | Array) -> None:
-        self._storage = storage
+        self._storage: Memory | Array | Lost = storage
         self.shape: tuple[int, ...] = storage.shape
         self.dtype: np.dtype[Any] = storage.dtype
 
@@ -72,7 +85,7 @@ class Tensor:
     def numpy(self) -> Array:
         """A copy on the host."""
         storage = self._storage
-        return storage.read() if isinstance(storage, Memory) else storage.copy()
+        return storage.copy() if isinstance(storage, np.ndarray) else storage.read()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
