@@ -5,3 +5,4 @@ test_lib = declare_dependency(
   dependencies: model_format,
   link_with: static_library('test-lib', 'mutate_instruction.c', 'programs.c', 'random.c',
     dependencies: model_format))
+shared_module('mishaps', 'mishaps.c', name_prefix: '', override_options: 'b_sanitize=none')

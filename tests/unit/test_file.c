@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -29,9 +30,9 @@ static void expect_contents(const char *path, const char *text)
 	free(blob.data);
 }
 
-static int files_here(void)
+static int files_in(const char *path)
 {
-	DIR *folder = opendir(".");
+	DIR *folder = opendir(path);
 	int count = -2;
 
 	ck_assert_ptr_nonnull(folder);
@@ -54,7 +55,29 @@ START_TEST(a_commit_replaces_the_file_and_keeps_its_mode)
 	vn_file_discard(&file);
 	expect_contents("out", "new text");
 	ck_assert(!stat("out", &status) && (status.st_mode & ACCESSPERMS) == 0640);
-	ck_assert_int_eq(files_here(), 1);
+	ck_assert_int_eq(files_in("."), 1);
+}
+END_TEST
+
+static volatile sig_atomic_t child_ended;
+
+static void note_child(int number)
+{
+	child_ended = true;
+}
+
+/* The library writes files too, inside other people's programs. */
+START_TEST(replacing_a_file_leaves_no_trace_in_the_process)
+{
+	int descriptors = files_in("/proc/self/fd");
+	struct vn_staged_file file;
+
+	write_text("out", "old");
+	signal(SIGCHLD, note_child);
+	ck_assert(!stage(&file, "out") && !vn_file_commit(&file));
+	ck_assert(!child_ended);
+	ck_assert(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD);
+	ck_assert_int_eq(files_in("/proc/self/fd"), descriptors);
 }
 END_TEST
 
@@ -64,7 +87,7 @@ START_TEST(a_discarded_file_leaves_nothing)
 
 	ck_assert_int_eq(stage(&file, "out"), 0);
 	vn_file_discard(&file);
-	ck_assert_int_eq(files_here(), 0);
+	ck_assert_int_eq(files_in("."), 0);
 }
 END_TEST
 
@@ -86,7 +109,7 @@ START_TEST(a_failed_write_keeps_the_old_file)
 	ck_assert_int_eq(err, -EFBIG);
 	ck_assert_str_eq(vn_error(), "cannot write out: File too large");
 	expect_contents("out", "old");
-	ck_assert_int_eq(files_here(), 1);
+	ck_assert_int_eq(files_in("."), 1);
 }
 END_TEST
 
@@ -97,7 +120,7 @@ START_TEST(a_failed_commit_leaves_no_temporary)
 	ck_assert_int_eq(stage(&file, "out"), 0);
 	write_text("out/in-the-way", "");
 	ck_assert_int_eq(vn_file_commit(&file), -EISDIR);
-	ck_assert_int_eq(files_here(), 1);
+	ck_assert_int_eq(files_in("."), 1);
 }
 END_TEST
 
@@ -166,6 +189,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_commit_replaces_the_file_and_keeps_its_mode);
+	tcase_add_test(tests, replacing_a_file_leaves_no_trace_in_the_process);
 	tcase_add_test(tests, a_discarded_file_leaves_nothing);
 	tcase_add_test(tests, a_failed_write_keeps_the_old_file);
 	tcase_add_test(tests, a_failed_commit_leaves_no_temporary);

@@ -11,8 +11,31 @@
 
 #include "common/error.h"
 #include "common/hugepages.h"
+#include "common/text.h"
 
 #define FIRST_READ 4096
+#define DESCRIPTORS "/dev/fd/"
+
+/* The N of "/dev/fd/N", or -1. */
+static int descriptor_in(const char *path)
+{
+	u64 fd;
+
+	if (strncmp(path, DESCRIPTORS, strlen(DESCRIPTORS)) != 0 ||
+	    !vn_parse_number(path + strlen(DESCRIPTORS), INT32_MAX, &fd))
+		return -1;
+	return (int)fd;
+}
+
+/* As in the shell, /dev/fd/N works without /proc too. */
+static int open_existing(const char *path, int access)
+{
+	int fd = open(path, access | O_CLOEXEC);
+
+	if (fd < 0 && descriptor_in(path) >= 0)
+		fd = fcntl(descriptor_in(path), F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? vn_errno() : fd;
+}
 
 static int read_to_end(int fd, struct vn_blob *blob)
 {
@@ -43,10 +66,10 @@ static int read_to_end(int fd, struct vn_blob *blob)
 
 int vn_file_read(const char *path, struct vn_blob *blob)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC), err;
+	int fd = open_existing(path, O_RDONLY), err;
 
 	*blob = (struct vn_blob){};
-	err = fd < 0 ? vn_errno() : read_to_end(fd, blob);
+	err = fd < 0 ? fd : read_to_end(fd, blob);
 	if (fd >= 0)
 		close(fd);
 	if (!err)
@@ -83,33 +106,76 @@ static int write_all(int fd, const struct vn_blob *part)
 	return 0;
 }
 
-/* Makes a new file beside the target, so that renaming it is atomic. */
-static int open_temporary(struct vn_staged_file *file, const char *path)
+/* The only name that a nameless file has. */
+static struct vn_text name_in_proc(int fd)
+{
+	struct vn_text text;
+
+	snprintf(text.s, sizeof(text.s), "/proc/self/fd/%d", fd);
+	return text;
+}
+
+/* Returns -1 where that cannot be done, as on NFS and 9p, or the file could never be linked. */
+static int open_nameless(const char *target)
+{
+	char *copy = strdup(target);
+	int fd = copy ? open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+
+	free(copy);
+	if (fd >= 0 && access(name_in_proc(fd).s, F_OK)) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+static int link_nameless(const struct vn_staged_file *file, const char *name)
+{
+	if (linkat(AT_FDCWD, name_in_proc(file->nameless).s, AT_FDCWD, name, AT_SYMLINK_FOLLOW))
+		return vn_errno();
+	return 0;
+}
+
+/* Beside the target, so that renaming it is atomic. */
+static int choose_hidden_name(struct vn_staged_file *file)
 {
 	static unsigned int serial;
-	char *folder, *name;
-	int fd, length;
+	char *copy = strdup(file->target), *name;
+	int length;
+
+	if (!copy)
+		return -ENOMEM;
+	length = asprintf(&name, "%s/.vneuron-%d-%llx-%u.tmp", dirname(copy), getpid(),
+			  vn_clock_ns(CLOCK_REALTIME),
+			  __atomic_fetch_add(&serial, 1, __ATOMIC_RELAXED));
+	free(copy);
+	if (length < 0)
+		return -ENOMEM;
+	file->hidden_name = name;
+	file->janitor = vn_janitor_start(name);
+	return 0;
+}
+
+/* Returns a descriptor for the caller to close, since some errors of writing show only then. */
+static int open_out_of_sight(struct vn_staged_file *file, const char *path)
+{
+	int fd, err;
 
 	/* Through a symbolic link, as writing in place would go. */
 	file->target = realpath(path, NULL) ?: strdup(path);
-	folder = file->target ? strdup(file->target) : NULL;
-	if (!folder)
-		return -ENOMEM;
-	length = asprintf(&name, "%s/.vneuron-%d-%llx-%u.tmp", dirname(folder), getpid(),
-			  vn_clock_ns(CLOCK_REALTIME),
-			  __atomic_fetch_add(&serial, 1, __ATOMIC_RELAXED));
-	free(folder);
-	if (length < 0)
+	if (!file->target)
 		return -ENOMEM;
 
-	fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	if (fd < 0) {
-		fd = vn_errno();
-		free(name);
-		return fd;
+	file->nameless = open_nameless(file->target);
+	if (file->nameless >= 0) {
+		fd = fcntl(file->nameless, F_DUPFD_CLOEXEC, 0);
+	} else {
+		err = choose_hidden_name(file);
+		if (err)
+			return err;
+		fd = open(file->hidden_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	}
-	file->temporary = name;
-	return fd;
+	return fd < 0 ? vn_errno() : fd;
 }
 
 static int open_output(struct vn_staged_file *file, const char *path)
@@ -118,11 +184,9 @@ static int open_output(struct vn_staged_file *file, const char *path)
 	bool exists = !stat(path, &old);
 	int fd;
 
-	if (exists && !S_ISREG(old.st_mode)) {
-		fd = open(path, O_WRONLY | O_CLOEXEC);
-		return fd < 0 ? vn_errno() : fd;
-	}
-	fd = open_temporary(file, path);
+	if (exists ? !S_ISREG(old.st_mode) : descriptor_in(path) >= 0)
+		return open_existing(path, O_WRONLY);
+	fd = open_out_of_sight(file, path);
 	if (fd >= 0 && exists)
 		fchmod(fd, old.st_mode & ACCESSPERMS);
 	return fd;
@@ -146,26 +210,59 @@ int vn_file_stage(struct vn_staged_file *file, const char *path, const struct vn
 	return vn_fail(err, "cannot write %s: %s", path, strerror(-err));
 }
 
+int vn_file_set_mode(const struct vn_staged_file *file, mode_t mode)
+{
+	if (!file->target)
+		return 0;
+	if (file->hidden_name ? chmod(file->hidden_name, mode) : fchmod(file->nameless, mode))
+		return vn_fail(vn_errno(), "cannot set the mode of %s: %m", file->target);
+	return 0;
+}
+
+static int put_in_place(struct vn_staged_file *file)
+{
+	if (!file->hidden_name) {
+		int err = link_nameless(file, file->target);
+
+		if (err != -EEXIST)
+			return err;
+		/* Only a rename replaces a file. */
+		err = choose_hidden_name(file);
+		if (!err)
+			err = link_nameless(file, file->hidden_name);
+		if (err)
+			return err;
+	}
+	if (rename(file->hidden_name, file->target))
+		return vn_errno();
+	free(file->hidden_name);
+	file->hidden_name = NULL;
+	return 0;
+}
+
 int vn_file_commit(struct vn_staged_file *file)
 {
-	int err = 0;
+	int err;
 
-	if (file->temporary && rename(file->temporary, file->target)) {
-		err = vn_errno();
+	if (!file->target)
+		return 0;
+	err = put_in_place(file);
+	if (err)
 		vn_error_set("cannot write %s: %s", file->target, strerror(-err));
-	} else {
-		free(file->temporary);
-		file->temporary = NULL;
-	}
 	vn_file_discard(file);
 	return err;
 }
 
 void vn_file_discard(struct vn_staged_file *file)
 {
-	if (file->temporary)
-		unlink(file->temporary);
-	free(file->temporary);
+	if (!file->target)
+		return;
+	if (file->nameless >= 0)
+		close(file->nameless);
+	if (file->hidden_name)
+		unlink(file->hidden_name);
+	vn_janitor_dismiss(&file->janitor);
+	free(file->hidden_name);
 	free(file->target);
 	*file = (struct vn_staged_file){};
 }

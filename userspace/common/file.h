@@ -3,6 +3,7 @@
 #ifndef VN_FILE_H
 #define VN_FILE_H
 
+#include "common/janitor.h"
 #include "common/util.h"
 
 struct vn_blob {
@@ -19,14 +20,22 @@ bool vn_file_read_line(const char *path, char *line, size_t size);
  * A file that has been written out of sight. Stage every output of a command and
  * only then commit them, so that a failure leaves the old files as they were.
  * What is not a regular file, such as a pipe, is written to directly.
+ *
+ * However the process ends, it leaves nothing behind: the file has no name until
+ * it is committed, and where it must have one, a janitor watches over that.
+ * Either way it takes up one descriptor.
  */
 struct vn_staged_file {
-	char *target;
-	char *temporary;
+	char *target; /* NULL if nothing is staged */
+	char *hidden_name;
+	int nameless; /* a descriptor, or -1 */
+	struct vn_janitor janitor;
 };
 
 int vn_file_stage(struct vn_staged_file *file, const char *path, const struct vn_blob *parts,
 		  size_t part_count);
+/* Whatever the umask, and whatever mode the old file had. */
+int vn_file_set_mode(const struct vn_staged_file *file, mode_t mode);
 int vn_file_commit(struct vn_staged_file *file);
 /* Does nothing to a file that is all zeroes, or committed. */
 void vn_file_discard(struct vn_staged_file *file);

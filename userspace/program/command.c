@@ -122,7 +122,7 @@ int command_main(const char *program, const struct command *command, int argc, c
 {
 	int err;
 
-	/* A write past 'ulimit -f' must fail, so that the half-written file is removed. */
+	/* A write past 'ulimit -f' must fail with a message, and not end the program. */
 	signal(SIGXFSZ, SIG_IGN);
 	err = command->run(argc, argv);
 	if (err == -EHELP)

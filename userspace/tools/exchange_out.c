@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Saving the outputs, or showing them. */
 #include <string.h>
+#include <sys/resource.h>
 
 #include "program/command.h"
 #include "tools/exchange.h"
@@ -26,12 +27,24 @@ static int stage_file(const struct side *outputs, const struct tensor_file *firs
 	return arrays_stage(staged, first->path, arrays, count);
 }
 
+/* Each staged file takes a descriptor, and a model can have more outputs than the usual limit. */
+static void allow_most_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int exchange_save(const struct exchange *exchange, int (*last_step)(void *context), void *context)
 {
 	static struct vn_staged_file staged[VNEFF_MAX_TENSORS];
 	const struct side *outputs = &exchange->sides[VNEURON_OUTPUT];
 	int err = 0;
 
+	allow_most_descriptors();
 	for (unsigned int i = 0; i < outputs->file_count && !err; i++)
 		err = stage_file(outputs, &outputs->files[i], &staged[i]);
 	if (!err && last_step)

@@ -99,8 +99,8 @@ static int stage(struct vn_staged_file *staged, const struct slurm_file *file,
 	err = fclose(out) ? vn_out_of_memory() : check_is_ours(path);
 	err = err ?: vn_file_stage(staged, path, &text, 1);
 	/* Every user's job reads them, whatever the umask. */
-	if (!err && staged->temporary && chmod(staged->temporary, file->mode))
-		err = vn_fail(vn_errno(), "cannot set the mode of %s: %m", path);
+	if (!err)
+		err = vn_file_set_mode(staged, file->mode);
 	free(text.data);
 	return err;
 }
