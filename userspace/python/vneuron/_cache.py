@@ -1,24 +1,31 @@
 # SPDX-License-Identifier: MIT
 """Compiled models on disk, shared between processes.
 
-An entry appears by a rename and is never changed, so a reader needs no lock. The locks only
-keep several processes from doing the same work.
+An entry appears whole and is never changed, so a reader needs no lock. The locks only keep
+several processes from doing the same work.
+
+Nothing here fails for the folder's sake. It may be full, read-only or gone at any moment, and
+then an entry is not found, or not kept.
 """
 
 import contextlib
 import fcntl
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
+from ._files import write_whole
 from ._library import Error
 
 DEFAULT_MEGABYTES = 4096
-# A workshop this old belongs to a process that was killed.
+# A temporary this old outlived a crash of its machine.
 ABANDONED_SECONDS = 3600
+# For a lock, whose holder may be stopped.
+PATIENCE_SECONDS = 30.0
+POLL_SECONDS = 0.02
 
 
 def size_limit() -> int:
@@ -28,34 +35,49 @@ def size_limit() -> int:
     return int(text) << 20
 
 
+def try_to_lock(file: BinaryIO) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            time.sleep(POLL_SECONDS)
+
+
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.limit = folder, size_limit()
+    def __init__(self) -> None:
+        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        self.folder = Path(os.environ.get("VNEURON_CACHE") or f"{home}/vneuron", "compiled")
+        self.limit = size_limit()
 
     def read(self, name: str) -> bytes | None:
-        try:
+        with contextlib.suppress(OSError):
             os.utime(self.folder / name)
+        try:
             return (self.folder / name).read_bytes()
-        except FileNotFoundError:
+        except OSError:
             return None
 
     @contextlib.contextmanager
-    def workshop(self, key: str) -> Iterator[Path]:
-        """A folder to make the entries for `key` in, which one process has at a time."""
-        # Keys share a few locks, as a lock file can never be removed safely.
-        with open(self.folder / f"{key[:2]}.lock", "a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            try:
-                with tempfile.TemporaryDirectory(".tmp", dir=self.folder) as path:
-                    yield Path(path)
-            finally:
+    def turn(self, key: str) -> Iterator[None]:
+        """For making the entries of `key`, which one process does at a time if it can be had."""
+        with contextlib.ExitStack() as cleanup:
+            with contextlib.suppress(OSError):
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                # Keys share a few locks, as a lock file can never be removed safely.
+                lock = cleanup.enter_context(open(self.folder / f"{key[:2]}.lock", "ab"))
+                try_to_lock(lock)
                 # Closing would not do, if another thread has forked meanwhile.
-                fcntl.flock(lock, fcntl.LOCK_UN)
-        self.trim()
+                cleanup.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+            yield
+        with contextlib.suppress(OSError):
+            self.trim()
 
-    def add(self, name: str, file: Path) -> None:
-        if file.stat().st_size <= self.limit:
-            file.replace(self.folder / name)
+    def add(self, name: str, contents: bytes) -> None:
+        if len(contents) <= self.limit:
+            with contextlib.suppress(OSError):
+                write_whole(self.folder / name, contents)
 
     def trim(self) -> None:
         """Removes what was used longest ago. Other processes may be at it too."""
@@ -66,7 +88,7 @@ class Cache:
                 if path.suffix in (".vneff", ".json"):
                     entries.append((status.st_mtime_ns, status.st_size, path))
                 elif path.suffix == ".tmp" and time.time() - status.st_mtime > ABANDONED_SECONDS:
-                    shutil.rmtree(path, ignore_errors=True)
+                    remove(path)
         total = 0
         for _, size, path in sorted(entries, reverse=True):
             total += size
@@ -74,15 +96,9 @@ class Cache:
                 path.unlink(missing_ok=True)
 
 
-@contextlib.contextmanager
-def opened() -> Iterator[Cache]:
-    """The user's cache, or a passing one where that cannot be written, as in many containers."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("VNEURON_CACHE") or f"{home}/vneuron", "compiled")
-    with contextlib.suppress(OSError):
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-    if folder.is_dir() and os.access(folder, os.W_OK):
-        yield Cache(folder)
-        return
-    with tempfile.TemporaryDirectory() as passing:
-        yield Cache(Path(passing))
+def remove(temporary: Path) -> None:
+    """Those of release 0.1 are folders."""
+    if temporary.is_dir():
+        shutil.rmtree(temporary, ignore_errors=True)
+    else:
+        temporary.unlink()

@@ -3,6 +3,7 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import os
 import re
@@ -10,10 +11,10 @@ import shlex
 import signal
 import subprocess
 import threading
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from ._library import PREFIX, CompileError
 from ._tensor import Array
 
 COMMAND = PREFIX / "bin/vneuron"
+# Everything travels through pipes, which need no room on any disk and leave nothing behind.
+STDIN, STDOUT = "/dev/fd/0", "/dev/fd/1"
 # The end of a refusal that freezing would cure. Its names are quoted for a shell.
 FREEZE_ONE = re.compile(r" --const (\$'(?:[^'\\]|\\.)*'|(?:[^' =$\\]|'[^']*'|\\')*)=FILE\.npy")
 FREEZE_ALL = re.compile(rf" with((?:{FREEZE_ONE.pattern})+)$")
@@ -54,17 +57,17 @@ def interrupts_deferred() -> Iterator[None]:
             raise KeyboardInterrupt
 
 
-def vneuron(*arguments: str | Path) -> Any:
+def vneuron(*arguments: str | Path, stdin: bytes = b"") -> bytes:
     with contextlib.ExitStack() as cleanup:
         with interrupts_deferred():
             pipe = subprocess.PIPE
-            process = subprocess.Popen([COMMAND, *arguments], stdout=pipe, stderr=pipe)
+            process = subprocess.Popen([COMMAND, *arguments], stdin=pipe, stdout=pipe, stderr=pipe)
             cleanup.enter_context(process)
             cleanup.callback(process.wait)
             cleanup.callback(process.kill)
-        answer, complaint = process.communicate()
+        answer, complaint = process.communicate(stdin)
     if process.returncode == 0:
-        return json.loads(answer)
+        return answer
     if process.returncode < 0:
         raise CompileError(
             f"signal {-process.returncode} ended the compiler; it may have run out of memory"
@@ -79,18 +82,29 @@ def unquoted(word: str) -> str:
     return os.fsdecode(word[2:-1].encode().decode("unicode_escape").encode("latin-1"))
 
 
-def in_terms_of_constants(message: str, files: Mapping[str, Path]) -> str:
-    """A caller has no --const, and has never seen the files that its constants went into."""
-    for name, file in files.items():
-        if str(file) in message:
-            message = message.replace(str(file), f"constants[{name!r}]")
-            return message.replace("; save ", "; pass ")
+def in_terms_of_constants(message: str, frozen: Sequence[str]) -> str:
+    """A caller has no --const, and has never seen the archive that its constants went into."""
+    if STDIN in message:
+        blamed = [f"constants[{name!r}]" for name in frozen if f" '{name}'" in message]
+        before, _, after = message.partition(STDIN)
+        after = re.sub(r"^: array '.*'(?=: it )|, or name each array .*", "", after)
+        return before + (blamed[0] if blamed else "constants") + after.replace("; save ", "; pass ")
     advice = FREEZE_ALL.search(message)
     if not advice:
         return message
     names = [unquoted(word) for word in FREEZE_ONE.findall(advice[1])]
-    items = ", ".join(f"{name!r}: ..." for name in [*files, *names])
+    items = ", ".join(f"{name!r}: ..." for name in [*frozen, *names])
     return f"{message[: advice.start()]} with constants={{{items}}} in Model(), not in the call"
+
+
+def archive_of(arrays: Mapping[str, Array]) -> bytes:
+    """As numpy.savez() makes it, but for any names."""
+    memory = io.BytesIO()
+    with zipfile.ZipFile(memory, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+    return memory.getvalue()
 
 
 def stamp(path: Path) -> tuple[int, ...] | None:
@@ -112,7 +126,7 @@ class Source:
     def __init__(self, path: Path, options: Sequence[str]) -> None:
         self.path, self.options, self.stamp = path, options, stamp(path)
         self.constants: Mapping[str, Array] = {}
-        interface = vneuron("inspect", "--interface", path)
+        interface = json.loads(vneuron("inspect", "--interface", path))
         self.is_compiled: bool = interface["compiled"]
         self.outputs = tuple(port["name"] for port in interface["outputs"])
         self.inputs = tuple(
@@ -124,7 +138,9 @@ class Source:
 
     def check_unchanged(self) -> None:
         if stamp(self.path) != self.stamp:
-            raise CompileError(f"{self.path} has changed since it was opened; make a new Model")
+            raise CompileError(
+                f"{str(self.path)!r} has changed since it was opened; make a new Model"
+            )
 
     def compiled(self, shapes: Mapping[str, tuple[int, ...]], *, anew: bool = False) -> bytes:
         self.check_unchanged()
@@ -134,13 +150,11 @@ class Source:
             (name, x.dtype.str, x.shape, x.tobytes()) for name, x in self.constants.items()
         ]
         key = digest(stamp(COMMAND), self.path.parent, self.stamp, self.options, constants, shapes)
-        with _cache.opened() as cache:
-            if not anew and (vneff := self.look_up(cache, key)):
-                return vneff
-            with cache.workshop(key) as folder:
-                return (not anew and self.look_up(cache, key)) or self.compile(
-                    cache, key, shapes, folder
-                )
+        cache = _cache.Cache()
+        if not anew and (vneff := self.look_up(cache, key)):
+            return vneff
+        with cache.turn(key):
+            return (not anew and self.look_up(cache, key)) or self.compile(cache, key, shapes)
 
     def entry(self, key: str, data_files: Sequence[str]) -> str:
         return digest(key, [stamp(self.path.parent / name) for name in data_files]) + ".vneff"
@@ -153,24 +167,26 @@ class Source:
             return None
 
     def compile(
-        self, cache: _cache.Cache, key: str, shapes: Mapping[str, tuple[int, ...]], folder: Path
+        self, cache: _cache.Cache, key: str, shapes: Mapping[str, tuple[int, ...]]
     ) -> bytes:
-        vneff, listing, options = folder / "model.vneff", folder / "files.json", list(self.options)
+        options = ["-o", STDOUT, "--json", *self.options]
         for name, shape in shapes.items():
             options.append(f"--shape={name}={'x'.join(map(str, shape)) or 'scalar'}")
-        files = {name: folder / f"{number}.npy" for number, name in enumerate(self.constants)}
-        for name, file in files.items():
-            np.save(file, self.constants[name])
-            options.append(f"--const={name}={file}")
+        # To the command, an archive with only this array is one that has no names.
+        if list(self.constants) == ["arr_0"]:
+            options.append(f"--const=arr_0={STDIN}")
+        elif self.constants:
+            options.append(f"--const={STDIN}")
+        constants = archive_of(self.constants) if self.constants else b""
         try:
-            report = vneuron("compile", self.path, "-o", vneff, "--json", *options)
+            answer = vneuron("compile", self.path, *options, stdin=constants)
         except CompileError as error:
-            raise CompileError(in_terms_of_constants(str(error), files)) from None
-        data_files = report["external_data"]
+            raise CompileError(in_terms_of_constants(str(error), list(self.constants))) from None
         self.check_unchanged()
 
-        result = vneff.read_bytes()
-        listing.write_text(json.dumps(data_files))
+        # The report follows the model.
+        end = answer.rindex(b'{"external_data"')
+        vneff, data_files = answer[:end], json.loads(answer[end:])["external_data"]
         cache.add(self.entry(key, data_files), vneff)
-        cache.add(f"{key}.json", listing)
-        return result
+        cache.add(f"{key}.json", json.dumps(data_files).encode())
+        return vneff
