@@ -111,6 +111,14 @@ def test_archives(save):
     refused("run", "m.onnx", "-i", "c=both.npz", says="both.npz: it has no array 'c'; save")
 
 
+def test_an_archive_names_the_array_that_it_cannot_take():
+    np.savez("x.npz", x=X, labels=["cat", "dog"])
+    says = "x.npz: array 'labels': it holds strings.*, or name each array .* as NAME=x.npz\n"
+    refused("run", "m.onnx", "-i", "x.npz", says=says)
+    refused("inspect", "m.onnx", "--const", "x.npz", says=says)
+    assert_gives(X + W, "m.onnx", "-i", "x=x.npz")
+
+
 def test_damaged_archives(folder):
     np.savez("x.npz", x=X)
     whole = (folder / "x.npz").read_bytes()

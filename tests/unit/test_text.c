@@ -20,6 +20,14 @@ static const char *const escapes[][2] = {
 	{ "\xed\xa0\x80", "\\xed\\xa0\\x80" },
 	{ "\xf4\x90\x80\x80\xff", "\\xf4\\x90\\x80\\x80\\xff" },
 	{ "\xe2\x82", "\\xe2\\x82" },
+	/* An override and its end, a line separator, a soft hyphen and a tag. */
+	{ "a\u202ez\u202c", "a\\xe2\\x80\\xaez\\xe2\\x80\\xac" },
+	{ "\u00e9\u2028\u00ad", "\u00e9\\xe2\\x80\\xa8\\xc2\\xad" },
+	{ "\U000e0041", "\\xf3\\xa0\\x81\\x81" },
+	/* One joiner or selector is spelling after a letter of such a script, and nowhere else. */
+	{ "\u06cc\u200c\u062e \u2764\ufe0f", "\u06cc\u200c\u062e \u2764\ufe0f" },
+	{ "\u200dx\u200c", "\\xe2\\x80\\x8dx\\xe2\\x80\\x8c" },
+	{ "\u06cc\u200c\u200c", "\u06cc\u200c\\xe2\\x80\\x8c" },
 };
 
 START_TEST(only_printable_text_passes)
@@ -34,6 +42,10 @@ START_TEST(only_printable_text_passes)
 	fclose(stream);
 	ck_assert_str_eq(printed, escapes[_i][1]);
 	free(printed);
+
+	/* A message is escaped again each time that it is passed on. */
+	vn_escape(out, sizeof(out), escapes[_i][1]);
+	ck_assert_str_eq(out, escapes[_i][1]);
 }
 END_TEST
 

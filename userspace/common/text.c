@@ -6,49 +6,114 @@
 
 #include "vneuron_isa.h"
 
-#define ESCAPE_SIZE sizeof("\\x00")
 #define UUID_SIZE 16
+/* One character, of which each byte may be escaped. */
+#define PIECE_SIZE VN_ESCAPED_SIZE(4)
 
-/* The length of the printable character at @text, or 0. */
-static size_t printable_length(const unsigned char *text)
+struct range {
+	u32 first, last;
+};
+
+/*
+ * Controls, format characters and separators of lines (Unicode's Cc, Cf, Zl and Zp), and the
+ * rest of what it tells a renderer to draw as nothing (Default_Ignorable_Code_Point).
+ */
+static const struct range unseen[] = {
+	{ 0x0000, 0x001f },   { 0x007f, 0x009f },   { 0x00ad, 0x00ad },	  { 0x034f, 0x034f },
+	{ 0x0600, 0x0605 },   { 0x061c, 0x061c },   { 0x06dd, 0x06dd },	  { 0x070f, 0x070f },
+	{ 0x0890, 0x0891 },   { 0x08e2, 0x08e2 },   { 0x115f, 0x1160 },	  { 0x17b4, 0x17b5 },
+	{ 0x180b, 0x180f },   { 0x200b, 0x200f },   { 0x2028, 0x202e },	  { 0x2060, 0x206f },
+	{ 0x3164, 0x3164 },   { 0xfe00, 0xfe0f },   { 0xfeff, 0xfeff },	  { 0xffa0, 0xffa0 },
+	{ 0xfff0, 0xfffb },   { 0x110bd, 0x110bd }, { 0x110cd, 0x110cd }, { 0x13430, 0x1343f },
+	{ 0x1bca0, 0x1bca3 }, { 0x1d173, 0x1d17a }, { 0xe0000, 0xe0fff },
+};
+
+/*
+ * Those of them that only shape the letter before: joiners and variation selectors. Persian,
+ * the scripts of India, Mongolian and emoji are spelt with them.
+ */
+static const struct range shapers[] = {
+	{ 0x180b, 0x180f },
+	{ 0x200c, 0x200d },
+	{ 0xfe00, 0xfe0f },
+	{ 0xe0100, 0xe01ef },
+};
+
+/* The ranges are in order. */
+static bool is_among(u32 code, const struct range *ranges, size_t count)
 {
-	static const u32 smallest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
-	size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-	u32 code = text[0] & (0x7f >> length);
+	for (size_t i = 0; i < count && code >= ranges[i].first; i++)
+		if (code <= ranges[i].last)
+			return true;
+	return false;
+}
 
-	if (text[0] < 0x80)
-		return text[0] >= ' ' && text[0] != 0x7f;
-	if (text[0] < 0xc0 || text[0] >= 0xf8)
+/* Returns the length of the character at @text, or 0 if that is not UTF-8. */
+static size_t decode(const char *text, u32 *code)
+{
+	static const u32 smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	const u8 *bytes = (const u8 *)text;
+	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+
+	*code = bytes[0];
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
 		return 0;
+	*code &= 0x7f >> length;
 	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
+		if ((bytes[i] & 0xc0) != 0x80)
 			return 0;
-		code = code << 6 | (text[i] & 0x3f);
+		*code = *code << 6 | (bytes[i] & 0x3f);
 	}
-	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+	if (*code < smallest[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
 		return 0;
 	return length;
 }
 
-/* Writes the next character of *text as it may be shown, and moves past it. */
-static size_t escape_next(char piece[ESCAPE_SIZE], const char **text)
+bool vn_is_utf8(const char *text)
 {
-	size_t length = printable_length((const unsigned char *)*text);
+	size_t length = 1;
+	u32 code;
 
-	if (!length)
-		return snprintf(piece, ESCAPE_SIZE, "\\x%02x", (unsigned char)*(*text)++);
-	memcpy(piece, *text, length);
-	*text += length;
+	for (; *text && length; text += length)
+		length = decode(text, &code);
 	return length;
+}
+
+struct escaper {
+	const char *text;
+	bool may_shape; /* the last character was visible, and not ASCII */
+};
+
+/* Writes the next character as it may be shown, and moves past it. */
+static size_t escape_next(struct escaper *escaper, char piece[PIECE_SIZE])
+{
+	const char *text = escaper->text;
+	u32 code;
+	size_t length = decode(text, &code), used = 0;
+	bool visible = length && !is_among(code, unseen, ARRAY_SIZE(unseen));
+	bool shapes = length && escaper->may_shape && is_among(code, shapers, ARRAY_SIZE(shapers));
+
+	escaper->text += max_t(size_t, length, 1);
+	escaper->may_shape = visible && length > 1;
+	if (visible || shapes) {
+		memcpy(piece, text, length);
+		return length;
+	}
+	for (; text < escaper->text; text++)
+		used += snprintf(piece + used, PIECE_SIZE - used, "\\x%02x", (u8)*text);
+	return used;
 }
 
 void vn_escape(char *out, size_t size, const char *text)
 {
-	char piece[ESCAPE_SIZE];
+	struct escaper escaper = { text };
+	char piece[PIECE_SIZE];
 	size_t used = 0;
 
-	while (*text) {
-		size_t length = escape_next(piece, &text);
+	while (*escaper.text) {
+		size_t length = escape_next(&escaper, piece);
 
 		if (used + length >= size)
 			break;
@@ -60,10 +125,11 @@ void vn_escape(char *out, size_t size, const char *text)
 
 void vn_print_escaped(FILE *stream, const char *text)
 {
-	char piece[ESCAPE_SIZE];
+	struct escaper escaper = { text };
+	char piece[PIECE_SIZE];
 
-	while (*text)
-		fwrite(piece, 1, escape_next(piece, &text), stream);
+	while (*escaper.text)
+		fwrite(piece, 1, escape_next(&escaper, piece), stream);
 }
 
 struct vn_text vn_size_text(u64 bytes)

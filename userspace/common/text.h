@@ -16,7 +16,12 @@ struct vn_text {
 
 #define VN_ESCAPED_SIZE(length) (4 * (size_t)(length) + 1)
 
-/* Control characters and invalid UTF-8 become \xNN, so that a name cannot drive a terminal. */
+bool vn_is_utf8(const char *text);
+
+/*
+ * The bytes of control characters, invisible ones and invalid UTF-8 become \xNN, so that a name
+ * cannot drive a terminal, reorder or break a line, or hide a part of itself.
+ */
 void vn_escape(char *out, size_t size, const char *text);
 void vn_print_escaped(FILE *stream, const char *text);
 

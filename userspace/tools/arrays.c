@@ -7,6 +7,7 @@
 #include <zip.h>
 
 #include "program/command.h"
+#include "tools/zip_names.h"
 
 #define MEMBER_SUFFIX ".npy"
 
@@ -64,13 +65,23 @@ static size_t stem_length(const char *member)
 	return strlen(member) - (has_suffix(member, MEMBER_SUFFIX) ? strlen(MEMBER_SUFFIX) : 0);
 }
 
+/* Left to guess, libzip takes any name with a control character for code page 437. */
+static const char *member_name(zip_t *archive, u64 index)
+{
+	const char *raw = zip_get_name(archive, index, ZIP_FL_ENC_RAW) ?: "";
+
+	if (vn_is_utf8(raw))
+		return raw;
+	return zip_get_name(archive, index, ZIP_FL_ENC_GUESS) ?: "";
+}
+
 static int add_members(struct arrays *arrays, const char *name, const char *path, zip_t *archive)
 {
 	s64 count = zip_get_num_entries(archive, 0);
 	unsigned int before = arrays->count;
 
 	for (s64 i = 0; i < count; i++) {
-		const char *member = zip_get_name(archive, i, 0) ?: "";
+		const char *member = member_name(archive, i), *tensor = member;
 		size_t length = stem_length(member);
 		struct vn_blob blob;
 		int err;
@@ -80,13 +91,17 @@ static int add_members(struct arrays *arrays, const char *name, const char *path
 			continue;
 		/* NumPy's name for a lone array that was saved without one. */
 		if (count == 1 && (name || !strcmp(member, "arr_0" MEMBER_SUFFIX))) {
-			member = name;
+			tensor = name;
 			length = name ? strlen(name) : 0;
 		}
-		err = read_member(archive, i, &blob) ?:
-						       add_array(arrays, member, length, path, blob);
+		err = read_member(archive, i, &blob);
 		if (err)
 			return err;
+		err = add_array(arrays, tensor, length, path, blob);
+		if (err == -EINVAL && !name && count > 1)
+			vn_error_append(", or name each array that is needed, as NAME=%s", path);
+		if (err)
+			return vn_fail_at(err, "array '%.*s'", (int)stem_length(member), member);
 	}
 	if (name && arrays->count == before)
 		return vn_fail(-EINVAL,
@@ -96,13 +111,14 @@ static int add_members(struct arrays *arrays, const char *name, const char *path
 }
 
 static int read_archive(struct arrays *arrays, const char *name, const char *path,
-			const struct vn_blob *file)
+			struct vn_blob *file)
 {
 	zip_source_t *source;
 	zip_error_t error;
 	zip_t *archive;
 	int err;
 
+	zip_names_unmark(file);
 	zip_error_init(&error);
 	source = zip_source_buffer_create(file->data, file->size, 0, &error);
 	archive = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL;
@@ -202,10 +218,12 @@ static int stage_archive(struct vn_staged_file *file, const char *path,
 	if (memory && fill_archive(memory, arrays, count) && !zip_source_stat(memory, &status) &&
 	    !zip_source_open(memory))
 		blob = (struct vn_blob){ malloc(status.size), status.size };
-	if (blob.data && zip_source_read(memory, blob.data, blob.size) == (s64)blob.size)
+	if (blob.data && zip_source_read(memory, blob.data, blob.size) == (s64)blob.size) {
+		zip_names_mark(&blob);
 		err = vn_file_stage(file, path, &blob, 1);
-	else
+	} else {
 		err = vn_fail(-ENOMEM, "cannot put the archive %s together; save .npy files", path);
+	}
 	free(blob.data);
 	zip_source_free(memory);
 	return err;

@@ -10,7 +10,7 @@ model_files = declare_dependency(
   dependencies: model_file_dependencies,
   link_with: static_library('model-files',
     'array_convert.c', 'arrays.c', 'exchange_in.c', 'exchange_out.c', 'npy.c', 'progress.c',
-    'source.c',
+    'source.c', 'zip_names.c',
     dependencies: model_file_dependencies))
 
 container = static_library('container', 'container/payload.c', 'host_nodes.c',

@@ -80,6 +80,12 @@ def query(
     return list(records[:count])
 
 
+def printable(text: bytes) -> str:
+    """Any user may have chosen it, so what could drive a terminal is escaped."""
+    characters = text.decode(errors="backslashreplace")
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in characters)
+
+
 def describe(machine: c_void_p, position: int) -> Device:
     (info,) = query(machine, position, QUERY_DEVICE, DeviceRecord, 1)
     first, lost = position * info.core_count, bool(info.flags & DEVICE_LOST)
@@ -91,7 +97,7 @@ def describe(machine: c_void_p, position: int) -> Device:
         Holder(
             pid=client.pid or None,
             uid=client.uid,
-            command=client.command.decode(errors="backslashreplace"),
+            command=printable(client.command),
             cores=cores_in(client.cores),
             memory=sum(client.memory),
         )

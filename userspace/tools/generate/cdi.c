@@ -74,7 +74,7 @@ int generate_cdi(int argc, char **argv)
 	if (err)
 		return err;
 	specification = describe(&host, payload);
-	text = json_dumps(specification, JSON_INDENT(2));
+	text = json_dumps(specification, JSON_INDENT(2) | JSON_ENSURE_ASCII);
 	json_decref(specification);
 	json_decref(payload);
 	if (!text)
