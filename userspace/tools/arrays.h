@@ -23,7 +23,7 @@ int arrays_read(struct arrays *arrays, const char *name, const char *path);
 void arrays_free(struct arrays *arrays);
 struct vn_shape_option array_shape(const struct array *array);
 
-/* Makes sure that @array has the type of @input. It converts NumPy's two defaults, with a notice. */
+/* Gives @array the type of @input: a narrower type is widened, and NumPy's two defaults converted. */
 int array_convert(struct array *array, const char *input, u32 dtype);
 
 struct array_to_save {

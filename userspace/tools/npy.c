@@ -41,18 +41,16 @@ static const char *find_value(const char *header, const char *key)
 /* Reads a type such as '<f4', and returns the size of an element. */
 static int parse_type(struct npy *array, const char *text, bool *swapped)
 {
-	static const char kinds[] = "fiucb";
-	static const char *const names[] = { "float", "int", "uint", "complex", "bool" };
+	static const char kinds[] = "fiucbV";
+	static const char *const names[] = { "float", "int", "uint", "complex", "bool", "bfloat" };
 	const char *kind, *rest = text + 3;
 	u64 size;
 
 	if (*text != '[' && (strlen(text) < 4 || !strchr("'\"", *text) || !strchr("<>|=", text[1])))
 		return damaged();
 	kind = *text == '[' ? NULL : strchr(kinds, text[2]);
-	/* That is how the ml_dtypes package saves bfloat16. */
-	if (*text != '[' && !strncmp(text + 2, "V2", 2) && text[4] == *text)
-		kind = strchr(kinds, 'u');
-	if (!kind)
+	/* Two raw bytes are how the ml_dtypes package saves bfloat16. */
+	if (!kind || (*kind == 'V' && (text[3] != '2' || text[4] != *text)))
 		return vn_fail(-EINVAL,
 			       "it holds strings, records or objects; save an array of numbers");
 	if (!vn_scan_number(&rest, 32, &size) || !size || *rest != *text)

@@ -2,6 +2,7 @@
 """From what a caller passes to what a model takes."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,21 +13,39 @@ from ._tensor import Array, Tensor, numpy_type
 Value = ArrayLike | Tensor
 
 
+def widens(given: np.dtype[Any], wanted: str) -> bool:
+    """Integers are not taken for reals: they are mostly pixels that have yet to be scaled."""
+    if given.name in ("float16", "bfloat16"):
+        return wanted == "float32"
+    if given.kind in "iu":
+        return wanted in ("int32", "int64") and np.can_cast(given, wanted)
+    return given.kind == "b"
+
+
+def widened(array: Array, wanted: str) -> Array:
+    if wanted == "bfloat16":
+        # It is the upper half of float32.
+        return np.asarray(array.astype(np.float32).view(np.uint32) >> 16, np.uint16)
+    return array.astype(wanted)
+
+
 def converted(port: Port, value: Value) -> Array | Tensor:
-    """NumPy makes float64 and int64 unless told otherwise, so those two are converted."""
+    """Widens a narrower type, and converts float64 and int64, which are NumPy's defaults."""
     array = value if isinstance(value, Tensor) else np.asarray(value)
     if port.dtype is None:
         raise TypeError(
-            f"input '{port.name}' has a type that the device lacks; export with float32"
+            f"input {port.name!r} has a type that the device lacks; export with float32"
         )
     wanted = numpy_type(port.dtype)
     if array.dtype.name == wanted.name:
         return array
     if array.dtype.name == port.dtype:
         return np.asarray(array).view(wanted)
+    if widens(array.dtype, port.dtype):
+        return widened(np.asarray(array), port.dtype)
     if array.dtype.name not in ("float64", "int64") or port.dtype == "bfloat16":
         raise TypeError(
-            f"input '{port.name}' is given {array.dtype}, and needs {port.dtype}; convert it"
+            f"input {port.name!r} is given {array.dtype}, and needs {port.dtype}; convert it"
         )
 
     array = np.asarray(array)
@@ -38,7 +57,7 @@ def converted(port: Port, value: Value) -> Array | Tensor:
             lost = result.astype(np.longdouble) != array.astype(np.longdouble)
     if lost.any():
         raise ValueError(
-            f"input '{port.name}' is given {array[lost][0]}, which would be lost in its "
+            f"input {port.name!r} is given {array[lost][0]}, which would be lost in its "
             f"{port.dtype}; correct the array"
         )
     return result
@@ -51,14 +70,14 @@ def check_shape(port: Port, shape: tuple[int, ...]) -> None:
         isinstance(size, int) and size != given
         for size, given in zip(port.shape, shape, strict=False)
     ):
-        raise ValueError(f"input '{port.name}' is given the shape {shape}, and needs {port.shape}")
+        raise ValueError(f"input {port.name!r} is given the shape {shape}, and needs {port.shape}")
 
 
 def check_names(ports: Sequence[Port], names: Sequence[str]) -> None:
     known = [port.name for port in ports]
     for name in names:
         if name not in known:
-            raise TypeError(f"the model has no input '{name}'; its inputs are {known}")
+            raise TypeError(f"the model has no input {name!r}; its inputs are {known}")
 
 
 def bind(ports: Sequence[Port], values: Mapping[str, Value]) -> list[Array | Tensor]:
