@@ -29,6 +29,9 @@
  */
 #define VN_WAITERS_COMPUTE false
 
+/* Our threads run on while their clients are stopped. */
+#define VN_LONGEST_GAP_NS S64_MAX
+
 /* Whatever a client can make us allocate is charged to it, and fails rather than kills. */
 #define VN_GFP (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 

@@ -19,6 +19,8 @@
  *				instruction set, the best last
  *   VN_HOST_ISAS		their names and "plain", for messages
  *   VN_WAITERS_COMPUTE		whether a thread that waits may do the pool's work
+ *   VN_LONGEST_GAP_NS		if a core's threads have not looked at its clock for
+ *				longer than this, they were stopped
  */
 #ifndef VN_CHIP_HOST_H
 #define VN_CHIP_HOST_H

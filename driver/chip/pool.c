@@ -10,6 +10,8 @@
 #define SLICE_NS 250000
 /* A stalled job is polled, since the reset that ends it may come from another process. */
 #define TICK_NS 5000000
+/* How often a core's clock is written to. All of its threads read that cache line. */
+#define LAP_NS 1000000
 
 struct vn_pool_member {
 	struct vn_thread thread;
@@ -330,10 +332,24 @@ void vn_pool_offer(struct vn_queue *queue, u64 tiles)
 	mutex_unlock(&pool->lock);
 }
 
-u64 vn_pool_clock(const struct vn_queue *queue)
+/*
+ * Nothing tells a process that it was stopped. But attendants look at the clock after
+ * every section, so it goes by laps, and one that is far too long is cut short.
+ * An attendant that is overtaken here reads too little, which ends no job.
+ */
+u64 vn_pool_clock(struct vn_queue *queue)
 {
+	struct vn_turn *turn = &queue->turn;
+	/* Before the lap. Pairs with the cmpxchg(), or one lap could be counted twice. */
+	u64 clock = atomic64_read_acquire(&turn->clock_ns);
+	u64 lap = READ_ONCE(turn->lap_ns);
 	/* That sum changes only while there is no attendant to read it. */
-	return ktime_get_ns() - queue->turn.unattended_ns;
+	u64 now = ktime_get_ns() - turn->unattended_ns;
+	s64 gap = clamp_t(s64, now - lap, 0, VN_LONGEST_GAP_NS);
+
+	if (gap >= LAP_NS && cmpxchg(&turn->lap_ns, lap, now) == lap)
+		return atomic64_add_return(gap, &turn->clock_ns);
+	return clock + gap;
 }
 
 /* Stops the ticker and the first @count members. */

@@ -74,6 +74,8 @@ struct vn_pool {
  * @last_work_ns: when it was last woken or worked on
  * @unattended_since_ns: when @attendants last fell to 0
  * @unattended_ns: the time that it has spent with none
+ * @lap_ns: when its clock was last brought up to date, less @unattended_ns
+ * @clock_ns: what that clock read then. These two are the attendants', under no lock.
  * @repaid_ns: until then it gives way to other queues, having overrun its turns
  */
 struct vn_turn {
@@ -84,6 +86,8 @@ struct vn_turn {
 	u64 last_work_ns;
 	u64 unattended_since_ns;
 	u64 unattended_ns;
+	u64 lap_ns;
+	atomic64_t clock_ns;
 	u64 repaid_ns;
 };
 
@@ -107,7 +111,7 @@ void vn_pool_pursue(struct vn_queue *queue, const struct vn_goal *goal);
 
 /* Calls for more threads, if @tiles can keep them busy. */
 void vn_pool_offer(struct vn_queue *queue, u64 tiles);
-/* The core's own time, which stands still while it waits for a thread. */
-u64 vn_pool_clock(const struct vn_queue *queue);
+/* The core's own time, which stands still while it waits for a thread, or its threads are stopped. */
+u64 vn_pool_clock(struct vn_queue *queue);
 
 #endif

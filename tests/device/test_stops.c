@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A process is stopped, as by Ctrl-Z, at the worst moment. */
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "chip/client.h"
@@ -105,6 +106,55 @@ START_TEST(only_a_process_stopped_while_it_makes_the_file_keeps_others_out)
 }
 END_TEST
 
+#define TIMEOUT_MS 500
+
+static bool has_begun(unsigned int core)
+{
+	struct drm_vneuron_tenancy all[CORES];
+
+	ck_assert_int_eq(vneuron_query(machine, 0, VNEURON_QUERY_TENANCIES, all, sizeof(*all),
+				       CORES),
+			 CORES);
+	return all[core].running_since_ns || all[core].busy_ns;
+}
+
+/* The job still has its limit, and its running time ends there, far short of the stop's length. */
+static void sleep_through_the_timeout(void)
+{
+	struct drm_vneuron_completion completion;
+	struct vneuron_job *job;
+
+	open_machine();
+	assert_done(claim_core(2));
+	victim = load(2, endless_program());
+	vneuron_model_set_timeout(victim.model, TIMEOUT_MS);
+	job = submit(&victim);
+	await(has_begun(2));
+	raise(SIGSTOP);
+	ck_assert_int_eq(vneuron_wait(job, VNEURON_FOREVER, &completion), -ETIMEDOUT);
+	ck_assert_uint_lt(completion.device_ns, 2 * TIMEOUT_MS * NSEC_PER_MSEC);
+}
+
+START_TEST(time_spent_stopped_is_not_running_time)
+{
+	pid_t child;
+	int status;
+
+	if (_i)
+		inject(HANG, .cores = BIT(2));
+	child = fork();
+	if (!child) {
+		sleep_through_the_timeout();
+		_exit(0);
+	}
+	ck_assert_int_eq(waitpid(child, &status, WUNTRACED), child);
+	usleep(2 * TIMEOUT_MS * 1000);
+	assert_ok(kill(child, SIGCONT));
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	assert_ok(status);
+}
+END_TEST
+
 TCase *stops_case(void)
 {
 	TCase *tests = faults_case("stops");
@@ -112,5 +162,6 @@ TCase *stops_case(void)
 	tcase_add_test(tests, readers_and_work_under_way_pass_a_stopped_holder_of_the_lock);
 	tcase_add_test(tests, writers_give_up_and_name_it);
 	tcase_add_test(tests, only_a_process_stopped_while_it_makes_the_file_keeps_others_out);
+	tcase_add_loop_test(tests, time_spent_stopped_is_not_running_time, 0, 2);
 	return tests;
 }

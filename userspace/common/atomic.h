@@ -17,6 +17,7 @@ typedef struct {
 } atomic64_t;
 
 #define atomic64_read(atomic) READ_ONCE((atomic)->counter)
+#define atomic64_read_acquire(atomic) smp_load_acquire(&(atomic)->counter)
 #define atomic64_set(atomic, n) WRITE_ONCE((atomic)->counter, n)
 #define atomic64_add_return(n, atomic) __atomic_add_fetch(&(atomic)->counter, n, __ATOMIC_SEQ_CST)
 #define atomic64_add(n, atomic) __atomic_add_fetch(&(atomic)->counter, n, __ATOMIC_RELAXED)

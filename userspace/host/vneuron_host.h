@@ -10,6 +10,9 @@
 /* The caller's thread is the cheapest there is: it needs no waking. */
 #define VN_WAITERS_COMPUTE true
 
+/* Four ticks of a stalled job, and a hundred sections. */
+#define VN_LONGEST_GAP_NS (20 * NSEC_PER_MSEC)
+
 static inline void *vn_alloc(size_t size)
 {
 	return calloc(1, size);
