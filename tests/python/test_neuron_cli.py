@@ -37,22 +37,23 @@ def refused(line, says, status=1):
 
 
 def test_a_models_life(files):
-    assert (cli("create-ncg 5"), cli("create-ncg 2")) == ("1", "2")
+    first, group = cli("create-ncg 5"), cli("create-ncg 2")
     assert cli("list-ncg").startswith("Device count 4 NC count 16\nFound 2 NCG's\n")
     assert rows("list-ncg") == [
         ["NCG ID", "NC COUNT", "DEVICE START INDEX", "NC START INDEX"],
-        ["1", "5", "0", "0"],
-        ["2", "2", "1", "1"],
+        [first, "5", "0", "0"],
+        [group, "2", "1", "1"],
     ]
-    assert cli("load m.vneff --ncg-id 2") == "10001"
-    assert rows("list-model")[1][1:] == ["10001", "STANDBY", "2", "1", "1", "2", "small.onnx"]
-    refused("infer 10001 -i x.npy", r"start it first \(NERR_FAIL\)")
-    cli("start 10001")
-    assert rows("list-model 10001")[3] == ["input", "x", "float32", "3", "12"]
-    assert cli("infer 10001 -i x.npy") == "double: float32 3: 2 4 6\nnegative: float32 3: -1 -2 -3"
-    cli("infer 10001 --input x=x.npy --output y.npz")
+    model = cli(f"load m.vneff --ncg-id {group}")
+    assert rows("list-model")[1][1:] == [model, "STANDBY", group, "1", "1", "2", "small.onnx"]
+    refused(f"infer {model} -i x.npy", r"start it first \(NERR_FAIL\)")
+    cli(f"start {model}")
+    assert rows(f"list-model {model}")[3] == ["input", "x", "float32", "3", "12"]
+    printed = cli(f"infer {model} -i x.npy")
+    assert printed == "double: float32 3: 2 4 6\nnegative: float32 3: -1 -2 -3"
+    cli(f"infer {model} --input x=x.npy --output y.npz")
     assert np.load("y.npz")["negative"].tolist() == [-1, -2, -3]
-    for line in ("stop 10001", "unload 10001", "destroy-ncg 2", "reset"):
+    for line in (f"stop {model}", f"unload {model}", f"destroy-ncg {group}", "reset"):
         assert cli(line) == ""
     assert len(rows("list-ncg")) == len(rows("list-model")) == 1
 
@@ -87,7 +88,8 @@ def test_the_address_may_stand_anywhere(client, monkeypatch):
 
 def test_over_tcp():
     with d.serving("-g", "0") as client:
-        assert cli(f"-a {client.daemon.address} create-ncg") == "1"
+        group = cli(f"-a {client.daemon.address} create-ncg")
+        assert group == str(client.must("list_egs").eg_info[0].eg.id)
 
 
 def test_mistakes(files):
@@ -95,7 +97,7 @@ def test_mistakes(files):
     np.save("short.npy", np.zeros(2, np.float32))
     refused(f"infer {model} -i short.npy -o double=y.npy", "has the shape 2, and input 'x' needs 3")
     refused(f"infer {model}", "input 'x' .* is missing")
-    refused("infer 7 -i x.npy", "no model 7")
+    refused("infer 7 -i x.npy", "no model 7; the daemon may have restarted")
     refused("unload", "no model id is given", 2)
     refused("destroy-ncg first", "'first' is no group id", 2)
     refused("create-ncg 16", "longest free run is 15")

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/ids.h"
 #include "daemon/methods.h"
 
 static TAILQ_HEAD(, group) groups = TAILQ_HEAD_INITIALIZER(groups);
@@ -22,7 +23,10 @@ int group_find(uid_t uid, u32 id, struct group **group)
 	*group = group_with(id);
 	if (*group && may_touch(uid, &(*group)->owner))
 		return 0;
-	return refuse(INVALID_HANDLE, "this user has no group %u; see 'neuron-cli list-ncg'", id);
+	return refuse(INVALID_HANDLE,
+		      "this user has no group %u; " MAYBE_RESTARTED
+		      ", so create it again, or see 'neuron-cli list-ncg'",
+		      id);
 }
 
 /* The first run of @wanted free cores, or else the longest. Returns its length. */
@@ -51,7 +55,7 @@ int group_create(const struct owner *owner, unsigned int core_count, struct grou
 	struct core *start = NULL;
 	unsigned int length = find_run(core_count, &start);
 	struct group *group;
-	static u32 last_id;
+	u32 id;
 
 	if (!length || length < core_count)
 		return refuse(
@@ -62,11 +66,10 @@ int group_create(const struct owner *owner, unsigned int core_count, struct grou
 	group = malloc(sizeof(*group));
 	if (!group)
 		return refuse_for_memory();
-	while (!++last_id || group_with(last_id))
-		;
-	*group = (struct group){
-		.id = last_id, .owner = *owner, .cores = start, .core_count = length
-	};
+	do
+		id = ids_next_handle();
+	while (group_with(id));
+	*group = (struct group){ .id = id, .owner = *owner, .cores = start, .core_count = length };
 	TAILQ_INSERT_TAIL(&groups, group, link);
 	mark_cores(group, true);
 	*result = group;

@@ -4,11 +4,9 @@
 #include <stdlib.h>
 
 #include "common/atomic.h"
+#include "daemon/ids.h"
 #include "daemon/methods.h"
 #include "daemon/tally.h"
-
-/* As in AWS's examples, so that nobody takes a group's id for a model's. */
-#define FIRST_ID 10001
 
 struct model_list models = TAILQ_HEAD_INITIALIZER(models);
 static unsigned int model_count;
@@ -28,7 +26,10 @@ int model_find(uid_t uid, u32 id, struct model **model)
 	*model = model_with(id);
 	if (*model && (*model)->state != MODEL_LOADING && may_touch(uid, &(*model)->owner))
 		return 0;
-	return refuse(INVALID_HANDLE, "this user has no model %u; see 'neuron-cli list-model'", id);
+	return refuse(INVALID_HANDLE,
+		      "this user has no model %u; " MAYBE_RESTARTED
+		      ", so load it again, or see 'neuron-cli list-model'",
+		      id);
 }
 
 int model_refuse_failed(const struct model *model)
@@ -40,8 +41,8 @@ int model_refuse_failed(const struct model *model)
 
 int model_create(const struct owner *owner, struct group *group, struct model **result)
 {
-	static u32 last_id = FIRST_ID - 1;
 	struct model *model;
+	u32 id;
 
 	if (model_count == MAX_MODELS)
 		return refuse(RESOURCE, "the daemon has %d models; unload some", MAX_MODELS);
@@ -58,10 +59,11 @@ int model_create(const struct owner *owner, struct group *group, struct model **
 			group_destroy(group);
 		return refuse_for_memory();
 	}
-	while (!++last_id || model_with(last_id))
-		;
+	do
+		id = ids_next_handle();
+	while (model_with(id));
 	*model = (struct model){
-		.refs = 1, .id = last_id, .owner = *owner, .group = group, .core = group->cores
+		.refs = 1, .id = id, .owner = *owner, .group = group, .core = group->cores
 	};
 	TAILQ_INSERT_TAIL(&models, model, link);
 	model_count++;

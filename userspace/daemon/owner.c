@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/ids.h"
 #include "daemon/status.h"
 
 struct session {
@@ -22,17 +23,19 @@ int owner_for(const struct peer *peer, u64 id, struct owner *owner)
 	TAILQ_FOREACH(session, &sessions, link)
 		if (session->owner.session == id && session->owner.uid == peer->uid)
 			return 0;
-	return refuse(INVALID_HANDLE, "this user has no session %llu; keep its stream open", id);
+	return refuse(INVALID_HANDLE,
+		      "this user has no session %llu; " MAYBE_RESTARTED
+		      ", so open another, and keep its stream open",
+		      id);
 }
 
 struct owner *owner_open_session(const struct peer *peer)
 {
 	struct session *session = malloc(sizeof(*session));
-	static u64 last_id;
 
 	if (!session)
 		return NULL;
-	session->owner = (struct owner){ peer->uid, ++last_id };
+	session->owner = (struct owner){ peer->uid, ids_next_serial() };
 	TAILQ_INSERT_TAIL(&sessions, session, link);
 	return &session->owner;
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/ids.h"
 #include "daemon/inference.h"
 #include "daemon/methods.h"
 
@@ -84,7 +85,6 @@ static void on_finish(struct inference *inference)
 static int add(struct peer *peer, const Nrt__InferRequest *request, uint64_t *cookie)
 {
 	struct inference *inference;
-	static u64 last_cookie;
 
 	if (peer->cookie_count == MAX_COOKIES)
 		return refuse(QUEUE_FULL, "this connection has %d cookies; wait for some of them",
@@ -98,7 +98,7 @@ static int add(struct peer *peer, const Nrt__InferRequest *request, uint64_t *co
 		inference_abandon(inference);
 		return code;
 	}
-	*cookie = inference->cookie = ++last_cookie;
+	*cookie = inference->cookie = ids_next_serial();
 	inference->poster = peer;
 	peer->cookie_count++;
 	TAILQ_INSERT_TAIL(&posted, inference, link);
@@ -121,8 +121,11 @@ static int find(uid_t uid, u64 cookie, struct inference **result)
 		if (inference->cookie == cookie && inference->poster->uid == uid)
 			return 0;
 	}
-	return refuse(INVALID_HANDLE, "this user has no cookie %llu; each gives its result once",
-		      cookie);
+	return refuse(
+		INVALID_HANDLE,
+		"this user has no cookie %llu; each gives its result once, and " MAYBE_RESTARTED
+		", so post the inference again",
+		cookie);
 }
 
 static int find_unclaimed(uid_t uid, u64 cookie, struct inference **inference)

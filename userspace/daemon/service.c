@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/health.h"
+#include "daemon/ids.h"
 #include "daemon/log.h"
 #include "daemon/methods.h"
 #include "daemon/model.h"
@@ -105,8 +106,10 @@ static int serve_with_events(void)
 int service_run(int fd)
 {
 	const struct owner everyone = { .uid = 0 };
-	int err;
+	int err = ids_init();
 
+	if (err)
+		return err;
 	server.events = evthread_use_pthreads() ? NULL : event_base_new();
 	if (!server.events)
 		return vn_out_of_memory();

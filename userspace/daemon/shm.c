@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "daemon/ids.h"
 #include "daemon/methods.h"
 
 /* All of them together must leave address space for everything else. */
@@ -44,7 +45,9 @@ int shm_get(uid_t uid, const char *name, bool to_write, size_t size, struct shm 
 	struct shm *shm = mapping_of(uid, name);
 
 	if (!shm)
-		return refuse(INFER_BAD_INPUT, "'%.512s' is not mapped; call shm_map first", name);
+		return refuse(INFER_BAD_INPUT,
+			      "'%.512s' is not mapped; " MAYBE_RESTARTED ", so call shm_map first",
+			      name);
 	if (to_write && !shm->writable)
 		return refuse(INFER_BAD_INPUT, "'%s' is mapped read-only; map it with mmap_prot 3",
 			      name);
@@ -210,7 +213,9 @@ static void unmap(struct call *call, const void *message)
 	struct shm *shm = mapping_of(call->peer->uid, request->path);
 
 	if (!shm) {
-		reply_status(call, refuse(INVALID_HANDLE, "this user has not mapped '%.512s'",
+		reply_status(call, refuse(INVALID_HANDLE,
+					  "this user has not mapped '%.512s'; " MAYBE_RESTARTED
+					  ", and then there is nothing to unmap",
 					  request->path));
 		return;
 	}

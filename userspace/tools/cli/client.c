@@ -94,7 +94,9 @@ int client_list_models(uint32_t id, Vneuron__ListResponse **list)
 	request.id = id;
 	err = call(&vneuron__models__descriptor, "List", &request, (ProtobufCMessage **)list);
 	if (!err && id && (*list)->n_models != 1)
-		return vn_fail(-ENOENT, "this user has no model %u; see 'neuron-cli list-model'",
+		return vn_fail(-ENOENT,
+			       "this user has no model %u; the daemon may have restarted, "
+			       "so load it again, or see 'neuron-cli list-model'",
 			       id);
 	return err;
 }

@@ -55,7 +55,7 @@ const struct command create_ncg_command = {
 	.summary = "take a group of cores",
 	.help = "Usage: neuron-cli create-ncg [CORES] [OPTION]...\n\n"
 		"Takes that many cores in a row, or else the longest free run, and prints the id.\n\n" ADDRESS_HELP
-		"\nExample: neuron-cli create-ncg 1\n",
+		"\nExample: group=$(neuron-cli create-ncg 1)\n",
 	.run = create_ncg,
 };
 
@@ -74,7 +74,7 @@ const struct command destroy_ncg_command = {
 	.summary = "give a group of cores back",
 	.help = "Usage: neuron-cli destroy-ncg ID [OPTION]...\n\n"
 		"Frees the cores of a group that has no models.\n\n" ADDRESS_HELP
-		"\nExample: neuron-cli destroy-ncg 1\n",
+		"\nExample: neuron-cli destroy-ncg \"$group\"\n",
 	.run = destroy_ncg,
 };
 

@@ -157,6 +157,6 @@ const struct command infer_command = {
 		"prints the start of each output.\n\n"
 		"  -i, --input NAME=FILE  an input; every one is needed\n"
 		"  -o, --output NAME=FILE where to save an output\n" ADDRESS_HELP
-		"\nExample: neuron-cli infer 10001 --input x=x.npy --output y=y.npy\n",
+		"\nExample: neuron-cli infer \"$model\" --input x=x.npy --output y=y.npy\n",
 	.run = infer,
 };

@@ -154,6 +154,7 @@ const struct command load_command = {
 		"  --timeout SECONDS      limit on one inference (default: the daemon's)\n"
 		"  --ninfer N             how many may be unfinished (default: the daemon's)\n"
 		"  --enable-direct-file-load  send the path of a .vneff, and not its bytes\n" SOURCE_HELP
-			ADDRESS_HELP "\nExample: neuron-cli load model.onnx --dim batch=1\n",
+			ADDRESS_HELP
+		"\nExample: model=$(neuron-cli load model.onnx --dim batch=1)\n",
 	.run = load_model,
 };

@@ -69,7 +69,7 @@ const struct command list_model_command = {
 	.help = "Usage: neuron-cli list-model [ID] [OPTION]...\n\n"
 		"Prints your models, or one of them with its tensors. READY is started, STANDBY\n"
 		"only loaded, and FAILED ended by a fault.\n\n" ADDRESS_HELP
-		"\nExample: neuron-cli list-model 10001\n",
+		"\nExample: neuron-cli list-model \"$model\"\n",
 	.run = list_model,
 };
 
@@ -89,7 +89,7 @@ const struct command start_command = {
 	.summary = "make a model the one that its group runs",
 	.help = "Usage: neuron-cli start ID [OPTION]...\n\n"
 		"Starts a model. Any other in its group must be stopped.\n\n" ADDRESS_HELP
-		"\nExample: neuron-cli start 10001\n",
+		"\nExample: neuron-cli start \"$model\"\n",
 	.run = change_state,
 };
 
@@ -98,7 +98,7 @@ const struct command stop_command = {
 	.summary = "stop a model, and keep it loaded",
 	.help = "Usage: neuron-cli stop ID [OPTION]...\n\n"
 		"Stops a model. The inferences that it has queued still run.\n\n" ADDRESS_HELP
-		"\nExample: neuron-cli stop 10001\n",
+		"\nExample: neuron-cli stop \"$model\"\n",
 	.run = change_state,
 };
 
@@ -107,6 +107,6 @@ const struct command unload_command = {
 	.summary = "unload a model",
 	.help = "Usage: neuron-cli unload ID [OPTION]...\n\n"
 		"Unloads a model that is stopped, or whose group the daemon made for it.\n\n" ADDRESS_HELP
-		"\nExample: neuron-cli unload 10001\n",
+		"\nExample: neuron-cli unload \"$model\"\n",
 	.run = change_state,
 };
