@@ -72,7 +72,7 @@ static void set_up(void)
 			.closed = on_closed,
 			.while_draining = i % 3,
 		};
-	server = (struct server){ event_base_new(), tables, on_departed };
+	server = (struct server){ event_base_new(), tables, on_departed, .seats = 1 };
 	TAILQ_INIT(&server.connections);
 	signal(SIGPIPE, SIG_IGN);
 }

@@ -3,11 +3,8 @@
 
 import os
 import re
-import resource
-import socket
 import struct
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
@@ -68,22 +65,6 @@ def test_the_257th_stream_is_refused(client):
         streams = [raw.open(SESSION, end=False) for _ in range(257)]
         raw.pump_until(lambda: raw.statuses)
         assert raw.statuses == {streams[-1]: "REFUSED_STREAM"}
-
-
-def test_the_1025th_connection_is_closed_at_once(client, vneff):
-    model = client.load(vneff)
-    with ExitStack() as stack:
-        # The usual soft limit is 1024.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
-        greetings = []
-        for _ in range(1024):
-            connection = stack.enter_context(socket.socket(socket.AF_UNIX))
-            connection.connect("rtd.sock")
-            greetings.append(bool(connection.recv(1)))
-        assert greetings == [True] * 1023 + [False]
-        assert_works(client, model)
 
 
 def test_results_that_nobody_collects_are_limited(client, vneff):

@@ -52,7 +52,9 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 static void open_call(struct call *call)
 {
 	call->open = true;
-	if (!call->method)
+	if (!call->connection->seated)
+		call_end(call, server_refuse(call->connection->server));
+	else if (!call->method)
 		call_end(call, vn_fail(GRPC_UNIMPLEMENTED, "neuron-rtd has no such method"));
 	else if (call->connection->server->draining && !call->method->while_draining)
 		call_end(call, vn_fail(GRPC_UNAVAILABLE, SHUTTING_DOWN));
@@ -66,10 +68,28 @@ static bool ends_stream(const nghttp2_frame *frame)
 	       (frame->hd.flags & NGHTTP2_FLAG_END_STREAM);
 }
 
-static int on_frame_received(nghttp2_session *session, const nghttp2_frame *frame, void *unused)
+static bool answers_settings(const nghttp2_frame *frame)
+{
+	return frame->hd.type == NGHTTP2_SETTINGS && (frame->hd.flags & NGHTTP2_FLAG_ACK);
+}
+
+static void seek_seat(struct connection *connection)
+{
+	struct server *server = connection->server;
+
+	if (connection->seated || server->seated_count == server->seats)
+		return;
+	connection->seated = true;
+	server->seated_count++;
+}
+
+static int on_frame_received(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
 	struct call *call = call_of(session, frame->hd.stream_id);
+	struct connection *connection = context;
 
+	if (answers_settings(frame) || opens_call(frame))
+		seek_seat(connection);
 	if (call && opens_call(frame))
 		open_call(call);
 	if (call && call->open && ends_stream(frame))
@@ -243,6 +263,15 @@ void connection_dismiss(struct connection *connection)
 	connection_flush_soon(connection);
 }
 
+void connection_turn_away(struct connection *connection, const char *reason)
+{
+	nghttp2_submit_goaway(connection->session, NGHTTP2_FLAG_NONE, 0, NGHTTP2_ENHANCE_YOUR_CALM,
+			      (const u8 *)reason, strlen(reason));
+	gather(connection);
+	evbuffer_write(connection->out, connection->fd);
+	connection_close(connection);
+}
+
 void connection_close(struct connection *connection)
 {
 	struct server *server = connection->server;
@@ -261,5 +290,6 @@ void connection_close(struct connection *connection)
 	peer_forget(&connection->peer);
 	TAILQ_REMOVE(&server->connections, connection, link);
 	server->connection_count--;
+	server->seated_count -= connection->seated;
 	free(connection);
 }

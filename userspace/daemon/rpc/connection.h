@@ -20,6 +20,7 @@ struct connection {
 	struct event *readable;
 	struct event *writable;
 	struct evbuffer *out;
+	bool seated;  /* it has one of the server's seats, and so may call */
 	bool blocked; /* on a full socket, and so not reading either */
 	bool broken;
 	TAILQ_HEAD(, call) calls;
@@ -30,6 +31,8 @@ void connection_open(struct server *server, int fd);
 void connection_flush_soon(struct connection *connection);
 /* Ends its calls. It closes once the client has been told. */
 void connection_dismiss(struct connection *connection);
+/* Closes one that is not seated, and tells its client @reason. */
+void connection_turn_away(struct connection *connection, const char *reason);
 void connection_close(struct connection *connection);
 
 #endif

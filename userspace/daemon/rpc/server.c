@@ -3,10 +3,18 @@
 
 #include <event2/listener.h>
 #include <netinet/tcp.h>
-#include <unistd.h>
+#include <sys/resource.h>
 
 #include "common/error.h"
 #include "daemon/log.h"
+
+#define MAX_SEATS 1024
+/*
+ * For connections to be told that there is no seat. gRPC's libraries would answer a GOAWAY
+ * by connecting again, without pause and without a word to their caller.
+ */
+#define STANDING_ROOM 32
+#define WARNING_PERIOD_NS (60 * NSEC_PER_SEC)
 
 /* So that the sessions of a host that has vanished end too, within about two minutes. */
 static void tune_tcp(int fd)
@@ -19,21 +27,42 @@ static void tune_tcp(int fd)
 	setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &probe_seconds, sizeof(probe_seconds));
 }
 
+enum grpc_code server_refuse(struct server *server)
+{
+	u64 now_ns = vn_clock_ns(CLOCK_MONOTONIC);
+
+	if (now_ns >= server->next_warning_ns) {
+		server->next_warning_ns = now_ns + WARNING_PERIOD_NS;
+		log_line(LOG_WARNING,
+			 "there are %u connections; silent and new ones are turned away",
+			 server->seats);
+	}
+	return vn_fail(
+		GRPC_UNAVAILABLE,
+		"the daemon is full, with %u connections; end some of its clients, or try again later",
+		server->seats);
+}
+
+static void shed_oldest_unseated(struct server *server)
+{
+	struct connection *connection = TAILQ_FIRST(&server->connections);
+
+	while (connection->seated)
+		connection = TAILQ_NEXT(connection, link);
+	server_refuse(server);
+	connection_turn_away(connection, vn_error());
+}
+
 static void accepted(struct evconnlistener *listener, int fd, struct sockaddr *from, int size,
 		     void *context)
 {
 	struct server *server = context;
 
-	if (server->connection_count == MAX_CONNECTIONS) {
-		close(fd);
-		return;
-	}
 	if (from->sa_family != AF_UNIX)
 		tune_tcp(fd);
 	connection_open(server, fd);
-	if (server->connection_count == MAX_CONNECTIONS)
-		log_line(LOG_WARNING, "there are %d connections; more will be refused",
-			 MAX_CONNECTIONS);
+	if (server->connection_count > server->seats + STANDING_ROOM)
+		shed_oldest_unseated(server);
 }
 
 /* Such as for want of descriptors. The client stays in the backlog, so to go on would spin. */
@@ -54,8 +83,19 @@ static void resume(int fd, short what, void *context)
 		evconnlistener_enable(server->listener);
 }
 
+/* Connections must leave descriptors for the work that they bring. */
+static unsigned int affordable_seats(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return MAX_SEATS;
+	return min_t(u64, MAX_SEATS, files.rlim_cur / 4 * 3);
+}
+
 int server_start(struct server *server, int fd)
 {
+	server->seats = affordable_seats();
 	TAILQ_INIT(&server->connections);
 	server->pause = evtimer_new(server->events, resume, server);
 	server->listener = evconnlistener_new(server->events, accepted, server,

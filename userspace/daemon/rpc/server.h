@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* A gRPC server on one listening socket. It runs wholly on the thread of its event loop. */
+/*
+ * A gRPC server on one listening socket. It runs wholly on the thread of its event loop.
+ *
+ * A connection gets a seat once it has answered the server's settings or made a call, and
+ * keeps it however long it idles. Until then it gives way to newer ones. So silence keeps
+ * nobody out, and a slow client has no deadline to meet.
+ */
 #ifndef VN_RTD_RPC_SERVER_H
 #define VN_RTD_RPC_SERVER_H
 
 #include "daemon/rpc/connection.h"
-
-#define MAX_CONNECTIONS 1024
 
 /* The caller sets the first three. */
 struct server {
@@ -17,7 +21,10 @@ struct server {
 	struct event *pause;
 	bool draining;
 	unsigned int connection_count;
-	TAILQ_HEAD(, connection) connections;
+	unsigned int seats;
+	unsigned int seated_count;
+	u64 next_warning_ns;
+	TAILQ_HEAD(, connection) connections; /* the oldest first */
 };
 
 /* It takes over @fd. */
@@ -26,6 +33,9 @@ int server_start(struct server *server, int fd);
 void server_drain(struct server *server);
 void server_dismiss(struct server *server);
 void server_stop(struct server *server);
+
+/* For a connection that has no seat: gives a code, and a message that says so. */
+enum grpc_code server_refuse(struct server *server);
 
 const struct method *server_find_method(const struct server *server, const char *path);
 bool server_has_service(const struct server *server, const char *name);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/transport.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,6 +9,9 @@
 #include "program/address.h"
 
 #define NO_CODE (-1)
+/* A call may take any time, but a daemon that runs answers a ping meanwhile. */
+#define PING_SECONDS 3
+#define PATIENCE_SECONDS 12
 
 static void percent_decode(char *text, size_t size, const char *encoded)
 {
@@ -45,6 +49,16 @@ static int on_data(nghttp2_session *session, u8 flags, s32 stream, const u8 *dat
 	return evbuffer_add(transport->responses, data, size) ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
 }
 
+static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+	struct transport *transport = context;
+
+	if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.opaque_data_len)
+		snprintf(transport->farewell, sizeof(transport->farewell), "%.*s",
+			 (int)frame->goaway.opaque_data_len, frame->goaway.opaque_data);
+	return 0;
+}
+
 static int on_stream_closed(nghttp2_session *session, s32 stream, u32 cause, void *context)
 {
 	((struct transport *)context)->closed = true;
@@ -54,9 +68,14 @@ static int on_stream_closed(nghttp2_session *session, s32 stream, u32 cause, voi
 static ssize_t send_bytes(nghttp2_session *session, const u8 *data, size_t size, int flags,
 			  void *context)
 {
-	ssize_t sent = send(((struct transport *)context)->fd, data, size, MSG_NOSIGNAL);
+	struct transport *transport = context;
+	ssize_t sent = send(transport->fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
 
-	return sent < 0 ? NGHTTP2_ERR_CALLBACK_FAILURE : sent;
+	if (sent >= 0)
+		return sent;
+	/* Even if the daemon has gone: what it said before is still to be read. */
+	transport->blocked = true;
+	return NGHTTP2_ERR_WOULDBLOCK;
 }
 
 static ssize_t provide(nghttp2_session *session, s32 stream, u8 *data, size_t room, u32 *flags,
@@ -79,6 +98,7 @@ static int start_session(struct transport *transport)
 		return vn_out_of_memory();
 	nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
 	nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+	nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
 	nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
 	nghttp2_session_callbacks_set_send_callback(callbacks, send_bytes);
 	err = nghttp2_session_client_new(&transport->session, callbacks, transport);
@@ -88,8 +108,18 @@ static int start_session(struct transport *transport)
 	return 0;
 }
 
+static int unresponsive(const char *address)
+{
+	return vn_fail(
+		-ETIMEDOUT,
+		"the daemon at %s has not answered for %d s; if it is stopped, continue or restart it",
+		address, PATIENCE_SECONDS);
+}
+
 static int cannot_connect(const char *address, int err)
 {
+	if (err == -EAGAIN || err == -EINPROGRESS)
+		return unresponsive(address);
 	return vn_fail(err, "cannot reach neuron-rtd at %s: %s; %s", address, strerror(-err),
 		       err == -EACCES ?
 			       "join the socket's group, as by 'sudo usermod -aG vneuron $USER'" :
@@ -98,16 +128,21 @@ static int cannot_connect(const char *address, int err)
 
 int transport_open(struct transport *transport, const char *text)
 {
+	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
 	struct address address;
 	int err = address_parse(&address, text);
 
-	*transport = (struct transport){ text, -1, NULL, evbuffer_new(), evbuffer_new() };
+	*transport = (struct transport){
+		.address = text, .fd = -1, .requests = evbuffer_new(), .responses = evbuffer_new()
+	};
 	if (err)
 		return err;
 	if (!transport->requests || !transport->responses)
 		return vn_out_of_memory();
 	transport->fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (transport->fd < 0 || connect(transport->fd, &address.any, address.size))
+	if (transport->fd < 0 ||
+	    setsockopt(transport->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	    TEMP_FAILURE_RETRY(connect(transport->fd, &address.any, address.size)))
 		return cannot_connect(text, vn_errno());
 	return start_session(transport);
 }
@@ -117,17 +152,47 @@ int transport_add(struct transport *transport, const void *request)
 	return wire_put(transport->requests, request) ? -EMSGSIZE : 0;
 }
 
-static int await_response(struct transport *transport)
+static bool receive(struct transport *transport)
 {
 	static u8 data[1 << 16];
+	ssize_t size = recv(transport->fd, data, sizeof(data), MSG_DONTWAIT);
 
-	while (!transport->closed && nghttp2_session_want_read(transport->session) &&
-	       !nghttp2_session_send(transport->session) && !transport->closed) {
-		ssize_t size = read(transport->fd, data, sizeof(data));
+	if (size < 0)
+		return errno == EAGAIN;
+	return size && nghttp2_session_mem_recv(transport->session, data, size) >= 0;
+}
 
-		if (size <= 0 || nghttp2_session_mem_recv(transport->session, data, size) < 0)
-			break;
+/* Until the call or the connection ends. False if the daemon falls silent before. */
+static bool converse(struct transport *transport)
+{
+	struct pollfd socket = { .fd = transport->fd };
+	int silent_seconds = 0;
+
+	while (silent_seconds < PATIENCE_SECONDS) {
+		transport->blocked = false;
+		if (transport->closed || !nghttp2_session_want_read(transport->session) ||
+		    nghttp2_session_send(transport->session) || transport->closed)
+			return true;
+		socket.events = POLLIN | (transport->blocked ? POLLOUT : 0);
+		if (poll(&socket, 1, PING_SECONDS * 1000)) {
+			silent_seconds = 0;
+			if (!receive(transport))
+				return true;
+		} else {
+			silent_seconds += PING_SECONDS;
+			nghttp2_submit_ping(transport->session, NGHTTP2_FLAG_NONE, NULL);
+		}
 	}
+	return false;
+}
+
+static int await_response(struct transport *transport)
+{
+	if (!converse(transport))
+		return unresponsive(transport->address);
+	if (transport->code == NO_CODE && *transport->farewell)
+		return vn_fail(-ECONNREFUSED, "the connection to %s was closed: %s",
+			       transport->address, transport->farewell);
 	if (transport->code == NO_CODE)
 		return vn_fail(
 			-ECONNRESET,

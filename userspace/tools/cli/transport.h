@@ -9,6 +9,8 @@ struct transport {
 	const char *address;
 	int fd;
 	nghttp2_session *session;
+	bool blocked;	    /* on a full socket */
+	char farewell[256]; /* why the daemon has ended the connection, if it said */
 
 	/* Of the call under way. */
 	struct evbuffer *requests;
