@@ -39,7 +39,6 @@ static void on_request(struct call *call, const void *request)
 	ProtobufCMessage *response = malloc(call->types->output->sizeof_message);
 
 	must(response && call->state);
-	wire_free(wire_copy(request));
 	call->types->output->message_init(response);
 	call_send(call, response);
 	free(response);

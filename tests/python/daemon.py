@@ -2,6 +2,10 @@
 """Fixtures for the tests of neuron-rtd: a small model, a sanitized daemon and a client."""
 
 import json
+import os
+import subprocess
+import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,6 +72,55 @@ def serving(*options, tool=RTD):
 def client(folder):
     with serving("-g", ADDRESS) as client:
         yield client
+
+
+# The daemon learns who a client is from its connection, so this makes one for that user.
+RELAY = """
+import os, socket, sys, threading
+source, target, uid, *groups = sys.argv[1:]
+listener = socket.create_server(source, family=socket.AF_UNIX)
+os.setgroups([0, *map(int, groups)]), os.setgid(int(uid)), os.setuid(int(uid))
+outer = socket.socket(socket.AF_UNIX)
+outer.connect(target)
+print(flush=True)
+inner = listener.accept()[0]
+
+def pump(source, sink):
+    while data := source.recv(65536):
+        sink.sendall(data)
+    os._exit(0)
+
+threading.Thread(target=pump, args=(outer, inner)).start()
+pump(inner, outer)
+"""
+
+
+@pytest.fixture
+def public(folder):
+    """A folder that every user can enter."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as path:
+        os.chmod(path, 0o755)
+        yield Path(path)
+
+
+@contextmanager
+def as_user(socket, uid, *groups, wrapper=()):
+    name = tempfile.mktemp(dir=".")
+    command = [*wrapper, sys.executable, "-c", RELAY, name, socket, uid, *groups]
+    with subprocess.Popen(map(str, command), stdout=subprocess.PIPE) as relay:
+        try:
+            assert relay.stdout.readline()
+            with Client(PREFIX, f"unix:{name}") as client:
+                yield client
+        finally:
+            relay.kill()
+
+
+def start_load(client, path, **first):
+    """By path. Gives a future."""
+    items = [*({name: value} for name, value in first.items()), {"neff_file": str(path)}]
+    requests = [client.request("load", **item) for item in items]
+    return client.stub("load").future(iter(requests), timeout=120)
 
 
 def infer(client, model, x=X, **fields):

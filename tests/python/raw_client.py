@@ -21,6 +21,7 @@ class RawClient:
         self.http = h2.connection.H2Connection()
         self.http.initiate_connection()
         self.data, self.statuses = defaultdict(bytes), {}
+        self.grants_window = True
 
     def __enter__(self):
         return self
@@ -47,7 +48,8 @@ class RawClient:
             for event in self.http.receive_data(received):
                 if isinstance(event, h2.events.DataReceived):
                     self.data[event.stream_id] += event.data
-                    self.http.acknowledge_received_data(len(event.data), event.stream_id)
+                    if self.grants_window:
+                        self.http.acknowledge_received_data(len(event.data), event.stream_id)
                 elif isinstance(event, h2.events.TrailersReceived):
                     self.statuses[event.stream_id] = int(dict(event.headers)[b"grpc-status"])
                 elif isinstance(event, h2.events.StreamReset):

@@ -214,6 +214,17 @@ def test_shrinking_a_mapped_object_fails_only_that_inference(client, vneff, role
     assert_works(client, model)
 
 
+def test_a_wait_may_name_shared_memory_while_the_inference_runs(client, vneff):
+    name, memory = client.share(12)
+    model = client.load(vneff, model_params=d.with_limits())
+    d.slow_down(milliseconds=300)
+    cookie = post(client, model).cookie
+    wrong = [shared("negative", name), shared("double", "/other")]
+    assert_refused(client.call("infer_wait", cookie=cookie, shm_ofmap=wrong), d.BAD_INPUT, "/other")
+    response = client.call("infer_wait", cookie=cookie, shm_ofmap=[shared("double", name)])
+    assert (outputs(response), memory[:]) == ({"negative": NEGATIVE}, DOUBLE)
+
+
 def test_an_output_that_could_not_be_written_is_not_lost(client, vneff):
     cookie = post(client, client.load(vneff)).cookie
     with shared_object(12) as (name, _):

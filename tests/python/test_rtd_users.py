@@ -3,66 +3,23 @@
 
 import os
 import struct
-import subprocess
-import sys
-import tempfile
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import daemon as d
 from daemon import assert_refused, assert_works
-from rtd import Client, shared, shared_object
-from support import PREFIX
+from rtd import shared, shared_object
 
 ALICE, BOB, STAFF = 60001, 60002, 60003
-
-# The daemon learns who a client is from its connection, so this makes one for that user.
-RELAY = """
-import os, socket, sys, threading
-source, target, uid, *groups = sys.argv[1:]
-listener = socket.create_server(source, family=socket.AF_UNIX)
-os.setgroups([0, *map(int, groups)]), os.setgid(int(uid)), os.setuid(int(uid))
-outer = socket.socket(socket.AF_UNIX)
-outer.connect(target)
-print(flush=True)
-inner = listener.accept()[0]
-
-def pump(source, sink):
-    while data := source.recv(65536):
-        sink.sendall(data)
-    os._exit(0)
-
-threading.Thread(target=pump, args=(outer, inner)).start()
-pump(inner, outer)
-"""
-
-
-@pytest.fixture
-def public(folder):
-    """A folder that every user can enter."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as path:
-        os.chmod(path, 0o755)
-        yield Path(path)
 
 
 @pytest.fixture
 def user(public):
     """Starts a daemon as root, and makes clients of it."""
-
-    @contextmanager
-    def connect(uid, *groups, wrapper=()):
-        name = tempfile.mktemp(dir=".")
-        command = [*wrapper, sys.executable, "-c", RELAY, name, public / "sock", uid, *groups]
-        with subprocess.Popen(map(str, command), stdout=subprocess.PIPE) as relay:
-            assert relay.stdout.readline()
-            with Client(PREFIX, f"unix:{name}") as client:
-                yield client
-            relay.kill()
-
     with d.serving("-g", f"unix:{public}/sock"):
-        yield connect
+        yield partial(d.as_user, public / "sock")
 
 
 def test_the_socket_is_for_its_group_alone(user, public):

@@ -9,12 +9,22 @@
 /* Responses that wait behind an unfinished one, or for a client that does not read. */
 #define MAX_BACKLOG (2 * MAX_QUEUE_SIZE)
 #define MAX_UNREAD_BYTES (2 * (size_t)WIRE_MAX_MESSAGE)
+/* Of the budget, for each but the first in a pipeline: enough for the longest refusal. */
+#define BACKLOG_CHARGE (5 << 10)
 
 struct pipeline {
 	struct inference_list inferences;
 	unsigned int length;
 	bool complete; /* no more will be added */
 };
+
+static void drop(struct pipeline *pipeline, struct inference *inference)
+{
+	TAILQ_REMOVE(&pipeline->inferences, inference, link);
+	if (--pipeline->length)
+		budget_give(BACKLOG_CHARGE);
+	inference_abandon(inference);
+}
 
 /* In order, since nothing in a response says which request it is for. */
 static void send_finished(struct call *call)
@@ -25,9 +35,7 @@ static void send_finished(struct call *call)
 		if (!inference->finished)
 			return;
 		inference_send(inference, call);
-		TAILQ_REMOVE(&pipeline->inferences, inference, link);
-		pipeline->length--;
-		inference_abandon(inference);
+		drop(pipeline, inference);
 	}
 	if (pipeline->complete)
 		call_end(call, GRPC_OK);
@@ -54,7 +62,8 @@ static void add(struct call *call, const void *request)
 	struct pipeline *pipeline = call->state;
 	struct inference *inference;
 
-	if (pipeline->length == MAX_BACKLOG || evbuffer_get_length(call->out) > MAX_UNREAD_BYTES) {
+	if (pipeline->length == MAX_BACKLOG ||
+	    evbuffer_get_length(call->out.bytes) > MAX_UNREAD_BYTES) {
 		call_end(call,
 			 vn_fail(GRPC_RESOURCE_EXHAUSTED,
 				 "too many responses are waiting; read them before sending more"));
@@ -66,6 +75,11 @@ static void add(struct call *call, const void *request)
 		return;
 	}
 	inference->call = call;
+	if (pipeline->length && !budget_take(BACKLOG_CHARGE)) {
+		call_end(call, GRPC_RESOURCE_EXHAUSTED);
+		inference_abandon(inference);
+		return;
+	}
 	TAILQ_INSERT_TAIL(&pipeline->inferences, inference, link);
 	pipeline->length++;
 	send_finished(call);
@@ -99,7 +113,7 @@ static void closed(struct call *call)
 	if (!pipeline)
 		return;
 	for_each_safely(inference, &pipeline->inferences)
-		inference_abandon(inference);
+		drop(pipeline, inference);
 	free(pipeline);
 }
 

@@ -22,8 +22,20 @@ static void free_slot(struct inference *inference, unsigned int index)
 	vneuron_tensor_free(inference->tensors[index]);
 	inference->tensors[index] = NULL;
 	shm_put(inference->slots[index].shm);
+	shm_put(inference->slots[index].aim);
 	free(inference->slots[index].name);
 	inference->slots[index] = (struct slot){};
+}
+
+static void free_slots(struct inference *inference)
+{
+	for (unsigned int i = 0; i < inference->count; i++)
+		free_slot(inference, i);
+	free(inference->tensors);
+	free(inference->slots);
+	inference->tensors = NULL;
+	inference->slots = NULL;
+	inference->input_count = inference->count = 0;
 }
 
 void inference_abandon(struct inference *inference)
@@ -31,10 +43,7 @@ void inference_abandon(struct inference *inference)
 	WRITE_ONCE(inference->abandoned, true);
 	if (!inference->finished)
 		return;
-	for (unsigned int i = 0; i < inference->count; i++)
-		free_slot(inference, i);
-	free(inference->tensors);
-	free(inference->slots);
+	free_slots(inference);
 	free(inference->outcome.details);
 	free(inference);
 }
@@ -207,26 +216,52 @@ static int aim_output(struct inference *inference, uid_t uid, const Nrt__InferIo
 			       vneuron_tensor_size(inference->tensors[i]), &shm);
 		if (code)
 			return code;
-		slot->delivered &= shm == slot->shm;
-		shm_put(slot->shm);
-		slot->shm = shm;
+		shm_put(slot->aim);
+		slot->aim = shm;
 		return 0;
 	}
 	return no_such_tensor("output", io->name);
 }
 
-static int aim_outputs(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
-		       size_t count)
+void inference_unaim(struct inference *inference)
+{
+	for (unsigned int i = inference->input_count; i < inference->count; i++) {
+		shm_put(inference->slots[i].aim);
+		inference->slots[i].aim = NULL;
+	}
+}
+
+int inference_aim(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
+		  size_t count)
 {
 	int code = 0;
 
+	if (inference->finished && !has_outputs(inference->outcome.code))
+		return 0;
 	for (size_t i = 0; i < count && !code; i++)
 		code = aim_output(inference, uid, outputs[i]);
+	if (code)
+		inference_unaim(inference);
 	return code;
 }
 
+/* Not while the worker has the inference. */
+static void adopt_aims(struct inference *inference)
+{
+	for (unsigned int i = inference->input_count; i < inference->count; i++) {
+		struct slot *slot = &inference->slots[i];
+
+		if (!slot->aim)
+			continue;
+		slot->delivered &= slot->aim == slot->shm;
+		shm_put(slot->shm);
+		slot->shm = slot->aim;
+		slot->aim = NULL;
+	}
+}
+
 /* What did not reach its object goes inline, unless a later request aims it again. */
-static void unaim_undelivered(struct inference *inference)
+static void detach_undelivered(struct inference *inference)
 {
 	for (unsigned int i = inference->input_count; i < inference->count; i++) {
 		struct slot *slot = &inference->slots[i];
@@ -238,16 +273,16 @@ static void unaim_undelivered(struct inference *inference)
 	}
 }
 
-int inference_redirect(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
-		       size_t count)
+int inference_redirect(struct inference *inference)
 {
 	int code;
 
 	if (!has_outputs(inference->outcome.code))
 		return 0;
-	code = aim_outputs(inference, uid, outputs, count) ?: deliver_outputs(inference);
+	adopt_aims(inference);
+	code = deliver_outputs(inference);
 	if (code)
-		unaim_undelivered(inference);
+		detach_undelivered(inference);
 	return code;
 }
 
@@ -279,7 +314,7 @@ static int prepare(struct inference *inference, uid_t uid, const Nrt__InferReque
 	inference->count = count;
 	return take_inputs(inference, uid, request) ?:
 		       allocate_outputs(inference)  ?:
-		       aim_outputs(inference, uid, request->shm_ofmap, request->n_shm_ofmap);
+		       inference_aim(inference, uid, request->shm_ofmap, request->n_shm_ofmap);
 }
 
 /* Also on the core, where neuron-monitor finds it. */
@@ -312,10 +347,12 @@ struct inference *inference_start(const struct peer *peer, const Nrt__InferReque
 	if (code) {
 		outcome_set(&inference->outcome, code);
 		count_refusal(inference->model, code);
+		free_slots(inference);
 		inference->model = NULL;
 		inference->finished = true;
 		return inference;
 	}
+	adopt_aims(inference);
 	inference->model->refs++;
 	inference->model->unfinished++;
 	worker_add(&inference->model->core->worker, &inference->task);

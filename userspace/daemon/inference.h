@@ -9,7 +9,8 @@
 struct slot {
 	char *name;	 /* of an output, which outlives the model */
 	struct shm *shm; /* that it is to be read from or written to */
-	bool delivered;	 /* there, and so it is left out of the response */
+	struct shm *aim; /* that is to take its place; the worker never looks at this */
+	bool delivered;	 /* to @shm, and so it is left out of the response */
 };
 
 struct inference {
@@ -40,9 +41,12 @@ TAILQ_HEAD(inference_list, inference);
 /* NULL for want of memory. One that is refused has finished at once, and gets no @on_finish. */
 struct inference *inference_start(const struct peer *peer, const Nrt__InferRequest *request,
 				  void (*on_finish)(struct inference *inference));
-/* Has more outputs go to shared memory. Only once it has finished; returns a status code. */
-int inference_redirect(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
-		       size_t count);
+/* Names shared memory for more outputs, at any time. Returns a status code, as the next does. */
+int inference_aim(struct inference *inference, uid_t uid, Nrt__InferIo *const *outputs,
+		  size_t count);
+/* Once it has finished: writes them there. */
+int inference_redirect(struct inference *inference);
+void inference_unaim(struct inference *inference);
 void inference_send(const struct inference *inference, struct call *call);
 /* Frees it, now or once its worker has let go. It gets no more @on_finish. */
 void inference_abandon(struct inference *inference);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include <linux/capability.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/capabilities.h"
 #include "daemon/devices.h"
 #include "daemon/log.h"
+#include "daemon/opener.h"
 #include "daemon/service.h"
 #include "daemon/socket.h"
 #include "program/command.h"
@@ -66,17 +66,6 @@ static void prepare_process(void)
 	}
 }
 
-/* Of this thread, and so of those that it starts. */
-static int drop_capabilities(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
-
-	if (syscall(SYS_capset, &header, none))
-		return vn_fail(vn_errno(), "cannot drop capabilities: %s", strerror(errno));
-	return 0;
-}
-
 static int serve(const struct arguments *arguments)
 {
 	int fd = socket_open(&config.address), err = min(fd, 0);
@@ -114,7 +103,11 @@ static int run(int argc, char **argv)
 	if (err)
 		return err;
 	prepare_process();
-	return serve(&arguments);
+	err = openers_start(geteuid() || config.drop_capabilities);
+	if (!err)
+		err = serve(&arguments);
+	openers_stop();
+	return err;
 }
 
 static const struct command neuron_rtd = {

@@ -115,15 +115,17 @@ static int walk(const struct peer *peer, char *canonical)
 	return fd;
 }
 
-static bool is_in_its_folder(const char *path, const char *canonical)
+/* With PEER_NO_LINKS the last part stays as it is, and is not even looked at. */
+static bool resolve(const char *path, unsigned int access, char canonical[PATH_MAX])
 {
 	char folder[PATH_MAX], real_folder[PATH_MAX];
 	const char *name = strrchr(path, '/');
 
+	if (!(access & PEER_NO_LINKS))
+		return realpath(path, canonical);
 	snprintf(folder, sizeof(folder), "%.*s", (int)(name - path), path);
 	return realpath(folder, real_folder) &&
-	       !strncmp(canonical, real_folder, strlen(real_folder)) &&
-	       !strcmp(canonical + strlen(real_folder), name);
+	       snprintf(canonical, PATH_MAX, "%s%s", real_folder, name) < PATH_MAX;
 }
 
 static int open_for(const struct peer *peer, const char *path, unsigned int access)
@@ -132,8 +134,7 @@ static int open_for(const struct peer *peer, const char *path, unsigned int acce
 	char canonical[PATH_MAX];
 	int found, fd = -1;
 
-	if (*path != '/' || !realpath(path, canonical) ||
-	    ((access & PEER_NO_LINKS) && !is_in_its_folder(path, canonical)))
+	if (*path != '/' || !resolve(path, access, canonical))
 		return -1;
 	if (!peer->pid || !mounts_agree(peer->pid, canonical)) {
 		if (!(access & PEER_OR_ANYONE))

@@ -30,7 +30,10 @@ enum peer_access {
 	PEER_NO_LINKS = 1 << 3, /* as the last part of the path */
 };
 
-/* Opens a regular file, if both the daemon and the client may. The message never says why not. */
+/*
+ * Opens a regular file, if both the daemon and the client may. The message never says why not.
+ * It can hang with the file system, so it is for an opener to call.
+ */
 int peer_open(const struct peer *peer, const char *path, unsigned int access);
 
 #endif

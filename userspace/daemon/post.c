@@ -1,19 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/post.h"
 
-#include <stdlib.h>
-
 #include "daemon/ids.h"
 #include "daemon/inference.h"
 #include "daemon/methods.h"
 
 static struct inference_list posted = TAILQ_HEAD_INITIALIZER(posted);
-
-/* A call to infer_wait whose inference is under way. */
-struct waiter {
-	struct inference *inference;
-	Nrt__InferWaitRequest *request;
-};
 
 static void drop(struct inference *inference)
 {
@@ -24,14 +16,13 @@ static void drop(struct inference *inference)
 
 static void stop_waiting(struct call *call)
 {
-	struct waiter *waiter = call->state;
+	struct inference *inference = call->state;
 
-	if (!waiter)
+	if (!inference)
 		return;
-	waiter->inference->call = NULL;
+	inference_unaim(inference);
+	inference->call = NULL;
 	call->state = NULL;
-	wire_free(waiter->request);
-	free(waiter);
 }
 
 void post_forget(struct peer *poster)
@@ -58,11 +49,9 @@ bool post_has_results(void)
 }
 
 /* A request that is at fault leaves the result for a better one. */
-static void collect(struct inference *inference, struct call *call,
-		    const Nrt__InferWaitRequest *request)
+static void collect(struct inference *inference, struct call *call)
 {
-	int code = inference_redirect(inference, call->peer->uid, request->shm_ofmap,
-				      request->n_shm_ofmap);
+	int code = inference_redirect(inference);
 
 	if (code)
 		reply_status(call, code);
@@ -76,10 +65,8 @@ static void collect(struct inference *inference, struct call *call,
 
 static void on_finish(struct inference *inference)
 {
-	struct call *call = inference->call;
-
-	if (call)
-		collect(inference, call, ((struct waiter *)call->state)->request);
+	if (inference->call)
+		collect(inference, inference->call);
 }
 
 static int add(struct peer *peer, const Nrt__InferRequest *request, uint64_t *cookie)
@@ -137,33 +124,24 @@ static int find_unclaimed(uid_t uid, u64 cookie, struct inference **inference)
 	return code;
 }
 
-static int begin_waiting(struct call *call, struct inference *inference, const void *request)
-{
-	struct waiter *waiter = malloc(sizeof(*waiter));
-
-	if (waiter)
-		*waiter = (struct waiter){ inference, wire_copy(request) };
-	if (!waiter || !waiter->request) {
-		free(waiter);
-		return refuse_for_memory();
-	}
-	call->state = waiter;
-	inference->call = call;
-	return 0;
-}
-
 static void ask(struct call *call, const Nrt__InferWaitRequest *request, bool waits)
 {
 	struct inference *inference;
 	int code = find_unclaimed(call->peer->uid, request->cookie, &inference);
 
-	if (!code && inference->finished)
-		collect(inference, call, request);
-	else if (!code)
-		code = waits ? begin_waiting(call, inference, request) :
-			       refuse(INFER_PENDING, "the inference is under way; ask again");
-	if (code)
+	if (!code && !inference->finished && !waits)
+		code = refuse(INFER_PENDING, "the inference is under way; ask again");
+	if (!code)
+		code = inference_aim(inference, call->peer->uid, request->shm_ofmap,
+				     request->n_shm_ofmap);
+	if (code) {
 		reply_status(call, code);
+	} else if (inference->finished) {
+		collect(inference, call);
+	} else {
+		call->state = inference;
+		inference->call = call;
+	}
 }
 
 static void infer_wait(struct call *call, const void *request)

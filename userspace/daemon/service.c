@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/errand.h"
 #include "daemon/health.h"
 #include "daemon/ids.h"
 #include "daemon/log.h"
@@ -117,6 +118,7 @@ int service_run(int fd)
 	err = err ?: serve_with_events();
 
 	server_stop(&server);
+	errands_forget();
 	models_release(&everyone);
 	shm_release(&everyone);
 	devices_stop_workers();

@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/shm.h"
 
-#include <limits.h>
-#include <linux/magic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "daemon/errand.h"
 #include "daemon/ids.h"
 #include "daemon/methods.h"
 
@@ -21,6 +17,7 @@ struct shm {
 	TAILQ_ENTRY(shm) link;
 	unsigned int refs; /* the list's, and one for each use in an inference */
 	struct owner owner;
+	struct errand *errand; /* until it is mapped */
 	void *data;
 	size_t size;
 	bool writable;
@@ -116,59 +113,65 @@ void shm_release(const struct owner *scope)
 			unlist(shm);
 }
 
-/* Anything else could be any file that all may read, and those are not for clients over TCP. */
-static bool is_in_memory(int fd, size_t *page_size)
+/* Before the object is opened, and again after, since other calls go on meanwhile. */
+static int check_mapping(struct shm *shm, const struct peer *peer)
 {
-	struct statfs system;
-
-	if (fstatfs(fd, &system))
-		return false;
-	*page_size = system.f_type == HUGETLBFS_MAGIC ? system.f_bsize : 1;
-	return system.f_type == HUGETLBFS_MAGIC || system.f_type == TMPFS_MAGIC;
+	if (mapping_of(peer->uid, shm->name))
+		return refuse(INVALID,
+			      "'%s' is mapped already; call shm_unmap, or use another name",
+			      shm->name);
+	if (mapping_count == MAX_MAPPINGS)
+		return refuse(RESOURCE, "the daemon has %d mappings; unmap some", MAX_MAPPINGS);
+	return owner_for(peer, shm->owner.session, &shm->owner);
 }
 
-static int map_file(struct shm *shm, int fd, bool is_hugetlb)
+static int add_mapping(struct shm *shm, const struct peer *peer, const struct opener_answer *object)
 {
-	struct stat status;
-	size_t page_size;
+	int code = check_mapping(shm, peer);
 
-	if (fstat(fd, &status) || !is_in_memory(fd, &page_size) || (is_hugetlb && page_size == 1))
-		return refuse(INVALID, "'%s' is not on a %s; make it there", shm->name,
-			      is_hugetlb ? "hugetlbfs" : "tmpfs");
-	if (!status.st_size || (u64)status.st_size > MAX_OBJECT_SIZE)
+	if (code)
+		return code;
+	if (!object->size || object->size > MAX_OBJECT_SIZE)
 		return refuse(INVALID,
 			      "'%s' is empty or above 8 GiB; give it its tensor's size first",
 			      shm->name);
-	shm->size = round_up((size_t)status.st_size, page_size);
+	shm->size = round_up(object->size, object->page_size);
 	shm->data = mmap(NULL, shm->size, PROT_READ | (shm->writable ? PROT_WRITE : 0), MAP_SHARED,
-			 fd, 0);
+			 object->fd, 0);
 	if (shm->data == MAP_FAILED)
 		return refuse(RESOURCE, "cannot map '%s': %s", shm->name, strerror(errno));
+	shm->refs = 1;
+	TAILQ_INSERT_HEAD(&mappings, shm, link);
+	mapping_count++;
 	return 0;
 }
 
-static int map_object(struct shm *shm, const struct peer *peer, bool is_hugetlb)
+static void stop_mapping(struct call *call)
 {
-	const char *leaf = shm->name + (*shm->name == '/');
-	char path[PATH_MAX];
-	int fd, code;
+	struct shm *shm = call->state;
 
-	if (!is_hugetlb && strchr(leaf, '/'))
-		return refuse(INVALID, "'%s' is no name for shm_open(); write /NAME", shm->name);
-	snprintf(path, sizeof(path), "/dev/shm/%s", leaf);
-	fd = peer_open(peer, is_hugetlb ? shm->name : path,
-		       PEER_READ | PEER_OR_ANYONE | PEER_NO_LINKS |
-			       (shm->writable ? PEER_WRITE : 0));
-	if (fd < 0) {
-		vn_error_append("; give it the mode 0666, or send the bytes inline");
-		return NERR(INVALID);
-	}
-	code = map_file(shm, fd, is_hugetlb);
-	close(fd);
-	return code;
+	if (!shm)
+		return;
+	call->state = NULL;
+	errand_end(shm->errand);
+	if (!shm->refs)
+		free(shm);
 }
 
-static int add_mapping(const struct peer *peer, const Nrt__ShmMapRequest *request)
+static void on_opened(void *context, int code, const struct opener_answer *object)
+{
+	struct call *call = context;
+
+	if (!code) {
+		if (!call->ended)
+			code = add_mapping(call->state, call->peer, object);
+		close(object->fd);
+	}
+	reply_status(call, code);
+	stop_mapping(call);
+}
+
+static int begin_mapping(struct call *call, const Nrt__ShmMapRequest *request)
 {
 	bool is_hugetlb = request->data_case == NRT__SHM_MAP_REQUEST__DATA_PATH_HUGETLB;
 	const char *name = !request->data_case ? "" :
@@ -180,31 +183,25 @@ static int add_mapping(const struct peer *peer, const Nrt__ShmMapRequest *reques
 
 	if (!length || length > 512)
 		return refuse(INVALID, "the path has %zu bytes; give one of 1 to 512", length);
-	if (mapping_of(peer->uid, name))
-		return refuse(INVALID,
-			      "'%s' is mapped already; call shm_unmap, or use another name", name);
-	if (mapping_count == MAX_MAPPINGS)
-		return refuse(RESOURCE, "the daemon has %d mappings; unmap some", MAX_MAPPINGS);
-	shm = calloc(1, sizeof(*shm) + length + 1);
+	call->state = shm = calloc(1, sizeof(*shm) + length + 1);
 	if (!shm)
 		return refuse_for_memory();
 	memcpy(shm->name, name, length);
-	shm->refs = 1;
+	shm->owner.session = request->session_id;
 	shm->writable = request->mmap_prot & PROT_WRITE;
-	code = owner_for(peer, request->session_id, &shm->owner) ?:
-								   map_object(shm, peer, is_hugetlb);
-	if (code) {
-		free(shm);
+	code = check_mapping(shm, call->peer);
+	if (code)
 		return code;
-	}
-	TAILQ_INSERT_HEAD(&mappings, shm, link);
-	mapping_count++;
-	return 0;
+	return errand_start(call, is_hugetlb ? OPEN_HUGETLB : OPEN_SHM, name, shm->writable,
+			    on_opened, call, &shm->errand);
 }
 
 static void map(struct call *call, const void *request)
 {
-	reply_status(call, add_mapping(call->peer, request));
+	int code = begin_mapping(call, request);
+
+	if (code)
+		reply_status(call, code);
 }
 
 static void unmap(struct call *call, const void *message)
@@ -224,7 +221,7 @@ static void unmap(struct call *call, const void *message)
 }
 
 const struct method shm_methods[] = {
-	NMGR("shm_map", .request = map),
+	NMGR("shm_map", .request = map, .closed = stop_mapping),
 	NMGR("shm_unmap", .request = unmap, .while_draining = true),
 	{},
 };

@@ -9,7 +9,6 @@
 
 /* Beyond its bytes, a message may take this much once it is unpacked. */
 #define UNPACKING_SLACK (4U << 20)
-#define MAX_COPY (1U << 20)
 
 struct __attribute__((packed)) prefix {
 	u8 compressed;
@@ -85,21 +84,6 @@ enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescript
 		return vn_fail(GRPC_INTERNAL, "the message is no %s, or has too many fields",
 			       type->name);
 	return GRPC_OK;
-}
-
-void *wire_copy(const void *message)
-{
-	size_t size = protobuf_c_message_get_packed_size(message);
-	u8 *bytes = size <= MAX_COPY ? malloc(size + 1) : NULL;
-	void *copy;
-
-	if (!bytes)
-		return NULL;
-	protobuf_c_message_pack(message, bytes);
-	copy = protobuf_c_message_unpack(((const ProtobufCMessage *)message)->descriptor, NULL,
-					 size, bytes);
-	free(bytes);
-	return copy;
 }
 
 void wire_free(void *message)

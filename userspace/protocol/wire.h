@@ -31,8 +31,6 @@ enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message
 /* *message is NULL while the next is incomplete, and else goes to wire_free(). */
 enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescriptor *type,
 			 ProtobufCMessage **message);
-/* NULL for want of memory, or if it is above 1 MiB. */
-void *wire_copy(const void *message);
 void wire_free(void *message);
 
 /* NULL for a type that has no such field. A response's status is not always at the same number. */

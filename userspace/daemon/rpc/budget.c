@@ -4,36 +4,61 @@
 #include "common/error.h"
 #include "common/text.h"
 
-static u64 buffered;
+/* Any buffer may hold this, so that a full budget stops no health check, refusal or unload. */
+#define ALLOWANCE 1024
 
-static void count_change(struct evbuffer *buffer, const struct evbuffer_cb_info *change,
-			 void *unused)
+static u64 used;
+
+static bool has_room(u64 size)
 {
-	buffered += change->n_added - change->n_deleted;
+	if (used + size <= BUDGET_BYTES)
+		return true;
+	return vn_fail(
+		false,
+		"messages and models in transit would come to %s, past the daemon's limit of %s; try again later",
+		vn_size_text(used + size).s, vn_size_text(BUDGET_BYTES).s);
 }
 
-struct evbuffer *budget_buffer_new(void)
+bool budget_take(u64 size)
 {
-	struct evbuffer *buffer = evbuffer_new();
-
-	if (!buffer || evbuffer_add_cb(buffer, count_change, NULL))
-		return buffer;
-	evbuffer_free(buffer);
-	return NULL;
+	if (!has_room(size))
+		return false;
+	used += size;
+	return true;
 }
 
-void budget_buffer_free(struct evbuffer *buffer)
+void budget_give(u64 size)
 {
-	if (!buffer)
-		return;
-	buffered -= evbuffer_get_length(buffer);
-	evbuffer_free(buffer);
+	used -= size;
 }
 
-bool budget_holds(void)
+/* What was added at once lies in one block, and that is held until its last byte has gone. */
+static void count_change(struct evbuffer *bytes, const struct evbuffer_cb_info *change,
+			 void *context)
 {
-	return buffered <= BUDGET_BYTES ||
-	       vn_fail(false,
-		       "the daemon holds %s of messages and models in transit; try again later",
-		       vn_size_text(BUDGET_BYTES).s);
+	struct budget_buffer *buffer = context;
+	size_t length = evbuffer_get_length(bytes);
+
+	buffer->largest_addition = length ? max(buffer->largest_addition, change->n_added) : 0;
+	used -= buffer->charged;
+	buffer->charged = min(buffer->charged + change->n_added, length + buffer->largest_addition);
+	used += buffer->charged;
+}
+
+bool budget_buffer_init(struct budget_buffer *buffer)
+{
+	*buffer = (struct budget_buffer){ evbuffer_new() };
+	return buffer->bytes && evbuffer_add_cb(buffer->bytes, count_change, buffer);
+}
+
+void budget_buffer_release(struct budget_buffer *buffer)
+{
+	used -= buffer->charged;
+	if (buffer->bytes)
+		evbuffer_free(buffer->bytes);
+}
+
+bool budget_admits(const struct budget_buffer *buffer, size_t more)
+{
+	return buffer->charged + more <= ALLOWANCE || has_room(more);
 }

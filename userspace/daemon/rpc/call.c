@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "common/error.h"
-#include "daemon/rpc/budget.h"
 #include "daemon/rpc/connection.h"
 
 struct call *call_new(struct connection *connection, s32 stream)
@@ -18,11 +17,9 @@ struct call *call_new(struct connection *connection, s32 stream)
 		.connection = connection,
 		.peer = &connection->peer,
 		.stream = stream,
-		.in = budget_buffer_new(),
-		.out = budget_buffer_new(),
 	};
 	TAILQ_INSERT_TAIL(&connection->calls, call, link);
-	if (call->in && call->out)
+	if (budget_buffer_init(&call->in) && budget_buffer_init(&call->out))
 		return call;
 	call_free(call);
 	return NULL;
@@ -34,8 +31,8 @@ void call_free(struct call *call)
 	if (call->method && call->method->closed)
 		call->method->closed(call);
 	TAILQ_REMOVE(&call->connection->calls, call, link);
-	budget_buffer_free(call->in);
-	budget_buffer_free(call->out);
+	budget_buffer_release(&call->in);
+	budget_buffer_release(&call->out);
 	free(call->complaint);
 	free(call);
 }
@@ -69,9 +66,9 @@ static ssize_t provide(nghttp2_session *session, s32 stream, u8 *data, size_t ro
 		       nghttp2_data_source *source, void *connection)
 {
 	struct call *call = source->ptr;
-	int size = evbuffer_remove(call->out, data, room);
+	int size = evbuffer_remove(call->out.bytes, data, room);
 
-	if (call->ended && !evbuffer_get_length(call->out)) {
+	if (call->ended && !evbuffer_get_length(call->out.bytes)) {
 		*flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
 		return submit_status(call) ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE : size;
 	}
@@ -101,17 +98,20 @@ void call_end(struct call *call, enum grpc_code code)
 	call->ended = true;
 	call->code = code;
 	call->complaint = code ? percent_encoded(vn_error()) : NULL;
-	evbuffer_drain(call->in, evbuffer_get_length(call->in));
+	evbuffer_drain(call->in.bytes, evbuffer_get_length(call->in.bytes));
 	respond(call);
 }
 
 void call_send(struct call *call, const void *response)
 {
-	enum grpc_code code;
+	size_t size = protobuf_c_message_get_packed_size(response);
+	enum grpc_code code = GRPC_RESOURCE_EXHAUSTED;
 
 	if (call->ended)
 		return;
-	code = budget_holds() ? wire_put(call->out, response) : GRPC_RESOURCE_EXHAUSTED;
+	/* One that is too large at any time is for wire_put() to refuse. */
+	if (size > WIRE_MAX_MESSAGE || budget_admits(&call->out, size))
+		code = wire_put(call->out.bytes, response);
 	if (code)
 		call_end(call, code);
 	else
@@ -134,18 +134,18 @@ void call_receive(struct call *call, const u8 *data, size_t size)
 
 	if (call->ended)
 		return;
-	if (evbuffer_add(call->in, data, size))
+	if (evbuffer_add(call->in.bytes, data, size))
 		code = wire_out_of_memory();
 	while (!code && !call->ended) {
 		ProtobufCMessage *request;
 
-		code = wire_take(call->in, call->types->input, &request);
+		code = wire_take(call->in.bytes, call->types->input, &request);
 		if (!request)
 			break;
 		code = dispatch(call, request);
 		wire_free(request);
 	}
-	if (!code && evbuffer_get_length(call->in) && !budget_holds())
+	if (!code && !budget_admits(&call->in, 0))
 		code = GRPC_RESOURCE_EXHAUSTED;
 	if (code)
 		call_end(call, code);
@@ -155,7 +155,7 @@ void call_receive_end(struct call *call)
 {
 	if (call->ended)
 		return;
-	if (evbuffer_get_length(call->in) || (!call->requested && !call->method->finished))
+	if (evbuffer_get_length(call->in.bytes) || (!call->requested && !call->method->finished))
 		call_end(call, vn_fail(GRPC_INTERNAL, "the request was cut short"));
 	else if (call->method->finished)
 		call->method->finished(call);

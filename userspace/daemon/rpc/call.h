@@ -8,7 +8,7 @@
 
 #include "daemon/list.h"
 #include "daemon/peer.h"
-#include "protocol/wire.h"
+#include "daemon/rpc/budget.h"
 
 struct call;
 
@@ -41,8 +41,8 @@ struct call {
 	const ProtobufCMethodDescriptor *types;
 	void *state; /* the method's */
 
-	struct evbuffer *in;
-	struct evbuffer *out;
+	struct budget_buffer in;
+	struct budget_buffer out;
 	bool open;	 /* its headers have come, and were valid */
 	bool requested;	 /* at least once */
 	bool responding; /* the headers are queued */
