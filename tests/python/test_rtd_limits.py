@@ -89,6 +89,16 @@ def test_a_client_that_never_reads_holds_up_no_other(client, vneff):
         assert_works(client, model)
 
 
+def test_an_inference_that_is_left_behind_does_not_hold_up_the_cores_next_holder(client, vneff):
+    model = client.load(vneff, model_params=d.with_limits())
+    d.slow_down(milliseconds=500_000)
+    cookie = d.post(client, model).cookie
+    eventually(lambda: "spent" in run(VNEURON, "fault", "list").stdout)
+    client.must("unload", h_nn=model)
+    assert_works(client, client.load(vneff))
+    assert_refused(client.call("infer_wait", cookie=cookie), d.CANCELLED, "reset")
+
+
 def footprint(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     maps = Path(f"/proc/{pid}/maps").read_text()

@@ -18,7 +18,7 @@ struct core {
 	const struct device *device;
 	unsigned int id; /* as libvneuron counts */
 	unsigned int local;
-	bool in_group;
+	u32 group_id; /* or 0 while it is free; its worker reads this too */
 	struct worker worker;
 };
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "common/atomic.h"
 #include "daemon/ids.h"
 #include "daemon/methods.h"
 
@@ -35,7 +36,7 @@ static unsigned int find_run(unsigned int wanted, struct core **start)
 	unsigned int length = 0, longest = 0;
 
 	for (unsigned int i = 0; i < devices.core_count && (!wanted || longest < wanted); i++) {
-		length = devices.cores[i].in_group ? 0 : length + 1;
+		length = devices.cores[i].group_id ? 0 : length + 1;
 		if (length > longest) {
 			longest = length;
 			*start = &devices.cores[i + 1 - length];
@@ -44,10 +45,10 @@ static unsigned int find_run(unsigned int wanted, struct core **start)
 	return longest;
 }
 
-static void mark_cores(const struct group *group, bool in_group)
+static void mark_cores(const struct group *group, u32 id)
 {
 	for (unsigned int i = 0; i < group->core_count; i++)
-		group->cores[i].in_group = in_group;
+		WRITE_ONCE(group->cores[i].group_id, id);
 }
 
 int group_create(const struct owner *owner, unsigned int core_count, struct group **result)
@@ -71,14 +72,14 @@ int group_create(const struct owner *owner, unsigned int core_count, struct grou
 	while (group_with(id));
 	*group = (struct group){ .id = id, .owner = *owner, .cores = start, .core_count = length };
 	TAILQ_INSERT_TAIL(&groups, group, link);
-	mark_cores(group, true);
+	mark_cores(group, id);
 	*result = group;
 	return 0;
 }
 
 void group_destroy(struct group *group)
 {
-	mark_cores(group, false);
+	mark_cores(group, 0);
 	TAILQ_REMOVE(&groups, group, link);
 	free(group);
 }

@@ -11,6 +11,8 @@
 
 #define IS_INLINE(io) ((io)->data_case == NRT__INFER_IO__DATA_BUF)
 #define IS_SHARED(io) ((io)->data_case == NRT__INFER_IO__DATA_BUF_SHM)
+/* How often a running inference looks whether its core has gone to another group. */
+#define GRACE_NS NSEC_PER_SEC
 
 static bool has_outputs(int code)
 {
@@ -76,10 +78,35 @@ static int deliver_outputs(struct inference *inference)
 	return code;
 }
 
+static bool has_lost_its_core(const struct model *model)
+{
+	u32 holder = READ_ONCE(model->core->group_id);
+
+	return holder && holder != model->group_id;
+}
+
+/*
+ * Its client chose the timeout, so the core's next holder cannot be left to wait for that.
+ * The reset harms no model of theirs, since their loads are queued behind this task.
+ */
+static int run(struct inference *inference)
+{
+	const struct model *model = inference->model;
+	struct vneuron_job *job;
+	int err = vneuron_submit(model->loaded, inference->tensors,
+				 inference->tensors + inference->input_count, &job);
+
+	if (err)
+		return err;
+	while ((err = vneuron_wait(job, GRACE_NS, &inference->completion)) == -EAGAIN)
+		if (has_lost_its_core(model))
+			vneuron_reset_core(devices.machine, model->core->id);
+	return err;
+}
+
 static void work(struct task *task)
 {
 	struct inference *inference = container_of(task, struct inference, task);
-	struct vneuron_tensor **tensors = inference->tensors;
 	int code;
 
 	if (READ_ONCE(inference->abandoned) || !READ_ONCE(inference->model->group))
@@ -87,9 +114,7 @@ static void work(struct task *task)
 	else
 		code = fetch_inputs(inference);
 	if (!code)
-		code = status_of(vneuron_run(inference->model->loaded, tensors,
-					     tensors + inference->input_count,
-					     &inference->completion));
+		code = status_of(run(inference));
 	if (has_outputs(code))
 		code = deliver_outputs(inference) ?: code;
 	outcome_set(&inference->outcome, code);

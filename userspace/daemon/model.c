@@ -63,7 +63,12 @@ int model_create(const struct owner *owner, struct group *group, struct model **
 		id = ids_next_handle();
 	while (model_with(id));
 	*model = (struct model){
-		.refs = 1, .id = id, .owner = *owner, .group = group, .core = group->cores
+		.refs = 1,
+		.id = id,
+		.owner = *owner,
+		.group = group,
+		.group_id = group->id,
+		.core = group->cores,
 	};
 	TAILQ_INSERT_TAIL(&models, model, link);
 	model_count++;

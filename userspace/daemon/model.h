@@ -20,6 +20,7 @@ struct model {
 	u32 id;
 	struct owner owner;
 	struct group *group; /* NULL once it is removed; workers read this too */
+	u32 group_id;	     /* even then */
 	struct core *core;
 	enum model_state state;
 	struct vneuron_model *loaded;
