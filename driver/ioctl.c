@@ -41,7 +41,7 @@ static void wake_dead_clients(struct vneuron_device *vdev)
 	mutex_lock(&vdev->files_lock);
 	list_for_each_entry(vfile, &vdev->files, link)
 		if (vn_client_is_dead(vfile->client))
-			vn_wake_all(&vfile->client->completions);
+			vn_client_wake(vfile->client);
 	mutex_unlock(&vdev->files_lock);
 }
 

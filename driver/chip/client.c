@@ -21,6 +21,8 @@ int vn_client_open(struct vn_device *device, bool even_if_lost, struct vn_client
 	mutex_init(&client->revoke_lock);
 	mutex_init(&client->lock);
 	vn_waitqueue_init(&client->completions);
+	for (u32 i = 0; i < VN_WAITER_QUEUES; i++)
+		vn_waitqueue_init(&client->waiters[i]);
 	client->lowest_free = FIRST_HANDLE;
 	*result = client;
 	return 0;
@@ -55,7 +57,14 @@ void vn_client_revoke(struct vn_client *client)
 	/* Last, so that the next owner of a core finds it quiet. */
 	vn_account_close(&client->account);
 	mutex_unlock(&client->revoke_lock);
+	vn_client_wake(client);
+}
+
+void vn_client_wake(struct vn_client *client)
+{
 	vn_wake_all(&client->completions);
+	for (u32 i = 0; i < VN_WAITER_QUEUES; i++)
+		vn_wake_all(&client->waiters[i]);
 }
 
 void vn_client_put(struct vn_client *client)

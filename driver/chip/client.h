@@ -8,11 +8,15 @@
 struct vn_object;
 struct vn_queue;
 
+/* Up to this many waiters for one core, a completion wakes none but its own. */
+#define VN_WAITER_QUEUES 256
+
 /**
  * struct vn_client - the objects of one open
  * @refs: the host's, and one for each object
  * @account: its cores and memory
- * @completions: woken when one of its queues posts a completion or stops
+ * @completions: for poll(): woken when one of its queues posts a completion or stops
+ * @waiters: see vn_client_waiters()
  * @busy_ns: running time of its executions that have ended
  * @revoke_lock: held while handles are destroyed, so that no revocation ends before the queues are quiet
  * @lock: guards the rest. mmap() takes it, so never touch user memory under it.
@@ -26,6 +30,7 @@ struct vn_client {
 	refcount_t refs;
 	struct vn_account account;
 	struct vn_waitqueue completions;
+	struct vn_waitqueue waiters[VN_WAITER_QUEUES];
 	atomic64_t busy_ns;
 	struct mutex revoke_lock;
 	struct mutex lock;
@@ -47,6 +52,18 @@ void vn_client_put(struct vn_client *client);
 /* Runs an &enum drm_vneuron_command on its argument, which the host has copied in. */
 int vn_client_command(struct vn_client *client, u32 command, void *argument);
 bool vn_client_has_completions(struct vn_client *client);
+/* Wakes all who wait for anything of it, to see whether that is still there. */
+void vn_client_wake(struct vn_client *client);
+
+/* Where they sleep who wait for @core's count of completions to reach @cq_tail. */
+static inline struct vn_waitqueue *vn_client_waiters(struct vn_client *client, u32 core,
+						     u32 cq_tail)
+{
+	/* Set apart, as the counts of a model's replicas go in step. */
+	u32 offset = core * (VN_WAITER_QUEUES / VNEURON_MAX_CORES);
+
+	return &client->waiters[(cq_tail + offset) % VN_WAITER_QUEUES];
+}
 
 /* Consumes the caller's reference to @object, whether it succeeds or not. */
 int vn_handle_create(struct vn_client *client, struct vn_object *object, u32 *handle);

@@ -51,6 +51,8 @@ static void count_job(struct vn_queue *queue, const struct drm_vneuron_completio
 
 static void complete_job(struct vn_queue *queue)
 {
+	struct vn_client *client = queue->object.client;
+	u32 cq_tail = queue->ring.completed + 1;
 	struct vn_job *job = &queue->job;
 	struct drm_vneuron_completion completion = {
 		.user_data = job->user_data,
@@ -73,7 +75,8 @@ static void complete_job(struct vn_queue *queue)
 	vn_ring_complete(&queue->ring, &completion);
 	/* Pairs with the cmpxchg() of the next owner. */
 	smp_store_release(&job->running, 0);
-	vn_wake_all(&queue->object.client->completions);
+	vn_wake_all(vn_client_waiters(client, queue->object.core, cq_tail));
+	vn_wake_all(&client->completions);
 }
 
 static u32 lanes_of(const struct vn_queue *queue)

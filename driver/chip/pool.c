@@ -291,32 +291,24 @@ void vn_pool_wake(struct vn_queue *queue)
 	mutex_unlock(&pool->lock);
 }
 
-void vn_pool_pursue(struct vn_queue *queue, const struct vn_goal *goal)
+bool vn_pool_help(struct vn_queue *queue, const struct vn_goal *goal)
 {
 	struct vn_pool_member *member = NULL;
 	struct vn_pool *pool = queue->pool;
-	u64 spin_end;
 
-	if (VN_WAITERS_COMPUTE) {
-		mutex_lock(&pool->lock);
-		if (!queue->turn.stopped) {
-			set_awake(queue);
-			member = take_worker(pool);
-		}
-		mutex_unlock(&pool->lock);
-	} else {
+	if (!VN_WAITERS_COMPUTE) {
 		vn_pool_wake(queue);
+		return false;
 	}
-	if (member) {
+	mutex_lock(&pool->lock);
+	if (!queue->turn.stopped) {
+		set_awake(queue);
+		member = take_worker(pool);
+	}
+	mutex_unlock(&pool->lock);
+	if (member)
 		serve(pool, member, goal);
-		return;
-	}
-
-	spin_end = min(ktime_get_ns() + VN_SPIN_NS, goal->deadline_ns);
-	while (!goal->is_met(goal) && ktime_get_ns() < spin_end) {
-		cpu_relax();
-		cond_resched();
-	}
+	return member;
 }
 
 void vn_pool_offer(struct vn_queue *queue, u64 tiles)

@@ -104,8 +104,8 @@ int vn_pool_join(struct vn_queue *queue);
 void vn_pool_leave(struct vn_queue *queue);
 
 void vn_pool_wake(struct vn_queue *queue);
-/* Wakes @queue, then helps or spins while that pays. The caller may still have to sleep. */
-void vn_pool_pursue(struct vn_queue *queue, const struct vn_goal *goal);
+/* Wakes @queue, and computes towards @goal while that pays. Returns false if it could not. */
+bool vn_pool_help(struct vn_queue *queue, const struct vn_goal *goal);
 
 /* For the queue's attendants. */
 

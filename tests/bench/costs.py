@@ -4,6 +4,7 @@
 import ctypes
 import os
 import re
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -65,6 +66,19 @@ class Costs:
         command = [self.tool, "bench", str(self.chain("Add", [1], [1], 1))]
         text = subprocess.check_output(command, env=os.environ | {"VNEURON_THREADS": "1"})
         yield "round trip, one element, in µs", 1e6 / figure(rb"([\d.]+) a second", text), 2
+
+    def crowds(self) -> Iterator[Row]:
+        """The models' inputs are small, so that those of many threads still fit in the cache."""
+
+        def cpu_time(vneff: Path, threads: int) -> float:
+            crowd = self.prefix.parent / "user/tests/bench/crowd"
+            return float(subprocess.check_output([crowd, vneff, str(threads)]))
+
+        for layers in (4, 32):
+            vneff = self.chain("MatMul", [16, 128], [128, 128], layers)
+            turns = [(cpu_time(vneff, 1), cpu_time(vneff, 256)) for _ in range(min(self.rounds, 9))]
+            alone, shared = map(statistics.median, zip(*turns, strict=True))
+            yield f"256 threads on a model of {alone / 1e3:.0f} µs, CPU over one's", shared / alone, 1.2
 
     def start_up(self, workload: Workload) -> Iterator[Row]:
         vneff = workload.compile(self.prefix, self.folder)
@@ -160,6 +174,7 @@ class Costs:
 
     def rows(self) -> Iterator[Row]:
         yield from self.round_trip()
+        yield from self.crowds()
         yield from self.listing()
         yield from self.daemon()
         for name in MODELS:

@@ -10,7 +10,7 @@ int main(void)
 			   traces_case(),      tensors_case(),	 fault_rules_case(),
 			   fault_kinds_case(), unplug_case(),	 kills_case(),
 			   tenancies_case(),   limits_case(),	 isolation_case(),
-			   eviction_case() };
+			   eviction_case(), waiting_case() };
 
 	return run_suite("device", cases, ARRAY_SIZE(cases));
 }

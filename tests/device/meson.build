@@ -12,7 +12,7 @@ test('device',
     'test_inference.c', 'test_interruptions.c', 'test_isolation.c', 'test_kills.c',
     'test_lifetimes.c', 'test_limits.c', 'test_memory.c', 'test_messages.c', 'test_queries.c',
     'test_rings.c', 'test_statuses.c', 'test_tenancies.c', 'test_tensors.c', 'test_traces.c',
-    'test_unplug.c',
+    'test_unplug.c', 'test_waiting.c',
     dependencies: device_support),
   env: ['VNEURON_BACKEND=embedded'], timeout: 300)
 

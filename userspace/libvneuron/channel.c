@@ -17,6 +17,8 @@
  * @submissions: ENTRIES of them
  * @completions: likewise
  * @bindings: BINDINGS of them, which we use as a third ring
+ * @room_lock: held by the one thread that waits for room, so that a completion wakes
+ *	no other. Taken before @lock.
  * @lock: guards the rest, and our half of the shared memory. Never held while waiting.
  * @posted: submissions so far
  * @reaped: of those, whose completion has gone to its ticket
@@ -33,6 +35,7 @@ struct vn_channel {
 	const struct drm_vneuron_completion *completions;
 	struct drm_vneuron_binding *bindings;
 
+	pthread_mutex_t room_lock;
 	pthread_mutex_t lock;
 	u32 posted;
 	u32 reaped;
@@ -69,6 +72,7 @@ int vn_channel_create(const struct vn_core *core, struct vn_channel **result)
 	channel->submissions = (void *)(base + args.sq_offset);
 	channel->completions = (void *)(base + args.cq_offset);
 	channel->bindings = (void *)(base + args.bindings_offset);
+	pthread_mutex_init(&channel->room_lock, NULL);
 	pthread_mutex_init(&channel->lock, NULL);
 	*result = channel;
 	return 0;
@@ -87,6 +91,7 @@ void vn_channel_destroy(struct vn_channel *channel)
 	vn_node_destroy(channel->node, channel->handle);
 	channel->node->backend->unmap(&channel->mapping);
 	pthread_mutex_destroy(&channel->lock);
+	pthread_mutex_destroy(&channel->room_lock);
 	free(channel);
 }
 
@@ -131,17 +136,26 @@ static bool has_room(const struct vn_channel *channel, u32 binding_count)
 	       channel->bindings_posted - channel->bindings_reaped + binding_count <= BINDINGS;
 }
 
-static int make_room(struct vn_channel *channel, const struct vn_request *request)
+static int wait_for_room(struct vn_channel *channel, u32 binding_count)
 {
 	int err = 0;
 
+	pthread_mutex_unlock(&channel->lock);
+	pthread_mutex_lock(&channel->room_lock);
+	pthread_mutex_lock(&channel->lock);
+	while (!err && !has_room(channel, binding_count))
+		err = wait_for(channel, channel->reaped, VNEURON_WAIT_FOREVER);
+	pthread_mutex_unlock(&channel->room_lock);
+	return err;
+}
+
+static int make_room(struct vn_channel *channel, const struct vn_request *request)
+{
 	if (!has_room(channel, request->binding_count))
 		reap(channel);
-	while (!err && !has_room(channel, request->binding_count))
-		err = request->synchronous ?
-			      wait_for(channel, channel->reaped, VNEURON_WAIT_FOREVER) :
-			      -EAGAIN;
-	return err;
+	if (has_room(channel, request->binding_count))
+		return 0;
+	return request->synchronous ? wait_for_room(channel, request->binding_count) : -EAGAIN;
 }
 
 static void post(struct vn_channel *channel, const struct vn_request *request, u64 now_ns,

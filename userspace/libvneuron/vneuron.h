@@ -187,7 +187,8 @@ int vneuron_submit(struct vneuron_model *model, struct vneuron_tensor *const *in
 
 /*
  * Returns -EAGAIN if the job is still under way after @timeout_ns. Anything else
- * ends the job and frees it. @completion is optional.
+ * ends the job and frees it. @completion is optional. A timeout of 0 only looks. With
+ * any other, the embedded backend may compute in this thread, and finish what it began.
  *
  *   -ETIMEDOUT		it overran, or hung and its core was reset
  *   -ECANCELED		its core has been reset
