@@ -185,6 +185,12 @@ err_refund:
 	return err;
 }
 
+/* The module is its machine's only host. */
+u64 vn_backing_elsewhere(struct vn_machine *machine)
+{
+	return 0;
+}
+
 void vn_memory_free(struct vn_memory *memory)
 {
 	vunmap(memory->data);

@@ -28,7 +28,8 @@ static char *isa;
 module_param(isa, charp, 0444);
 MODULE_PARM_DESC(isa, "highest instruction set to use: " VN_HOST_ISAS " (default: the best)");
 
-static struct vn_machine machine;
+static atomic64_t backing_used;
+static struct vn_machine machine = { .backing_used = &backing_used };
 static struct platform_device *devices[VN_MAX_DEVICES];
 
 static int __init configure_machine(void)

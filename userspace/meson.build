@@ -7,7 +7,7 @@ libm = cc.find_library('m')
 common = declare_dependency(
   include_directories: includes,
   link_with: static_library('common',
-    'common/core_list.c', 'common/error.c', 'common/extents.c', 'common/file.c',
+    'common/cgroup.c', 'common/core_list.c', 'common/error.c', 'common/extents.c', 'common/file.c',
     'common/hugepages.c', 'common/janitor.c', 'common/nodes.c', 'common/settings.c',
     'common/text.c',
     include_directories: includes))

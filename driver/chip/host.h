@@ -30,10 +30,13 @@
 #include "vneuron_accel.h"
 
 struct vn_device;
+struct vn_machine;
 
 int vn_memory_alloc(struct vn_memory *memory, u64 size);
 int vn_memory_pin(struct vn_memory *memory, struct vn_device *device, u64 address, u64 size);
 void vn_memory_free(struct vn_memory *memory);
+/* What the objects of @machine's other hosts take of its backing limit. */
+u64 vn_backing_elsewhere(struct vn_machine *machine);
 
 /* The thread runs @function until it returns; joining waits for that. */
 int vn_thread_start(struct vn_thread *thread, void (*function)(void *), void *data, u32 index);

@@ -14,14 +14,14 @@
  * @timeout_ms: for a submission that sets none
  * @backing_limit: the most RAM that the chip's objects may take together. A
  *	profile can promise more memory than the host has.
- * @backing_used: what they take now
+ * @backing_used: what this host's take now, where vn_backing_elsewhere() finds it for others
  * @pool: the compute threads
  */
 struct vn_machine {
 	const struct vn_profile *profile;
 	u32 timeout_ms;
 	u64 backing_limit;
-	atomic64_t backing_used;
+	atomic64_t *backing_used;
 	struct vn_pool pool;
 };
 

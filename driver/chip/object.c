@@ -14,18 +14,20 @@ static int allocate_backing(struct vn_object *object, struct vn_machine *machine
 			    size_t struct_size)
 {
 	s64 size = (s64)(footprint(object) + round_down(struct_size, VNEURON_MEMORY_GRANULE));
-	s64 used = atomic64_read(&machine->backing_used);
-	int err;
+	s64 used = atomic64_read(machine->backing_used);
+	int err = -EDQUOT;
 
 	do {
 		if ((u64)(used + size) > machine->backing_limit)
 			return -EDQUOT;
-	} while (!atomic64_try_cmpxchg(&machine->backing_used, &used, used + size));
+	} while (!atomic64_try_cmpxchg(machine->backing_used, &used, used + size));
 
 	object->backing = size;
-	err = vn_memory_alloc(&object->memory, footprint(object));
+	/* Only now, so that of two hosts that ask at once, one sees the other. */
+	if (used + size + vn_backing_elsewhere(machine) <= machine->backing_limit)
+		err = vn_memory_alloc(&object->memory, footprint(object));
 	if (err)
-		atomic64_sub(size, &machine->backing_used);
+		atomic64_sub(size, machine->backing_used);
 	return err;
 }
 
@@ -80,7 +82,7 @@ void vn_object_put(struct vn_object *object)
 		return;
 
 	vn_memory_free(&object->memory);
-	atomic64_sub((s64)object->backing, &client->account.device->machine->backing_used);
+	atomic64_sub((s64)object->backing, client->account.device->machine->backing_used);
 	vn_account_refund(&client->account, object->core, object->use, footprint(object));
 	vn_free(object);
 	vn_client_put(client);

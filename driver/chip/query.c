@@ -31,7 +31,8 @@ static int query_device(struct vn_device *device, struct drm_vneuron_query *args
 		.layouts = VN_LAYOUTS,
 		.memory_used = totals.device_memory,
 		.backing_limit = machine->backing_limit,
-		.backing_used = atomic64_read(&machine->backing_used),
+		.backing_used = atomic64_read(machine->backing_used) +
+				vn_backing_elsewhere(machine),
 		.driver_version = VNEURON_VERSION,
 		.flags = totals.lost ? VNEURON_DEVICE_LOST : 0,
 		.unplugs = totals.unplugs,

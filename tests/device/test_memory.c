@@ -51,6 +51,25 @@ START_TEST(the_backing_limit_holds_for_host_memory)
 }
 END_TEST
 
+static void take_a_megabyte(void)
+{
+	open_node();
+	assert_ok(try_ioctl(CLAIM, claim, .cores = BIT(2)));
+	create_buffer(2, VNEURON_USE_HOST, 1 << 20);
+}
+
+START_TEST(the_backing_limit_is_for_all_processes_together)
+{
+	pid_t other = start_child(take_a_megabyte);
+
+	ck_assert_uint_eq(device_info().backing_used, 1 << 20);
+	ck_assert_int_eq(try_create(VNEURON_USE_HOST, device_info().backing_limit - (1 << 19)),
+			 -EDQUOT);
+	kill_child(other);
+	await(!device_info().backing_used);
+}
+END_TEST
+
 START_TEST(new_memory_is_zero_after_reuse)
 {
 	static const u8 zeroes[64 * GRANULE];
@@ -113,6 +132,7 @@ TCase *memory_case(void)
 	tcase_add_test(tests, memory_is_counted_by_core_and_use);
 	tcase_add_test(tests, a_full_device_refuses_and_charges_nothing);
 	tcase_add_test(tests, the_backing_limit_holds_for_host_memory);
+	tcase_add_test(tests, the_backing_limit_is_for_all_processes_together);
 	tcase_add_test(tests, new_memory_is_zero_after_reuse);
 	tcase_add_test(tests, a_mapping_keeps_a_destroyed_buffer);
 	tcase_add_test(tests, only_buffers_and_queues_map_and_only_to_their_end);

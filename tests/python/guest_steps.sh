@@ -40,10 +40,13 @@ reset_during_a_job() {
 	wait $!
 }
 
-in_small_cgroup() (
+make_small_cgroup() (
 	mkdir -p /run/cgroup && mount -t cgroup2 none /run/cgroup && cd /run/cgroup &&
-		echo +memory >cgroup.subtree_control && mkdir small && echo 60M >small/memory.max &&
-		echo $BASHPID >small/cgroup.procs && cd "$OLDPWD" && exec "$@"
+		echo +memory >cgroup.subtree_control && mkdir small && echo 60M >small/memory.max
+)
+
+in_small_cgroup() (
+	echo $BASHPID >/run/cgroup/small/cgroup.procs && exec "$@"
 )
 
 available_memory() {
@@ -179,7 +182,11 @@ step demo infer demo demo-kernel.npy
 step minilm infer minilm minilm-kernel.npy
 step layers infer layers layers-kernel.npy
 step in-flight vneuron bench queued.vneff --runs 5120 --in-flight 512
-step cgroup in_small_cgroup vneuron bench large.vneff
+make_small_cgroup
+for backend in kernel embedded; do
+	step "cgroup-$backend" in_small_cgroup env VNEURON_BACKEND=$backend vneuron bench large.vneff
+	step "cgroup-$backend-fits" in_small_cgroup env VNEURON_BACKEND=$backend vneuron bench demo.vneff -n 1
+done
 step cgroup-events cat /run/cgroup/small/memory.events
 step interrupted reset_during_a_job
 step after-reset infer demo demo-after-reset.npy

@@ -171,8 +171,11 @@ def test_a_full_queue_completes_every_job(guest):
     assert "runs: 5120," in guest.output("in-flight")
 
 
-def test_a_full_cgroup_refuses_memory_and_kills_nobody(guest):
-    assert "this cgroup is out of memory" in guest.complaint("cgroup")
+@pytest.mark.parametrize("backend", ["kernel", "embedded"])
+def test_a_full_cgroup_refuses_memory_and_kills_nobody(guest, backend):
+    complaint = guest.complaint(f"cgroup-{backend}")
+    assert re.search(r"this cgroup is out of memory \(.* left of 60\.0 MiB\)", complaint)
+    assert "runs: 1," in guest.output(f"cgroup-{backend}-fits")
     assert "oom_kill 0" in guest.output("cgroup-events")
 
 

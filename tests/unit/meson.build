@@ -3,7 +3,7 @@ unit_dependencies = [check, chip_ops, libm, test_lib]
 unit_support = static_library('unit-support', 'build.c', 'reference.c', 'rig.c', 'suite.c',
   dependencies: unit_dependencies)
 
-foreach name : ['config', 'convert', 'cpus', 'elementwise', 'extents', 'file', 'move', 'pool',
+foreach name : ['cgroup', 'config', 'convert', 'elementwise', 'extents', 'file', 'move', 'pool',
                 'product', 'rows', 'text', 'verify', 'vneff', 'winograd', 'worker']
   executable('test_' + name, 'test_' + name + '.c',
     dependencies: unit_dependencies, link_with: [unit_support, embedded])

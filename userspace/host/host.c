@@ -7,9 +7,13 @@
 #include <unistd.h>
 
 #include "chip/host.h"
+#include "common/cgroup.h"
 
-/* Memory is backed when it is allocated, as the module's is. */
-static int populate(char *data, size_t size)
+/* How much may be taken on one look at the cgroup, and how much is left to the rest of the process. */
+#define LOOK_EVERY (4 << 20)
+#define MARGIN (2 * LOOK_EVERY)
+
+static int touch(char *data, size_t size)
 {
 	size_t page_size = sysconf(_SC_PAGESIZE);
 
@@ -21,6 +25,34 @@ static int populate(char *data, size_t size)
 #endif
 	for (size_t at = 0; at < size; at += page_size)
 		WRITE_ONCE(data[at], 0);
+	return 0;
+}
+
+/* Whether @step more bytes may be touched now, on the way to @left. */
+static bool cgroup_has_room(size_t step, size_t left)
+{
+	static atomic64_t unseen = { LOOK_EVERY };
+
+	if (atomic64_add_return((s64)step, &unseen) < LOOK_EVERY)
+		return true;
+	if (vn_cgroup_memory(VN_OWN_CGROUPS).room < left + MARGIN)
+		return false;
+	atomic64_set(&unseen, 0);
+	return true;
+}
+
+/*
+ * Memory is backed when it is allocated, as the module's is. A cgroup does not refuse
+ * a page, but kills, so we ask first. And again as we go, since others take from it too.
+ */
+static int populate(char *data, size_t size)
+{
+	for (size_t done = 0; done < size; done += LOOK_EVERY) {
+		size_t step = min_t(size_t, size - done, LOOK_EVERY);
+
+		if (!cgroup_has_room(step, size - done) || touch(data + done, step))
+			return -ENOMEM;
+	}
 	return 0;
 }
 

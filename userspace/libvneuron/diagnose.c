@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/cgroup.h"
 #include "common/hugepages.h"
 #include "common/text.h"
 
@@ -144,6 +145,17 @@ static void append_memory_users(struct vn_node *node)
 	free(clients);
 }
 
+static void append_host_shortage(void)
+{
+	struct vn_memory_limit cgroup = vn_cgroup_memory(VN_OWN_CGROUPS);
+
+	vn_error_append(": the host or this cgroup is out of memory");
+	if (cgroup.limit != UINT64_MAX)
+		vn_error_append(" (the cgroup has %s left of %s)", vn_size_text(cgroup.room).s,
+				vn_size_text(cgroup.limit).s);
+	vn_error_append("; free some, or raise the limit");
+}
+
 void vn_explain_eviction(const struct vn_core *core)
 {
 	vn_error_set(
@@ -177,8 +189,7 @@ void vn_explain_memory(int err, const struct vn_core *core, u64 size, const char
 			vn_size_text(now.backing_limit).s, vn_size_text(now.backing_used).s,
 			node->backend->limit_hint);
 	} else if (err == -ENOMEM) {
-		vn_error_append(
-			": the host or this cgroup is out of memory; free some, or raise the limit");
+		append_host_shortage();
 	} else {
 		vn_explain(err, node, vn_error());
 	}

@@ -3,7 +3,7 @@ runtime_dependencies = [model_format, dependency('libdrm'), threads]
 
 # Apart, so that nothing else in the library can include the chip's headers.
 embedded = static_library('embedded',
-  'embedded/config.c', 'embedded/cpus.c', 'embedded/damage.c', 'embedded/embedded.c',
+  'embedded/config.c', 'embedded/damage.c', 'embedded/embedded.c',
   'embedded/folder.c', 'embedded/identity.c', 'embedded/locks.c', 'embedded/members.c',
   'embedded/state.c', '../host/host.c', chip_sources,
   dependencies: [chip_ops, common, threads])

@@ -3,13 +3,14 @@
 #include <unistd.h>
 
 #include "chip/object.h"
+#include "common/cgroup.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "libvneuron/backend.h"
 #include "libvneuron/embedded/config.h"
-#include "libvneuron/embedded/cpus.h"
 #include "libvneuron/embedded/damage.h"
 #include "libvneuron/embedded/embedded.h"
+#include "libvneuron/embedded/members.h"
 
 #define MAX_THREADS 1024
 
@@ -17,6 +18,11 @@
 static pthread_mutex_t machine_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The one that new nodes belong to. An abandoned one lasts until its own are closed. */
 static struct embedded_machine *machine;
+
+u64 vn_backing_elsewhere(struct vn_machine *chip)
+{
+	return vn_members_backing(&container_of(chip, struct embedded_machine, chip)->state);
+}
 
 static const char *setting(const char *name)
 {
@@ -84,6 +90,7 @@ static int create_machine(void)
 	new->chip.profile = new->state.profile;
 	new->chip.timeout_ms = VN_DEFAULT_TIMEOUT_SECONDS * 1000;
 	new->chip.backing_limit = (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+	new->chip.backing_used = &vn_member_of(&new->state, new->state.self.id)->backing;
 	vn_pool_init(&new->chip.pool, settings.kernels, settings.threads);
 	for (u32 index = 0; index < new->chip.profile->devices; index++) {
 		struct embedded_device *device = &new->devices[index];

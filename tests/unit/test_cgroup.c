@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* CPU quotas, read from made-up cgroup trees. */
+/* Limits on CPU time and memory, read from made-up cgroup trees. */
 #include <limits.h>
 
-#include "libvneuron/embedded/cpus.h"
+#include "common/cgroup.h"
 #include "suite.h"
 
 static unsigned int cpus_for(const char *membership)
@@ -63,6 +63,45 @@ START_TEST(nonsense_sets_no_limit)
 }
 END_TEST
 
+static void assert_memory(const char *membership, u64 limit, u64 room)
+{
+	write_text("membership", membership);
+	ck_assert_uint_eq(vn_cgroup_memory("membership", "mount").limit, limit);
+	ck_assert_uint_eq(vn_cgroup_memory("membership", "mount").room, room);
+}
+
+START_TEST(the_ancestor_with_the_least_room_decides_and_cache_is_room)
+{
+	write_text("mount/a/b/memory.max", "max\n");
+	write_text("mount/a/b/memory.current", "100\n");
+	assert_memory("0::/a/b\n", UINT64_MAX, UINT64_MAX);
+	write_text("mount/a/b/memory.max", "1000\n");
+	assert_memory("0::/a/b\n", 1000, 900);
+
+	write_text("mount/a/memory.max", "5000\n");
+	write_text("mount/a/memory.current", "5001\n");
+	assert_memory("0::/a/b\n", 5000, 0);
+	write_text("mount/a/memory.stat",
+		   "anon 4000\nfile 999\nshmem 600\ninactive_file 101\nactive_file 200\n"
+		   "slab_reclaimable 30\nworkingset_refault_file 7\n");
+	assert_memory("0::/a/b\n", 5000, 330);
+}
+END_TEST
+
+START_TEST(memory_in_version_1)
+{
+	const char *membership = "5:memory:/a\n4:cpu,cpuacct:/a\n0::/\n";
+
+	write_text("mount/memory/a/memory.limit_in_bytes", "9223372036854771712\n");
+	write_text("mount/memory/a/memory.usage_in_bytes", "800\n");
+	write_text("mount/memory/a/memory.stat",
+		   "inactive_file 1\ntotal_inactive_file 50\ntotal_active_file 25\n");
+	assert_memory(membership, UINT64_MAX, UINT64_MAX);
+	write_text("mount/memory/a/memory.limit_in_bytes", "1000\n");
+	assert_memory(membership, 1000, 275);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_quota_rounds_up);
@@ -70,4 +109,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_container_sees_only_the_top);
 	tcase_add_test(tests, version_1);
 	tcase_add_test(tests, nonsense_sets_no_limit);
+	tcase_add_test(tests, the_ancestor_with_the_least_room_decides_and_cache_is_room);
+	tcase_add_test(tests, memory_in_version_1);
 }
