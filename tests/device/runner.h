@@ -29,6 +29,7 @@ TCase *isolation_case(void);
 TCase *kills_case(void);
 TCase *lifetimes_case(void);
 TCase *limits_case(void);
+TCase *looks_case(void);
 TCase *memory_case(void);
 TCase *messages_case(void);
 TCase *queries_case(void);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Tensors over other memory, and the check for NaN. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "faults.h"
 
@@ -38,6 +39,51 @@ START_TEST(wrapped_memory_is_copied_in_and_out)
 	ck_assert_uint_eq(vneuron_tensor_buffer(x), 0);
 	assert_doubles_between(x, slice_of(y, 3, BYTES));
 	vneuron_tensor_free(y);
+}
+END_TEST
+
+static u64 host_memory(void)
+{
+	return read_device(0).backing_used;
+}
+
+/* Whose ports are so large that each copy needs a chunk of its own. */
+START_TEST(the_copies_of_large_tensors_keep_their_memory_while_the_model_stays)
+{
+	const size_t sizes[] = { 3 << 20, 7 << 20 };
+	float *x = calloc(1, sizes[0]), *y = calloc(1, sizes[1]);
+	struct program program = doubling_program();
+	struct loaded loaded;
+	struct vneuron *first = machine;
+	u64 before, warm;
+
+	setenv("VNEURON_HUGEPAGES", "off", 1);
+	open_machine();
+	assert_done(claim_core(2));
+	program.slot_sizes[SLOT_INPUT] = sizes[0];
+	program.slot_sizes[SLOT_OUTPUT] = sizes[1];
+	assert_done(try_load(2, program, &loaded.model));
+	assert_done(vneuron_tensor_wrap(machine, 2, x, sizes[0], &loaded.x));
+	assert_done(vneuron_tensor_wrap(machine, 2, y, sizes[1], &loaded.y));
+
+	before = host_memory();
+	ck_assert(doubles(&loaded, 0));
+	warm = host_memory();
+	ck_assert_uint_eq(warm - before, (4 + 8) << 20);
+	for (int round = 1; round < 4; round++) {
+		ck_assert(doubles(&loaded, round));
+		ck_assert_uint_eq(host_memory(), warm);
+	}
+
+	/* No model could want this one again. */
+	vneuron_tensor_free(new_tensor(2, VNEURON_ON_HOST, 24 << 20));
+	ck_assert_uint_eq(host_memory(), warm);
+	unload(&loaded);
+	ck_assert_uint_le(host_memory(), before);
+	close_machine();
+	machine = first;
+	free(x);
+	free(y);
 }
 END_TEST
 
@@ -101,6 +147,7 @@ TCase *tensors_case(void)
 	TCase *tests = faults_case("tensors");
 
 	tcase_add_test(tests, wrapped_memory_is_copied_in_and_out);
+	tcase_add_test(tests, the_copies_of_large_tensors_keep_their_memory_while_the_model_stays);
 	tcase_add_loop_test(tests, slices_give_the_right_answer_wherever_they_lie, 0,
 			    ARRAY_SIZE(offsets));
 	tcase_add_test(tests, a_slice_keeps_its_whole_alive_and_must_fit);

@@ -54,15 +54,79 @@ static int add_chunk(struct vn_core *core, size_t size, bool reserved)
 	return 0;
 }
 
+static u64 size_of(const struct vn_chunk *chunk)
+{
+	return chunk->buffer.mapping.size;
+}
+
+static bool is_idle(const struct vn_chunk *chunk)
+{
+	return !chunk->extents.taken && !chunk->reserved;
+}
+
+/* Keeps up to @allowance bytes of idle chunks, those that were used last. */
+static void trim(struct vn_core *core, u64 allowance)
+{
+	for (struct vn_chunk **link = &core->chunks; *link;) {
+		struct vn_chunk *chunk = *link;
+
+		if (is_idle(chunk) && size_of(chunk) > allowance) {
+			*link = chunk->next;
+			free_chunk(chunk);
+			continue;
+		}
+		if (is_idle(chunk))
+			allowance -= size_of(chunk);
+		link = &chunk->next;
+	}
+}
+
+/*
+ * A program that allocates or copies for each request must not map, zero and pin for
+ * each. So enough stays for one execution of each model, in chunks that are half full.
+ */
+static void trim_to_models(struct vn_core *core)
+{
+	trim(core, VNEURON_HUGEPAGE_SIZE + 2 * core->port_bytes);
+}
+
+static int take_from(struct vn_chunk *chunk, struct vn_piece *piece)
+{
+	int err = vn_extents_take(&chunk->extents, piece->size, &piece->offset);
+
+	piece->chunk = chunk;
+	return err == -ENOMEM ? vn_out_of_memory() : err;
+}
+
+/* From one in use if it can, or else from the smallest, so that large ones wait for large pieces. */
 static int take_from_chunks(struct vn_core *core, struct vn_piece *piece)
 {
-	for (piece->chunk = core->chunks; piece->chunk; piece->chunk = piece->chunk->next) {
-		int err = vn_extents_take(&piece->chunk->extents, piece->size, &piece->offset);
+	struct vn_chunk *smallest = NULL;
 
-		if (err != -ENOSPC)
-			return err ? vn_out_of_memory() : 0;
+	for (struct vn_chunk *chunk = core->chunks; chunk; chunk = chunk->next) {
+		if (!is_idle(chunk)) {
+			int err = take_from(chunk, piece);
+
+			if (err != -ENOSPC)
+				return err;
+		} else if (size_of(chunk) >= piece->size &&
+			   (!smallest || size_of(chunk) < size_of(smallest))) {
+			smallest = chunk;
+		}
 	}
-	return -ENOSPC;
+	return smallest ? take_from(smallest, piece) : -ENOSPC;
+}
+
+static int take_from_new_chunk(struct vn_core *core, struct vn_piece *piece)
+{
+	u64 size = round_up(piece->size, VNEURON_HUGEPAGE_SIZE);
+	int err = add_chunk(core, size, false);
+
+	if (err) {
+		trim(core, 0);
+		err = add_chunk(core, size, false);
+	}
+	return err ? err : take_from(core->chunks, piece);
 }
 
 int vn_arena_take(struct vn_core *core, u64 size, struct vn_piece *piece)
@@ -76,40 +140,38 @@ int vn_arena_take(struct vn_core *core, u64 size, struct vn_piece *piece)
 	pthread_mutex_lock(&core->lock);
 	err = take_from_chunks(core, piece);
 	if (err == -ENOSPC)
-		err = add_chunk(core, round_up(piece->size, VNEURON_HUGEPAGE_SIZE), false) ?:
-			      take_from_chunks(core, piece);
+		err = take_from_new_chunk(core, piece);
 	pthread_mutex_unlock(&core->lock);
 	return err;
 }
 
-/* One small chunk stays, or a program that allocates for each request would pin for each. */
-static void free_idle_chunks(struct vn_core *core, bool keep_some)
+static void move_to_front(struct vn_core *core, struct vn_chunk *chunk)
 {
-	bool keep_one = keep_some;
+	struct vn_chunk **link = &core->chunks;
 
-	for (struct vn_chunk **link = &core->chunks; *link;) {
-		struct vn_chunk *chunk = *link;
-		bool idle = !chunk->extents.taken && !(keep_some && chunk->reserved);
-
-		if (idle && keep_one && chunk->buffer.mapping.size == VNEURON_HUGEPAGE_SIZE) {
-			keep_one = false;
-			idle = false;
-		}
-		if (idle) {
-			*link = chunk->next;
-			free_chunk(chunk);
-		} else {
-			link = &chunk->next;
-		}
-	}
+	while (*link != chunk)
+		link = &(*link)->next;
+	*link = chunk->next;
+	chunk->next = core->chunks;
+	core->chunks = chunk;
 }
 
 void vn_arena_give(struct vn_core *core, const struct vn_piece *piece)
 {
 	pthread_mutex_lock(&core->lock);
 	vn_extents_give(&piece->chunk->extents, piece->offset, piece->size);
-	if (!piece->chunk->extents.taken)
-		free_idle_chunks(core, true);
+	if (is_idle(piece->chunk)) {
+		move_to_front(core, piece->chunk);
+		trim_to_models(core);
+	}
+	pthread_mutex_unlock(&core->lock);
+}
+
+void vn_arena_expect(struct vn_core *core, s64 port_bytes)
+{
+	pthread_mutex_lock(&core->lock);
+	core->port_bytes += port_bytes;
+	trim_to_models(core);
 	pthread_mutex_unlock(&core->lock);
 }
 
@@ -123,16 +185,16 @@ int vn_arena_reserve(struct vn_core *core, u64 size)
 	return err;
 }
 
+void vn_arena_drain(struct vn_core *core)
+{
+	for (struct vn_chunk *chunk = core->chunks; chunk; chunk = chunk->next)
+		chunk->reserved = false;
+	trim(core, 0);
+}
+
 void vn_arena_unreserve(struct vn_core *core)
 {
 	pthread_mutex_lock(&core->lock);
-	free_idle_chunks(core, false);
-	for (struct vn_chunk *chunk = core->chunks; chunk; chunk = chunk->next)
-		chunk->reserved = false;
+	vn_arena_drain(core);
 	pthread_mutex_unlock(&core->lock);
-}
-
-void vn_arena_drain(struct vn_core *core)
-{
-	free_idle_chunks(core, false);
 }

@@ -19,9 +19,11 @@ struct vn_piece {
 	u64 size;
 };
 
-/* The piece may hold what an earlier one left there. These four take the core's lock. */
+/* The piece may hold what an earlier one left there. These five take the core's lock. */
 int vn_arena_take(struct vn_core *core, u64 size, struct vn_piece *piece);
 void vn_arena_give(struct vn_core *core, const struct vn_piece *piece);
+/* Models with so many bytes of inputs and outputs have come, or gone. */
+void vn_arena_expect(struct vn_core *core, s64 port_bytes);
 /* Adds a reserved chunk of hugepages, and leaves no message. The second lets go of all such. */
 int vn_arena_reserve(struct vn_core *core, u64 size);
 void vn_arena_unreserve(struct vn_core *core);

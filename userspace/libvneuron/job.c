@@ -96,8 +96,8 @@ static int add_argument(struct vneuron_job *job, u32 index, struct vneuron_tenso
 	if (!needs_copy(job, index))
 		return 0;
 
-	err = vneuron_tensor_alloc(core->machine, core->id, VNEURON_ON_HOST, tensor->size,
-				   &argument->copy);
+	err = vn_tensor_alloc_dirty(core->machine, core->id, VNEURON_ON_HOST, tensor->size,
+				    &argument->copy);
 	if (err)
 		return err;
 	argument->binding = argument->copy->binding;

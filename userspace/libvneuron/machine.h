@@ -25,6 +25,7 @@ enum vn_hugepages {
  * @users: its models and tensors; each also holds a reference to @machine
  * @channel: its rings, made for the first model
  * @chunks: its host memory
+ * @port_bytes: the sizes of all its models' inputs and outputs
  */
 struct vn_core {
 	struct vneuron *machine;
@@ -36,6 +37,7 @@ struct vn_core {
 	unsigned int users;
 	struct vn_channel *channel;
 	struct vn_chunk *chunks;
+	u64 port_bytes;
 };
 
 struct vneuron {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libvneuron/arena.h"
 #include "libvneuron/channel.h"
 #include "libvneuron/diagnose.h"
 
@@ -45,6 +46,16 @@ static int describe(struct vneuron_model *model, const struct vneff *file)
 		};
 	}
 	return 0;
+}
+
+/* The ports of a file that was parsed cannot add up to more than this holds. */
+static s64 port_bytes(const struct vneuron_model *model)
+{
+	s64 sum = 0;
+
+	for (u32 i = 0; i < model->port_count; i++)
+		sum += (s64)model->ports[i].public.size;
+	return sum;
 }
 
 static int needs_newer_driver(const struct vneuron_model *model, const struct vneff *file)
@@ -157,6 +168,7 @@ static int load(struct vneuron_model *model, const struct vneff *file)
 {
 	int err = describe(model, file);
 
+	vn_arena_expect(model->core, port_bytes(model));
 	if (!err)
 		err = load_program(model, file);
 	if (!err)
@@ -208,6 +220,7 @@ void vneuron_model_unload(struct vneuron_model *model)
 		vn_node_destroy(model->core->node, model->program);
 	vn_buffer_free(&model->constants);
 	vn_buffer_free(&model->scratch);
+	vn_arena_expect(model->core, -port_bytes(model));
 	vn_core_put(model->core);
 	pthread_mutex_destroy(&model->trace.lock);
 	free(model->trace.times);

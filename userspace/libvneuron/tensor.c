@@ -27,7 +27,6 @@ static int place_on_host(struct vneuron_tensor *tensor)
 	tensor->data = (char *)piece.chunk->buffer.mapping.data + piece.offset;
 	tensor->binding.buffer = piece.chunk->buffer.handle;
 	tensor->binding.offset = piece.offset;
-	memset(tensor->data, 0, tensor->size);
 	return 0;
 }
 
@@ -47,21 +46,15 @@ static int new_tensor(struct vneuron *machine, unsigned int core, size_t size,
 	return 0;
 }
 
-int vneuron_tensor_alloc(struct vneuron *machine, unsigned int core,
-			 enum vneuron_placement placement, size_t size,
-			 struct vneuron_tensor **result)
+int vn_tensor_alloc_dirty(struct vneuron *machine, unsigned int core,
+			  enum vneuron_placement placement, size_t size,
+			  struct vneuron_tensor **result)
 {
 	struct vneuron_tensor *tensor;
-	int err;
+	int err = new_tensor(machine, core, size, &tensor);
 
-	if (placement != VNEURON_ON_DEVICE && placement != VNEURON_ON_HOST)
-		return vn_fail(-EINVAL,
-			       "%d is no placement; use VNEURON_ON_DEVICE or VNEURON_ON_HOST",
-			       placement);
-	err = new_tensor(machine, core, size, &tensor);
 	if (err)
 		return err;
-
 	err = placement == VNEURON_ON_DEVICE ? place_on_device(tensor) : place_on_host(tensor);
 	if (err) {
 		vn_core_count_failure(tensor->core, err);
@@ -70,6 +63,22 @@ int vneuron_tensor_alloc(struct vneuron *machine, unsigned int core,
 	}
 	*result = tensor;
 	return 0;
+}
+
+int vneuron_tensor_alloc(struct vneuron *machine, unsigned int core,
+			 enum vneuron_placement placement, size_t size,
+			 struct vneuron_tensor **result)
+{
+	int err;
+
+	if (placement != VNEURON_ON_DEVICE && placement != VNEURON_ON_HOST)
+		return vn_fail(-EINVAL,
+			       "%d is no placement; use VNEURON_ON_DEVICE or VNEURON_ON_HOST",
+			       placement);
+	err = vn_tensor_alloc_dirty(machine, core, placement, size, result);
+	if (!err && placement == VNEURON_ON_HOST)
+		memset((*result)->data, 0, size);
+	return err;
 }
 
 int vneuron_tensor_wrap(struct vneuron *machine, unsigned int core, void *data, size_t size,

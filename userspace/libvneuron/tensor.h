@@ -19,4 +19,9 @@ struct vneuron_tensor {
 	struct vneuron_tensor *whole; /* with a reference; never a slice itself */
 };
 
+/* As vneuron_tensor_alloc(), but host memory may hold what an earlier tensor left there. */
+int vn_tensor_alloc_dirty(struct vneuron *machine, unsigned int core,
+			  enum vneuron_placement placement, size_t size,
+			  struct vneuron_tensor **tensor);
+
 #endif
