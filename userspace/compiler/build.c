@@ -23,7 +23,7 @@ struct value *build_filled(struct graph *graph, u32 dtype, struct shape shape, f
 	return build_expand(graph, constant_scalar(graph, dtype, real), shape);
 }
 
-static bool require_same_type(struct graph *graph, const struct value *a, const struct value *b)
+bool require_same_type(struct graph *graph, const struct value *a, const struct value *b)
 {
 	if (!graph->err && dtype_of(a) != dtype_of(b))
 		graph_invalid(graph, "its operands are %s and %s, and must be of one type",

@@ -56,6 +56,8 @@ struct value *build_conv(struct graph *graph, struct value *x, struct value *fil
 struct value *build_pool(struct graph *graph, u32 function, struct value *x,
 			 const struct slide slide[2]);
 
+/* False if the graph has failed, over this or before. */
+bool require_same_type(struct graph *graph, const struct value *a, const struct value *b);
 /* These fail the graph, and return NULL. */
 struct value *refuse_product(struct graph *graph, const struct value *a, const struct value *b);
 struct value *refuse_groups(struct graph *graph, const struct value *x, const struct value *filters,

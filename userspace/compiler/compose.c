@@ -64,7 +64,7 @@ struct value *counting(struct graph *g, s64 count, s64 start, s64 step)
 	s64 *integers = graph_alloc_constant(g, count, sizeof(*integers));
 
 	for (s64 i = 0; integers && i < count; i++)
-		integers[i] = start + i * step;
+		integers[i] = (s64)(start + (u64)i * step);
 	return constant_over(g, VNEURON_DTYPE_INT64, &SHAPE(count), integers);
 }
 

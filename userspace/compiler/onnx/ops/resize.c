@@ -38,52 +38,67 @@ struct method {
 	bool exclude_outside;
 };
 
-/* The scale is a fraction, so that a position that should be whole comes out so. */
 struct stretch {
 	int axis;
+	float scale;
 	s64 inputs;
 	s64 outputs;
-	double numerator;
-	double denominator;
-	double crop[2];
+	float crop[2];
 };
 
-static double source_of(const struct method *method, const struct stretch *stretch, double x)
+/*
+ * The type and the order of each step below decide which pixel is picked. A scale
+ * of 1/3 or 0.8 is stored a little too large, and only a float32 quotient rounds
+ * back to the whole position that was meant. They are those of ONNX Runtime.
+ */
+static float cropped_source_of(const struct stretch *stretch, float x)
 {
-	double inputs = (double)stretch->inputs, outputs = (double)stretch->outputs;
-	double centred = (x + 0.5) * stretch->denominator / stretch->numerator;
-	double share = outputs > 1 ? x / (outputs - 1) : 0.5;
+	float last = (float)stretch->inputs - 1, start = stretch->crop[0], end = stretch->crop[1];
+
+	if (stretch->outputs == 1)
+		return (start + end) / 2 * last;
+	return start * last + x * (end - start) * last / ((float)stretch->outputs - 1);
+}
+
+static float source_of(const struct method *method, const struct stretch *stretch, float x)
+{
+	float inputs = (float)stretch->inputs, outputs = (float)stretch->outputs;
+	float scale = stretch->scale, centred = (x + 0.5f) / scale, margin;
 
 	switch (method->mapping) {
 	case HALF_PIXEL_SYMMETRIC:
-		return (inputs - outputs * stretch->denominator / stretch->numerator) / 2 +
-		       centred - 0.5;
+		margin = inputs / 2 * (1 - outputs / (scale * inputs));
+		return (float)(margin + (x + 0.5) / scale - 0.5);
 	case PYTORCH_HALF_PIXEL:
-		return outputs > 1 ? centred - 0.5 : 0;
+		return outputs > 1 ? centred - 0.5f : 0;
 	case ALIGN_CORNERS:
 		return outputs > 1 ? x * (inputs - 1) / (outputs - 1) : 0;
 	case ASYMMETRIC:
-		return x * stretch->denominator / stretch->numerator;
+		return x / scale;
 	case TF_HALF_PIXEL:
 		return centred;
 	case TF_CROP:
-		return (stretch->crop[0] + share * (stretch->crop[1] - stretch->crop[0])) *
-		       (inputs - 1);
+		return cropped_source_of(stretch, x);
 	default:
-		return centred - 0.5;
+		return centred - 0.5f;
 	}
 }
 
-static double nearest_to(const struct method *method, const struct stretch *stretch, double x)
+/* A position this close to halfway has only missed it by rounding. */
+#define TIE_WIDTH 1e-6f
+
+static float nearest_to(const struct method *method, const struct stretch *stretch, float x)
 {
+	float past_half = x - floorf(x) - 0.5f;
+	bool up = method->rounding == UP;
+
 	if (method->rounding == HALF_DOWN)
-		return ceil(x - 0.5);
-	if (method->rounding == HALF_UP)
-		return floor(x + 0.5);
-	if (method->rounding == UP ||
-	    (method->rounding == LEGACY && stretch->numerator < stretch->denominator))
-		return ceil(x);
-	return floor(x);
+		up = past_half > TIE_WIDTH;
+	else if (method->rounding == HALF_UP)
+		up = past_half >= -TIE_WIDTH;
+	else if (method->rounding == LEGACY)
+		up = stretch->scale < 1;
+	return up ? ceilf(x) : floorf(x);
 }
 
 static double filter_at(const struct method *method, double distance)
@@ -109,8 +124,9 @@ struct taps {
 static void fill_taps(struct taps *taps, const struct method *method, const struct stretch *stretch,
 		      s64 output)
 {
-	double x = source_of(method, stretch, (double)output), last = (double)stretch->inputs - 1;
-	double first = floor(x) + 1 - (double)taps->count / 2, sum = 0;
+	float x = source_of(method, stretch, (float)output);
+	double first = (double)floorf(x) + 1 - (double)taps->count / 2;
+	double last = (double)stretch->inputs - 1, sum = 0;
 
 	if (method->filter == NEAREST)
 		first = nearest_to(method, stretch, x);
@@ -138,7 +154,7 @@ static struct value *resize_axis(struct graph *g, struct value *x, const struct 
 	struct value *sum = NULL;
 
 	if (method->antialias)
-		taps.squeeze = fmin(stretch->numerator / stretch->denominator, 1);
+		taps.squeeze = fminf(stretch->scale, 1);
 	if (method->filter != NEAREST)
 		taps.count = 2 * (s64)fmin(ceil(method->filter / taps.squeeze), VNEURON_MAX_DEPTH);
 	taps.sources = graph_alloc_constant(g, taps.count * stretch->outputs, sizeof(s64));
@@ -215,21 +231,35 @@ static const struct value *read_scales(struct node *node, int count)
 	return numbers_input(node, node->opset < 11 ? 1 : 2, count);
 }
 
+/* A length of 2^62 is refused like any other that is too large. */
+static s64 as_length(float length)
+{
+	return (s64)fminf(fmaxf(length, -1), 0x1p62f);
+}
+
+static void stretch_to(struct stretch *stretch, s64 outputs)
+{
+	stretch->outputs = outputs;
+	stretch->scale = outputs == stretch->inputs ? 1 : (float)outputs / (float)stretch->inputs;
+}
+
+/* The product is a float32, or 10 times 0.7 would be 6. */
+static void stretch_by(struct stretch *stretch, float scale, float (*rounding)(float))
+{
+	stretch->scale = scale;
+	stretch->outputs = scale == 1 ? stretch->inputs :
+					as_length(rounding((float)stretch->inputs * scale));
+}
+
 /* Gives every axis the smallest scale, or the largest. */
 static void keep_aspect(struct stretch *stretches, int count, bool largest)
 {
-	struct stretch chosen = stretches[0];
+	float scale = stretches[0].scale;
 
 	for (int i = 1; i < count; i++)
-		if ((stretches[i].numerator * chosen.denominator >
-		     chosen.numerator * stretches[i].denominator) == largest)
-			chosen = stretches[i];
-	for (struct stretch *at = stretches; at < stretches + count; at++) {
-		at->numerator = chosen.numerator;
-		at->denominator = chosen.denominator;
-		at->outputs = (s64)fmin(round((double)at->inputs * at->numerator / at->denominator),
-					0x1p62);
-	}
+		scale = (largest ? fmaxf : fminf)(scale, stretches[i].scale);
+	for (int i = 0; i < count; i++)
+		stretch_by(&stretches[i], scale, roundf);
 }
 
 static int read_stretches(struct node *node, const struct method *method, struct stretch *stretches)
@@ -252,22 +282,24 @@ static int read_stretches(struct node *node, const struct method *method, struct
 		*at = (struct stretch){ checked_axis(node, axes.given ? axes.item[i] : i, rank),
 					.crop = { 0, 1 } };
 		at->inputs = dim_of(node->in[0], at->axis);
-		at->numerator = sizes ? (double)constant_integer(sizes, i) :
-					constant_real(scales, i);
-		if (!sizes && !(at->numerator > 0))
+		if (sizes)
+			stretch_to(at, constant_integer(sizes, i));
+		else if (constant_real(scales, i) > 0)
+			stretch_by(at, constant_real(scales, i), floorf);
+		else
 			graph_invalid(node->graph, "its scales must be above 0");
-		at->denominator = sizes ? (double)at->inputs : 1;
-		/* In float32, as ONNX's shape inference has it. */
-		at->outputs =
-			sizes ? constant_integer(sizes, i) :
-				(s64)fminf(fmaxf((float)at->inputs * constant_real(scales, i), -1),
-					   0x1p62f);
 		for (int end = 0; crop && end < 2; end++)
 			at->crop[end] = constant_real(crop, end * count + i);
 	}
 	if (policy && sizes && !node->graph->err)
 		keep_aspect(stretches, count, policy == 2);
 	return node->graph->err ? 0 : count;
+}
+
+static bool keeps_extent(const struct stretch *stretch)
+{
+	return stretch->outputs == stretch->inputs && stretch->crop[0] == 0 &&
+	       stretch->crop[1] == 1;
 }
 
 static struct value *resize(struct node *node)
@@ -277,15 +309,18 @@ static struct value *resize(struct node *node)
 	int count = read_stretches(node, &method, stretches);
 	struct graph *g = node->graph;
 	struct value *x = node->in[0], *outside = constant_scalar(g, VNEURON_DTYPE_BOOL, 0);
+	bool resamples = false;
 
-	for (const struct stretch *at = stretches; at < stretches + count; at++) {
-		bool shifts = method.mapping == TF_HALF_PIXEL || at->crop[0] != 0 ||
-			      at->crop[1] != 1;
-
+	/*
+	 * A scale may be too close to 1 to change a length. ONNX Runtime still resamples
+	 * that axis, but only if another one changes, and not when it antialiases.
+	 */
+	for (int i = 0; i < count; i++)
+		resamples |= !method.antialias && !keeps_extent(&stretches[i]);
+	for (const struct stretch *at = stretches; at < stretches + count; at++)
 		if (graph_check_shape(g, &SHAPE(at->outputs)) &&
-		    (at->numerator != at->denominator || shifts))
+		    (!keeps_extent(at) || (resamples && at->scale != 1)))
 			x = resize_axis(g, x, &method, at, &outside);
-	}
 	return method.mapping == TF_CROP ? build_select(g, outside, like(g, x, method.outside), x) :
 					   x;
 }

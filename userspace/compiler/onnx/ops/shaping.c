@@ -49,34 +49,63 @@ static struct value *constant_of_shape(struct node *node)
 			    shape_from(&sizes));
 }
 
+/* More than any tensor holds, so that it is refused as such. */
+#define MAX_COUNT (1LL << 62)
+
+static struct value *endless_range(struct graph *graph)
+{
+	return graph_invalid(graph, "its range has no end");
+}
+
+static struct value *integer_range(struct graph *graph, s64 start, s64 limit, s64 step)
+{
+	bool rises = step > 0;
+	u64 distance = rises ? (u64)limit - start : (u64)start - limit, count = 0;
+
+	if (!step)
+		return endless_range(graph);
+	if (rises ? start < limit : start > limit)
+		count = (distance - 1) / (rises ? (u64)step : -(u64)step) + 1;
+	return counting(graph, (s64)min_t(u64, count, MAX_COUNT), start, step);
+}
+
+/* In double, as PyTorch, NumPy and ONNX Runtime count: 0.3f is just over three times 0.1f. */
+static struct value *real_range(struct graph *graph, double start, double limit, double step)
+{
+	double steps = ceil((limit - start) / step);
+	float *reals;
+	s64 count;
+
+	if (!isfinite(steps))
+		return endless_range(graph);
+	count = (s64)fmin(fmax(steps, 0), (double)MAX_COUNT);
+	reals = graph_alloc_constant(graph, count, sizeof(*reals));
+	for (s64 i = 0; reals && i < count; i++)
+		reals[i] = (float)(start + (double)i * step);
+	return constant_over(graph, VNEURON_DTYPE_FLOAT32, &SHAPE(count), reals);
+}
+
 static struct value *range(struct node *node)
 {
 	struct graph *graph = node->graph;
-	struct value *scalar[3], *steps;
-	long double number[3], count;
+	struct value *scalar[3];
 
 	attribute(node, "stash_type");
 	for (int i = 0; i < 3; i++) {
 		constant_input(node, i);
 		scalar[i] = as_scalar(graph, node->in[i]);
-		if (graph->err)
-			return NULL;
-		if (vneuron_dtype_is_float(dtype_of(scalar[i])))
-			number[i] = constant_real(scalar[i], 0);
-		else
-			number[i] = constant_integer(scalar[i], 0);
 	}
-	/* In the operands' own precision, or 0.3 / 0.1 would count differently. */
-	if (vneuron_dtype_is_float(dtype_of(scalar[0])))
-		count = ceilf((float)(number[1] - number[0]) / (float)number[2]);
-	else
-		count = ceill((number[1] - number[0]) / number[2]);
-	if (!isfinite(count))
-		return graph_invalid(graph, "its range has no end");
-
-	steps = counting(graph, (s64)fminl(fmaxl(count, 0), 0x1p62L), 0, 1);
-	return add(graph, multiply(graph, build_cast(graph, steps, dtype_of(scalar[0])), scalar[2]),
-		   scalar[0]);
+	if (!require_same_type(graph, scalar[0], scalar[1]) ||
+	    !require_same_type(graph, scalar[0], scalar[2]))
+		return NULL;
+	if (is_real(scalar[0]))
+		return real_range(graph, constant_real(scalar[0], 0), constant_real(scalar[1], 0),
+				  constant_real(scalar[2], 0));
+	return build_cast(graph,
+			  integer_range(graph, constant_integer(scalar[0], 0),
+					constant_integer(scalar[1], 0),
+					constant_integer(scalar[2], 0)),
+			  dtype_of(scalar[0]));
 }
 
 /* Counts a negative position from the end, and clamps the result. */
