@@ -429,7 +429,7 @@ static struct value *new_windowed(struct graph *graph, enum value_kind kind, s64
 }
 
 struct value *build_conv(struct graph *graph, struct value *x, struct value *filters, s64 groups,
-			 const struct slide slide[2], bool exact)
+			 const struct slide slide[2])
 {
 	struct value *value;
 	const s64 *dim;
@@ -443,10 +443,8 @@ struct value *build_conv(struct graph *graph, struct value *x, struct value *fil
 	x = rounded(graph, x);
 	filters = rounded(graph, filters);
 	value = new_windowed(graph, VALUE_CONV, dim[0], slide, INPUTS(x, filters));
-	if (value) {
+	if (value)
 		value->groups = groups;
-		value->exact = exact;
-	}
 	return finish(graph, value);
 }
 

@@ -52,7 +52,7 @@ struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, fl
 /* Both have at least two axes. */
 struct value *build_matmul(struct graph *graph, struct value *a, struct value *b);
 struct value *build_conv(struct graph *graph, struct value *x, struct value *filters, s64 groups,
-			 const struct slide slide[2], bool exact);
+			 const struct slide slide[2]);
 struct value *build_pool(struct graph *graph, u32 function, struct value *x,
 			 const struct slide slide[2]);
 

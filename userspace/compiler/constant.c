@@ -94,3 +94,23 @@ bool is_scalar_constant(const struct value *value, float *real)
 	*real = constant_real(value, 0);
 	return true;
 }
+
+struct magnitudes magnitudes_of(const struct value *value)
+{
+	struct storage *storage = value->tensor.storage;
+	struct magnitudes found = { INFINITY, 0 };
+	const float *reals = storage->data;
+
+	if (storage->magnitudes.least > 0)
+		return storage->magnitudes;
+	for (u64 i = 0; i < storage->size / sizeof(*reals); i++) {
+		float magnitude = isnan(reals[i]) ? INFINITY : fabsf(reals[i]);
+
+		if (magnitude < found.least && magnitude > 0)
+			found.least = magnitude;
+		if (magnitude > found.greatest)
+			found.greatest = magnitude;
+	}
+	storage->magnitudes = found;
+	return found;
+}

@@ -3,6 +3,8 @@
 #ifndef VN_CONSTANT_H
 #define VN_CONSTANT_H
 
+#include <math.h>
+
 #include "compiler/graph.h"
 
 /* Dense and in row-major order. @data must last as long as the graph. */
@@ -19,5 +21,19 @@ s64 constant_integer(const struct value *value, s64 index);
 float constant_real(const struct value *value, s64 index);
 /* Whether @value is a constant of one element, and if so, which. */
 bool is_scalar_constant(const struct value *value, float *real);
+
+/* Of a float32 constant. For a slice, they may be those of the whole. */
+struct magnitudes magnitudes_of(const struct value *value);
+
+/*
+ * A rewrite that moves a factor changes which steps overflow or underflow. With
+ * a moderate one, only numbers that are near float32's limits anyway can tell.
+ */
+#define MAX_MODERATE 0x1p12f
+
+static inline bool is_moderate(float real)
+{
+	return fabsf(real) >= 1 / MAX_MODERATE && fabsf(real) <= MAX_MODERATE;
+}
 
 #endif

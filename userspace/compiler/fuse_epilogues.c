@@ -4,7 +4,6 @@
  * nothing else uses becomes that operation with one more stage at its end. It
  * keeps its own place in the order, by which its other operand has been computed.
  */
-#include <math.h>
 #include <string.h>
 
 #include "compiler/build.h"
@@ -27,19 +26,49 @@ static struct value *channel_vector(struct graph *graph, const struct value *fus
 	return build_reshape(graph, other, SHAPE(length));
 }
 
+/* Training leaves dead channels with gains near zero, which must not cost a layer its fusion. */
+#define MIN_CHANNEL_FACTOR 0x1p-64f
+
+/* Adding a large one rounds a sum to whole numbers, and scaling it may overflow. */
+static bool is_small_bias(const struct value *bias)
+{
+	return !bias || magnitudes_of(bias).greatest <= MAX_MODERATE;
+}
+
+/* Whether the bias, if there is one, may be rounded before it meets the sum. */
+static bool can_regroup(const struct value *fused)
+{
+	return !fused->exact && is_small_bias(fused->in[IN_BIAS]);
+}
+
 /* Takes in a factor for each channel, as batch normalisation has, by scaling the weights. */
 static bool scale_weights(struct graph *graph, struct value *fused, struct value *factors)
 {
-	struct value **in = fused->in;
+	struct magnitudes range = magnitudes_of(factors);
 	s64 length = shape_volume(shape_of(factors));
+	struct value **in = fused->in;
 
-	if (!is_constant(in[IN_RIGHT]))
+	if (!is_constant(in[IN_RIGHT]) || !is_moderate(magnitudes_of(in[IN_RIGHT]).greatest) ||
+	    range.least < MIN_CHANNEL_FACTOR || range.greatest > MAX_MODERATE)
 		return false;
 	if (in[IN_BIAS])
 		in[IN_BIAS] = build_binary(graph, VNEURON_FN_MUL, in[IN_BIAS], factors);
 	if (fused->kind == VALUE_CONV)
 		factors = build_reshape(graph, factors, SHAPE(length, 1, 1, 1));
 	in[IN_RIGHT] = build_binary(graph, VNEURON_FN_MUL, in[IN_RIGHT], factors);
+	return true;
+}
+
+/* Takes in a multiplication or a division by one number. */
+static bool scale_sums(struct graph *graph, struct value *fused, u32 function, float number)
+{
+	float scale = function == VNEURON_FN_MUL ? fused->scale * number : fused->scale / number;
+
+	if (!is_moderate(scale))
+		return false;
+	fused->scale = scale;
+	if (fused->in[IN_BIAS])
+		fused->in[IN_BIAS] = build_with_scalar(graph, function, fused->in[IN_BIAS], number);
 	return true;
 }
 
@@ -50,12 +79,45 @@ static bool is_all_zeroes(const struct value *value)
 	return is_constant(value) && !memchr_inv(storage->data, 0, storage->size);
 }
 
+static bool take_addend(struct graph *graph, struct value *fused, struct value *addend)
+{
+	struct value **in = fused->in, *vector;
+
+	/* Such as the mask of an attention that masks nothing. */
+	if (is_all_zeroes(addend))
+		return true;
+	if (in[IN_RESIDUAL])
+		return false;
+
+	vector = channel_vector(graph, fused, addend);
+	if (!vector)
+		in[IN_RESIDUAL] = addend;
+	else if (!in[IN_BIAS])
+		in[IN_BIAS] = vector;
+	else if (can_regroup(fused) && is_small_bias(vector))
+		in[IN_BIAS] = build_binary(graph, VNEURON_FN_ADD, in[IN_BIAS], vector);
+	else
+		return false;
+	return true;
+}
+
+static bool take_factor(struct graph *graph, struct value *fused, u32 function,
+			struct value *factor)
+{
+	struct value *vector;
+	float number;
+
+	if (fused->in[IN_RESIDUAL] || !can_regroup(fused))
+		return false;
+	if (is_scalar_constant(factor, &number))
+		return scale_sums(graph, fused, function, number);
+	vector = channel_vector(graph, fused, factor);
+	return function == VNEURON_FN_MUL && vector && scale_weights(graph, fused, vector);
+}
+
 static bool extend_product(struct graph *graph, struct value *fused, const struct value *next,
 			   struct value *other)
 {
-	struct value **in = fused->in, *vector;
-	float number, scale;
-
 	if (fused->function != VNEURON_FN_IDENTITY)
 		return false;
 	if (!other) {
@@ -64,38 +126,12 @@ static bool extend_product(struct graph *graph, struct value *fused, const struc
 		fused->beta = next->beta;
 		return true;
 	}
-
-	/* Such as the mask of an attention that masks nothing. */
-	if (next->function == VNEURON_FN_ADD && is_all_zeroes(other))
-		return true;
-	vector = channel_vector(graph, fused, other);
-	if (next->function == VNEURON_FN_ADD && vector && !in[IN_RESIDUAL]) {
-		in[IN_BIAS] = in[IN_BIAS] ?
-				      build_binary(graph, VNEURON_FN_ADD, in[IN_BIAS], vector) :
-				      vector;
-		return true;
-	}
-	if (in[IN_RESIDUAL])
-		return false;
-	if (next->function == VNEURON_FN_ADD) {
-		in[IN_RESIDUAL] = other;
-		return true;
-	}
-
-	if (next->function != VNEURON_FN_MUL &&
-	    (next->function != VNEURON_FN_DIV || other != next->in[1]))
-		return false;
-	if (!is_scalar_constant(other, &number))
-		return next->function == VNEURON_FN_MUL && vector &&
-		       scale_weights(graph, fused, vector);
-	scale = next->function == VNEURON_FN_MUL ? fused->scale * number : fused->scale / number;
-	/* Zero and infinity do not distribute over a sum. */
-	if (!isnormal(scale))
-		return false;
-	fused->scale = scale;
-	if (in[IN_BIAS])
-		in[IN_BIAS] = build_with_scalar(graph, next->function, in[IN_BIAS], number);
-	return true;
+	if (next->function == VNEURON_FN_ADD)
+		return take_addend(graph, fused, other);
+	if (next->function == VNEURON_FN_MUL ||
+	    (next->function == VNEURON_FN_DIV && other == next->in[1]))
+		return take_factor(graph, fused, next->function, other);
+	return false;
 }
 
 static bool extend_layer_norm(struct graph *graph, struct value *fused, const struct value *next,

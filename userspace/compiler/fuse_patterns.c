@@ -128,7 +128,8 @@ static void absorb_factor(struct value *product, int side)
 		return;
 	x = scaled->in[is_constant(scaled->in[0])];
 	if (is_scalar_constant(scaled->in[!is_constant(scaled->in[0])], &factor) &&
-	    isnormal(product->scale * factor) && shape_equal(shape_of(x), shape_of(scaled))) {
+	    is_moderate(factor) && is_moderate(product->scale * factor) &&
+	    shape_equal(shape_of(x), shape_of(scaled))) {
 		product->in[side] = x;
 		product->scale *= factor;
 	}
@@ -148,6 +149,7 @@ static void replace(struct graph *graph, struct value *value, struct value *x, s
 
 void fuse_patterns(struct graph *graph)
 {
+	mark_exact_values(graph);
 	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
 		struct value gelu = { .kind = VALUE_ELEMENTWISE, .function = VNEURON_FN_GELU };
 		struct value norm = { .kind = VALUE_NORMALIZE, .function = VNEURON_NORM_LAYER };
@@ -155,9 +157,12 @@ void fuse_patterns(struct graph *graph)
 					 .function = VNEURON_NORM_SOFTMAX_OR_ZERO };
 		struct value *rows = layer_norm_of(value, &norm.alpha);
 
+		replace(graph, value, guarded_softmax_of(value), softmax);
+		/* The rest round otherwise than what they stand for. */
+		if (value->exact)
+			continue;
 		replace(graph, value, rows, norm);
 		replace(graph, value, gelu_of(value), gelu);
-		replace(graph, value, guarded_softmax_of(value), softmax);
 		if (value->kind == VALUE_MATMUL) {
 			absorb_factor(value, IN_LEFT);
 			absorb_factor(value, IN_RIGHT);

@@ -20,11 +20,18 @@ enum storage_kind {
 	STORAGE_PORT
 };
 
+/* The least and the greatest magnitude among some numbers, but for zero. A NaN counts as infinity. */
+struct magnitudes {
+	float least;
+	float greatest;
+};
+
 /* A block of memory, which any number of tensors may look at. */
 struct storage {
 	enum storage_kind kind;
 	u64 size;
-	void *data; /* a constant's */
+	void *data;		      /* a constant's */
+	struct magnitudes magnitudes; /* zeroes, until magnitudes_of() has been asked */
 	const struct instruction *last_use;
 	bool placed;
 	u32 slot;
@@ -78,6 +85,13 @@ struct axis_map {
 	s64 start[MAX_RANK]; /* by the source's axes */
 };
 
+/* How far the model fixes a value's last bit. */
+enum digits {
+	DIGITS_FEW,  /* it may be as short as a whole number, and so may its sums */
+	DIGITS_FULL, /* it fills a float32, so that its sums will round */
+	DIGITS_OPEN, /* two runtimes would not agree on it */
+};
+
 /**
  * struct value - one tensor of the model, and how to compute it
  * @kind: the operation
@@ -90,7 +104,8 @@ struct axis_map {
  * @scale: of a product
  * @axis: see &enum value_kind
  * @groups: of a convolution
- * @exact: it must not go by Winograd's method
+ * @digits: see mark_exact_values()
+ * @exact: a later step magnifies its last bit, so no rewrite may round it otherwise
  * @window: of a convolution or a pool
  * @map: of a view
  * @label: the model's node that it comes from
@@ -111,6 +126,7 @@ struct value {
 	float scale;
 	int axis;
 	s64 groups;
+	enum digits digits;
 	bool exact;
 	struct vneuron_window window[2];
 	struct axis_map map;

@@ -8,6 +8,8 @@
 
 #include <math.h>
 
+#include "compiler/constant.h"
+
 #define PANEL VNEURON_PANEL_WIDTH
 #define TAPS 3
 #define MAX_SIDE 6
@@ -55,8 +57,10 @@ static bool is_eligible(const struct value *conv)
 		if (window->size != TAPS || window->stride != 1 || window->dilation != 1)
 			return false;
 	}
+	/* The transform subtracts weights, which would turn an infinite one into NaN. */
 	return conv->groups == 1 && is_constant(conv->in[IN_RIGHT]) &&
-	       !is_constant(conv->in[IN_LEFT]);
+	       !is_constant(conv->in[IN_LEFT]) &&
+	       is_moderate(magnitudes_of(conv->in[IN_RIGHT]).greatest);
 }
 
 int winograd_tile(const struct graph *graph, const struct value *conv)

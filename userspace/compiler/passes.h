@@ -5,6 +5,8 @@
 
 #include "compiler/graph.h"
 
+/* Finds the values that must round just as the model says. fuse_patterns() starts with it. */
+void mark_exact_values(struct graph *graph);
 /* Recognises the functions that exporters spell out: layer normalisation, GELU and the like. */
 void fuse_patterns(struct graph *graph);
 /* Moves what follows a product into it: scale, bias, residual and activation. */

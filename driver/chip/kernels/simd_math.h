@@ -97,7 +97,9 @@ static __always_inline vec vec_gelu(vec x)
 {
 	vec t = vec_lesser(splat(NORMAL_TAIL_END), vec_abs(x));
 
-	return vec_fma(-t, normal_tail(t), vec_greater(splat(0), x));
+	/* Far out, what is left of the tail would keep a negative x from ever giving zero. */
+	return vec_fma(choose(t < NORMAL_TAIL_END, -t, splat(0)), normal_tail(t),
+		       vec_greater(splat(0), x));
 }
 
 #endif

@@ -28,7 +28,7 @@ struct windows filter_windows(struct node *node, const struct value *filters)
 
 /* A sum of two-dimensional convolutions, one for each plane of the filters. */
 static struct value *convolve_volume(struct graph *g, struct value *x, struct value *filters,
-				     s64 groups, const struct windows *windows, bool exact)
+				     s64 groups, const struct windows *windows)
 {
 	struct value *sum = NULL;
 
@@ -37,7 +37,7 @@ static struct value *convolve_volume(struct graph *g, struct value *x, struct va
 
 		planes = merge_axes(g, move_axis(g, planes, 2, 1), 0, 2);
 		planes = build_conv(g, planes, item_of(g, filters, 2, tap), groups,
-				    windows->slide + 1, exact);
+				    windows->slide + 1);
 		sum = sum ? add(g, planes, sum) : planes;
 	}
 	return move_axis(g, regroup(g, sum, 0, 1, SHAPE(dim_of(x, 0), windows->slide[0].outputs)),
@@ -45,15 +45,15 @@ static struct value *convolve_volume(struct graph *g, struct value *x, struct va
 }
 
 struct value *convolve(struct graph *g, struct value *x, struct value *filters, s64 groups,
-		       const struct windows *windows, bool exact)
+		       const struct windows *windows)
 {
 	if (windows->rank == 3)
-		return convolve_volume(g, x, filters, groups, windows, exact);
+		return convolve_volume(g, x, filters, groups, windows);
 	if (windows->rank == 2)
-		return build_conv(g, x, filters, groups, windows->slide, exact);
+		return build_conv(g, x, filters, groups, windows->slide);
 	/* One axis is the width of an image that is one pixel high. */
 	x = build_conv(g, regroup(g, x, 2, 2, SHAPE(1)), regroup(g, filters, 2, 2, SHAPE(1)),
-		       groups, (struct slide[]){ no_slide(1), windows->slide[0] }, exact);
+		       groups, (struct slide[]){ no_slide(1), windows->slide[0] });
 	return item_of(g, x, 2, 0);
 }
 
@@ -72,7 +72,7 @@ static struct value *conv(struct node *node)
 	struct windows windows = filter_windows(node, node->in[1]);
 
 	return with_bias(node, convolve(node->graph, node->in[0], node->in[1],
-					integer_attribute(node, "group", 1), &windows, false));
+					integer_attribute(node, "group", 1), &windows));
 }
 
 /* Adds up [outer, inputs * taps, inner] into [outer, outputs, inner], where the windows overlap. */

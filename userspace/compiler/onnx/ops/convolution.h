@@ -8,6 +8,6 @@
 /* The windows of a convolution of input 0 with @filters. */
 struct windows filter_windows(struct node *node, const struct value *filters);
 struct value *convolve(struct graph *g, struct value *x, struct value *filters, s64 groups,
-		       const struct windows *windows, bool exact);
+		       const struct windows *windows);
 
 #endif

@@ -162,8 +162,7 @@ static struct value *exact_conv(struct node *node, struct value *x_zero, struct 
 
 		sum = accumulate(g, sum,
 				 convolve(g, merge_axes(g, part_of(g, x, 2, at, count), 1, 3),
-					  part_of(g, filters, 1, at, count), groups, &windows,
-					  true));
+					  part_of(g, filters, 1, at, count), groups, &windows));
 	}
 	return sum;
 }
