@@ -112,7 +112,11 @@ def check(folder, build, opset=17, constant=False):
     graph = Graph(opset, constant)
     outputs = build(graph)
     expected = reference(graph, [outputs] if isinstance(outputs, str) else list(outputs))
+    return check_against(folder, graph, expected)
 
+
+def check_against(folder, graph, expected):
+    """Likewise, with the right outputs by their names."""
     path = folder / "model.onnx"
     onnx.save(graph.model([describe(name, value) for name, value in expected.items()]), path)
     command = [SANITIZED_VNEURON, "run", path]

@@ -345,25 +345,14 @@ struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u
 
 struct value *build_mean(struct graph *graph, struct value *x, u32 axes)
 {
-	u32 dtype, wide;
-	struct value *sum;
-	s64 count = 1;
-
-	if (graph->err)
-		return NULL;
-	for (int axis = 0; axis < rank_of(x); axis++)
-		if (axes & BIT(axis))
-			count *= shape_of(x)->dim[axis];
-
 	/* The sum and the count may not fit a type that the mean does. */
-	dtype = dtype_of(x);
-	wide = vneuron_dtype_is_float(dtype) ? VNEURON_DTYPE_FLOAT32 : VNEURON_DTYPE_INT64;
-	sum = build_reduce(graph, VNEURON_FN_ADD, build_cast(graph, x, wide), axes);
+	struct value *sum = build_reduce(graph, VNEURON_FN_ADD,
+					 build_cast(graph, x, VNEURON_DTYPE_FLOAT32), axes);
+
 	return build_cast(graph,
-			  build_binary(graph, VNEURON_FN_DIV, sum,
-				       constant_of_integers(graph, wide, &(struct shape){},
-							    &count)),
-			  dtype);
+			  build_with_scalar(graph, VNEURON_FN_DIV, sum,
+					    (float)shape_count(shape_of(x), axes)),
+			  dtype_of(x));
 }
 
 struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, float epsilon)

@@ -46,6 +46,7 @@ struct value *build_select(struct graph *graph, struct value *condition, struct 
 
 /* @axes has a bit for each axis, which the result keeps with size 1. */
 struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u32 axes);
+/* Of floating point. */
 struct value *build_mean(struct graph *graph, struct value *x, u32 axes);
 struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, float epsilon);
 

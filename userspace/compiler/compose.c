@@ -1,6 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/compose.h"
 
+bool is_always(struct graph *g, struct value *condition)
+{
+	float all;
+
+	return is_scalar_constant(build_reduce(g, VNEURON_FN_MIN, condition,
+					       BIT(rank_of(condition)) - 1),
+				  &all) &&
+	       all != 0;
+}
+
 struct value *apply_onto(struct graph *g, u32 function, struct value *x, struct value *other)
 {
 	struct value *result = build_binary(g, function, x, other);

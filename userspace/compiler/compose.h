@@ -96,6 +96,13 @@ static inline struct value *part_of(struct graph *g, struct value *x, int axis, 
 	return build_slice(g, x, axis, start, count, 1);
 }
 
+static inline struct value *sum_over(struct graph *g, struct value *x, u32 axes)
+{
+	return build_reduce(g, VNEURON_FN_ADD, x, axes);
+}
+
+/* Whether @condition is a constant, and true throughout. */
+bool is_always(struct graph *g, struct value *condition);
 /* x function other, where only @other may broadcast. */
 struct value *apply_onto(struct graph *g, u32 function, struct value *x, struct value *other);
 /* |x|^p, and the p-th root. */

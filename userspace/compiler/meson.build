@@ -10,7 +10,7 @@ compiler = declare_dependency(
   dependencies: compiler_dependencies,
   link_with: static_library('compiler',
     'arena.c', 'build.c', 'compiler.c', 'compose.c', 'constant.c', 'emit.c', 'fuse_epilogues.c',
-    'fuse_patterns.c', 'graph.c', 'last_bits.c', 'lower.c', 'lower_product.c',
+    'fuse_patterns.c', 'graph.c', 'integers.c', 'last_bits.c', 'lower.c', 'lower_product.c',
     'lower_winograd.c', 'plan.c', 'shape.c', 'sort.c', 'tensor.c', 'write.c',
     'onnx/advice.c', 'onnx/empty.c', 'onnx/external.c', 'onnx/freezing.c', 'onnx/import.c',
     'onnx/inputs.c', 'onnx/node.c', 'onnx/operators.c', 'onnx/parse.c', 'onnx/scope.c',

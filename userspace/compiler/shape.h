@@ -29,6 +29,17 @@ static inline s64 shape_volume(const struct shape *shape)
 	return shape_span(shape, 0, shape->rank);
 }
 
+/* The product of the axes that have a bit in @axes. */
+static inline s64 shape_count(const struct shape *shape, u32 axes)
+{
+	s64 product = 1;
+
+	for (int axis = 0; axis < shape->rank; axis++)
+		if (axes & 1U << axis)
+			product *= shape->dim[axis];
+	return product;
+}
+
 static inline s64 shape_last(const struct shape *shape)
 {
 	return shape->dim[shape->rank - 1];

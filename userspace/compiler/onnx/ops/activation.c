@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "compiler/integers.h"
+
 static struct value *relu(struct graph *g, struct value *x, const float *unused)
 {
 	return is_real(x) ? build_clip(g, x, 0, INFINITY) : maximum(g, x, like(g, x, 0));
@@ -103,15 +105,26 @@ static struct value *mish(struct graph *g, struct value *x, const float *unused)
 	return multiply(g, x, divide(g, n, plus(g, n, 2)));
 }
 
+static struct value *shrink_integers(struct graph *g, struct value *x, float lambd, float bias)
+{
+	struct value *wide = as_int64(g, x), *y = like(g, x, 0);
+	struct value *real_bias = constant_scalar(g, VNEURON_DTYPE_FLOAT32, bias);
+
+	y = build_select(g, less(g, like(g, wide, floorf(lambd)), wide),
+			 integer_plus_real(g, x, negative(g, real_bias)), y);
+	return build_select(g, less(g, wide, like(g, wide, ceilf(-lambd))),
+			    integer_plus_real(g, x, real_bias), y);
+}
+
 static struct value *shrink(struct graph *g, struct value *x, const float *parameter)
 {
-	struct value *real = as_float32(g, x), *y = like(g, real, 0);
+	float lambd = parameter[0], bias = parameter[1];
+	struct value *y = like(g, x, 0);
 
-	y = build_select(g, less(g, like(g, real, parameter[0]), real),
-			 plus(g, real, -parameter[1]), y);
-	y = build_select(g, less(g, real, like(g, real, -parameter[0])),
-			 plus(g, real, parameter[1]), y);
-	return build_cast(g, y, dtype_of(x));
+	if (!is_real(x))
+		return shrink_integers(g, x, lambd, bias);
+	y = build_select(g, less(g, like(g, x, lambd), x), plus(g, x, -bias), y);
+	return build_select(g, less(g, x, like(g, x, -lambd)), plus(g, x, bias), y);
 }
 
 const struct activation *find_activation(const char *name)
@@ -224,7 +237,7 @@ const struct onnx_operator activation_operators[] = {
 	{ "PRelu", parametric_relu, 2, 2 },
 	{ "Relu", activate, 1, 1 },
 	{ "Selu", activate, 1, 1, .widens = true },
-	{ "Shrink", activate, 1, 1 },
+	{ "Shrink", activate, 1, 1, .widens = true },
 	{ "Sigmoid", activate, 1, 1 },
 	{ "Softplus", activate, 1, 1, .widens = true },
 	{ "Softsign", activate, 1, 1, .widens = true },

@@ -131,11 +131,8 @@ static struct value *attention(struct node *node)
 		struct value *blind =
 			equal(g, build_reduce(g, VNEURON_FN_MAX, bias, BIT(rank_of(bias) - 1)),
 			      like(g, bias, -INFINITY));
-		float any = 1;
 
-		is_scalar_constant(build_reduce(g, VNEURON_FN_MAX, blind, BIT(rank_of(bias)) - 1),
-				   &any);
-		if (any != 0)
+		if (!is_always(g, is_false(g, blind)))
 			stages[3] = build_select(g, blind, like(g, bias, 0), stages[3]);
 	}
 

@@ -2,6 +2,7 @@
 /* Arithmetic, comparison and logic, element by element. */
 #include <math.h>
 
+#include "compiler/integers.h"
 #include "compiler/onnx/node.h"
 
 static struct value *unary(struct node *node)
@@ -112,6 +113,19 @@ static struct value *bit_cast(struct node *node)
 			     import_dtype(node->graph, integer_attribute(node, "to", 0)));
 }
 
+/* Beyond 2^24, a float32 exponent would lose the last bit, which decides the sign. */
+static struct value *real_to_integer_power(struct graph *g, struct value *base,
+					   struct value *exponent)
+{
+	struct value *low = build_binary(g, VNEURON_FN_REMAINDER, exponent, integer(g, 1 << 24));
+	struct value *high = subtract(g, exponent, low);
+	struct value *result = build_binary(g, VNEURON_FN_POW, base, as_float32(g, low));
+
+	if (is_always(g, is_false(g, high)))
+		return result;
+	return multiply(g, result, build_binary(g, VNEURON_FN_POW, base, as_float32(g, high)));
+}
+
 static struct value *power(struct node *node)
 {
 	struct value *base = node->in[0], *exponent = second_operand(node), *result;
@@ -123,11 +137,13 @@ static struct value *power(struct node *node)
 		result = multiply(g, base, base);
 		return number == 2 ? result : multiply(g, result, base);
 	}
-	if (is_real(base) || is_real(exponent))
-		result = build_binary(g, VNEURON_FN_POW, as_float32(g, base),
-				      as_float32(g, exponent));
-	else
-		result = build_binary(g, VNEURON_FN_POW, as_int64(g, base), as_int64(g, exponent));
+	if (is_real(base) && is_real(exponent))
+		return build_binary(g, VNEURON_FN_POW, base, exponent);
+	if (is_real(base))
+		return real_to_integer_power(g, base, as_int64(g, exponent));
+	if (is_real(exponent))
+		return integer_to_real_power(g, base, exponent);
+	result = build_binary(g, VNEURON_FN_POW, as_int64(g, base), as_int64(g, exponent));
 	return build_cast(g, result, dtype_of(base));
 }
 
@@ -301,7 +317,7 @@ const struct onnx_operator math_operators[] = {
 	{ "Sinh", hyperbolic_sine, 1, 1, .widens = true },
 	{ "Sqrt", unary, 1, 1, VNEURON_FN_SQRT },
 	{ "Sub", binary, 2, 2, VNEURON_FN_SUB },
-	{ "Sum", chain, 1, VARIADIC, VNEURON_FN_ADD },
+	{ "Sum", chain, 1, VARIADIC, VNEURON_FN_ADD, .widens = true },
 	{ "Tan", tangent, 1, 1, .widens = true },
 	{ "Where", where, 3, 3 },
 	{ "Xor", binary, 2, 2, VNEURON_FN_XOR },

@@ -62,8 +62,14 @@ static struct value *quantize(struct node *node)
 /* @zero_point is optional. */
 static struct value *centred(struct graph *g, struct value *x, struct value *zero_point)
 {
-	x = as_float32(g, x);
-	return zero_point ? apply_onto(g, VNEURON_FN_SUB, x, as_float32(g, zero_point)) : x;
+	/* Bytes are exact in float32, which is faster. */
+	u32 dtype = dtype_of(x) == VNEURON_DTYPE_INT32 ? VNEURON_DTYPE_INT64 :
+							 VNEURON_DTYPE_FLOAT32;
+
+	if (zero_point)
+		x = apply_onto(g, VNEURON_FN_SUB, build_cast(g, x, dtype),
+			       build_cast(g, zero_point, dtype));
+	return as_float32(g, x);
 }
 
 static struct value *dequantize(struct node *node)

@@ -2,6 +2,7 @@
 /* Operators that fold, scan or search along axes. */
 #include <math.h>
 
+#include "compiler/integers.h"
 #include "compiler/onnx/node.h"
 
 /* Beside the chip's functions, in an operator's variant. */
@@ -13,11 +14,6 @@ enum {
 	LOG_SUM,
 	LOG_SUM_EXP
 };
-
-static struct value *sum_over(struct graph *g, struct value *x, u32 axes)
-{
-	return build_reduce(g, VNEURON_FN_ADD, x, axes);
-}
 
 static struct value *log_sum_exp(struct graph *g, struct value *x, u32 axes)
 {
@@ -37,18 +33,24 @@ static struct value *reduce_axes(const struct node *node, u32 axes)
 
 	switch (node->variant) {
 	case MEAN:
-		return build_mean(g, x, axes);
+		return is_real(x) ? build_mean(g, x, axes) : integer_mean(g, x, axes);
 	case NORM_1:
 		return sum_over(g, magnitude(g, x), axes);
 	case SQUARES:
 		return sum_over(g, multiply(g, x, x), axes);
 	case NORM_2:
+		if (!is_real(x))
+			return integer_norm(g, x, axes);
 		real = square_root(g, sum_over(g, magnitude_to(g, as_float32(g, x), 2), axes));
 		break;
 	case LOG_SUM:
+		if (!is_real(x))
+			return integer_log_sum(g, x, axes);
 		real = logarithm(g, sum_over(g, as_float32(g, x), axes));
 		break;
 	case LOG_SUM_EXP:
+		if (!is_real(x))
+			return integer_log_sum_exp(g, x, axes);
 		real = log_sum_exp(g, as_float32(g, x), axes);
 		break;
 	default:
