@@ -6,6 +6,7 @@ libm = cc.find_library('m')
 
 common = declare_dependency(
   include_directories: includes,
+  dependencies: threads,
   link_with: static_library('common',
     'common/cgroup.c', 'common/core_list.c', 'common/error.c', 'common/extents.c', 'common/file.c',
     'common/hugepages.c', 'common/janitor.c', 'common/nodes.c', 'common/settings.c',
