@@ -244,6 +244,14 @@ def test_an_input_that_is_frozen_too():
     refused("run", "m.onnx", "-i", "all.npz", "--const", "s=s.npy", says=says, status=2)
 
 
+def test_an_input_without_a_name_when_all_are_frozen():
+    save("(int64[2] s) => (float[] y) { y = ConstantOfShape(s) }")
+    np.save("s.npy", [3, 2])
+    frozen = pasted(refusal("run", "m.onnx", "-i", "s.npy"), {"s": [3, 2]})
+    assert refusal("run", "m.onnx", "-i", "s.npy", *frozen).endswith("; drop --input")
+    assert result_of(*frozen).shape == (3, 2)
+
+
 def test_options_for_a_compiled_model():
     save(one_input("[2,3]"))
     run(SANITIZED_VNEURON, *COMPILE)
@@ -489,6 +497,23 @@ def test_sparse_weights():
     model.graph.initializer.append(numpy_helper.from_array(np.float32([1, 0]), "w"))
     onnx.save(model, "m.onnx")
     assert compiled_shapes()["y"] == (2,)
+
+
+def test_external_data_that_may_not_be_read():
+    weight = numpy_helper.from_array(X, "w")
+    save_model("m.onnx", [helper.make_node("Neg", "w", "y")], [], "y", [weight])
+    options = {"save_as_external_data": True, "location": "m.data", "size_threshold": 0}
+    onnx.save(onnx.load("m.onnx"), "m.onnx", **options)
+    as_a_user = ("setpriv", "--bounding-set=-dac_override,-dac_read_search", VNEURON, *COMPILE)
+    Path("m.data").chmod(0)
+    assert run(*as_a_user, check=False).stderr.endswith("; make that file readable\n")
+    Path("m.data").chmod(0o400)
+    run(*as_a_user)
+
+
+def test_an_opset_of_0_is_damage_and_not_news():
+    save(one_input("[2]"), opset=0)
+    assert refusal(*COMPILE).endswith("; export or download the model again")
 
 
 # A size of 0 that is meant
