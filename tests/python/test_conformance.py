@@ -13,6 +13,7 @@ import onnx
 import pytest
 
 import conformance
+from graphs import empty_shapes
 from support import SANITIZED_VNEURON, VNEURON, run
 
 
@@ -89,7 +90,9 @@ def outcome_of_spoiling(case, seed):
         spoil(model, choose)
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         onnx.save(model, file.name)
-        result = run(SANITIZED_VNEURON, "inspect", file.name, check=False)
+        result = run(
+            SANITIZED_VNEURON, "inspect", file.name, *empty_shapes(model.graph), check=False
+        )
     clean = result.returncode in (0, 1) and re.fullmatch(r"(vneuron: .+; .+\n)?", result.stderr)
     return (
         None if clean and "faulty" not in result.stderr else (case.name, seed, result.stderr[:600])
