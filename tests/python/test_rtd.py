@@ -330,6 +330,17 @@ def test_health_is_the_standard_service_and_fails_with_a_device(client):
     assert "device 2 was lost" in client.daemon.stderr.readline()
 
 
+def test_a_core_that_is_taken_back_fails_its_model_and_gets_no_other(client, vneff):
+    model = client.load(vneff)
+    run(VNEURON, "reset", "--core", 0, "--evict")
+    assert "core 0 was taken from this process" in client.daemon.stderr.readline()
+    assert "core 0 was taken" in infer(client, model).status.details.decode()
+    client.must("unload_all")
+    assert_works(client, client.load(vneff))
+    health = HealthStub(client.channel).Check(HealthCheckRequest())
+    assert health.status == HealthCheckResponse.SERVING
+
+
 def test_counters_count_and_what_silicon_has_is_unset(client, vneff):
     model = client.load(vneff)
     for _ in range(5):

@@ -19,6 +19,7 @@ struct core {
 	unsigned int id; /* as libvneuron counts */
 	unsigned int local;
 	u32 group_id; /* or 0 while it is free; its worker reads this too */
+	bool gone;    /* lost, or taken back; no new group gets it */
 	struct worker worker;
 };
 

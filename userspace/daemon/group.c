@@ -36,7 +36,7 @@ static unsigned int find_run(unsigned int wanted, struct core **start)
 	unsigned int length = 0, longest = 0;
 
 	for (unsigned int i = 0; i < devices.core_count && (!wanted || longest < wanted); i++) {
-		length = devices.cores[i].group_id ? 0 : length + 1;
+		length = devices.cores[i].group_id || devices.cores[i].gone ? 0 : length + 1;
 		if (length > longest) {
 			longest = length;
 			*start = &devices.cores[i + 1 - length];

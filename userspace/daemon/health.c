@@ -39,18 +39,22 @@ void health_fail(void)
 		send_health(watcher->call, health);
 }
 
+static bool is_lost(const struct device *device)
+{
+	return vneuron_query(devices.machine, device->position, VNEURON_QUERY_COUNTERS, NULL, 0,
+			     0) == -ENODEV;
+}
+
 void health_recheck(void)
 {
-	for (unsigned int i = 0; i < devices.count && health == STATUS(SERVING); i++) {
-		struct drm_vneuron_device_info info;
-
-		if (vneuron_query(devices.machine, devices.at[i].position, VNEURON_QUERY_DEVICE,
-				  &info, sizeof(info), 1) != -ENODEV)
+	for (struct core *core = devices.cores; core < devices.cores + devices.core_count; core++) {
+		if (core->gone || !vneuron_check_core(devices.machine, core->id))
 			continue;
-		log_line(LOG_ERR,
-			 "device %u was lost or taken back; restart this daemon once it is there",
-			 devices.at[i].info.index);
-		health_fail();
+		core->gone = true;
+		log_line(LOG_ERR, "%s; to this daemon, that means a restart", vneuron_error());
+		/* One core that an operator takes back is no reason to send clients elsewhere. */
+		if (is_lost(core->device))
+			health_fail();
 	}
 }
 
