@@ -12,6 +12,7 @@ int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *opti
 	/* Each stage does nothing once one has failed. */
 	import_onnx(&graph, onnx);
 	count_uses(&graph);
+	mark_exact_values(&graph);
 	fuse_patterns(&graph);
 	count_uses(&graph);
 	fuse_epilogues(&graph);

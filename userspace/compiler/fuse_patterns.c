@@ -149,7 +149,6 @@ static void replace(struct graph *graph, struct value *value, struct value *x, s
 
 void fuse_patterns(struct graph *graph)
 {
-	mark_exact_values(graph);
 	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
 		struct value gelu = { .kind = VALUE_ELEMENTWISE, .function = VNEURON_FN_GELU };
 		struct value norm = { .kind = VALUE_NORMALIZE, .function = VNEURON_NORM_LAYER };

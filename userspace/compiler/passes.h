@@ -5,7 +5,7 @@
 
 #include "compiler/graph.h"
 
-/* Finds the values that must round just as the model says. fuse_patterns() starts with it. */
+/* Finds the values that must round just as the model says. */
 void mark_exact_values(struct graph *graph);
 /* Recognises the functions that exporters spell out: layer normalisation, GELU and the like. */
 void fuse_patterns(struct graph *graph);
