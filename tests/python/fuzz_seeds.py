@@ -11,14 +11,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from onnx import helper
+from onnx import helper, load_from_string
 
 import test_fusion
 import test_layers
 import test_operators
 import test_views
 import test_winograd
-from graphs import Graph
+from graphs import Graph, empty_shapes
 from support import VNEURON, run
 
 LARGEST_SEED = 16384
@@ -75,7 +75,8 @@ def models():
 def compiled(model):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "m.onnx").write_bytes(model)
-        run(VNEURON, "compile", "m.onnx", "-o", "m.vneff", cwd=folder)
+        shapes = empty_shapes(load_from_string(model).graph)
+        run(VNEURON, "compile", "m.onnx", "-o", "m.vneff", *shapes, cwd=folder)
         return Path(folder, "m.vneff").read_bytes()
 
 
