@@ -105,8 +105,8 @@ static int add_members(struct arrays *arrays, const char *name, const char *path
 	}
 	if (name && arrays->count == before)
 		return vn_fail(-EINVAL,
-			       "it has no array '%s'; save one with numpy.savez(file, %s=array)",
-			       name, name);
+			       "it has no array '%s'; save one under that name with numpy.savez()",
+			       name);
 	return 0;
 }
 

@@ -85,11 +85,12 @@ static int match_side(struct side *side, const char *role, bool needs_all)
 	for (unsigned int i = 0; needs_all && i < side->port_count; i++) {
 		const struct vneuron_port *port = side->ports[i];
 
-		if (!given[i])
-			return vn_fail(-EINVAL,
-				       "input '%s' (%s %s) is missing; pass --input %s=FILE.npy",
-				       port->name, vn_dtype_name(port->dtype),
-				       vn_shape_text(port->rank, port->shape).s, port->name);
+		if (given[i])
+			continue;
+		vn_error_set("input '%s' (%s %s) is missing; pass", port->name,
+			     vn_dtype_name(port->dtype), vn_shape_text(port->rank, port->shape).s);
+		vn_advise_option("--input", port->name, "FILE.npy");
+		return -EINVAL;
 	}
 	return 0;
 }
