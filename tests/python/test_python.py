@@ -278,13 +278,15 @@ def test_a_tensor_is_lost_with_its_device(vneuron):
     model = vneuron.Model("m.onnx")
     tensor = model.to_device(X)
     tool(vneuron, "unplug", "--device", "0")
-    with pytest.raises(vneuron.Error, match="device 0 was lost"):
+    # Its traceback keeps the tensor's memory, as a notebook's last error would.
+    with pytest.raises(vneuron.Error) as kept:
         tensor.numpy()
     model.detach()
     tool(vneuron, "plug", "--device", "0")
     with pytest.raises(vneuron.Error, match="the tensor's data is lost"):
         model(tensor)
     np.testing.assert_array_equal(model(X), X * W)
+    assert "device 0 was lost" in str(kept.value)
 
 
 @pytest.mark.parametrize(
@@ -350,12 +352,12 @@ def test_ctrl_c_interrupts_a_compile(vneuron):
     save_model("slow.onnx", nodes, [], "y", [numpy_helper.from_array(np.array([10**8]), "s")])
     with python(INTERRUPTED.format("vneuron.Model('slow.onnx')()")) as process:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-        eventually(lambda: any(Path("cache/compiled").glob("*.tmp")) and children.read_text())
+        eventually(lambda: any(Path("cache/compiled").glob("*.lock")) and children.read_text())
         (compiler,) = children.read_text().split()
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[0] == "\n[1.0, 10.0, 100.0]\n"
     assert not Path(f"/proc/{compiler}").exists()
-    assert not any(Path("cache/compiled").glob("*.tmp"))
+    assert {path.suffix for path in Path("cache/compiled").iterdir()} <= {".vneff", ".lock"}
 
 
 def test_ctrl_c_as_the_compiler_starts_leaves_no_child(vneuron):

@@ -25,6 +25,11 @@ class Core:
         """A forked child has the handles of its parent, and none of what they stand for."""
         return self.table is not table()
 
+    @property
+    def is_gone(self) -> bool:
+        """Lost, or taken back."""
+        return bool(c.vneuron_check_core(self.machine, self.number))
+
     def reset(self) -> None:
         with self.table.lock:
             self.resets += 1
@@ -86,7 +91,11 @@ class Table:
             for core in [core for core in self.cores.values() if not core.users]:
                 if c.vneuron_release(self.machine, core.number) != -errno.EBUSY:
                     self.cores.pop(core.number, None)
-            if self.machine and not self.cores:
+            # Memory that is gone is not worth waiting for, and a traceback may keep it for long.
+            if self.machine and all(
+                not core.users and core.is_gone for core in self.cores.values()
+            ):
+                self.cores.clear()
                 machine, self.machine = self.machine, c_void_p()
                 c.vneuron_close(machine)
 

@@ -64,7 +64,7 @@ class Replica:
     def is_broken_by(self, error: Error) -> bool:
         """Beyond what a reset mends. A lost tensor may be another core's."""
         if error.errno == errno.ENODEV:
-            return bool(c.vneuron_check_core(self.core.machine, self.core.number))
+            return self.core.is_gone
         return error.errno == errno.ENOTRECOVERABLE
 
     def keep_programs(self, count: int) -> None:
