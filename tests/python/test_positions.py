@@ -5,9 +5,10 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
+from onnx.reference import ReferenceEvaluator
 
-from graphs import check
+from graphs import Graph, check, check_against
 
 SCALES = [1 / 3, 0.2, 0.3, 0.35, 0.6, 0.7, 0.8, 0.9, 1.1, 1.2, 1.3, 1.6, 1.8, 7 / 3, 10 / 3]
 STRETCHES = [*itertools.product([6, 9, 10, 45], SCALES), (6, 1.15), (2000, 0.7), (1000, 1.6)]
@@ -49,6 +50,20 @@ def resizes(g, **attributes):
 def test_resize(tmp_path, mapping, method):
     attributes = METHODS[method] | {"coordinate_transformation_mode": mapping}
     check(tmp_path, lambda g: resizes(g, **attributes), opset=19)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("mapping", ["half_pixel", "asymmetric"])
+def test_resize_agrees_with_onnx_s_evaluator_where_no_rounding_decides(tmp_path, mapping, method):
+    """It works in double, so it differs where a length or a position is all but whole."""
+    graph = Graph(19)
+    attributes = METHODS[method] | {"coordinate_transformation_mode": mapping}
+    scales = [0.25, 0.5, 2.0, 4.0, *(SCALES if "mode" in attributes else [])]
+    x = graph.x(1, 1, 2, 23)
+    names = [graph.Resize(x, None, [1, 1, 1, scale], **attributes) for scale in scales]
+    model = graph.model([helper.make_empty_tensor_value_info(name) for name in names])
+    outputs = ReferenceEvaluator(model).run(None, graph.feeds)
+    check_against(tmp_path, graph, dict(zip(names, outputs, strict=True)))
 
 
 @pytest.mark.parametrize("exclude_outside", [0, 1])
