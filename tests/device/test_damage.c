@@ -97,18 +97,41 @@ START_TEST(a_truncation_ends_a_running_job_and_not_its_process)
 }
 END_TEST
 
+START_TEST(closing_after_a_truncation_raises_no_signal)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	assert_ok(sigprocmask(SIG_BLOCK, &all, NULL));
+	cut_to_nothing();
+	usleep(1000);
+	close_machine();
+}
+END_TEST
+
 static void reuse_the_descriptor(void)
 {
-	int null = open("/dev/null", O_RDONLY);
+	int null = open("/dev/null", O_RDONLY), taken = -1;
 	struct stat status, ledger;
+	struct vneuron *old;
 
 	work_on_core_0();
 	assert_ok(stat(state_file(), &ledger));
 	for (int fd = 0; fd < 64; fd++)
 		if (!fstat(fd, &status) && status.st_ino == ledger.st_ino)
-			ck_assert_int_eq(dup2(null, fd), fd);
+			taken = dup2(null, fd);
 	await(run(&neighbour));
 	assert_error_says("ledger was closed by other code in this process");
+
+	/* The next opening takes the same number, which the old one must then leave alone. */
+	assert_ok(close(taken));
+	old = machine;
+	open_machine();
+	assert_done(claim_core(1));
+	unload(&neighbour);
+	vneuron_close(old);
+	usleep(1000);
+	assert_done(vneuron_check_core(machine, 1));
 }
 
 START_TEST(a_process_that_closes_our_descriptor_is_told)
@@ -158,6 +181,7 @@ TCase *damage_case(void)
 	tcase_add_loop_test(tests, a_newcomer_gets_the_core_and_the_holder_is_told, 0,
 			    ARRAY_SIZE(mishaps));
 	tcase_add_test(tests, a_truncation_ends_a_running_job_and_not_its_process);
+	tcase_add_test(tests, closing_after_a_truncation_raises_no_signal);
 	tcase_add_test(tests, a_process_that_closes_our_descriptor_is_told);
 	return tests;
 }

@@ -30,6 +30,7 @@ from support import (
     run_shell_library,
 )
 from test_ray import embedding
+from test_state import CLAIMING, LIBRARY
 
 pytestmark = pytest.mark.full
 
@@ -298,3 +299,26 @@ def test_two_releases_never_own_one_core(release, folder, order, end):
     for settings in (newcomer, first):
         result = try_core(0, settings)
         assert result.stdout == "True\n", result.stderr
+
+
+@pytest.mark.parametrize("order", ["earlier first", "today's first"])
+def test_nor_do_they_within_one_process(release, folder, order):
+    """As the system's library and a wheel's would be. The last word is a third process's."""
+    libraries = [release / "prefix/lib/libvneuron.so.1", LIBRARY]
+    script = f"""{CLAIMING}
+import os, subprocess
+first, second, *third = sys.argv[1:]
+print(claim(*open_machine(first)))
+descriptors = set()
+for _ in range(3):
+    print(claim(*open_machine(second)))
+    descriptors.add(len(os.listdir("/proc/self/fd")))
+assert len(descriptors) == 1
+subprocess.run(third, check=True)
+"""
+    first, second = libraries if order == "earlier first" else reversed(libraries)
+    third = [sys.executable, "-c", f"{CLAIMING}\nprint(claim(*open_machine(sys.argv[1])))", first]
+    lines = run(sys.executable, "-u", "-c", script, first, second, *third).stdout.splitlines()
+    assert lines[0] == "claimed"
+    assert ["ledger version" in line for line in lines[1:4]] == [True] * 3
+    assert "holds core 0" in lines[4]

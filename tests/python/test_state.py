@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The folder through which embedded processes make up one machine."""
 
+import inspect
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ import sys
 
 import pytest
 
+import claiming
 from support import PREFIX, VNEURON, run
 from tools import Tenant
 
@@ -72,19 +74,7 @@ def test_an_idle_ledger_of_another_version_is_started_afresh(tmp_path):
     assert count_cores("") == 12
 
 
-CLAIMING = """
-import ctypes, sys
-
-def open_machine(path):
-    library, machine = ctypes.CDLL(path), ctypes.c_void_p()
-    library.vneuron_error.restype = ctypes.c_char_p
-    assert library.vneuron_open(ctypes.byref(machine)) == 0
-    return library, machine
-
-def claim(library, machine):
-    failed = library.vneuron_claim(machine, ctypes.byref(ctypes.c_uint(0)), 1)
-    return library.vneuron_error().decode() if failed else "claimed"
-"""
+CLAIMING = inspect.getsource(claiming) + "import sys"
 LIBRARY = PREFIX / "lib/libvneuron.so.1"
 
 

@@ -67,13 +67,17 @@ void vn_state_watch(struct vn_state *state)
 	smp_store_release(&watched, state);
 }
 
-static const char *find_damage(const struct vn_state *state)
+static const char *find_damage(struct vn_state *state)
 {
-	const struct vn_folder *folder = &state->folder;
+	struct vn_folder *folder = &state->folder;
 	struct stat status;
 
-	if (fstat(folder->fd, &status) || !vn_folder_is_our_file(folder, &status))
+	if (fstat(folder->fd, &status) || !vn_folder_is_our_file(folder, &status)) {
+		/* Our next opening may well get the same numbers. */
+		folder->fd = -1;
+		folder->guard = -1;
 		return "was closed by other code in this process";
+	}
 	if ((size_t)status.st_size < state->size)
 		return TRUNCATED;
 	if (!status.st_nlink)

@@ -193,20 +193,23 @@ static int embedded_open(struct vn_node *nodes)
 	return result;
 }
 
-static void embedded_revoke(struct vn_node *node)
-{
-	vn_client_revoke(node->client);
-}
-
 static struct embedded_machine *machine_behind(const struct vn_node *node)
 {
 	return machine_of(node->client->account.device);
+}
+
+/* With a look at the file first: SIGBUS may be blocked in this thread, or another's to handle. */
+static void embedded_revoke(struct vn_node *node)
+{
+	vn_state_inspect(&machine_behind(node)->state, ktime_get_ns());
+	vn_client_revoke(node->client);
 }
 
 static void embedded_close(struct vn_node *node)
 {
 	struct embedded_machine *its_machine = machine_behind(node);
 
+	embedded_revoke(node);
 	lock_machine();
 	close_client(node->client);
 	destroy_if_unused(its_machine);

@@ -10,6 +10,44 @@
 
 #include "common/error.h"
 
+/* Guarded by the lock on the embedded machine, as all opening is. */
+static struct {
+	pid_t owner; /* a forked child must not share our open file, and so our locks */
+	int fd;
+} set_aside;
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_open_on(int fd, const struct stat *file)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && is_same_file(&status, file);
+}
+
+void vn_folder_set_aside(struct vn_folder *folder)
+{
+	set_aside.owner = getpid();
+	set_aside.fd = folder->fd;
+	folder->fd = -1;
+}
+
+static int open_or_take_back(int dir)
+{
+	struct stat status;
+
+	if (set_aside.owner == getpid() &&
+	    !fstatat(dir, VN_LEDGER_NAME, &status, AT_SYMLINK_NOFOLLOW) &&
+	    is_open_on(set_aside.fd, &status)) {
+		set_aside.owner = 0;
+		return set_aside.fd;
+	}
+	return openat(dir, VN_LEDGER_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+}
+
 int vn_folder_refuse(const struct vn_folder *folder, int err)
 {
 	return vn_fail(err, "cannot use the state folder %s: %s; mend that" VN_OR_ANOTHER_FOLDER,
@@ -29,8 +67,7 @@ void vn_folder_share_file(const struct vn_folder *folder)
 
 bool vn_folder_is_our_file(const struct vn_folder *folder, const struct stat *status)
 {
-	return status->st_dev == folder->file_status.st_dev &&
-	       status->st_ino == folder->file_status.st_ino;
+	return is_same_file(status, &folder->file_status);
 }
 
 static int open_file(struct vn_folder *folder, int dir, bool must_be_private)
@@ -52,7 +89,7 @@ static int open_file(struct vn_folder *folder, int dir, bool must_be_private)
 	if (folder->guard >= 0)
 		flock(folder->guard, LOCK_SH | LOCK_NB);
 
-	folder->fd = openat(dir, VN_LEDGER_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	folder->fd = open_or_take_back(dir);
 	if (folder->fd < 0 || fstat(folder->fd, &folder->file_status))
 		return vn_folder_refuse(folder, vn_errno());
 	return 0;
@@ -84,16 +121,10 @@ int vn_folder_open(struct vn_folder *folder, const char *chosen)
 }
 
 /* A program that closes every descriptor, as daemons do, has since given the numbers to others. */
-static void close_if_ours(int fd, const struct stat *ours)
-{
-	struct stat status;
-
-	if (!fstat(fd, &status) && status.st_dev == ours->st_dev && status.st_ino == ours->st_ino)
-		close(fd);
-}
-
 void vn_folder_close(struct vn_folder *folder)
 {
-	close_if_ours(folder->fd, &folder->file_status);
-	close_if_ours(folder->guard, &folder->status);
+	if (is_open_on(folder->fd, &folder->file_status))
+		close(folder->fd);
+	if (is_open_on(folder->guard, &folder->status))
+		close(folder->guard);
 }

@@ -32,6 +32,8 @@ struct vn_folder {
 /* Makes both if need be. An empty @chosen is the user's own. */
 int vn_folder_open(struct vn_folder *folder, const char *chosen);
 void vn_folder_close(struct vn_folder *folder);
+/* Keeps the file open for the next opening, since to close it drops this process's record locks. */
+void vn_folder_set_aside(struct vn_folder *folder);
 /* Gives the file to whoever may write the folder, whatever our umask and our own group. */
 void vn_folder_share_file(const struct vn_folder *folder);
 bool vn_folder_is_our_file(const struct vn_folder *folder, const struct stat *status);

@@ -32,25 +32,30 @@ bool vn_byte_is_held(int fd, off_t byte, u32 *pid)
 	struct flock lock = range_of(byte, F_WRLCK);
 
 	/* In doubt, the holder lives: that never gives a core to two processes. */
-	fcntl(fd, F_GETLK, &lock);
+	fcntl(fd, F_OFD_GETLK, &lock);
 	*pid = max(lock.l_pid, 0);
 	return lock.l_type != F_UNLCK;
+}
+
+struct vn_text vn_holder_text(u32 pid)
+{
+	struct vn_text text = { "a process whose PID cannot be seen from here" };
+
+	if (pid)
+		snprintf(text.s, sizeof(text.s), "PID %u", pid);
+	return text;
 }
 
 void vn_append_stopped(u32 pid)
 {
 	char path[32], command[32];
 
-	vn_error_append(": ");
+	vn_error_append(": %s", vn_holder_text(pid).s);
 	snprintf(path, sizeof(path), "/proc/%u/comm", pid);
-	if (!pid)
-		vn_error_append("a process in another PID namespace");
-	else if (vn_file_read_line(path, command, sizeof(command)))
-		vn_error_append("PID %u (%s)", pid, command);
-	else
-		vn_error_append("PID %u", pid);
-	vn_error_append(" was stopped while it had the ledger locked, as by Ctrl-Z, a debugger or "
-			"a paused container; end it, or let it go on");
+	if (vn_file_read_line(path, command, sizeof(command)))
+		vn_error_append(" (%s)", command);
+	vn_error_append(" was stopped while it had the ledger locked, as by Ctrl-Z, a debugger "
+			"or a paused container; end it, or let it go on");
 	if (pid)
 		vn_error_append(" ('kill -CONT %u')", pid);
 }

@@ -12,7 +12,7 @@
 
 #include <fcntl.h>
 
-#include "common/util.h"
+#include "common/text.h"
 
 /* The first two mean the same in every version, so that no two share a file unawares. */
 enum {
@@ -25,9 +25,11 @@ enum {
 /* @type is F_RDLCK, F_WRLCK or F_UNLCK. Fails with -EAGAIN if another's is in the way. */
 int vn_byte_lock(int fd, off_t byte, short type);
 void vn_byte_tag(int fd, off_t byte, short type);
-/* Whether it has any lock, or another process's tag. *pid is 0 if that names nobody in sight. */
+/* Whether it has another's lock, or any tag. *pid is 0 if that names nobody in sight. */
 bool vn_byte_is_held(int fd, off_t byte, u32 *pid);
 
+/* "PID 42", or words for one that is 0. */
+struct vn_text vn_holder_text(u32 pid);
 /* Goes on from the message so far: @pid has kept a lock for longer than we wait. */
 void vn_append_stopped(u32 pid);
 

@@ -35,6 +35,8 @@ static int lock_setup(const struct vn_folder *folder, short type)
 
 	if (err != -EAGAIN)
 		return err ? vn_folder_refuse(folder, err) : 0;
+	/* Or we would find our own. Release 0.1 has none, and its lock names it. */
+	vn_byte_tag(folder->fd, VN_BYTE_SETUP_TAG, F_UNLCK);
 	if (!vn_byte_is_held(folder->fd, VN_BYTE_SETUP_TAG, &pid))
 		vn_byte_is_held(folder->fd, VN_BYTE_SETUP, &pid);
 	vn_error_set("cannot use the state folder %s", folder->name);
@@ -63,11 +65,10 @@ static int replace_damaged(const struct vn_folder *folder, u32 user)
 
 	if (!stat(folder->file_path, &status) && vn_folder_is_our_file(folder, &status) &&
 	    unlink(folder->file_path))
-		return vn_fail(
-			vn_errno(),
-			"%s was truncated while PID %u was using it, and cannot be replaced: "
-			"%m; remove it" VN_OR_ANOTHER_FOLDER,
-			folder->file_path, user);
+		return vn_fail(vn_errno(),
+			       "%s was truncated while %s was using it, and cannot be replaced: "
+			       "%m; remove it" VN_OR_ANOTHER_FOLDER,
+			       folder->file_path, vn_holder_text(user).s);
 	return vn_fail(-EAGAIN, "%s keeps being truncated; stop what does that", folder->file_path);
 }
 
@@ -87,18 +88,17 @@ static int change_header(const struct vn_state *state, const struct vn_state_hea
 	if (is_blank(found) || agree(found, wanted))
 		return replace_damaged(folder, pid);
 	if (found->version != VN_LEDGER_VERSION)
-		return vn_fail(
-			-EBUSY,
-			"PID %u is using %s with vneuron %s (ledger version %u), and this is "
-			"vneuron " VNEURON_VERSION
-			" (ledger version %u); end that process" VN_OR_ANOTHER_FOLDER,
-			pid, folder->name,
-			found->version > LEDGER_VERSION_OF_0_1 ? found->release : "0.1",
-			found->version, VN_LEDGER_VERSION);
+		return vn_fail(-EBUSY,
+			       "%s is using %s with vneuron %s (ledger version %u), and this is "
+			       "vneuron " VNEURON_VERSION
+			       " (ledger version %u); end that process" VN_OR_ANOTHER_FOLDER,
+			       vn_holder_text(pid).s, folder->name,
+			       found->version > LEDGER_VERSION_OF_0_1 ? found->release : "0.1",
+			       found->version, VN_LEDGER_VERSION);
 	return vn_fail(-EBUSY,
-		       "VNEURON_PROFILE or vneuron.conf asks for %s, but PID %u is using %s as an "
+		       "VNEURON_PROFILE or vneuron.conf asks for %s, but %s is using %s as an "
 		       "%s; ask for that" VN_OR_ANOTHER_FOLDER,
-		       wanted->profile, pid, folder->name, found->profile);
+		       wanted->profile, vn_holder_text(pid).s, folder->name, found->profile);
 }
 
 static int agree_on_header(struct vn_state *state)
@@ -171,6 +171,16 @@ static int map_and_join(struct vn_state *state)
 	return vn_folder_refuse(&state->folder, err);
 }
 
+/* Its locks are all record locks, and a copy of it may be in this very process. */
+static bool is_used_by_release_0_1(int fd)
+{
+	struct vn_state_header found = {};
+	u32 pid;
+
+	return pread(fd, &found, sizeof(found), 0) > 0 && found.version == LEDGER_VERSION_OF_0_1 &&
+	       vn_byte_is_held(fd, VN_BYTE_PRESENCE, &pid);
+}
+
 static int try_to_open(struct vn_state *state, const char *chosen, const struct vn_profile *profile)
 {
 	int err;
@@ -182,8 +192,11 @@ static int try_to_open(struct vn_state *state, const char *chosen, const struct 
 	err = enter(state);
 	if (!err)
 		err = map_and_join(state);
-	if (err)
-		vn_folder_close(&state->folder);
+	if (!err)
+		return 0;
+	if (is_used_by_release_0_1(state->folder.fd))
+		vn_folder_set_aside(&state->folder);
+	vn_folder_close(&state->folder);
 	return err;
 }
 
