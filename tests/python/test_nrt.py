@@ -37,6 +37,35 @@ for _ in range(2):
     _ctypes.dlclose(library._handle)
 """
 
+# It is built as a library, whose constructors run before libc has arranged for the destructors.
+EXIT_WITHIN_AN_EARLY_CALL = """
+#define _GNU_SOURCE
+#include <nrt/nrt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+static void leave(int number)
+{
+    exit(42);
+}
+
+static __attribute__((constructor)) void start(void)
+{
+    nrt_init(NRT_FRAMEWORK_TYPE_NO_FW, "", "");
+}
+
+int main(void)
+{
+    void *unreadable = mmap(0, 8, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    nrt_tensor_t *tensor;
+
+    signal(SIGSEGV, leave);
+    nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_HOST, 0, 8, "", &tensor);
+    return nrt_tensor_write(tensor, unreadable, 0, 8);
+}
+"""
+
 ABANDON = """
 import ctypes, _ctypes, subprocess, sys
 for _ in range(2):
@@ -153,6 +182,16 @@ def test_exit_leaves_the_runtime_open_for_threads_that_are_still_at_work(monkeyp
     code = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).nrt_init(1, b'', b'')"
     log = run(sys.executable, "-c", code, PREFIX / "lib/libnrt.so").stderr
     assert re.findall(r"NRT:(\w+)", log) == ["nrt_init"]
+
+
+def test_exit_within_a_call_does_not_wait_for_it(tmp_path):
+    library, program = tmp_path / "early.so", tmp_path / "program"
+    flags = (f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-lnrt")
+    run(
+        "cc", "-shared", "-fPIC", "-xc", "-", "-o", library, *flags, input=EXIT_WITHIN_AN_EARLY_CALL
+    )
+    run("cc", library, "-o", program)
+    assert run(program, check=False, timeout=60).returncode == 42
 
 
 @pytest.mark.parametrize("language", COMPILERS)

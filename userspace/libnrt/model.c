@@ -18,6 +18,8 @@ static uintptr_t next_handle = FIRST_HANDLE;
 /* By core. Loads under way count, so that those of several threads spread out too. */
 static unsigned int models_on[VN_MAX_LISTED_CORES];
 
+atomic64_t rt_calls_on_models;
+
 /* The parent's threads may still look for their models just after a close. */
 static void unlock_in_child(void)
 {

@@ -33,17 +33,23 @@ NRT_STATUS rt_model_get(const nrt_model_t *handle, struct rt_model **model);
 void rt_model_put(struct rt_model *model);
 void rt_unload_all(void);
 
+/* Those within rt_with_model(), which hold no lock that would show them. */
+extern atomic64_t rt_calls_on_models;
+
 /* The status of @expression, which may use @model, or else that of rt_model_get(). */
-#define rt_with_model(model, handle, expression)                        \
-	({                                                              \
-		struct rt_model *model;                                 \
-		NRT_STATUS model_status = rt_model_get(handle, &model); \
-                                                                        \
-		if (!model_status) {                                    \
-			model_status = (expression);                    \
-			rt_model_put(model);                            \
-		}                                                       \
-		model_status;                                           \
+#define rt_with_model(model, handle, expression)             \
+	({                                                   \
+		struct rt_model *model;                      \
+		NRT_STATUS model_status;                     \
+                                                             \
+		atomic64_add(1, &rt_calls_on_models);        \
+		model_status = rt_model_get(handle, &model); \
+		if (!model_status) {                         \
+			model_status = (expression);         \
+			rt_model_put(model);                 \
+		}                                            \
+		atomic64_sub(1, &rt_calls_on_models);        \
+		model_status;                                \
 	})
 
 #endif

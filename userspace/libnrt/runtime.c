@@ -176,11 +176,15 @@ static void watch_for_exit(void)
 
 /*
  * After dlclose(), nobody could give the cores back. At exit they go by themselves,
- * and threads that are still at work must not find the runtime closed.
+ * and threads that are still at work must not find the runtime closed. An nrt_init()
+ * from before main() hides the exit from us, but no dlclose() has a call under way.
  */
 static __attribute__((destructor)) void close_at_unloading(void)
 {
-	if (!exiting)
+	if (exiting || pthread_rwlock_trywrlock(&lock))
+		return;
+	pthread_rwlock_unlock(&lock);
+	if (!atomic64_read(&rt_calls_on_models))
 		nrt_close();
 }
 
