@@ -312,14 +312,20 @@ def test_calls_keep_away_from_a_broken_replica(vneuron, commands, monkeypatch):
     assert (failures, model.cores) == (len(commands), (4,))
 
 
-def test_the_call_after_the_state_folder_is_deleted_works(vneuron, tmp_path):
-    model = vneuron.Model("m.onnx")
-    model(X)
-    run("rm", "-r", tmp_path / "state")
-    tool(vneuron, "status")
-    with pytest.raises(vneuron.Error, match="ledger was deleted"):
+@pytest.mark.parametrize("other_core", [0, 1])
+@pytest.mark.parametrize("cause", ["was deleted", "was taken"])
+def test_the_call_after_a_core_is_gone_works_beside_an_idle_model(vneuron, cause, other_core):
+    model, idle = (vneuron.Model("m.onnx", cores=core) for core in (0, other_core))
+    model(X), idle(X)
+    if cause == "was deleted":
+        run("rm", "-r", "state")
+        tool(vneuron, "status")
+    else:
+        tool(vneuron, "reset", "--core", "0", "--evict")
+    with pytest.raises(vneuron.Error, match=cause):
         model(X)
     np.testing.assert_array_equal(model(X), X * W)
+    np.testing.assert_array_equal(idle(X), X * W)
 
 
 INTERRUPTED = """

@@ -69,7 +69,7 @@ class Model:
             name: np.array(value) for name, value in (constants or {}).items()
         }
         self._turns = itertools.count()
-        # Guards the list, which is empty while the model is detached.
+        # Guards the list, which has no open replica while the model is detached.
         self._lock = threading.Lock()
         self._replicas: list[Replica] = []
         weakref.finalize(self, close_all, self._replicas).atexit = False
@@ -88,7 +88,7 @@ class Model:
     @property
     def cores(self) -> tuple[int, ...]:
         """The cores that it is on, as `devices` numbers them: none while it is detached."""
-        return tuple(each.core.number for each in self._replicas if not each.core.is_inherited)
+        return tuple(each.core.number for each in self._usable())
 
     def __call__(self, /, *values: Value, **named: Value) -> Any:
         """Takes the inputs in order or by name. Gives the one output, or a tuple of them."""
@@ -139,9 +139,12 @@ class Model:
         place = f"on cores {list(self.cores)}" if self.cores else "detached"
         return f"<vneuron.Model {self._source.path.name!r}, {place}>"
 
+    def _usable(self) -> list[Replica]:
+        return [each for each in self._replicas if not each.closed and not each.core.is_inherited]
+
     def _attach(self) -> list[Replica]:
         with self._lock:
-            if not self.cores:
+            if not (usable := self._usable()):
                 close_all(self._replicas)
                 try:
                     for position in self._positions:
@@ -150,14 +153,7 @@ class Model:
                 except BaseException:
                     close_all(self._replicas)
                     raise
-            return list(self._replicas)
-
-    def _drop(self, replica: Replica) -> None:
-        """The others go on. With none left, the model is detached."""
-        with self._lock:
-            if replica in self._replicas:
-                self._replicas.remove(replica)
-                replica.close()
+            return usable or list(self._replicas)
 
     def _on_a_replica(self, work: Callable[[Replica], Result | None]) -> Result:
         """Tries again if the model was detached meanwhile, or if `work` gives None."""
@@ -177,7 +173,7 @@ class Model:
                         raise
             finally:
                 if is_broken:
-                    self._drop(replica)
+                    replica.give_up()
             if result is not None:
                 return result
 

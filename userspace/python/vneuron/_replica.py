@@ -36,6 +36,10 @@ def handles(memories: Sequence[Memory]) -> object:
     return (c_void_p * len(memories))(*(memory.handle for memory in memories))
 
 
+# Guarded by the lock of the table of cores.
+_replicas: "weakref.WeakSet[Replica]" = weakref.WeakSet()
+
+
 class Replica:
     def __init__(self, core: Core, source: Source, timeout_ms: int) -> None:
         self.core, self.source, self.timeout_ms = core, source, timeout_ms
@@ -45,6 +49,8 @@ class Replica:
         self.resets = core.resets
         self.programs: dict[str, c_void_p] = {}  # the one used last comes last
         self.tensors: weakref.WeakSet[Tensor] = weakref.WeakSet()
+        with core.table.lock:
+            _replicas.add(self)
 
     def close(self) -> None:
         if self.core.is_inherited:
@@ -66,6 +72,17 @@ class Replica:
         if error.errno == errno.ENODEV:
             return self.core.is_gone
         return error.errno == errno.ENOTRECOVERABLE
+
+    def give_up(self) -> None:
+        """With those of other models whose cores are gone, which would keep us from new ones."""
+        with self.core.table.lock:
+            doomed = [
+                each
+                for each in _replicas
+                if not each.closed and not each.core.is_inherited and each.core.is_gone
+            ]
+        for replica in (self, *doomed):
+            replica.close()
 
     def keep_programs(self, count: int) -> None:
         while len(self.programs) > count:
