@@ -340,6 +340,12 @@ def test_a_core_that_is_taken_back_fails_its_model_and_gets_no_other(client, vne
     health = HealthStub(client.channel).Check(HealthCheckRequest())
     assert health.status == HealthCheckResponse.SERVING
 
+    watch = HealthStub(client.channel).Watch(HealthCheckRequest(), timeout=60)
+    assert next(watch).status == HealthCheckResponse.SERVING
+    for device in range(4):
+        run(VNEURON, "reset", "--device", device, "--evict")
+    assert next(watch).status == HealthCheckResponse.NOT_SERVING
+
 
 def test_counters_count_and_what_silicon_has_is_unset(client, vneff):
     model = client.load(vneff)

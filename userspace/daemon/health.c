@@ -45,17 +45,23 @@ static bool is_lost(const struct device *device)
 			     0) == -ENODEV;
 }
 
+/* One core that an operator takes back is no reason to send clients elsewhere, but the last is. */
 void health_recheck(void)
 {
+	unsigned int left = 0;
+
 	for (struct core *core = devices.cores; core < devices.cores + devices.core_count; core++) {
-		if (core->gone || !vneuron_check_core(devices.machine, core->id))
-			continue;
-		core->gone = true;
-		log_line(LOG_ERR, "%s; to this daemon, that means a restart", vneuron_error());
-		/* One core that an operator takes back is no reason to send clients elsewhere. */
-		if (is_lost(core->device))
+		if (!core->gone && vneuron_check_core(devices.machine, core->id)) {
+			core->gone = true;
+			log_line(LOG_ERR, "%s; to this daemon, that means a restart",
+				 vneuron_error());
+		}
+		if (core->gone && is_lost(core->device))
 			health_fail();
+		left += !core->gone;
 	}
+	if (!left)
+		health_fail();
 }
 
 static bool is_known(const struct call *call, const Grpc__Health__V1__HealthCheckRequest *request)
