@@ -6,8 +6,8 @@
 
 int main(void)
 {
-	TCase *cases[] = { holders_case(), damage_case(), bus_errors_case(), stops_case(),
-			   looks_case() };
+	TCase *cases[] = { holders_case(), damage_case(), bus_errors_case(),
+			   stops_case(),   looks_case(),  shortage_case() };
 
 	setenv("VNEURON_BACKEND", "embedded", 1);
 	return run_suite("embedded", cases, ARRAY_SIZE(cases));

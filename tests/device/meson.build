@@ -17,7 +17,8 @@ test('device',
   env: ['VNEURON_BACKEND=embedded'], timeout: 300)
 
 executable('embedded-suite',
-  'embedded_suite.c', 'test_damage.c', 'test_holders.c', 'test_looks.c', 'test_stops.c',
+  'embedded_suite.c', 'test_damage.c', 'test_holders.c', 'test_looks.c', 'test_shortage.c',
+  'test_stops.c',
   include_directories: chip_includes, dependencies: device_support)
 
 # Needs the module, root and hugepages, so it runs under scripts/vm.

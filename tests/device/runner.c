@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "runner.h"
 
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,6 +50,33 @@ int run_suite(const char *name, TCase *const *cases, size_t count)
 	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* Whether each of the pool's threads is asleep, or has run for long enough to be charged a tick. */
+static bool threads_have_started(void)
+{
+	bool started = true;
+	glob_t tasks;
+
+	assert_ok(glob("/proc/self/task/*/stat", 0, NULL, &tasks));
+	for (size_t i = 0; i < tasks.gl_pathc; i++) {
+		char line[512], name[32], state, ticks[32];
+
+		if (vn_file_read_line(tasks.gl_pathv[i], line, sizeof(line)) &&
+		    sscanf(line, "%*s %31s %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %31s", name,
+			   &state, ticks) == 3 &&
+		    strstr(name, "(vneuron/") && state != 'S' && !strcmp(ticks, "0"))
+			started = false;
+	}
+	globfree(&tasks);
+	return started;
+}
+
+/* A thread allocates as it starts, and ASan would leave its allocator locked in the child. */
+pid_t fork_child(void)
+{
+	await(threads_have_started());
+	return fork();
+}
+
 static int reap(pid_t child)
 {
 	int status;
@@ -59,7 +87,7 @@ static int reap(pid_t child)
 
 void run_in_child(void (*function)(void))
 {
-	pid_t child = fork();
+	pid_t child = fork_child();
 
 	if (!child) {
 		function();
@@ -76,7 +104,7 @@ pid_t start_child(void (*function)(void))
 	pid_t child;
 
 	assert_ok(pipe(ready));
-	child = fork();
+	child = fork_child();
 	if (!child) {
 		function();
 		if (write(ready[1], &byte, 1) == 1)

@@ -34,6 +34,7 @@ TCase *memory_case(void);
 TCase *messages_case(void);
 TCase *queries_case(void);
 TCase *rings_case(void);
+TCase *shortage_case(void);
 TCase *statuses_case(void);
 TCase *stops_case(void);
 TCase *tenancies_case(void);
@@ -47,6 +48,8 @@ int run_suite(const char *name, TCase *const *cases, size_t count);
 /* The embedded backend's, while a suite runs. */
 const char *state_file(void);
 
+/* fork(), for a test that may have loaded a model. */
+pid_t fork_child(void);
 /* Runs @function in a forked child, which must pass its assertions. */
 void run_in_child(void (*function)(void));
 /* Likewise, but the child then stays, with all that it holds, until kill_child(). */

@@ -142,7 +142,7 @@ START_TEST(time_spent_stopped_is_not_running_time)
 
 	if (_i)
 		inject(HANG, .cores = BIT(2));
-	child = fork();
+	child = fork_child();
 	if (!child) {
 		sleep_through_the_timeout();
 		_exit(0);

@@ -198,3 +198,20 @@ void vn_arena_unreserve(struct vn_core *core)
 	vn_arena_drain(core);
 	pthread_mutex_unlock(&core->lock);
 }
+
+int vn_arena_yield_to(struct vn_buffer *buffer, struct vn_core *core, enum vneuron_use use,
+		      u64 size, bool mapped, const char *purpose)
+{
+	struct vneuron *machine = core->machine;
+	int err = vn_buffer_alloc(buffer, core, use, size, mapped, purpose);
+
+	if (err != -EDQUOT && err != -ENOMEM)
+		return err;
+	for (struct vn_core *each = machine->cores; each < machine->cores + machine->core_count;
+	     each++) {
+		pthread_mutex_lock(&each->lock);
+		trim(each, 0);
+		pthread_mutex_unlock(&each->lock);
+	}
+	return vn_buffer_alloc(buffer, core, use, size, mapped, purpose);
+}

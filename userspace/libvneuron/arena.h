@@ -27,6 +27,9 @@ void vn_arena_expect(struct vn_core *core, s64 port_bytes);
 /* Adds a reserved chunk of hugepages, and leaves no message. The second lets go of all such. */
 int vn_arena_reserve(struct vn_core *core, u64 size);
 void vn_arena_unreserve(struct vn_core *core);
+/* As vn_buffer_alloc(), but if the host is short, every core's idle chunks make way. */
+int vn_arena_yield_to(struct vn_buffer *buffer, struct vn_core *core, enum vneuron_use use,
+		      u64 size, bool mapped, const char *purpose);
 /* Frees the chunks, once every piece is back. */
 void vn_arena_drain(struct vn_core *core);
 

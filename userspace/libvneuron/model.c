@@ -122,13 +122,13 @@ static int load_program(struct vneuron_model *model, const struct vneff *file)
 static int load_memory(struct vneuron_model *model, const struct vneff *file)
 {
 	u64 size = file->header.constants_size;
-	int err = vn_buffer_alloc(&model->scratch, model->core, VNEURON_USE_SCRATCH,
-				  file->header.scratch_size, false, "the model's activations");
+	int err = vn_arena_yield_to(&model->scratch, model->core, VNEURON_USE_SCRATCH,
+				    file->header.scratch_size, false, "the model's activations");
 
 	if (err || !size)
 		return err;
-	err = vn_buffer_alloc(&model->constants, model->core, VNEURON_USE_CONSTANTS, size, true,
-			      "the model's weights");
+	err = vn_arena_yield_to(&model->constants, model->core, VNEURON_USE_CONSTANTS, size, true,
+				"the model's weights");
 	if (err)
 		return err;
 	memcpy(model->constants.mapping.data, file->constants, size);

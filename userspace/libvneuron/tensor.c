@@ -8,8 +8,8 @@
 
 static int place_on_device(struct vneuron_tensor *tensor)
 {
-	int err = vn_buffer_alloc(&tensor->buffer, tensor->core, VNEURON_USE_TENSORS,
-				  max_t(size_t, tensor->size, 1), true, "a tensor");
+	int err = vn_arena_yield_to(&tensor->buffer, tensor->core, VNEURON_USE_TENSORS,
+				    max_t(size_t, tensor->size, 1), true, "a tensor");
 
 	tensor->data = tensor->buffer.mapping.data;
 	tensor->binding.buffer = tensor->buffer.handle;
