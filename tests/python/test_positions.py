@@ -29,6 +29,15 @@ METHODS = {
     "linear": {"mode": "linear"},
     "cubic": {"mode": "cubic"},
 }
+AS_PYTORCH_EXPORTS = {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
+
+
+def pytorch_picks(width, size):
+    return np.int64(np.arange(size, dtype="f") * (np.float32(width) / np.float32(size))).tolist()
+
+
+def onnx_runtime_picks(width, size):
+    return np.int64(np.arange(size, dtype="f") / (np.float32(size) / np.float32(width))).tolist()
 
 
 def images(g, widths):
@@ -38,9 +47,12 @@ def images(g, widths):
 
 def resizes(g, **attributes):
     x = images(g, [width for width, _ in STRETCHES + SIZES])
+    sizes = SIZES
+    if attributes == AS_PYTORCH_EXPORTS:
+        sizes = [pair for pair in SIZES if pytorch_picks(*pair) == onnx_runtime_picks(*pair)]
     return [
         *(g.Resize(x[width], None, [1, 1, 1, scale], **attributes) for width, scale in STRETCHES),
-        *(g.Resize(x[width], None, None, [1, 1, 2, size], **attributes) for width, size in SIZES),
+        *(g.Resize(x[width], None, None, [1, 1, 2, size], **attributes) for width, size in sizes),
         g.Resize(x[6], None, [1, 1, 2, 1.15], **attributes),
     ]
 
@@ -64,6 +76,22 @@ def test_resize_agrees_with_onnx_s_evaluator_where_no_rounding_decides(tmp_path,
     model = graph.model([helper.make_empty_tensor_value_info(name) for name in names])
     outputs = ReferenceEvaluator(model).run(None, graph.feeds)
     check_against(tmp_path, graph, dict(zip(names, outputs, strict=True)))
+
+
+def test_resize_to_a_size_is_exact_unless_pytorch_and_onnx_runtime_agree(tmp_path):
+    g, expected = Graph(19), {}
+    pairs = [(224, 256), (224, 128), (112, 64), (28, 32), (62, 194), (156, 100), *SIZES]
+    pairs += itertools.product([2, 14, 26], range(1, 100))
+    x = {width: g.input(np.arange(width, dtype="f")) for width in dict(pairs)}
+    agreed_but_inexact = 0
+    for width, size in pairs:
+        picks = exact = [i * width // size for i in range(size)]
+        if pytorch_picks(width, size) == onnx_runtime_picks(width, size):
+            picks = pytorch_picks(width, size)
+        agreed_but_inexact += picks != exact
+        expected[g.Resize(x[width], None, None, [size], **AS_PYTORCH_EXPORTS)] = np.float32(picks)
+    assert agreed_but_inexact
+    check_against(tmp_path, g, expected)
 
 
 @pytest.mark.parametrize("exclude_outside", [0, 1])

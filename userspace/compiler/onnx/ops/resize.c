@@ -44,6 +44,7 @@ struct stretch {
 	s64 inputs;
 	s64 outputs;
 	float crop[2];
+	bool by_size; /* its scale only stands for outputs / inputs */
 };
 
 /*
@@ -99,6 +100,25 @@ static float nearest_to(const struct method *method, const struct stretch *stret
 	else if (method->rounding == LEGACY)
 		up = stretch->scale < 1;
 	return up ? ceilf(x) : floorf(x);
+}
+
+/*
+ * PyTorch exports interpolate(size=) in this form, and multiplies by the inverse of the
+ * scale that ONNX Runtime divides by. Either may fall short of a whole position. Where
+ * they pick the same pixels, users expect those; otherwise ONNX's text decides.
+ */
+static bool needs_exact_fraction(const struct method *method, const struct stretch *stretch)
+{
+	float step = (float)stretch->inputs / (float)stretch->outputs;
+
+	if (!stretch->by_size || method->filter != NEAREST || method->mapping != ASYMMETRIC ||
+	    method->rounding != DOWN)
+		return false;
+	for (s64 output = 0; output < stretch->outputs; output++)
+		if (floorf((float)output * step) !=
+		    floorf(source_of(method, stretch, (float)output)))
+			return true;
+	return false;
 }
 
 static double filter_at(const struct method *method, double distance)
@@ -162,6 +182,9 @@ static struct value *resize_axis(struct graph *g, struct value *x, const struct 
 	taps.outside = graph_alloc_constant(g, stretch->outputs, 1);
 	for (s64 output = 0; output < stretch->outputs && !g->err; output++)
 		fill_taps(&taps, method, stretch, output);
+	if (!g->err && needs_exact_fraction(method, stretch))
+		for (s64 output = 0; output < stretch->outputs; output++)
+			taps.sources[output] = output * stretch->inputs / stretch->outputs;
 	if (method->mapping == TF_CROP)
 		*outside = either(
 			g, *outside,
@@ -239,6 +262,7 @@ static s64 as_length(float length)
 
 static void stretch_to(struct stretch *stretch, s64 outputs)
 {
+	stretch->by_size = true;
 	stretch->outputs = outputs;
 	stretch->scale = outputs == stretch->inputs ? 1 : (float)outputs / (float)stretch->inputs;
 }
@@ -246,6 +270,7 @@ static void stretch_to(struct stretch *stretch, s64 outputs)
 /* The product is a float32, or 10 times 0.7 would be 6. */
 static void stretch_by(struct stretch *stretch, float scale, float (*rounding)(float))
 {
+	stretch->by_size = false;
 	stretch->scale = scale;
 	stretch->outputs = scale == 1 ? stretch->inputs :
 					as_length(rounding((float)stretch->inputs * scale));
