@@ -96,6 +96,34 @@ cases.each(
 cases.add("floor-of-Gelu", lambda g: g.Floor(g.Gelu(g.input([-100.0, -7.0, 7.0]))), 20)
 
 
+def tenths(*shape):
+    """They look learned."""
+    return np.float32(0.1 * np.arange(1, np.prod(shape) + 1)).reshape(shape)
+
+
+def ramps(g, channels):
+    return g.input(np.tile(np.arange(256, dtype="f").reshape(16, 16), (1, channels, 1, 1)))
+
+
+def selected(g):
+    return g.MatMul(g.input(np.eye(16, dtype="f")), 41 * tenths(16, 16))
+
+
+cases.each(
+    "floor-of-tenths",
+    lambda g, build: g.Cast(build(g), to=TensorProto.INT32),
+    outer_product=lambda g: g.Div(g.MatMul(multiples(g, 256, 1), tenths(1, 32)), 41.0),
+    depthwise=lambda g: g.Div(g.Conv(ramps(g, 16), tenths(16, 1, 1, 1), group=16), 1.7),
+    one_channel=lambda g: g.Div(g.Conv(ramps(g, 1), tenths(16, 1, 1, 1)), 0.1),
+    identity=lambda g: g.Div(
+        g.MatMul(g.Mul(multiples(g, 16, 1, of=410), tenths(16)), np.eye(16, dtype="f")), 41.0
+    ),
+    one_hot=lambda g: g.Div(selected(g), 41.0),
+    one_hot_and_more=lambda g: g.MatMul(g.Reshape(g.Relu(g.Div(selected(g), 41.0)), [-1, 1]), ONE),
+    scaled_gains=lambda g: g.Mul(g.MatMul(counts(g), tenths(1, 32)), [10.0] * 32),
+)
+
+
 def conv(g, scale=1.0, weights=1.0, bias=None):
     x = g.input(g.values(1, 3, 4, 4) * np.float32(scale))
     return g.Conv(x, g.values(2, 3, 2, 2) * np.float32(weights), bias)

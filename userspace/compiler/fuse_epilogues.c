@@ -129,7 +129,7 @@ static bool extend_product(struct graph *graph, struct value *fused, const struc
 	if (next->function == VNEURON_FN_ADD)
 		return take_addend(graph, fused, other);
 	if (next->function == VNEURON_FN_MUL ||
-	    (next->function == VNEURON_FN_DIV && other == next->in[1]))
+	    (next->function == VNEURON_FN_DIV && other == next->in[1] && !next->before_jump))
 		return take_factor(graph, fused, next->function, other);
 	return false;
 }

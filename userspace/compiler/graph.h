@@ -106,6 +106,7 @@ enum digits {
  * @groups: of a convolution
  * @digits: see mark_exact_values()
  * @exact: a later step magnifies its last bit, so no rewrite may round it otherwise
+ * @before_jump: it leads to a jump, with no step between whose rounding is open
  * @window: of a convolution or a pool
  * @map: of a view
  * @label: the model's node that it comes from
@@ -128,6 +129,7 @@ struct value {
 	s64 groups;
 	enum digits digits;
 	bool exact;
+	bool before_jump;
 	struct vneuron_window window[2];
 	struct axis_map map;
 	const char *label;

@@ -7,6 +7,9 @@
  * The marks stop at a value whose last bit is open anyway. A sum over learned
  * weights rounds at every term, in an order that each runtime chooses for itself.
  * That is why a network keeps its fusions although it ends in ArgMax, or is quantised.
+ *
+ * That is a guess, since a sum may only select: its other terms can be zeroes. So a
+ * division that leads straight to a jump stays one, whatever it divides.
  */
 #include <math.h>
 
@@ -17,6 +20,8 @@
 #define MAX_SAMPLES 32
 /* Half of a float32's digits, which leaves room for a product and its sum. */
 #define FIXED_POINT_DIGITS 12
+/* Fewer have only one order. */
+#define MIN_OPEN_TERMS 3
 
 static bool has_fraction(float real)
 {
@@ -64,12 +69,28 @@ static bool sums(const struct value *value)
 	return value->kind == VALUE_MATMUL || value->kind == VALUE_CONV;
 }
 
+static s64 terms_of(const struct value *sum)
+{
+	if (sum->kind == VALUE_MATMUL)
+		return dim_of(sum->in[IN_LEFT], -1);
+	if (sum->kind == VALUE_CONV)
+		return shape_span(shape_of(sum->in[IN_RIGHT]), 1, 4);
+	if (sum->kind == VALUE_POOL)
+		return (s64)sum->window[0].size * sum->window[1].size;
+	return shape_volume(shape_of(sum->in[0])) / shape_volume(shape_of(sum));
+}
+
 /* No two runtimes have the same series. */
 static bool approximates(const struct value *value)
 {
 	return value->kind == VALUE_NORMALIZE || is_function(value, VNEURON_FN_EXP) ||
 	       is_function(value, VNEURON_FN_TANH) || is_function(value, VNEURON_FN_SIGMOID) ||
 	       is_function(value, VNEURON_FN_ERF) || is_function(value, VNEURON_FN_GELU);
+}
+
+static bool rounds_freely(const struct value *value)
+{
+	return approximates(value) || (sums(value) && terms_of(value) >= MIN_OPEN_TERMS);
 }
 
 /* Whether every operand has a part in each element, where others only choose among them. */
@@ -100,7 +121,7 @@ static enum digits infer_digits(const struct value *value)
 			digits = mixes(value) ? max(digits, other) : min(digits, other);
 		}
 	}
-	if (digits == DIGITS_FULL && (sums(value) || approximates(value)))
+	if (digits == DIGITS_FULL && rounds_freely(value))
 		return DIGITS_OPEN;
 	return digits == DIGITS_FEW && approximates(value) ? DIGITS_FULL : digits;
 }
@@ -137,8 +158,11 @@ void mark_exact_values(struct graph *graph)
 		for (int i = 0; value->uses && i < value->in_count; i++) {
 			struct value *input = value->in[i];
 
-			if (input && is_real(input) && input->digits != DIGITS_OPEN &&
-			    (value->exact || jumps_with(value, i)))
+			if (!input || !is_real(input))
+				continue;
+			if (jumps_with(value, i) || (value->before_jump && !rounds_freely(value)))
+				input->before_jump = true;
+			if (input->digits != DIGITS_OPEN && (value->exact || jumps_with(value, i)))
 				input->exact = true;
 		}
 	}
