@@ -58,6 +58,22 @@ def test_fractional_power(tmp_path, constant):
     check_against(tmp_path, g, {y: np.array([power(*pair) for pair in pairs])})
 
 
+def test_fractional_power_of_a_large_constant(tmp_path, constant):
+    g = Graph(15, constant)
+    r = g.Range(0, 1024, 1)
+    y = g.Pow(g.Abs(g.Sub(g.Unsqueeze(r, [1]), r)), g.input(0.5))
+    distances = np.abs(np.arange(1024)[:, None] - np.arange(1024))
+    check_against(tmp_path, g, {y: np.int64(np.sqrt(distances))})
+
+
+def test_fractional_power_that_is_no_integer(tmp_path, constant):
+    g = Graph(15, constant)
+    bases = g.input([-4, 0, 0, 1, 1, 2, 2, 2, MAX, MAX])
+    exponents = g.input([0.5, 0.5, -0.5, -99.5, np.nan, np.nan, 63.5, -70.5, 1.5, -0.5])
+    expected = np.array([0, 0, MAX, 1, 1, 0, MAX, 0, MAX, 0])
+    check_against(tmp_path, g, {g.Pow(bases, exponents): expected})
+
+
 def test_real_to_a_large_integer_power(tmp_path, constant):
     def build(g):
         return g.Pow(g.input([-1.0, -1.0, 1.0000001, -2.0]), g.input([2**24 + 1, 2**40, 2**25, 3]))

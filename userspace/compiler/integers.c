@@ -70,18 +70,124 @@ static struct value *fraction_of(struct graph *g, struct value *x, struct value 
 }
 
 /* log2(1 + 2^-k), by its series: libm's has too few digits, which may differ between hosts. */
-static struct value *factor_log(struct graph *g, int k)
+static s64 factor_log(int k)
 {
 	const int spare = FRACTION_PLACES - LOG_PLACES;
 	s64 sum = 1 << (spare - 1);
 
 	for (int n = 1; k * n <= FRACTION_PLACES; n++)
 		sum += (LOG2_E >> k * n) / (n % 2 ? n : -n);
-	return integer(g, sum >> spare);
+	return sum >> spare;
+}
+
+/*
+ * Folding would keep the result of each of several hundred steps. So constants take
+ * the same steps in these functions, an element at a time.
+ */
+struct factor_logs {
+	s64 of[FACTORS + 1];
+};
+
+static struct factor_logs factor_logs(void)
+{
+	struct factor_logs logs = {};
+
+	for (int k = 1; k <= FACTORS; k++)
+		logs.of[k] = factor_log(k);
+	return logs;
+}
+
+static s64 scalar_fraction_of(s64 x, s64 fraction)
+{
+	const int half = FRACTION_PLACES / 2;
+	s64 a = x >> half, b = fraction >> half, low = (1LL << half) - 1;
+
+	return a * b + (a * (fraction & low) >> half) + (b * (x & low) >> half);
+}
+
+static s64 scalar_shift(s64 x, int count)
+{
+	return count < 0 ? x >> -count : (s64)min_t(u64, (u64)x << count, INT64_MAX);
+}
+
+static s64 scalar_log2(const struct factor_logs *logs, s64 x)
+{
+	int top = x > 1 ? 64 - __builtin_clzll(x - 1) : 0;
+	s64 one = 1LL << PLACES, rest = scalar_shift(x, PLACES - top), log = (s64)top << LOG_PLACES;
+
+	for (int k = 1; k <= FACTORS; k++) {
+		if (rest + (rest >> k) <= one) {
+			rest += rest >> k;
+			log -= logs->of[k];
+		}
+	}
+	return log - (scalar_fraction_of(one - rest, LOG2_E) >> (PLACES - LOG_PLACES));
+}
+
+static s64 scalar_exp2(const struct factor_logs *logs, s64 log)
+{
+	int top = (int)(log >> LOG_PLACES);
+	s64 rest = log & ((1LL << LOG_PLACES) - 1), power = 1LL << PLACES;
+
+	for (int k = 1; k <= FACTORS; k++) {
+		if (rest >= logs->of[k]) {
+			rest -= logs->of[k];
+			power += power >> k;
+		}
+	}
+	rest <<= FRACTION_PLACES - LOG_PLACES;
+	power += scalar_fraction_of(power, scalar_fraction_of(rest, LN_2));
+	power += min_t(s64, power >> SURE_PLACES, scalar_shift(1, PLACES - 1 - top));
+	return scalar_shift(power, top - PLACES);
+}
+
+static s64 scalar_fractional_power(const struct factor_logs *logs, s64 x, float exponent)
+{
+	double rough_log;
+	s64 log, whole;
+
+	if (x == 1)
+		return 1;
+	if (x <= 0 || isnan(exponent))
+		return !x && exponent < 0 ? INT64_MAX : 0;
+	log = scalar_log2(logs, x);
+	rough_log = (double)log * exponent / (double)(1LL << LOG_PLACES);
+	if (rough_log <= -1 || rough_log >= 63)
+		return rough_log < 0 ? 0 : INT64_MAX;
+	whole = (s64)exponent;
+	exponent = (exponent - (float)whole) * (float)(1LL << FRACTION_PLACES);
+	return scalar_exp2(logs, log * whole + scalar_fraction_of(log, (s64)exponent));
+}
+
+static struct value *constant_log2(struct graph *g, const struct value *x)
+{
+	s64 count = shape_volume(shape_of(x)),
+	    *result = graph_alloc_constant(g, count, sizeof(s64));
+	struct factor_logs logs = factor_logs();
+
+	for (s64 i = 0; i < count && !g->err; i++)
+		result[i] = scalar_log2(&logs, max_t(s64, constant_integer(x, i), 1));
+	return constant_over(g, VNEURON_DTYPE_INT64, shape_of(x), result);
+}
+
+static struct value *constant_fractional_power(struct graph *g, struct value *x,
+					       struct value *exponent)
+{
+	struct factor_logs logs = factor_logs();
+	s64 count, *result;
+
+	x = build_expand(g, x, *shape_of(exponent));
+	exponent = build_expand(g, exponent, *shape_of(x));
+	count = shape_volume(shape_of(x));
+	result = graph_alloc_constant(g, count, sizeof(s64));
+	for (s64 i = 0; i < count && !g->err; i++)
+		result[i] = scalar_fractional_power(&logs, constant_integer(x, i),
+						    constant_real(exponent, i));
+	return constant_over(g, VNEURON_DTYPE_INT64, shape_of(x), result);
 }
 
 /* Of a positive int64, by the factors that bring it up to a power of two. */
-static struct value *fixed_log2(struct graph *g, struct value *x)
+static struct value *variable_log2(struct graph *g, struct value *x)
 {
 	struct value *bits = build_bitcast(g, as_float32(g, x), VNEURON_DTYPE_INT32);
 	struct value *top = plus(g, high_bits(g, as_int64(g, bits), FLT_MANT_DIG - 1),
@@ -96,10 +202,17 @@ static struct value *fixed_log2(struct graph *g, struct value *x)
 		struct value *fits = at_most(g, larger, one);
 
 		rest = build_select(g, fits, larger, rest);
-		log = build_select(g, fits, subtract(g, log, factor_log(g, k)), log);
+		log = build_select(g, fits, subtract(g, log, integer(g, factor_log(k))), log);
 	}
 	rest = fraction_of(g, subtract(g, one, rest), integer(g, LOG2_E));
 	return subtract(g, log, high_bits(g, rest, PLACES - LOG_PLACES));
+}
+
+static struct value *fixed_log2(struct graph *g, struct value *x)
+{
+	if (is_constant(x))
+		return constant_log2(g, x);
+	return variable_log2(g, as_int64(g, x));
 }
 
 /* The reverse, rounded down. */
@@ -109,7 +222,7 @@ static struct value *fixed_exp2(struct graph *g, struct value *log)
 	struct value *power = integer(g, 1LL << PLACES), *half_unit;
 
 	for (int k = 1; k <= FACTORS; k++) {
-		struct value *smaller = subtract(g, rest, factor_log(g, k));
+		struct value *smaller = subtract(g, rest, integer(g, factor_log(k)));
 		struct value *exceeds = is_negative(g, smaller);
 
 		rest = build_select(g, exceeds, rest, smaller);
@@ -138,16 +251,26 @@ static struct value *fractional_power(struct graph *g, struct value *x, struct v
 		fixed_exp2(g, log), as_int64(g, rough));
 }
 
+static struct value *whole_power(struct graph *g, struct value *x, struct value *exponent)
+{
+	/* A huge exponent is even, and would saturate to an odd one. */
+	return build_binary(g, VNEURON_FN_POW, as_int64(g, x),
+			    as_int64(g, build_clip(g, exponent, -0x1p62f, 0x1p62f)));
+}
+
 struct value *integer_to_real_power(struct graph *g, struct value *x, struct value *exponent)
 {
 	struct value *is_whole = equal(g, exponent, build_unary(g, VNEURON_FN_FLOOR, exponent));
-	struct value *base = as_int64(g, x), *power;
+	struct value *power;
 
-	/* A huge exponent is even, and would saturate to an odd one. */
-	power = build_binary(g, VNEURON_FN_POW, base,
-			     as_int64(g, build_clip(g, exponent, -0x1p62f, 0x1p62f)));
-	if (!is_always(g, is_whole))
-		power = build_select(g, is_whole, power, fractional_power(g, base, exponent));
+	if (is_always(g, is_whole))
+		return build_cast(g, whole_power(g, x, exponent), dtype_of(x));
+	if (is_constant(x) && is_constant(exponent))
+		power = constant_fractional_power(g, x, exponent);
+	else
+		power = fractional_power(g, x, exponent);
+	if (!is_always(g, is_false(g, is_whole)))
+		power = build_select(g, is_whole, whole_power(g, x, exponent), power);
 	return build_cast(g, power, dtype_of(x));
 }
 
