@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "compiler/onnx/freezing.h"
+#include "compiler/onnx/sizes.h"
 
 #define NO_AXIS (-1)
 #define SEVERAL_AXES (-2)
@@ -88,7 +89,8 @@ static int transposed_axis(const Onnx__Node *node, const struct hollow *x)
 static bool has_data(const struct survey *survey, const Onnx__Node *node)
 {
 	for (size_t i = 0; i < node->n_inputs; i++)
-		if (!find_hollow(survey, node->inputs[i]))
+		if (*node->inputs[i] && reads_values(node, i) &&
+		    !find_hollow(survey, node->inputs[i]))
 			return true;
 	return false;
 }
@@ -146,8 +148,6 @@ static void survey_node(struct survey *survey, const Onnx__Node *node)
 	/* It is refused later, and searching its attributes for each input could take hours. */
 	if (!node->n_outputs || node->n_attributes > MAX_ATTRIBUTES)
 		return;
-	if (is_operator(node, "Constant"))
-		add_hollow(survey, (struct hollow){ node->outputs[0] });
 	for (size_t i = 0; i < node->n_inputs; i++) {
 		const struct hollow *x = find_hollow(survey, node->inputs[i]);
 		enum meaning meaning = ANY_SIZE;
@@ -158,6 +158,9 @@ static void survey_node(struct survey *survey, const Onnx__Node *node)
 			meaning = meaning_of_use(survey, node, i, *x, node_has_data);
 		*x->meaning = max(*x->meaning, meaning);
 	}
+	/* These are constants, but for an input in a new guise, which keeps its entry. */
+	for (size_t i = 0; !node_has_data && i < node->n_outputs; i++)
+		add_hollow(survey, (struct hollow){ node->outputs[i] });
 }
 
 /* Returns whether an output declares a 0. */
@@ -185,16 +188,23 @@ const bool *find_empty_inputs(struct graph *graph, const Onnx__Graph *proto,
 	enum meaning *meanings = graph_alloc(graph, count, sizeof(*meanings));
 	bool *empty = graph_alloc(graph, count, sizeof(*empty));
 	struct survey survey = { graph };
-	bool zero_means_any;
+	bool zero_means_any, takes_data = false;
 
-	for (u32 i = 0; i < count && !graph->err; i++)
+	for (u32 i = 0; i < count && !graph->err; i++) {
+		const char *name = text_of(inputs[i]->name);
+
 		if (axis_of_zero(inputs[i]) != NO_AXIS)
-			add_hollow(&survey, (struct hollow){ text_of(inputs[i]->name), &meanings[i],
+			add_hollow(&survey, (struct hollow){ name, &meanings[i],
 							     (int)declared_shape(inputs[i])->n_dims,
 							     axis_of_zero(inputs[i]) });
+		else if (frozen_input(graph, name))
+			add_hollow(&survey, (struct hollow){ name });
+		else
+			takes_data = true;
+	}
 	if (!survey.hollows)
 		return empty;
-	zero_means_any = survey_graph(&survey, proto);
+	zero_means_any = survey_graph(&survey, proto) || !takes_data;
 	tdestroy(survey.hollows, keep_hollow);
 
 	/* A cache works at any length, so an exporter that writes 0 for "any" did so there too. */
