@@ -110,6 +110,24 @@ OPTIONS = {
         {"x": ones(2)},
         "--shape x=A",
     ),
+    "zero joined to a computed constant": (
+        """(int64[0] x) => (int64[] y) <int64 k = {101}, int64[1] z = {0}>
+           { c = Unsqueeze(k, z) y = Concat<axis=0>(c, x) }""",
+        {"x": np.int64([1, 2])},
+        "--shape x=A",
+    ),
+    "zero joined to a computed constant, beside data": (
+        """(float[0] x, float[1] z) => (float[] y) <float[1] k = {1}>
+           { n = Neg(k) c = Abs(n) j = Concat<axis=0>(c, x) y = Add(j, z) }""",
+        {"x": ones(2), "z": ones(1)},
+        "--shape x=A",
+    ),
+    "zero joined to a constant that comes later": (
+        """(float[0,3] x) => (float[] y) <float[1,3] k = {1, 2, 3}>
+           { y = Concat<axis=0>(c, x) c = Neg(k) }""",
+        {"x": X},
+        "--shape x=Ax3",
+    ),
     "zero joined into an output of any size": (
         two_inputs("[0,3]", "[2,3]", JOIN, result="[0,3]"),
         {"x": X, "z": X},
@@ -240,8 +258,34 @@ def test_an_input_that_is_frozen_too():
     np.savez("all.npz", x=X, s=[3, 2])
     assert result_of("-i", "all.npz", "--const", "s=all.npz").shape == (3, 2)
     np.save("s.npy", [6, 1])
-    says = "'s' is one array in all.npz and another in s.npy; drop its --input"
+    says = "'s' is one array in all.npz and another in s.npy; .* each as --input NAME=all.npz"
     refused("run", "m.onnx", "-i", "all.npz", "--const", "s=s.npy", says=says, status=2)
+    assert result_of("--input", "x=all.npz", "--const", "s=s.npy").shape == (6, 1)
+    says = "'s' is one array in s.npy and another in all.npz; drop its --input"
+    refused("run", "m.onnx", "-i", "s=s.npy", "--const", "s=all.npz", says=says, status=2)
+
+
+@pytest.mark.parametrize(("given", "frozen"), [("i4", "i8"), ("i8", "i4"), ("u1", "i2")])
+def test_an_input_that_is_frozen_in_another_type(given, frozen):
+    save(RESHAPE)
+    np.savez("all.npz", x=X, s=np.array([3, 2], given))
+    np.save("s.npy", np.array([3, 2], frozen))
+    assert result_of("-i", "all.npz", "--const", "s=s.npy").shape == (3, 2)
+
+
+def test_two_inputs_without_a_name():
+    save(RESHAPE)
+    np.save("x.npy", X)
+    np.save("s.npy", [3, 2])
+    message = refusal("run", "m.onnx", "-i", "x.npy", "-i", "s.npy", "--const", "s=s.npy")
+    assert "2 arrays have no name" in message
+    assert result_of(*pasted(message, {"x": X}), "--const", "s=s.npy").shape == (3, 2)
+
+
+def test_a_frozen_input_is_no_data_for_a_cache():
+    save(two_inputs("[0,3]", "[2,3]", JOIN))
+    np.save("z.npy", X)
+    assert refusal(*COMPILE, "--const", "z=z.npy").endswith(" with --shape x=Ax3")
 
 
 def test_an_input_without_a_name_when_all_are_frozen():

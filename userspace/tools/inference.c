@@ -52,6 +52,39 @@ static bool is_same_array(const struct npy *a, const struct npy *b)
 	       !memcmp(a->data, b->data, a->size);
 }
 
+static bool is_real_array(const struct array *array)
+{
+	return !strncmp(array->npy.type, "float", strlen("float"));
+}
+
+/* Equal values count as the same in any type. This may convert @array. */
+static int require_same_values(struct array *array, const struct array *frozen)
+{
+	u32 dtype = is_real_array(array) && is_real_array(frozen) ? VNEURON_DTYPE_FLOAT32 :
+								    VNEURON_DTYPE_INT64;
+	struct array copy = *frozen;
+	bool same;
+
+	if (is_same_array(&array->npy, &frozen->npy))
+		return 0;
+	copy.npy.data = copy.npy.file.data = malloc(frozen->npy.size + 1);
+	if (!copy.npy.data)
+		return vn_out_of_memory();
+	memcpy(copy.npy.data, frozen->npy.data, frozen->npy.size);
+	same = strcmp(array->npy.type, copy.npy.type) != 0 &&
+	       !array_convert(array, array->name, dtype) &&
+	       !array_convert(&copy, copy.name, dtype) && is_same_array(&array->npy, &copy.npy);
+	free(copy.npy.file.data);
+	if (same)
+		return 0;
+	if (has_suffix(array->path, ".npz"))
+		return usage_error("input '%s' is one array in %s and another in %s; "
+				   "pass only the other inputs, each as --input NAME=%s",
+				   array->name, array->path, frozen->path, array->path);
+	return usage_error("input '%s' is one array in %s and another in %s; drop its --input",
+			   array->name, array->path, frozen->path);
+}
+
 /* So that --const can just be added to a command, whose archive may hold every input. */
 static int drop_frozen_inputs(struct exchange *exchange, const struct arrays *constants)
 {
@@ -61,13 +94,13 @@ static int drop_frozen_inputs(struct exchange *exchange, const struct arrays *co
 	for (unsigned int i = arrays->count; i--;) {
 		struct array *array = &arrays->at[i];
 		const struct array *frozen = find_array(constants, array->name);
+		int err;
 
 		if (!frozen)
 			continue;
-		if (!is_same_array(&array->npy, &frozen->npy))
-			return usage_error(
-				"input '%s' is one array in %s and another in %s; drop its --input",
-				array->name, array->path, frozen->path);
+		err = require_same_values(array, frozen);
+		if (err)
+			return err;
 		free(array->name);
 		free(array->npy.file.data);
 		*array = arrays->at[--arrays->count];

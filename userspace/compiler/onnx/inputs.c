@@ -110,13 +110,31 @@ static const Onnx__Port *only_input(struct shaper *shaper)
 	return NULL;
 }
 
+/* Two arrays would both be taken for the only input, and one be blamed for its shape. */
+static const Onnx__Port *unnamed_input(struct shaper *shaper)
+{
+	const struct vn_compile_options *options = shaper->options;
+	const Onnx__Port *input = only_input(shaper);
+	size_t unnamed = 0;
+
+	for (size_t i = 0; i < options->shape_count; i++)
+		unnamed += !options->shapes[i].input;
+	if (!input || !options->shapes_are_of_data || unnamed < 2)
+		return input;
+	graph_fail(shaper->graph, -EINVAL,
+		   "%zu arrays have no name, and the model takes only '%s'; replace them with",
+		   unnamed, text_of(input->name));
+	vn_advise_option("--input", text_of(input->name), "FILE.npy");
+	return NULL;
+}
+
 static const Onnx__Port *find_input(struct shaper *shaper, const char *name)
 {
 	const Onnx__Graph *proto = shaper->proto;
 	const Onnx__Port *input;
 
 	if (!name)
-		return only_input(shaper);
+		return unnamed_input(shaper);
 	input = find_port(shaper->inputs, shaper->input_count, name);
 	if (input)
 		return input;
