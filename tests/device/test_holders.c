@@ -82,7 +82,7 @@ static void be_refused_core_0(void)
 
 static void ask_from_a_new_namespace(void)
 {
-	assert_ok(unshare(CLONE_NEWUSER | CLONE_NEWPID));
+	assert_ok(unshare(CLONE_NEWPID));
 	run_in_child(be_refused_core_0);
 	_exit(0);
 }
