@@ -21,7 +21,7 @@ model_format = declare_dependency(
 subdir('libvneuron')
 subdir('libnrt')
 subdir('compiler')
-subdir('program')
+subdir('tools/shared')
 if get_option('daemon')
   subdir('protocol')
   subdir('daemon')

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Each input is tried as a .npy file, and as the size of one's data followed by its header. */
-#include "tools/npy.h"
+#include "tools/shared/files/npy.h"
 #include "fuzz.h"
 
 #define FILL 0x5a

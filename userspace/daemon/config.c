@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
-#include "program/command.h"
-#include "program/json_file.h"
+#include "tools/shared/command.h"
+#include "tools/shared/json_file.h"
 #include "protocol/wire.h"
 
 #define OUR_FOLDER "/etc/vneuron"

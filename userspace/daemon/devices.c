@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/log.h"
-#include "program/command.h"
+#include "tools/shared/command.h"
 
 struct devices devices;
 

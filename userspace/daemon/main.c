@@ -10,7 +10,7 @@
 #include "daemon/opener.h"
 #include "daemon/service.h"
 #include "daemon/socket.h"
-#include "program/command.h"
+#include "tools/shared/command.h"
 #include "protocol/wire.h"
 
 struct arguments {

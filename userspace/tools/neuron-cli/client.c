@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+#include "tools/neuron-cli/client.h"
+
+#include <stdlib.h>
+
+#include "tools/neuron-cli/transport.h"
+
+static const char *chosen_address;
+static struct transport transport;
+/* No subcommand makes more calls. */
+static ProtobufCMessage *responses[4];
+static size_t response_count;
+
+int client_option(void *unused, int letter, char *argument)
+{
+	chosen_address = argument;
+	return 0;
+}
+
+int client_parse(int argc, char **argv)
+{
+	static const struct option options[] = { ADDRESS_OPTION, {} };
+
+	return parse_options(argc, argv, "a:", options, client_option, NULL);
+}
+
+int client_operand(int argc, char **argv, const char *what, uint32_t *number)
+{
+	u64 value;
+
+	if (optind == argc)
+		return usage_error("no %s is given", what);
+	if (!vn_parse_number(argv[optind], UINT32_MAX, &value) || !value)
+		return usage_error("'%s' is no %s", argv[optind], what);
+	*number = value;
+	optind++;
+	return no_operands(argc, argv);
+}
+
+int client_add(const void *request)
+{
+	const char *address = chosen_address ?: getenv("NEURON_RTD_ADDRESS");
+	int err = 0;
+
+	if (!transport.address)
+		err = transport_open(&transport,
+				     address && *address ? address : RTD_DEFAULT_ADDRESS);
+	return err ?: transport_add(&transport, request);
+}
+
+static int call(const ProtobufCServiceDescriptor *service, const char *method, const void *request,
+		ProtobufCMessage **response)
+{
+	int err = client_add(request) ?: transport_call(&transport, service, method, response);
+
+	if (!err)
+		responses[response_count++] = *response;
+	return err;
+}
+
+static int check_status(ProtobufCMessage *response)
+{
+	Nrt__Status **field = wire_field(response, "status");
+	const Nrt__Status *status = field ? *field : (Nrt__Status *)response;
+	const ProtobufCEnumValue *name;
+
+	if (!status || !status->code)
+		return 0;
+	name = protobuf_c_enum_descriptor_get_value(&nrt__nerr__descriptor, status->code);
+	vn_error_set("%.*s (%s)", (int)status->details.len, (char *)status->details.data ?: "",
+		     name ? name->name : "an unknown status");
+	if (status->code != NRT__NERR__NERR_INFER_COMPLETED_WITH_NUM_ERR)
+		return -EIO;
+	/* The outputs are there all the same. */
+	fprintf(stderr, "neuron-cli: note: %s\n", vn_error());
+	return 0;
+}
+
+int client_call(const char *method, const void *request, void *result)
+{
+	ProtobufCMessage *response = NULL;
+	int err = call(&nrt__nmgr_v1__descriptor, method, request, &response);
+
+	if (result)
+		*(void **)result = response;
+	return err ?: check_status(response);
+}
+
+int client_list_models(uint32_t id, Vneuron__ListResponse **list)
+{
+	Vneuron__ListRequest request = VNEURON__LIST_REQUEST__INIT;
+	int err;
+
+	request.id = id;
+	err = call(&vneuron__models__descriptor, "List", &request, (ProtobufCMessage **)list);
+	if (!err && id && (*list)->n_models != 1)
+		return vn_fail(-ENOENT,
+			       "this user has no model %u; the daemon may have restarted, "
+			       "so load it again, or see 'neuron-cli list-model'",
+			       id);
+	return err;
+}
+
+void client_close(void)
+{
+	while (response_count)
+		wire_free(responses[--response_count]);
+	transport_close(&transport);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/* A model as the command line names it: a file, and the shapes to compile it for if it is ONNX. */
+#ifndef VN_TOOL_SOURCE_H
+#define VN_TOOL_SOURCE_H
+
+#include "compiler/compiler.h"
+#include "tools/shared/files/arrays.h"
+#include "tools/shared/command.h"
+
+/* clang-format off */
+#define COMPILER_OPTIONS \
+	{ "const", required_argument, NULL, 'C' }, \
+	{ "precision", required_argument, NULL, 'P' }, \
+	{ "no-winograd", no_argument, NULL, 'w' }
+#define SOURCE_OPTIONS \
+	{ "dim", required_argument, NULL, 'd' }, \
+	{ "shape", required_argument, NULL, 's' }, \
+	COMPILER_OPTIONS
+/* clang-format on */
+#define COMPILER_HELP                                                                               \
+	"  --const NAME=FILE      freeze an input, such as one that decides a shape\n"              \
+	"  --precision TYPE       round the operands of products to bf16 or fp16 (default: fp32)\n" \
+	"  --no-winograd          convolve directly: slower, but a NaN stays in its windows\n"
+#define SOURCE_HELP                                                                  \
+	"  --dim NAME=N           fix a named dimension of an ONNX model's inputs\n" \
+	"  --shape INPUT=AxBx...  fix the whole shape of one input\n" COMPILER_HELP
+
+struct source {
+	const char *path;
+	struct vn_dim_option dims[VNEFF_MAX_TENSORS];
+	struct vn_shape_option shapes[VNEFF_MAX_TENSORS];
+	size_t dim_count;
+	size_t shape_count;
+	struct arrays constants;
+	void (*opened)(const char *location);
+	u32 precision;
+	bool shapes_are_of_data;
+	bool no_winograd;
+};
+
+/* Handles SOURCE_OPTIONS. It keeps pointers into @argument. */
+int source_option(struct source *source, int letter, char *argument);
+int source_add_shape(struct source *source, const struct vn_shape_option *shape);
+/* Gives the bytes of a .vneff: the file's own, or what it compiles to. */
+int source_read(struct source *source, struct vn_blob *vneff, bool *compiled);
+/* The file's bytes as they are. */
+int source_read_file(const struct source *source, struct vn_blob *file);
+bool source_is_compiled(const struct source *source, const struct vn_blob *file);
+
+/* Splits NAME=VALUE in place and returns VALUE. Without a '=', all of it is VALUE, and *name NULL. */
+char *split_assignment(char *argument, const char **name);
+
+#endif

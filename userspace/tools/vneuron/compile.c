@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "tools/shared/json.h"
+#include "tools/shared/files/source.h"
+#include "tools/vneuron/subcommands.h"
+
+struct request {
+	struct source source;
+	const char *output;
+	bool list_operators;
+};
+
+/* With --json: the files of external data, as the keys of an object. */
+static json_t *data_files;
+
+static void note_data_file(const char *location)
+{
+	json_object_set_new(data_files, location, json_null());
+}
+
+static int print_report(void)
+{
+	json_t *names = json_array(), *unused;
+	const char *name;
+
+	json_object_foreach(data_files, name, unused)
+		json_array_append_new(names, json_string(name));
+	return print_json(json_pack("{s:o}", "external_data", names));
+}
+
+static int handle(void *context, int letter, char *argument)
+{
+	struct request *request = context;
+
+	if (letter == 'o')
+		request->output = argument;
+	else if (letter == 'l')
+		request->list_operators = true;
+	else if (letter == 'j')
+		request->source.opened = note_data_file;
+	else
+		return source_option(&request->source, letter, argument);
+	return 0;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static int compile_to_file(struct request *request)
+{
+	struct vn_staged_file file;
+	struct vn_blob vneff = {};
+	bool compiled = true;
+	int err;
+
+	if (!request->output)
+		return usage_error("no output is given; add -o MODEL.vneff");
+	if (is_same_file(request->source.path, request->output))
+		return usage_error("the output would overwrite the model %s; choose another name",
+				   request->output);
+	data_files = json_object();
+	err = source_read(&request->source, &vneff, &compiled);
+	/* For a .vneff, -EINVAL says to drop options, which would not do here. */
+	if (!compiled && (!err || err == -EINVAL))
+		err = vn_fail(-EINVAL, "%s is compiled already; pass the .onnx",
+			      request->source.path);
+	if (!err)
+		err = vn_file_stage(&file, request->output, &vneff, 1) ?: vn_file_commit(&file);
+	free(vneff.data);
+	return !err && request->source.opened ? print_report() : err;
+}
+
+static int compile(int argc, char **argv)
+{
+	static const struct option options[] = {
+		SOURCE_OPTIONS,
+		{ "output", required_argument, NULL, 'o' },
+		{ "operators", no_argument, NULL, 'l' },
+		{ "json", no_argument, NULL, 'j' },
+		{},
+	};
+	static struct request request;
+	int err = parse_options(argc, argv, "o:", options, handle, &request);
+
+	if (err)
+		return err;
+	if (!request.list_operators)
+		return model_operand(argc, argv, &request.source.path) ?: compile_to_file(&request);
+	for (const char *name = vn_next_operator(""); name; name = vn_next_operator(name))
+		puts(name);
+	return 0;
+}
+
+const struct command compile_command = {
+	.name = "compile",
+	.summary = "turn an ONNX model into a .vneff",
+	.help = "Usage: vneuron compile MODEL.onnx -o MODEL.vneff [OPTION]...\n\n"
+		"Compiles a model for fixed input shapes.\n\n"
+		"  -o, --output FILE      where to write the result\n" SOURCE_HELP
+		"  --json                 print which files of external data it read\n"
+		"  --operators            list the supported ONNX operators instead\n\n"
+		"Example: vneuron compile bert.onnx -o bert.vneff --dim batch=1 --dim sequence=128\n",
+	.run = compile,
+};

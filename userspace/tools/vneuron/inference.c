@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: MIT
+#include "tools/vneuron/inference.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/core_list.h"
+#include "tools/vneuron/target.h"
+
+int inference_option(void *context, int letter, char *argument)
+{
+	struct inference *inference = context;
+	u64 core = 0;
+	int err;
+
+	switch (letter) {
+	case 'i':
+		return exchange_add_file(&inference->exchange, VNEURON_INPUT, argument);
+	case 'o':
+		return exchange_add_file(&inference->exchange, VNEURON_OUTPUT, argument);
+	case 'c':
+		err = parse_count("--core", argument, 0, INT32_MAX, &core);
+		inference->core = core;
+		inference->core_chosen = true;
+		return err;
+	case 't':
+		return parse_count("--timeout", argument, 1, UINT32_MAX / 1000,
+				   &inference->timeout_seconds);
+	case 'T':
+		inference->trace_path = argument;
+		return *argument ? 0 : usage_error("--trace needs a file's name");
+	case 'v':
+		inference->verbose = true;
+		return 0;
+	default:
+		return source_option(&inference->source, letter, argument);
+	}
+}
+
+static const struct array *find_array(const struct arrays *arrays, const char *name)
+{
+	for (unsigned int i = 0; name && i < arrays->count; i++)
+		if (!strcmp(arrays->at[i].name, name))
+			return &arrays->at[i];
+	return NULL;
+}
+
+static bool is_same_array(const struct npy *a, const struct npy *b)
+{
+	return !strcmp(a->type, b->type) && a->rank == b->rank &&
+	       !memcmp(a->dim, b->dim, a->rank * sizeof(*a->dim)) &&
+	       !memcmp(a->data, b->data, a->size);
+}
+
+static bool is_real_array(const struct array *array)
+{
+	return !strncmp(array->npy.type, "float", strlen("float"));
+}
+
+/* Equal values count as the same in any type. This may convert @array. */
+static int require_same_values(struct array *array, const struct array *frozen)
+{
+	u32 dtype = is_real_array(array) && is_real_array(frozen) ? VNEURON_DTYPE_FLOAT32 :
+								    VNEURON_DTYPE_INT64;
+	struct array copy = *frozen;
+	bool same;
+
+	if (is_same_array(&array->npy, &frozen->npy))
+		return 0;
+	copy.npy.data = copy.npy.file.data = malloc(frozen->npy.size + 1);
+	if (!copy.npy.data)
+		return vn_out_of_memory();
+	memcpy(copy.npy.data, frozen->npy.data, frozen->npy.size);
+	same = strcmp(array->npy.type, copy.npy.type) != 0 &&
+	       !array_convert(array, array->name, dtype) &&
+	       !array_convert(&copy, copy.name, dtype) && is_same_array(&array->npy, &copy.npy);
+	free(copy.npy.file.data);
+	if (same)
+		return 0;
+	if (has_suffix(array->path, ".npz"))
+		return usage_error("input '%s' is one array in %s and another in %s; "
+				   "pass only the other inputs, each as --input NAME=%s",
+				   array->name, array->path, frozen->path, array->path);
+	return usage_error("input '%s' is one array in %s and another in %s; drop its --input",
+			   array->name, array->path, frozen->path);
+}
+
+/* So that --const can just be added to a command, whose archive may hold every input. */
+static int drop_frozen_inputs(struct exchange *exchange, const struct arrays *constants)
+{
+	struct side *inputs = &exchange->sides[VNEURON_INPUT];
+	struct arrays *arrays = &exchange->arrays;
+
+	for (unsigned int i = arrays->count; i--;) {
+		struct array *array = &arrays->at[i];
+		const struct array *frozen = find_array(constants, array->name);
+		int err;
+
+		if (!frozen)
+			continue;
+		err = require_same_values(array, frozen);
+		if (err)
+			return err;
+		free(array->name);
+		free(array->npy.file.data);
+		*array = arrays->at[--arrays->count];
+		inputs->files[i] = inputs->files[--inputs->file_count];
+	}
+	return 0;
+}
+
+/* Before the model, since an ONNX model is compiled for their shapes. */
+static int read_inputs(struct inference *inference)
+{
+	struct exchange *exchange = &inference->exchange;
+	int err;
+
+	inference->source.shapes_are_of_data = exchange->sides[VNEURON_INPUT].file_count ||
+					       !inference->zero_missing_inputs;
+	err = exchange_read(exchange);
+	if (!err)
+		err = drop_frozen_inputs(exchange, &inference->source.constants);
+	for (unsigned int i = 0; i < exchange->arrays.count && !err; i++) {
+		struct vn_shape_option shape = array_shape(&exchange->arrays.at[i]);
+
+		err = source_add_shape(&inference->source, &shape);
+	}
+	return err;
+}
+
+/* Ray and Slurm have given the other cores to somebody else. */
+static int claim_chosen_core(struct inference *inference)
+{
+	struct vn_core_list visible;
+	int named = vn_read_visible_cores(vneuron_core_count(inference->machine), &visible);
+	bool allowed = !named;
+
+	if (named < 0)
+		return named;
+	for (unsigned int i = 0; named && i < visible.count; i++)
+		allowed |= visible.ids[i] == inference->core;
+	if (!allowed)
+		return vn_fail(-EINVAL,
+			       "core %u is not among those of " VN_VISIBLE_CORES
+			       "; choose one of them, or unset it",
+			       inference->core);
+	return from_runtime(vneuron_claim(inference->machine, &inference->core, 1));
+}
+
+static int claim_core(struct inference *inference)
+{
+	int err = from_runtime(vneuron_open(&inference->machine));
+
+	if (err)
+		return err;
+	if (inference->core_chosen)
+		return claim_chosen_core(inference);
+	return from_runtime(vneuron_claim_any(inference->machine, &inference->core));
+}
+
+static int load_model(struct inference *inference)
+{
+	struct vn_blob vneff;
+	bool compiled;
+	int err = source_read(&inference->source, &vneff, &compiled);
+
+	if (err)
+		return err;
+	err = claim_core(inference) ?:
+		      from_runtime(vneuron_model_load(inference->machine, inference->core,
+						      vneff.data, vneff.size, &inference->model));
+	free(vneff.data);
+	if (err)
+		return err;
+	vneuron_model_set_timeout(inference->model, inference->timeout_seconds * 1000);
+	return inference->trace_path ? from_runtime(vneuron_trace_start(inference->model)) : 0;
+}
+
+static int allocate_tensors(struct inference *inference, enum vneuron_direction direction)
+{
+	struct side *side = &inference->exchange.sides[direction];
+
+	side->port_count = vneuron_model_port_count(inference->model, direction);
+	for (unsigned int i = 0; i < side->port_count; i++) {
+		struct vneuron_tensor **tensor = &inference->tensors[direction][i];
+		int err;
+
+		side->ports[i] = vneuron_model_port(inference->model, direction, i);
+		err = vneuron_tensor_alloc(inference->machine, inference->core, VNEURON_ON_HOST,
+					   side->ports[i]->size, tensor);
+		if (err)
+			return from_runtime(err);
+		side->data[i] = vneuron_tensor_data(*tensor);
+	}
+	return 0;
+}
+
+static const char *memory_kind(const struct drm_vneuron_buffer_info *buffers, int count, u32 handle)
+{
+	for (int i = 0; i < count; i++)
+		if (buffers[i].handle == handle && (buffers[i].flags & VNEURON_BUFFER_HUGEPAGES))
+			return buffers[i].flags & VNEURON_BUFFER_DMA_MAPPED ?
+				       "hugepages, DMA-mapped" :
+				       "hugepages";
+	return "driver memory";
+}
+
+/* As the device reports it, rather than as we asked for it. */
+static int describe(const struct inference *inference)
+{
+	/* At worst a chunk for each tensor, and the model's own two. */
+	static struct drm_vneuron_buffer_info buffers[VNEURON_MAX_SLOTS];
+	struct vneuron *machine = inference->machine;
+	unsigned int device = inference->core / cores_per_device(machine);
+	int count = vneuron_query(machine, device, VNEURON_QUERY_BUFFERS, buffers, sizeof(*buffers),
+				  ARRAY_SIZE(buffers));
+	const struct vneuron_port *port;
+
+	if (count < 0)
+		return from_runtime(count);
+	fprintf(stderr, "backend: %s\ncore: %u\n", vneuron_backend(machine), inference->core);
+	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT; direction++) {
+		for (unsigned int i = 0;
+		     (port = vneuron_model_port(inference->model, direction, i)); i++) {
+			fprintf(stderr, "%s ", roles[direction]);
+			vn_print_escaped(stderr, port->name);
+			fprintf(stderr, ": %s\n",
+				memory_kind(buffers, min_t(int, count, ARRAY_SIZE(buffers)),
+					    vneuron_tensor_buffer(
+						    inference->tensors[direction][i])));
+		}
+	}
+	return 0;
+}
+
+int inference_prepare(struct inference *inference)
+{
+	int err = read_inputs(inference) ?: load_model(inference);
+
+	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT && !err; direction++)
+		err = allocate_tensors(inference, direction);
+	if (!err)
+		err = exchange_match(&inference->exchange, inference->source.shapes_are_of_data);
+	if (!err)
+		err = exchange_fill_inputs(&inference->exchange);
+	return !err && inference->verbose ? describe(inference) : err;
+}
+
+int inference_run(struct inference *inference, struct drm_vneuron_completion *completion)
+{
+	return from_runtime(vneuron_run(inference->model, inference->tensors[VNEURON_INPUT],
+					inference->tensors[VNEURON_OUTPUT], completion));
+}
+
+void inference_finish(struct inference *inference)
+{
+	for (unsigned int i = 0; i < VNEFF_MAX_TENSORS; i++) {
+		vneuron_tensor_free(inference->tensors[VNEURON_INPUT][i]);
+		vneuron_tensor_free(inference->tensors[VNEURON_OUTPUT][i]);
+	}
+	arrays_free(&inference->exchange.arrays);
+	vneuron_model_unload(inference->model);
+	vneuron_close(inference->machine);
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* What run and bench share: from a command line to a loaded model with its tensors filled. */
+#ifndef VN_TOOL_INFERENCE_H
+#define VN_TOOL_INFERENCE_H
+
+#include "tools/shared/files/exchange.h"
+#include "tools/shared/files/source.h"
+
+/* clang-format off */
+#define INFERENCE_OPTIONS \
+	{ "input", required_argument, NULL, 'i' }, \
+	{ "core", required_argument, NULL, 'c' }, \
+	{ "timeout", required_argument, NULL, 't' }, \
+	{ "verbose", no_argument, NULL, 'v' }
+/* clang-format on */
+#define INFERENCE_HELP                                                                  \
+	"  --core N               run on this core (default: the first free one)\n"     \
+	"  --timeout SECONDS      limit on one execution (default: the device's, 30)\n" \
+	"  -v, --verbose          say which backend runs it, and what memory the tensors are in\n"
+
+struct inference {
+	struct source source;
+	struct exchange exchange;
+	bool zero_missing_inputs;
+	bool core_chosen;
+	bool verbose;
+	unsigned int core;
+	u64 timeout_seconds;
+	const char *trace_path;
+
+	struct vneuron *machine;
+	struct vneuron_model *model;
+	struct vneuron_tensor *tensors[2][VNEFF_MAX_TENSORS]; /* by enum vneuron_direction */
+};
+
+/* Handles INFERENCE_OPTIONS and SOURCE_OPTIONS, 'o' for an output's file and 'T' for a trace's. */
+int inference_option(void *inference, int letter, char *argument);
+int inference_prepare(struct inference *inference);
+int inference_run(struct inference *inference, struct drm_vneuron_completion *completion);
+/* Also after a failure to prepare. */
+void inference_finish(struct inference *inference);
+
+#endif
