@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/compiler.h"
 
+#include "compiler/lowering/lowering.h"
 #include "compiler/onnx/import.h"
-#include "compiler/passes.h"
+#include "compiler/passes/passes.h"
 
 int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
 	       struct vn_blob *vneff)

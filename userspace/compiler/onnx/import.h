@@ -2,7 +2,7 @@
 #ifndef VN_ONNX_IMPORT_H
 #define VN_ONNX_IMPORT_H
 
-#include "compiler/graph.h"
+#include "compiler/graph/graph.h"
 
 void import_onnx(struct graph *graph, const struct vn_blob *file);
 void describe_onnx(struct graph *graph, const struct vn_blob *file, struct vn_interface *interface);

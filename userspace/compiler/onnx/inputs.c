@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "compiler/constant.h"
+#include "compiler/graph/constant.h"
 #include "compiler/onnx/empty.h"
 
 /* Before any size is asked for, which would not help. */

@@ -3,7 +3,7 @@
 #ifndef VN_ONNX_NODE_H
 #define VN_ONNX_NODE_H
 
-#include "compiler/compose.h"
+#include "compiler/graph/compose.h"
 #include "compiler/onnx/weights.h"
 
 #define MAX_LIST (2 * MAX_RANK)

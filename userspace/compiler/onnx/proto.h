@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "compiler/graph.h"
+#include "compiler/graph/graph.h"
 #include "schema.pb-c.h"
 
 /* An absent string reads as empty. */

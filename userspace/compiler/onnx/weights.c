@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "compiler/constant.h"
+#include "compiler/graph/constant.h"
 #include "compiler/onnx/external.h"
 
 #define LOCATION_EXTERNAL 1

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "compiler/integers.h"
+#include "compiler/graph/integers.h"
 
 static struct value *relu(struct graph *g, struct value *x, const float *unused)
 {

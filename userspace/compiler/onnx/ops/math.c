@@ -2,7 +2,7 @@
 /* Arithmetic, comparison and logic, element by element. */
 #include <math.h>
 
-#include "compiler/integers.h"
+#include "compiler/graph/integers.h"
 #include "compiler/onnx/node.h"
 
 static struct value *unary(struct node *node)

@@ -2,7 +2,7 @@
 /* Operators that fold, scan or search along axes. */
 #include <math.h>
 
-#include "compiler/integers.h"
+#include "compiler/graph/integers.h"
 #include "compiler/onnx/node.h"
 
 /* Beside the chip's functions, in an operator's variant. */

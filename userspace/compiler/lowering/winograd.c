@@ -4,11 +4,11 @@
  * the direct way takes 144, and tiles of 2x2 take 16 for 36. The price is larger
  * weights, two transforms, and more rounding error.
  */
-#include "compiler/lower.h"
+#include "compiler/lowering/lower.h"
 
 #include <math.h>
 
-#include "compiler/constant.h"
+#include "compiler/graph/constant.h"
 
 #define PANEL VNEURON_PANEL_WIDTH
 #define TAPS 3

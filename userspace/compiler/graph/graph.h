@@ -12,7 +12,7 @@
 
 #include "common/error.h"
 #include "compiler/compiler.h"
-#include "compiler/shape.h"
+#include "compiler/graph/shape.h"
 
 enum storage_kind {
 	STORAGE_CONSTANT,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/compose.h"
+#include "compiler/graph/compose.h"
 
 bool is_always(struct graph *g, struct value *condition)
 {

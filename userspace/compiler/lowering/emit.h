@@ -6,7 +6,7 @@
 #ifndef VN_EMIT_H
 #define VN_EMIT_H
 
-#include "compiler/graph.h"
+#include "compiler/graph/graph.h"
 
 struct operand {
 	struct storage *storage; /* NULL if absent */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/graph.h"
+#include "compiler/graph/graph.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/integers.h"
+#include "compiler/graph/integers.h"
 
 #include <float.h>
 #include <math.h>

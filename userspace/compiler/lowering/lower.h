@@ -2,8 +2,8 @@
 #ifndef VN_LOWER_H
 #define VN_LOWER_H
 
-#include "compiler/emit.h"
-#include "compiler/tensor.h"
+#include "compiler/lowering/emit.h"
+#include "compiler/lowering/tensor.h"
 
 /* Completes value->tensor, by instructions or as a view. Constant inputs give a constant. */
 void lower_value(struct graph *graph, struct value *value);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "compiler/graph.h"
+#include "compiler/graph/graph.h"
 
 /* Dense and in row-major order. @data must last as long as the graph. */
 struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *shape, void *data);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Constants lie one after another. Activations share the scratch slot as their lifetimes allow. */
 #include "common/extents.h"
-#include "compiler/passes.h"
+#include "compiler/lowering/lowering.h"
 
 /* A cache line, which is also one row of a panel. */
 #define ALIGNMENT 64

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/emit.h"
+#include "compiler/lowering/emit.h"
 
 #include "chip/ops/step.h"
 

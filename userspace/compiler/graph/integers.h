@@ -6,7 +6,7 @@
 #ifndef VN_INTEGERS_H
 #define VN_INTEGERS_H
 
-#include "compiler/compose.h"
+#include "compiler/graph/compose.h"
 
 /* These take a float32 as their second operand. */
 struct value *integer_plus_real(struct graph *g, struct value *x, struct value *addend);

@@ -5,8 +5,8 @@
  */
 #include <math.h>
 
-#include "compiler/constant.h"
-#include "compiler/passes.h"
+#include "compiler/graph/constant.h"
+#include "compiler/passes/passes.h"
 
 /* Exporters print irrational constants to no more than float32's digits. */
 static bool is_number(const struct value *value, float number)

@@ -6,7 +6,7 @@
 #ifndef VN_TENSOR_H
 #define VN_TENSOR_H
 
-#include "compiler/graph.h"
+#include "compiler/graph/graph.h"
 
 /* Dense, in a storage of its own. Its axes lie in the order of @like's, or else row-major. */
 struct tensor tensor_new(struct graph *graph, u32 dtype, const struct shape *shape,

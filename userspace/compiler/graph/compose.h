@@ -3,7 +3,7 @@
 #ifndef VN_COMPOSE_H
 #define VN_COMPOSE_H
 
-#include "compiler/build.h"
+#include "compiler/graph/build.h"
 
 #define DEFINE_UNARY(name, function)                                       \
 	static inline struct value *name(struct graph *g, struct value *x) \

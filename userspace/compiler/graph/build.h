@@ -6,7 +6,7 @@
 #ifndef VN_BUILD_H
 #define VN_BUILD_H
 
-#include "compiler/constant.h"
+#include "compiler/graph/constant.h"
 
 /* An array of values, and its length, as two arguments. */
 #define INPUTS(...) \

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/build.h"
+#include "compiler/graph/build.h"
 
 #include <math.h>
 
-#include "compiler/lower.h"
+#include "compiler/lowering/lower.h"
 
 static struct value *finish(struct graph *graph, struct value *value)
 {

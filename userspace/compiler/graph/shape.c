@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/shape.h"
+#include "compiler/graph/shape.h"
 
 #include <string.h>
 

@@ -6,8 +6,8 @@
  */
 #include <string.h>
 
-#include "compiler/build.h"
-#include "compiler/passes.h"
+#include "compiler/graph/build.h"
+#include "compiler/passes/passes.h"
 
 static int channel_axis(const struct value *value)
 {

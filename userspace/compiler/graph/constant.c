@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/constant.h"
+#include "compiler/graph/constant.h"
 
 #include "chip/kernels/kernels.h"
-#include "compiler/tensor.h"
+#include "compiler/lowering/tensor.h"
 
 struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *shape, void *data)
 {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/tensor.h"
+#include "compiler/lowering/tensor.h"
 
 #include <stdlib.h>
 
-#include "compiler/emit.h"
+#include "compiler/lowering/emit.h"
 
 bool tensor_is_unbroadcast(const struct tensor *tensor)
 {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/hugepages.h"
-#include "compiler/graph.h"
+#include "compiler/graph/graph.h"
 
 /* Folding has an allowance, and more for each byte of weights, which may be widened and packed. */
 #define FREE_BYTES (1ULL << 30)

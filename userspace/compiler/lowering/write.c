@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "compiler/passes.h"
+#include "compiler/lowering/lowering.h"
 
 #define PRODUCER "vneuron " VNEURON_VERSION
 /* Names come from the model. This keeps every offset within 32 bits. */

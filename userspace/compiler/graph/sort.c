@@ -8,7 +8,7 @@
  */
 #include <math.h>
 
-#include "compiler/compose.h"
+#include "compiler/graph/compose.h"
 
 struct entries {
 	struct value *key;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Matrix products, and the operations on images, which the chip keeps channels-last. */
-#include "compiler/lower.h"
+#include "compiler/lowering/lower.h"
 
 #include <string.h>
 

@@ -13,8 +13,8 @@
  */
 #include <math.h>
 
-#include "compiler/constant.h"
-#include "compiler/passes.h"
+#include "compiler/graph/constant.h"
+#include "compiler/passes/passes.h"
 
 #define MIN_SAMPLES 16
 #define MAX_SAMPLES 32

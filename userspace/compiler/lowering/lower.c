@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/lower.h"
+#include "compiler/lowering/lower.h"
 
-#include "compiler/passes.h"
+#include "compiler/lowering/lowering.h"
 
 bool has_constant_inputs(const struct value *value)
 {
