@@ -78,7 +78,9 @@ static int __init add_device(u32 index)
 		return -ENOMEM;
 	/* The device's and not the driver's, which would appear only after the node has. */
 	pdev->dev.groups = identity_groups;
-	err = platform_device_add_data(pdev, &data, sizeof(data)) ?: platform_device_add(pdev);
+	err = platform_device_add_data(pdev, &data, sizeof(data));
+	if (!err)
+		err = platform_device_add(pdev);
 	if (err) {
 		platform_device_put(pdev);
 		return err;
@@ -111,8 +113,11 @@ static int __init add_machine(void)
 
 static int __init vneuron_init(void)
 {
-	int err = configure_machine() ?: vneuron_sysfs_init();
+	int err = configure_machine();
 
+	if (err)
+		return err;
+	err = vneuron_sysfs_init();
 	if (err)
 		return err;
 	err = add_machine();

@@ -79,7 +79,9 @@ static int add_dir(struct vneuron_device *vdev, struct kobject *parent, const ch
 	err = kobject_init_and_add(&dir->kobj, &dir_type, parent, "%s", name);
 	if (!err && layout->files)
 		err = sysfs_create_group(&dir->kobj, layout->files);
-	return err ?: add_children(vdev, &dir->kobj, layout->children, core);
+	if (err)
+		return err;
+	return add_children(vdev, &dir->kobj, layout->children, core);
 }
 
 static int add_children(struct vneuron_device *vdev, struct kobject *parent,
@@ -139,7 +141,10 @@ int devm_vneuron_sysfs_add(struct vneuron_device *vdev)
 					       "neuron%u", vdev->chip.index);
 	if (IS_ERR(tree->root))
 		return PTR_ERR(tree->root);
-	err = devm_add_action_or_reset(vdev->drm.dev, remove_tree, tree) ?: fill_tree(vdev);
+	err = devm_add_action_or_reset(vdev->drm.dev, remove_tree, tree);
+	if (err)
+		return err;
+	err = fill_tree(vdev);
 	if (err)
 		return err;
 

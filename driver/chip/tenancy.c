@@ -19,9 +19,12 @@ static int list_model(struct vn_account *account, const struct drm_vneuron_model
 	int err;
 
 	vn_ledger_lock_local(account->device);
-	place = find_model(ledger, model->core, model->program) ?:
-								  find_model(ledger, model->core, 0);
-	err = vn_account_check(account, BIT(model->core)) ?: place ? 0 : -ENOSPC;
+	place = find_model(ledger, model->core, model->program);
+	if (!place)
+		place = find_model(ledger, model->core, 0);
+	err = vn_account_check(account, BIT(model->core));
+	if (!err && !place)
+		err = -ENOSPC;
 	if (!err)
 		vn_ledger_write_entry(place, model, sizeof(*model));
 	vn_ledger_unlock_local(account->device);

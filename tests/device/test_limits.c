@@ -7,8 +7,11 @@
 static int try_queue(u32 entries, u32 bindings)
 {
 	struct drm_vneuron_queue_create args = { 0, entries, bindings };
+	int err = vn_command(node, QUEUE_CREATE, &args);
 
-	return vn_command(node, QUEUE_CREATE, &args) ?: vn_node_destroy(node, args.handle);
+	if (err)
+		return err;
+	return vn_node_destroy(node, args.handle);
 }
 
 START_TEST(a_queue_is_no_larger_than_the_limits)

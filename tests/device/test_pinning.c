@@ -23,8 +23,9 @@ static void *map_hugepages(size_t count, int sharing)
 static int pin(void *data, size_t count)
 {
 	struct drm_vneuron_buffer_pin args = { .address = (uintptr_t)data, .size = count * HUGE };
+	int err = vn_command(node, BUFFER_PIN, &args);
 
-	return vn_command(node, BUFFER_PIN, &args) ?: (int)args.handle;
+	return err ? err : (int)args.handle;
 }
 
 static void limit_locked_memory(rlim_t size)

@@ -39,9 +39,12 @@ static int make_tensors(struct life *life)
 	life->input = (struct drm_vneuron_buffer_pin){ (uintptr_t)life->x, VNEURON_HUGEPAGE_SIZE,
 						       life->core };
 	life->output = (struct drm_vneuron_buffer_create){ BYTES, life->core };
-	err = err ?: call(life->fd, BUFFER_PIN, &life->input);
-	err = err ?: call(life->fd, BUFFER_CREATE, &life->output);
-	err = err ?: map(&life->y, PAGE, MAP_SHARED, life->fd, life->output.mmap_offset);
+	if (!err)
+		err = call(life->fd, BUFFER_PIN, &life->input);
+	if (!err)
+		err = call(life->fd, BUFFER_CREATE, &life->output);
+	if (!err)
+		err = map(&life->y, PAGE, MAP_SHARED, life->fd, life->output.mmap_offset);
 	must(err || !memchr_inv(life->y, 0, PAGE));
 	return err;
 }
@@ -56,9 +59,15 @@ static int load(struct life *life)
 
 	life->program = args.handle;
 	life->queue = (struct drm_vneuron_queue_create){ life->core, 1, SLOTS };
-	err = err ?: try_ioctl(life->fd, LABEL, label, .model.program = life->program);
-	err = err ?: call(life->fd, QUEUE_CREATE, &life->queue);
-	return err ?: map(&life->rings, PAGE, MAP_SHARED, life->fd, life->queue.mmap_offset);
+	if (err)
+		return err;
+	err = try_ioctl(life->fd, LABEL, label, .model.program = life->program);
+	if (err)
+		return err;
+	err = call(life->fd, QUEUE_CREATE, &life->queue);
+	if (err)
+		return err;
+	return map(&life->rings, PAGE, MAP_SHARED, life->fd, life->queue.mmap_offset);
 }
 
 static int infer(struct life *life)
@@ -76,7 +85,8 @@ static int infer(struct life *life)
 	smp_store_release(&rings->sq_tail, 1);
 	poll(&(struct pollfd){ life->fd, POLLIN }, 1, 1);
 	err = try_ioctl(life->fd, WAIT, wait, life->queue.handle, 1, VNEURON_WAIT_FOREVER);
-	err = err ?: (int)completion->status;
+	if (!err)
+		err = (int)completion->status;
 	must(err || is_doubled_ramp(life->y, 5));
 	return err;
 }
@@ -106,7 +116,14 @@ int live_one_life(u32 device, u32 core)
 	if (life.fd < 0)
 		return life.fd;
 	err = try_ioctl(life.fd, CLAIM, claim, BIT(core));
-	err = err ?: make_tensors(&life) ?: load(&life) ?: infer(&life) ?: ask_everything(&life);
+	if (!err)
+		err = make_tensors(&life);
+	if (!err)
+		err = load(&life);
+	if (!err)
+		err = infer(&life);
+	if (!err)
+		err = ask_everything(&life);
 	close(life.fd);
 	unmap(life.x, VNEURON_HUGEPAGE_SIZE);
 	unmap(life.y, PAGE);

@@ -162,7 +162,9 @@ static int open_out_of_sight(struct vn_staged_file *file, const char *path)
 	int fd, err;
 
 	/* Through a symbolic link, as writing in place would go. */
-	file->target = realpath(path, NULL) ?: strdup(path);
+	file->target = realpath(path, NULL);
+	if (!file->target)
+		file->target = strdup(path);
 	if (!file->target)
 		return -ENOMEM;
 

@@ -169,7 +169,8 @@ static int read_file(const char *path, bool strict)
 		vn_error_set("the file must hold one object, in { }");
 		err = json_file_blame(&file, NULL, file.root);
 	}
-	err = err ?: read_section(&file, file.root, strict);
+	if (!err)
+		err = read_section(&file, file.root, strict);
 	json_file_free(&file);
 	return err;
 }

@@ -112,9 +112,15 @@ int devices_open(char *const *addresses, unsigned int address_count)
 {
 	int err = from_runtime(vneuron_open(&devices.machine));
 
-	err = err ?: choose(addresses, address_count);
-	err = err ?: claim();
-	return err ?: reserve_hugepages();
+	if (err)
+		return err;
+	err = choose(addresses, address_count);
+	if (err)
+		return err;
+	err = claim();
+	if (err)
+		return err;
+	return reserve_hugepages();
 }
 
 int devices_start_workers(struct event_base *events)

@@ -100,7 +100,8 @@ static void create_eg(struct call *call, const void *message)
 	struct owner owner;
 	int code = owner_for(call->peer, request->session_id, &owner);
 
-	code = code ?: group_create(&owner, request->nc_count, &group);
+	if (!code)
+		code = group_create(&owner, request->nc_count, &group);
 	if (!code) {
 		handle.id = group->id;
 		response.h_eg = &handle;

@@ -115,8 +115,12 @@ static void work(struct task *task)
 		code = fetch_inputs(inference);
 	if (!code)
 		code = status_of(run(inference));
-	if (has_outputs(code))
-		code = deliver_outputs(inference) ?: code;
+	if (has_outputs(code)) {
+		int undelivered = deliver_outputs(inference);
+
+		if (undelivered)
+			code = undelivered;
+	}
 	outcome_set(&inference->outcome, code);
 }
 
@@ -184,8 +188,8 @@ static int take_input(struct inference *inference, uid_t uid, const Nrt__InferIo
 			      vn_shape_text(port->rank, port->shape).s);
 	else
 		code = 0;
-	code = code  ?:
-		       status_of(vneuron_tensor_alloc(devices.machine, inference->model->core->id,
+	if (!code)
+		code = status_of(vneuron_tensor_alloc(devices.machine, inference->model->core->id,
 						      VNEURON_ON_HOST, port->size, tensor));
 	if (!code && IS_INLINE(io) && port->size)
 		memcpy(vneuron_tensor_data(*tensor), io->buf.data, port->size);
@@ -330,6 +334,7 @@ static int prepare(struct inference *inference, uid_t uid, const Nrt__InferReque
 	const struct vneuron_model *loaded = inference->model->loaded;
 	unsigned int inputs = vneuron_model_port_count(loaded, VNEURON_INPUT),
 		     count = inputs + vneuron_model_port_count(loaded, VNEURON_OUTPUT);
+	int code;
 
 	inference->tensors = calloc(count + 1, sizeof(void *));
 	inference->slots = calloc(count + 1, sizeof(*inference->slots));
@@ -337,9 +342,13 @@ static int prepare(struct inference *inference, uid_t uid, const Nrt__InferReque
 		return refuse_for_memory();
 	inference->input_count = inputs;
 	inference->count = count;
-	return take_inputs(inference, uid, request) ?:
-		       allocate_outputs(inference)  ?:
-		       inference_aim(inference, uid, request->shm_ofmap, request->n_shm_ofmap);
+	code = take_inputs(inference, uid, request);
+	if (code)
+		return code;
+	code = allocate_outputs(inference);
+	if (code)
+		return code;
+	return inference_aim(inference, uid, request->shm_ofmap, request->n_shm_ofmap);
 }
 
 /* Also on the core, where neuron-monitor finds it. */
@@ -368,7 +377,10 @@ struct inference *inference_start(const struct peer *peer, const Nrt__InferReque
 		.began_ns = vn_clock_ns(CLOCK_MONOTONIC),
 	};
 	code = model_find(peer->uid, id_of(request->h_nn), &inference->model);
-	code = code ?: check_model(inference->model) ?: prepare(inference, peer->uid, request);
+	if (!code)
+		code = check_model(inference->model);
+	if (!code)
+		code = prepare(inference, peer->uid, request);
 	if (code) {
 		outcome_set(&inference->outcome, code);
 		count_refusal(inference->model, code);

@@ -130,7 +130,9 @@ static int queue(struct load *load)
 	if (!code && group && group->implicit)
 		code = refuse(INVALID, "group %u was made for one model; create one to share",
 			      group->id);
-	code = code ?: model_create(&owner, group, &load->model);
+	if (code)
+		return code;
+	code = model_create(&owner, group, &load->model);
 	if (code)
 		return code;
 	load->model->refs++;

@@ -73,10 +73,12 @@ static int serve(const struct arguments *arguments)
 	/* The units lend an ordinary user one capability, for the sake of a socket in /run. */
 	if (!err && geteuid())
 		err = drop_capabilities();
-	err = err ?: devices_open(arguments->devices, arguments->device_count);
+	if (!err)
+		err = devices_open(arguments->devices, arguments->device_count);
 	if (!err && config.drop_capabilities)
 		err = drop_capabilities();
-	err = err ?: service_run(fd);
+	if (!err)
+		err = service_run(fd);
 	vneuron_close(devices.machine);
 	socket_remove(&config.address);
 	return err;
@@ -96,8 +98,10 @@ static int run(int argc, char **argv)
 	struct arguments arguments = {};
 	int err = parse_options(argc, argv, "c:i:g:t:l:xv", options, handle, &arguments);
 
-	err = err ?: no_operands(argc, argv);
-	err = err ?: config_read(arguments.config_path, arguments.instance);
+	if (!err)
+		err = no_operands(argc, argv);
+	if (!err)
+		err = config_read(arguments.config_path, arguments.instance);
 	if (!err && arguments.address)
 		err = address_parse(&config.address, arguments.address);
 	if (err)

@@ -127,9 +127,11 @@ static void start(struct call *call, const void *message)
 {
 	const Nrt__StartRequest *request = message;
 	struct model *model;
+	int code = model_find(call->peer->uid, id_of(request->h_nn), &model);
 
-	reply_status(call, model_find(call->peer->uid, id_of(request->h_nn), &model) ?:
-				   start_model(model));
+	if (!code)
+		code = start_model(model);
+	reply_status(call, code);
 }
 
 /* What is queued already still runs, and before anything that another model queues. */

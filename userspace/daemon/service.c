@@ -114,8 +114,11 @@ int service_run(int fd)
 	server.events = evthread_use_pthreads() ? NULL : event_base_new();
 	if (!server.events)
 		return vn_out_of_memory();
-	err = server_start(&server, fd) ?: devices_start_workers(server.events);
-	err = err ?: serve_with_events();
+	err = server_start(&server, fd);
+	if (!err)
+		err = devices_start_workers(server.events);
+	if (!err)
+		err = serve_with_events();
 
 	server_stop(&server);
 	errands_forget();

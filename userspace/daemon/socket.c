@@ -37,12 +37,13 @@ static int remove_stale(const struct address *address)
 int socket_open(struct address *address)
 {
 	mode_t old_mask;
-	int fd;
+	int fd, err;
 
 	if (address->any.sa_family != AF_UNIX)
 		return address_listen(address);
 	old_mask = umask(S_IXUSR | S_IXGRP | S_IRWXO);
-	fd = remove_stale(address) ?: address_listen(address);
+	err = remove_stale(address);
+	fd = err ? err : address_listen(address);
 	umask(old_mask);
 	if (fd >= 0)
 		lstat(address->local.sun_path, &made);

@@ -100,7 +100,7 @@ static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *input_
 		rt_log(RT_TRACE, "nrt_execute", "model %p ran on core %u for %llu ns",
 		       (void *)model->handle, model->first_core + chosen, completion.device_ns);
 	/* To libvneuron, a close by another thread looks like a lost device. */
-	return status == NRT_HW_ERROR ? rt_check() ?: status : status;
+	return status == NRT_HW_ERROR ? rt_blame_close(status) : status;
 }
 
 NRT_STATUS nrt_execute(nrt_model_t *handle, const nrt_tensor_set_t *inputs,
@@ -109,19 +109,19 @@ NRT_STATUS nrt_execute(nrt_model_t *handle, const nrt_tensor_set_t *inputs,
 	return rt_report(rt_with_model(model, handle, execute(model, inputs, outputs)));
 }
 
-static NRT_STATUS check_repeats(int count)
+static NRT_STATUS repeat(struct rt_model *model, const nrt_tensor_set_t *inputs,
+			 const nrt_tensor_set_t *outputs, int count)
 {
 	if (count < 1)
 		return vn_fail(NRT_INVALID, "a model cannot run %d times; pass 1", count);
 	if (count > 1)
 		return rt_unsupported("a .vneff does not say which outputs feed which inputs; call "
 				      "nrt_execute() in a loop");
-	return NRT_SUCCESS;
+	return execute(model, inputs, outputs);
 }
 
 NRT_STATUS nrt_execute_repeat(nrt_model_t *handle, const nrt_tensor_set_t *inputs,
 			      nrt_tensor_set_t *outputs, int count)
 {
-	return rt_report(rt_with_model(model, handle,
-				       check_repeats(count) ?: execute(model, inputs, outputs)));
+	return rt_report(rt_with_model(model, handle, repeat(model, inputs, outputs, count)));
 }

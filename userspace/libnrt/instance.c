@@ -28,7 +28,9 @@ static NRT_STATUS ask(question_t *question, void *answer)
 		rt_leave();
 		return status;
 	}
-	status = rt_open_machine(&brief) ?: question(&brief, answer);
+	status = rt_open_machine(&brief);
+	if (!status)
+		status = question(&brief, answer);
 	vneuron_close(brief.machine);
 	return status;
 }
@@ -100,9 +102,11 @@ static NRT_STATUS identify(const struct rt_runtime *runtime, void *answer)
 NRT_STATUS nrt_get_instance_info(nrt_instance_info_t *result, size_t size)
 {
 	nrt_instance_info_t info;
+	NRT_STATUS status = ask(identify, &info);
 
-	return rt_report(ask(identify, &info) ?:
-						rt_copy_out(result, size, NULL, &info, sizeof(info)));
+	if (!status)
+		status = rt_copy_out(result, size, NULL, &info, sizeof(info));
+	return rt_report(status);
 }
 
 NRT_STATUS nrt_get_version(nrt_version_t *result, size_t size)
@@ -123,11 +127,13 @@ static NRT_STATUS measure(const struct rt_runtime *runtime, u32 core, nrt_vnc_me
 	NRT_STATUS status;
 	int count;
 
+	status = rt_need_cores(runtime, NRT_INVALID);
+	if (status)
+		return status;
 	if (core >= runtime->cores.count)
-		return rt_need_cores(runtime, NRT_INVALID) ?:
-							     vn_fail(NRT_INVALID,
-								     "there is no core %u; pass one of this process's, 0 to %u",
-								     core, runtime->cores.count - 1);
+		return vn_fail(NRT_INVALID,
+			       "there is no core %u; pass one of this process's, 0 to %u", core,
+			       runtime->cores.count - 1);
 	clients = calloc(VNEURON_MAX_CLIENTS, sizeof(*clients));
 	if (!clients)
 		return rt_out_of_memory();
@@ -151,5 +157,7 @@ NRT_STATUS nrt_get_vnc_memory_stats(uint32_t core, nrt_vnc_memory_stats_t *resul
 	nrt_vnc_memory_stats_t stats;
 	NRT_STATUS status = rt_with(runtime, measure(runtime, core, &stats));
 
-	return rt_report(status ?: rt_copy_out(result, size_in, size_out, &stats, sizeof(stats)));
+	if (!status)
+		status = rt_copy_out(result, size_in, size_out, &stats, sizeof(stats));
+	return rt_report(status);
 }

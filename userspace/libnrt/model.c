@@ -64,7 +64,7 @@ NRT_STATUS rt_model_get(const nrt_model_t *handle, struct rt_model **model)
 		refcount_inc(&(*model)->refs);
 	pthread_mutex_unlock(&lock);
 	/* A close may have emptied the tree since the first look. */
-	return status ? rt_check() ?: status : NRT_SUCCESS;
+	return status ? rt_blame_close(status) : NRT_SUCCESS;
 }
 
 void rt_model_put(struct rt_model *model)
@@ -198,7 +198,9 @@ static NRT_STATUS load(const struct rt_runtime *runtime, const void *vneff, size
 	count_on_cores(model, 1);
 	pthread_mutex_unlock(&lock);
 
-	status = load_replicas(runtime, model, vneff, size) ?: publish(model, handle);
+	status = load_replicas(runtime, model, vneff, size);
+	if (!status)
+		status = publish(model, handle);
 	if (status) {
 		pthread_mutex_lock(&lock);
 		count_on_cores(model, -1);
@@ -228,12 +230,22 @@ static NRT_STATUS check_ranks(u32 rank, u32 world_size)
 	return NRT_SUCCESS;
 }
 
+static NRT_STATUS load_rank(const struct rt_runtime *runtime, const void *vneff, size_t size,
+			    s32 core, s32 core_count, u32 rank, u32 world_size,
+			    nrt_model_t **handle)
+{
+	NRT_STATUS status = check_ranks(rank, world_size);
+
+	if (status)
+		return status;
+	return load(runtime, vneff, size, core, core_count, handle);
+}
+
 NRT_STATUS nrt_load_collectives(const void *vneff, size_t size, int32_t core, int32_t core_count,
 				uint32_t rank, uint32_t world_size, nrt_model_t **handle)
 {
-	return rt_report(
-		rt_with(runtime, check_ranks(rank, world_size) ?:
-					 load(runtime, vneff, size, core, core_count, handle)));
+	return rt_report(rt_with(runtime, load_rank(runtime, vneff, size, core, core_count, rank,
+						    world_size, handle)));
 }
 
 NRT_STATUS nrt_unload(nrt_model_t *handle)

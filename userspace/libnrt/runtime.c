@@ -46,6 +46,13 @@ NRT_STATUS rt_check(void)
 	}
 }
 
+NRT_STATUS rt_blame_close(NRT_STATUS failure)
+{
+	NRT_STATUS closed = rt_check();
+
+	return closed ? closed : failure;
+}
+
 bool rt_is_forked_child(void)
 {
 	return READ_ONCE(state) == FORKED_CHILD;
@@ -137,9 +144,13 @@ static NRT_STATUS open_runtime(void)
 	if (state == OPEN)
 		return vn_fail(NRT_FAILURE,
 			       "the runtime is initialised already; call nrt_close() first");
-	status = rt_log_configure() ?: read_nan_check(&runtime.check_nan);
+	status = rt_log_configure();
 	if (!status)
-		status = rt_open_machine(&runtime) ?: rt_claim(runtime.machine, &runtime.cores);
+		status = read_nan_check(&runtime.check_nan);
+	if (!status)
+		status = rt_open_machine(&runtime);
+	if (!status)
+		status = rt_claim(runtime.machine, &runtime.cores);
 	if (status) {
 		vneuron_close(runtime.machine);
 		return status;

@@ -27,6 +27,8 @@ NRT_STATUS rt_need_cores(const struct rt_runtime *runtime, NRT_STATUS status);
 
 /* Whether the runtime is open at this moment. Takes no lock. */
 NRT_STATUS rt_check(void);
+/* Why the runtime is not open, if it is not, and otherwise @failure. */
+NRT_STATUS rt_blame_close(NRT_STATUS failure);
 bool rt_is_forked_child(void);
 
 /* On success, nrt_close() waits until rt_leave(). These do not nest. */

@@ -152,7 +152,9 @@ static NRT_STATUS slice(const struct rt_runtime *runtime, const struct nrt_tenso
 
 	if (!status)
 		status = rt_status(vneuron_tensor_slice(whole->storage, offset, size, &storage));
-	return status ?: create(runtime, storage, whole->bank, name, result);
+	if (status)
+		return status;
+	return create(runtime, storage, whole->bank, name, result);
 }
 
 NRT_STATUS nrt_tensor_allocate_slice(const nrt_tensor_t *whole, size_t offset, size_t size,

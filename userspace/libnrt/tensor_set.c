@@ -56,7 +56,11 @@ static NRT_STATUS allocate(nrt_tensor_set_t **result)
 
 NRT_STATUS nrt_allocate_tensor_set(nrt_tensor_set_t **set)
 {
-	return rt_report(rt_check() ?: allocate(set));
+	NRT_STATUS status = rt_check();
+
+	if (!status)
+		status = allocate(set);
+	return rt_report(status);
 }
 
 void nrt_destroy_tensor_set(nrt_tensor_set_t **handle)
@@ -91,7 +95,9 @@ static NRT_STATUS add(struct set *set, const char *name, struct nrt_tensor *tens
 
 	if (!set || !name || !tensor)
 		return rt_null(!set ? "the set" : !name ? "the name" : "the tensor");
-	entry = find_entry(set, name, 0) ?: append_entry(set, name);
+	entry = find_entry(set, name, 0);
+	if (!entry)
+		entry = append_entry(set, name);
 	if (!entry)
 		return rt_out_of_memory();
 	refcount_inc(&tensor->refs);
@@ -104,7 +110,11 @@ static NRT_STATUS add(struct set *set, const char *name, struct nrt_tensor *tens
 NRT_STATUS nrt_add_tensor_to_tensor_set(nrt_tensor_set_t *set, const char *name,
 					nrt_tensor_t *tensor)
 {
-	return rt_report(rt_check() ?: add(set, name, tensor));
+	NRT_STATUS status = rt_check();
+
+	if (!status)
+		status = add(set, name, tensor);
+	return rt_report(status);
 }
 
 static NRT_STATUS get(const struct set *set, const char *name, struct nrt_tensor **result)

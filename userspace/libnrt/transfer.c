@@ -28,20 +28,36 @@ static NRT_STATUS move(void *to, const void *from, size_t size)
 	return NRT_SUCCESS;
 }
 
-NRT_STATUS nrt_tensor_read(const nrt_tensor_t *tensor, void *buffer, size_t offset, size_t size)
+static NRT_STATUS read_out(const struct rt_runtime *runtime, const struct nrt_tensor *tensor,
+			   void *buffer, size_t offset, size_t size)
 {
 	void *data;
+	NRT_STATUS status = locate(runtime, tensor, offset, size, &data);
 
-	return rt_report(rt_with(runtime, locate(runtime, tensor, offset, size, &data) ?:
-						  move(buffer, data, size)));
+	if (status)
+		return status;
+	return move(buffer, data, size);
+}
+
+NRT_STATUS nrt_tensor_read(const nrt_tensor_t *tensor, void *buffer, size_t offset, size_t size)
+{
+	return rt_report(rt_with(runtime, read_out(runtime, tensor, buffer, offset, size)));
+}
+
+static NRT_STATUS write_in(const struct rt_runtime *runtime, const struct nrt_tensor *tensor,
+			   const void *buffer, size_t offset, size_t size)
+{
+	void *data;
+	NRT_STATUS status = locate(runtime, tensor, offset, size, &data);
+
+	if (status)
+		return status;
+	return move(data, buffer, size);
 }
 
 NRT_STATUS nrt_tensor_write(nrt_tensor_t *tensor, const void *buffer, size_t offset, size_t size)
 {
-	void *data;
-
-	return rt_report(rt_with(runtime, locate(runtime, tensor, offset, size, &data) ?:
-						  move(data, buffer, size)));
+	return rt_report(rt_with(runtime, write_in(runtime, tensor, buffer, offset, size)));
 }
 
 NRT_STATUS nrt_memcpy_to_device(void *to, const void *from, size_t size)

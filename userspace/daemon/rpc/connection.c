@@ -137,8 +137,10 @@ static int start_session(struct connection *connection)
 	};
 	nghttp2_session_callbacks *callbacks = NULL;
 	nghttp2_option *options = NULL;
-	int err = nghttp2_session_callbacks_new(&callbacks) ?: nghttp2_option_new(&options);
+	int err = nghttp2_session_callbacks_new(&callbacks);
 
+	if (!err)
+		err = nghttp2_option_new(&options);
 	if (!err) {
 		nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks,
 									on_begin_headers);
@@ -156,9 +158,10 @@ static int start_session(struct connection *connection)
 	if (!err)
 		err = nghttp2_submit_settings(connection->session, NGHTTP2_FLAG_NONE, settings,
 					      ARRAY_SIZE(settings));
-	return err   ?:
-		       nghttp2_session_set_local_window_size(connection->session, NGHTTP2_FLAG_NONE,
-							     0, WINDOW_SIZE);
+	if (err)
+		return err;
+	return nghttp2_session_set_local_window_size(connection->session, NGHTTP2_FLAG_NONE, 0,
+						     WINDOW_SIZE);
 }
 
 /* Gathers frames, so that a response is one write. */

@@ -45,14 +45,18 @@ int client_add(const void *request)
 	if (!transport.address)
 		err = transport_open(&transport,
 				     address && *address ? address : RTD_DEFAULT_ADDRESS);
-	return err ?: transport_add(&transport, request);
+	if (err)
+		return err;
+	return transport_add(&transport, request);
 }
 
 static int call(const ProtobufCServiceDescriptor *service, const char *method, const void *request,
 		ProtobufCMessage **response)
 {
-	int err = client_add(request) ?: transport_call(&transport, service, method, response);
+	int err = client_add(request);
 
+	if (!err)
+		err = transport_call(&transport, service, method, response);
 	if (!err)
 		responses[response_count++] = *response;
 	return err;
@@ -83,7 +87,9 @@ int client_call(const char *method, const void *request, void *result)
 
 	if (result)
 		*(void **)result = response;
-	return err ?: check_status(response);
+	if (err)
+		return err;
+	return check_status(response);
 }
 
 int client_list_models(uint32_t id, Vneuron__ListResponse **list)

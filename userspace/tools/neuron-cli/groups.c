@@ -6,11 +6,16 @@ static const Nrt__Empty nothing = NRT__EMPTY__INIT;
 
 static int list_ncg(int argc, char **argv)
 {
-	int err = client_parse(argc, argv) ?: no_operands(argc, argv);
+	int err = client_parse(argc, argv);
 	struct table table = {};
 	Nrt__OutListEgs *list;
 
-	err = err ?: client_call("list_egs", &nothing, &list);
+	if (err)
+		return err;
+	err = no_operands(argc, argv);
+	if (err)
+		return err;
+	err = client_call("list_egs", &nothing, &list);
 	if (err)
 		return err;
 	printf("Device count %u NC count %u\nFound %zu NCG's\n", list->mla_count, list->nc_count,
@@ -44,7 +49,8 @@ static int create_ncg(int argc, char **argv)
 
 	if (!err && optind < argc)
 		err = client_operand(argc, argv, "number of cores", &request.nc_count);
-	err = err ?: client_call("create_eg", &request, &response);
+	if (!err)
+		err = client_call("create_eg", &request, &response);
 	if (!err && response->h_eg)
 		printf("%u\n", response->h_eg->id);
 	return err;
@@ -63,10 +69,15 @@ static int destroy_ncg(int argc, char **argv)
 {
 	Nrt__DestroyEgRequest request = NRT__DESTROY_EG_REQUEST__INIT;
 	Nrt__HEg handle = NRT__H_EG__INIT;
-	int err = client_parse(argc, argv) ?: client_operand(argc, argv, "group id", &handle.id);
+	int err = client_parse(argc, argv);
 
+	if (err)
+		return err;
+	err = client_operand(argc, argv, "group id", &handle.id);
+	if (err)
+		return err;
 	request.h_eg = &handle;
-	return err ?: client_call("destroy_eg", &request, NULL);
+	return client_call("destroy_eg", &request, NULL);
 }
 
 const struct command destroy_ncg_command = {
@@ -80,9 +91,14 @@ const struct command destroy_ncg_command = {
 
 static int reset(int argc, char **argv)
 {
-	int err = client_parse(argc, argv) ?: no_operands(argc, argv);
+	int err = client_parse(argc, argv);
 
-	return err ?: client_call("unload_all", &nothing, NULL);
+	if (err)
+		return err;
+	err = no_operands(argc, argv);
+	if (err)
+		return err;
+	return client_call("unload_all", &nothing, NULL);
 }
 
 const struct command reset_command = {

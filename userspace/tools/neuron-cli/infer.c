@@ -108,16 +108,27 @@ static int prepare(struct inference *inference, uint32_t id)
 	struct exchange *exchange = &inference->exchange;
 	Vneuron__ListResponse *list;
 	const Vneuron__ModelInfo *model;
-	int err = exchange_read(exchange) ?: client_list_models(id, &list);
+	int err = exchange_read(exchange);
 
+	if (err)
+		return err;
+	err = client_list_models(id, &list);
 	if (err)
 		return err;
 	model = list->models[0];
 	err = set_ports(inference, VNEURON_INPUT, model->inputs, model->n_inputs);
-	err = err ?: set_ports(inference, VNEURON_OUTPUT, model->outputs, model->n_outputs);
-	err = err ?: exchange_match(exchange, true);
-	err = err ?: allocate_inputs(inference);
-	return err ?: exchange_fill_inputs(exchange);
+	if (err)
+		return err;
+	err = set_ports(inference, VNEURON_OUTPUT, model->outputs, model->n_outputs);
+	if (err)
+		return err;
+	err = exchange_match(exchange, true);
+	if (err)
+		return err;
+	err = allocate_inputs(inference);
+	if (err)
+		return err;
+	return exchange_fill_inputs(exchange);
 }
 
 static int infer(int argc, char **argv)
@@ -133,10 +144,14 @@ static int infer(int argc, char **argv)
 	Nrt__HNn model = NRT__H_NN__INIT;
 	int err = parse_options(argc, argv, "a:i:o:", options, handle, exchange);
 
-	err = err ?: client_operand(argc, argv, "model id", &model.id);
-	err = err ?: prepare(&inference, model.id);
-	err = err ?: call(&inference, &model);
-	err = err ?: exchange_save(exchange, NULL, NULL);
+	if (!err)
+		err = client_operand(argc, argv, "model id", &model.id);
+	if (!err)
+		err = prepare(&inference, model.id);
+	if (!err)
+		err = call(&inference, &model);
+	if (!err)
+		err = exchange_save(exchange, NULL, NULL);
 	if (!err && !exchange->sides[VNEURON_OUTPUT].file_count)
 		exchange_print(exchange);
 

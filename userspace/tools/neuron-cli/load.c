@@ -133,7 +133,8 @@ static int load_model(int argc, char **argv)
 
 	load.group = DAEMONS_GROUP;
 	err = parse_options(argc, argv, "a:", options, handle, &load);
-	err = err ?: model_operand(argc, argv, &load.source.path);
+	if (!err)
+		err = model_operand(argc, argv, &load.source.path);
 	if (!err && !load.by_path)
 		err = source_read(&load.source, &vneff, &compiled);
 	group.id = load.group == DAEMONS_GROUP ? 0 : load.group;

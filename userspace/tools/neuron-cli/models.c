@@ -58,9 +58,13 @@ static int list_model(int argc, char **argv)
 
 	if (!err && optind < argc)
 		err = client_operand(argc, argv, "model id", &id);
-	err = err ?: client_list_models(id, &list);
-	err = err ?: print_models(list);
-	return !err && id ? print_tensors(list->models[0]) : err;
+	if (!err)
+		err = client_list_models(id, &list);
+	if (!err)
+		err = print_models(list);
+	if (!err && id)
+		err = print_tensors(list->models[0]);
+	return err;
 }
 
 const struct command list_model_command = {
@@ -78,10 +82,15 @@ static int change_state(int argc, char **argv)
 {
 	Nrt__StartRequest request = NRT__START_REQUEST__INIT;
 	Nrt__HNn handle = NRT__H_NN__INIT;
-	int err = client_parse(argc, argv) ?: client_operand(argc, argv, "model id", &handle.id);
+	int err = client_parse(argc, argv);
 
+	if (err)
+		return err;
+	err = client_operand(argc, argv, "model id", &handle.id);
+	if (err)
+		return err;
 	request.h_nn = &handle;
-	return err ?: client_call(argv[0], &request, NULL);
+	return client_call(argv[0], &request, NULL);
 }
 
 const struct command start_command = {

@@ -234,7 +234,9 @@ int transport_call(struct transport *transport, const ProtobufCServiceDescriptor
 
 	*response = NULL;
 	snprintf(path, sizeof(path), "/%s/%s", service->name, method);
-	err = submit(transport, path) ?: await_response(transport);
+	err = submit(transport, path);
+	if (!err)
+		err = await_response(transport);
 	if (!err && wire_take(transport->responses, types->output, response))
 		err = -EBADMSG;
 	if (!err && !*response)

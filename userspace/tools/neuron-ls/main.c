@@ -27,10 +27,14 @@ static int list(int argc, char **argv)
 		{},
 	};
 	struct listing listing = {};
-	int err = parse_options(argc, argv, "jwat", options, handle, &listing) ?:
-			  no_operands(argc, argv);
+	int err = parse_options(argc, argv, "jwat", options, handle, &listing);
 
-	err = err ?: snapshot_take(&listing.snapshot);
+	if (err)
+		return err;
+	err = no_operands(argc, argv);
+	if (err)
+		return err;
+	err = snapshot_take(&listing.snapshot);
 	if (err)
 		return err;
 	vn_file_read_line("/sys/devices/system/cpu/online", listing.cpus, sizeof(listing.cpus));

@@ -172,7 +172,9 @@ static int read_runtime(struct reader *reader, json_t *list, json_t *entry, stru
 
 	scope.groups = runtime_groups;
 	scope.runtime = entry;
-	return err ?: read_list(reader, entry, "metrics", scope, read_metric);
+	if (err)
+		return err;
+	return read_list(reader, entry, "metrics", scope, read_metric);
 }
 
 static int read_root(struct reader *reader, struct scope scope)
@@ -181,8 +183,12 @@ static int read_root(struct reader *reader, struct scope scope)
 	json_t *root = reader->file.root;
 	int err = enter(reader, NULL, root, keys, &scope);
 
-	err = err ?: read_list(reader, root, keys[0], scope, read_runtime);
-	return err ?: read_list(reader, root, keys[1], scope, read_metric);
+	if (err)
+		return err;
+	err = read_list(reader, root, keys[0], scope, read_runtime);
+	if (err)
+		return err;
+	return read_list(reader, root, keys[1], scope, read_metric);
 }
 
 static int add_all(struct reader *reader, const struct group *groups, const struct scope *scope)
@@ -200,10 +206,15 @@ int config_read(const char *path, struct job **jobs)
 	struct reader reader = { .tail = jobs };
 	int err;
 
-	if (!path)
-		return add_all(&reader, runtime_groups, &scope) ?:
-			       add_all(&reader, system_groups, &scope);
-	err = json_file_read(&reader.file, path) ?: read_root(&reader, scope);
+	if (!path) {
+		err = add_all(&reader, runtime_groups, &scope);
+		if (err)
+			return err;
+		return add_all(&reader, system_groups, &scope);
+	}
+	err = json_file_read(&reader.file, path);
+	if (!err)
+		err = read_root(&reader, scope);
 	if (!err && !*jobs)
 		err = reject(
 			&reader, NULL, reader.file.root,

@@ -37,8 +37,13 @@ static int publish(struct monitor *monitor)
 		fprintf(stderr, "neuron-monitor: devices: %u, runtimes: %zu\n",
 			monitor->now->device_count,
 			json_array_size(json_object_get(report, "neuron_runtime_data")));
-	if (!monitor->server)
-		return print_json(report) ?: flush_output();
+	if (!monitor->server) {
+		int err = print_json(report);
+
+		if (err)
+			return err;
+		return flush_output();
+	}
 	metrics_update(&monitor->metrics, report);
 	json_decref(report);
 	return 0;
@@ -66,8 +71,11 @@ static int keep_reporting(struct monitor *monitor)
 {
 	int err = publish(monitor);
 
-	while (!err && wait_until(monitor, report_next_due(monitor->jobs)))
-		err = snapshot_take_anyway(&monitor->now) ?: publish(monitor);
+	while (!err && wait_until(monitor, report_next_due(monitor->jobs))) {
+		err = snapshot_take_anyway(&monitor->now);
+		if (!err)
+			err = publish(monitor);
+	}
 	return err;
 }
 
@@ -90,16 +98,20 @@ static int run(int argc, char **argv)
 		{},
 	};
 	struct monitor monitor = {};
-	int err = parse_options(argc, argv, "c:", options, handle, &monitor) ?:
-			  no_operands(argc, argv);
+	int err = parse_options(argc, argv, "c:", options, handle, &monitor);
 
-	err = err ?: config_read(monitor.config_path, &monitor.jobs);
+	if (!err)
+		err = no_operands(argc, argv);
+	if (!err)
+		err = config_read(monitor.config_path, &monitor.jobs);
 	signal(SIGINT, stop);
 	signal(SIGTERM, stop);
-	err = err ?: snapshot_take(&monitor.now);
+	if (!err)
+		err = snapshot_take(&monitor.now);
 	if (!err && monitor.address)
 		err = server_start(&monitor.server, monitor.address, &monitor.metrics);
-	err = err ?: keep_reporting(&monitor);
+	if (!err)
+		err = keep_reporting(&monitor);
 
 	server_stop(monitor.server);
 	metrics_free(&monitor.metrics);

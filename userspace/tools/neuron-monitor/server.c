@@ -53,8 +53,11 @@ static enum MHD_Result answer(void *metrics, struct MHD_Connection *connection, 
 int server_start(struct MHD_Daemon **server, const char *address, struct metrics *metrics)
 {
 	struct address place;
-	int fd = address_parse_tcp(&place, address) ?: address_listen(&place);
+	int fd, err = address_parse_tcp(&place, address);
 
+	if (err)
+		return err;
+	fd = address_listen(&place);
 	if (fd < 0)
 		return fd;
 	*server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, metrics,

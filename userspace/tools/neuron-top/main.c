@@ -150,15 +150,20 @@ static int run(int argc, char **argv)
 {
 	static const struct option options[] = { {} };
 	static struct top top;
-	int err = parse_options(argc, argv, "", options, NULL, NULL) ?: no_operands(argc, argv);
+	int err = parse_options(argc, argv, "", options, NULL, NULL);
 
+	if (!err)
+		err = no_operands(argc, argv);
 	if (!err && (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)))
 		err = vn_fail(
 			-ENOTTY,
 			"this needs a terminal; in a script, use neuron-monitor or 'vneuron watch'");
-	err = err ?: snapshot_take(&top.interval.now);
-	err = err ?: interval_advance(&top.interval, GLANCE_NS);
-	err = err ?: on_screen(&top);
+	if (!err)
+		err = snapshot_take(&top.interval.now);
+	if (!err)
+		err = interval_advance(&top.interval, GLANCE_NS);
+	if (!err)
+		err = on_screen(&top);
 	interval_end(&top.interval);
 	return err;
 }

@@ -91,8 +91,10 @@ static int equip(json_t *config, const char *request)
 	json_t *payload;
 	int failed, err = find_host_nodes(&host);
 
-	err = err ?: vn_parse_devices(request, host.count, &devices);
-	err = err ?: find_payload(&payload);
+	if (!err)
+		err = vn_parse_devices(request, host.count, &devices);
+	if (!err)
+		err = find_payload(&payload);
 	if (err)
 		return vn_fail_at(err, VARIABLE " is '%.256s'", request);
 
@@ -115,8 +117,11 @@ int equip_bundle(const char *folder)
 	if (err)
 		return err;
 	request = read_request(config);
-	if (*request)
-		err = equip(config, request) ?: wide_json_write(path, config);
+	if (*request) {
+		err = equip(config, request);
+		if (!err)
+			err = wide_json_write(path, config);
+	}
 	json_decref(config);
 	return err;
 }

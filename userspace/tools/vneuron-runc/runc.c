@@ -87,7 +87,8 @@ static int run(int argc, char **argv)
 	err = bundle ? equip_bundle(bundle) : 0;
 	/* A signal that is ignored would stay so in the container. */
 	signal(SIGXFSZ, SIG_DFL);
-	err = err ?: become_runtime(argv);
+	if (!err)
+		err = become_runtime(argv);
 	log_error(option_value(argv, "--log"));
 	return err;
 }

@@ -57,8 +57,10 @@ int wide_json_read(const char *path, json_t **root)
 {
 	struct vn_blob file, text = {};
 	json_error_t error;
-	int err = vn_file_read(path, &file) ?: rewrite(file.data, disguise, &text);
+	int err = vn_file_read(path, &file);
 
+	if (!err)
+		err = rewrite(file.data, disguise, &text);
 	if (!err) {
 		*root = json_loadb(text.data, text.size, JSON_ALLOW_NUL, &error);
 		if (!*root)
@@ -75,7 +77,10 @@ int wide_json_write(const char *path, const json_t *root)
 	struct vn_blob text = {};
 	int err = disguised ? rewrite(disguised, reveal, &text) : vn_out_of_memory();
 
-	err = err ?: vn_file_stage(&file, path, &text, 1);
+	if (!err)
+		err = vn_file_stage(&file, path, &text, 1);
 	free(text.data);
-	return err ?: vn_file_commit(&file);
+	if (err)
+		return err;
+	return vn_file_commit(&file);
 }

@@ -60,7 +60,8 @@ static int collect(struct bench *bench, struct vneuron_job **jobs, u64 end, u64 
 		struct drm_vneuron_completion completion = {};
 		int outcome = vneuron_wait(jobs[run % MAX_IN_FLIGHT], VNEURON_FOREVER, &completion);
 
-		err = err ?: from_runtime(outcome);
+		if (!err)
+			err = from_runtime(outcome);
 		if (run == end - 1)
 			bench->elapsed_ns = vn_clock_ns(CLOCK_MONOTONIC) - start;
 		bench->total_ns[run] = bench->elapsed_ns - bench->total_ns[run];
@@ -165,7 +166,9 @@ static int benchmark(int argc, char **argv)
 	if (!err)
 		err = inference_prepare(&bench.inference);
 	if (!err)
-		err = measure(&bench) ?: report(&bench);
+		err = measure(&bench);
+	if (!err)
+		err = report(&bench);
 	inference_finish(&bench.inference);
 	free(bench.total_ns);
 	free(bench.device_ns);

@@ -32,8 +32,11 @@ static int parse_operands(int argc, char **argv, int limit)
 static int list(int argc, char **argv)
 {
 	struct vneuron *machine;
-	int err = parse_operands(argc, argv, 0) ?: from_runtime(vneuron_open(&machine));
+	int err = parse_operands(argc, argv, 0);
 
+	if (err)
+		return err;
+	err = from_runtime(vneuron_open(&machine));
 	if (err)
 		return err;
 	err = fault_list(machine);

@@ -104,7 +104,9 @@ int fault_add(int argc, char **argv)
 	int err = parse_options(argc, argv, "", options, handle, &request);
 
 	if (!err)
-		err = kind_operand(argc, argv, &rule.kind) ?: fill_rule(&rule, &request);
+		err = kind_operand(argc, argv, &rule.kind);
+	if (!err)
+		err = fill_rule(&rule, &request);
 	if (!err)
 		err = from_runtime(vneuron_open(&machine));
 	if (err)

@@ -166,8 +166,9 @@ static int load_model(struct inference *inference)
 
 	if (err)
 		return err;
-	err = claim_core(inference) ?:
-		      from_runtime(vneuron_model_load(inference->machine, inference->core,
+	err = claim_core(inference);
+	if (!err)
+		err = from_runtime(vneuron_model_load(inference->machine, inference->core,
 						      vneff.data, vneff.size, &inference->model));
 	free(vneff.data);
 	if (err)
@@ -235,8 +236,10 @@ static int describe(const struct inference *inference)
 
 int inference_prepare(struct inference *inference)
 {
-	int err = read_inputs(inference) ?: load_model(inference);
+	int err = read_inputs(inference);
 
+	if (!err)
+		err = load_model(inference);
 	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT && !err; direction++)
 		err = allocate_tensors(inference, direction);
 	if (!err)

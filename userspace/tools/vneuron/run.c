@@ -34,7 +34,9 @@ static int run(int argc, char **argv)
 	if (!err)
 		err = model_operand(argc, argv, &inference.source.path);
 	if (!err)
-		err = inference_prepare(&inference) ?: inference_run(&inference, NULL);
+		err = inference_prepare(&inference);
+	if (!err)
+		err = inference_run(&inference, NULL);
 	if (!err)
 		err = exchange_save(&inference.exchange, save_trace, &inference);
 	if (!err && !inference.exchange.sides[VNEURON_OUTPUT].file_count)

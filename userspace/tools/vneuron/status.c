@@ -198,10 +198,12 @@ static int show_status(int argc, char **argv)
 		{},
 	};
 	struct status status = { .pool_pages = vn_hugepage_pool().total };
-	int err = parse_options(argc, argv, "j", options, handle, &status) ?:
-									     no_operands(argc, argv);
+	int err = parse_options(argc, argv, "j", options, handle, &status);
 
-	err = err ?: snapshot_take(&status.interval.now);
+	if (!err)
+		err = no_operands(argc, argv);
+	if (!err)
+		err = snapshot_take(&status.interval.now);
 	if (!err && !status.no_devices && any_core_is_held(status.interval.now))
 		err = interval_advance(&status.interval, GLANCE_NS);
 	if (!err)

@@ -61,7 +61,9 @@ int target_command(int argc, char **argv, const struct option *options, const ch
 	err = from_runtime(vneuron_open(&machine));
 	if (err)
 		return err;
-	err = target_locate(&target, machine) ?: from_runtime(act(machine, &target));
+	err = target_locate(&target, machine);
+	if (!err)
+		err = from_runtime(act(machine, &target));
 	vneuron_close(machine);
 	return err;
 }

@@ -145,11 +145,14 @@ static int watch_cores(int argc, char **argv)
 			       .core = ALL,
 			       .count = ALL,
 			       .period_ns = NSEC_PER_SEC };
-	int err = parse_options(argc, argv, "i:c:d:s:n:", options, handle, &watch) ?:
-			  no_operands(argc, argv);
+	int err = parse_options(argc, argv, "i:c:d:s:n:", options, handle, &watch);
 
-	err = err ?: snapshot_take(&watch.interval.now);
-	err = err ?: check_choice(&watch);
+	if (!err)
+		err = no_operands(argc, argv);
+	if (!err)
+		err = snapshot_take(&watch.interval.now);
+	if (!err)
+		err = check_choice(&watch);
 	if (!err) {
 		printf(COLUMN COLUMN, "NpuID(Idx)", "ChipId(Idx)");
 		print_metrics(&watch, NULL);

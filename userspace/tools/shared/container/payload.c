@@ -64,7 +64,9 @@ static int add_library(json_t *payload, char *line)
 		return err;
 	/* No tool links to this one, and it needs nothing more. */
 	err = add_file(payload, LIBRARIES, folder, "libnrt.so.1");
-	return err ?: add_file(payload, AWS "/lib", folder, "libnrt.so.1");
+	if (err)
+		return err;
+	return add_file(payload, AWS "/lib", folder, "libnrt.so.1");
 }
 
 /* Has the loader write what @tool needs to @fd, in place of running it. */
@@ -78,7 +80,8 @@ static int trace_loader(char *tool, int fd, pid_t *child)
 	if (err)
 		return -err;
 	err = posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
-	err = err ?: posix_spawn(child, tool, &actions, NULL, arguments, settings);
+	if (!err)
+		err = posix_spawn(child, tool, &actions, NULL, arguments, settings);
 	posix_spawn_file_actions_destroy(&actions);
 	return -err;
 }
@@ -122,7 +125,9 @@ static int add_tool(json_t *payload, const char *folder, const char *name)
 	err = add_file(payload, TOOLS, folder, name);
 	if (!err && !strncmp(name, "neuron-", strlen("neuron-")))
 		err = add_file(payload, AWS "/bin", folder, name);
-	return err ?: add_libraries(payload, path);
+	if (err)
+		return err;
+	return add_libraries(payload, path);
 }
 
 int find_payload(json_t **payload)

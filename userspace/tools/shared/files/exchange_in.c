@@ -98,10 +98,13 @@ static int match_side(struct side *side, const char *role, bool needs_all)
 int exchange_match(struct exchange *exchange, bool needs_every_input)
 {
 	struct side *sides = exchange->sides;
+	int err;
 
 	list_outputs(&sides[VNEURON_OUTPUT]);
-	return match_side(&sides[VNEURON_INPUT], roles[VNEURON_INPUT], needs_every_input) ?:
-		       match_side(&sides[VNEURON_OUTPUT], roles[VNEURON_OUTPUT], false);
+	err = match_side(&sides[VNEURON_INPUT], roles[VNEURON_INPUT], needs_every_input);
+	if (err)
+		return err;
+	return match_side(&sides[VNEURON_OUTPUT], roles[VNEURON_OUTPUT], false);
 }
 
 static int fill_input(struct side *inputs, const struct tensor_file *file, struct array *input)

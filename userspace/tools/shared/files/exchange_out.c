@@ -50,7 +50,8 @@ int exchange_save(const struct exchange *exchange, int (*last_step)(void *contex
 	if (!err && last_step)
 		err = last_step(context);
 	for (unsigned int i = 0; i < outputs->file_count; i++) {
-		err = err ?: vn_file_commit(&staged[i]);
+		if (!err)
+			err = vn_file_commit(&staged[i]);
 		vn_file_discard(&staged[i]);
 	}
 	return err;

@@ -152,9 +152,13 @@ static int read_device(struct snapshot *snapshot, struct vneuron *machine)
 		device->cores[local].local = local;
 		device->cores[local].id = snapshot->core_count++;
 	}
-	return read_clients(snapshot, machine, position)     ?:
-		       read_cores(device, machine, position) ?:
-							       read_models(device, machine, position);
+	err = read_clients(snapshot, machine, position);
+	if (err)
+		return err;
+	err = read_cores(device, machine, position);
+	if (err)
+		return err;
+	return read_models(device, machine, position);
 }
 
 static void forget_machine(struct snapshot *snapshot)

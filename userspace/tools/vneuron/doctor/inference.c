@@ -63,14 +63,18 @@ static int run_trial(struct vneuron *machine, struct trial *trial)
 	int err = vneuron_model_load(machine, trial->core, trial->vneff.data, trial->vneff.size,
 				     &trial->model);
 
-	err = err ?: vneuron_tensor_alloc(machine, trial->core, VNEURON_ON_HOST, size, &trial->x);
-	err = err ?: vneuron_tensor_alloc(machine, trial->core, VNEURON_ON_HOST, size, &trial->y);
+	if (!err)
+		err = vneuron_tensor_alloc(machine, trial->core, VNEURON_ON_HOST, size, &trial->x);
+	if (!err)
+		err = vneuron_tensor_alloc(machine, trial->core, VNEURON_ON_HOST, size, &trial->y);
 	if (err)
 		return from_runtime(err);
 	fill(vneuron_tensor_data(trial->x));
 	vneuron_model_set_timeout(trial->model, TIMEOUT_MS);
-	return from_runtime(vneuron_run(trial->model, &trial->x, &trial->y, NULL)) ?:
-		       compare(vneuron_tensor_data(trial->x), vneuron_tensor_data(trial->y));
+	err = from_runtime(vneuron_run(trial->model, &trial->x, &trial->y, NULL));
+	if (err)
+		return err;
+	return compare(vneuron_tensor_data(trial->x), vneuron_tensor_data(trial->y));
 }
 
 enum verdict check_inference(struct patient *patient)
@@ -84,10 +88,11 @@ enum verdict check_inference(struct patient *patient)
 	err = from_runtime(vneuron_claim_any(patient->machine, &trial.core));
 	if (err == -EBUSY)
 		return finding(VERDICT_NOTE, "not tried, since %s", vneuron_error());
-	err = err   ?:
-		      vn_compile(&(struct vn_blob){ square, sizeof(square) }, &options,
+	if (!err)
+		err = vn_compile(&(struct vn_blob){ square, sizeof(square) }, &options,
 				 &trial.vneff);
-	err = err ?: run_trial(patient->machine, &trial);
+	if (!err)
+		err = run_trial(patient->machine, &trial);
 	vneuron_tensor_free(trial.x);
 	vneuron_tensor_free(trial.y);
 	vneuron_model_unload(trial.model);

@@ -22,9 +22,12 @@ static int examine(int argc, char **argv)
 	};
 	static const struct option options[] = { {} };
 	struct patient patient = { .module_loaded = vn_module_is_loaded() };
-	int failures = 0,
-	    err = parse_options(argc, argv, "", options, NULL, NULL) ?: no_operands(argc, argv);
+	int failures = 0;
+	int err = parse_options(argc, argv, "", options, NULL, NULL);
 
+	if (err)
+		return err;
+	err = no_operands(argc, argv);
 	if (err)
 		return err;
 	uname(&patient.host);

@@ -47,11 +47,15 @@ static int save(const char *path, char *text)
 	struct vn_blob parts[] = { { text, strlen(text) }, { "\n", 1 } };
 	struct vn_staged_file file;
 	char folder[PATH_MAX];
+	int err;
 
 	/* No engine makes /etc/cdi. If this fails, so does what follows, and says why. */
 	snprintf(folder, sizeof(folder), "%s", path);
 	mkdir(dirname(folder), 0755);
-	return vn_file_stage(&file, path, parts, ARRAY_SIZE(parts)) ?: vn_file_commit(&file);
+	err = vn_file_stage(&file, path, parts, ARRAY_SIZE(parts));
+	if (err)
+		return err;
+	return vn_file_commit(&file);
 }
 
 static int handle(void *context, int letter, char *argument)
@@ -68,9 +72,15 @@ int generate_cdi(int argc, char **argv)
 	struct host_nodes host;
 	int err = parse_options(argc, argv, "o:", options, handle, &path);
 
-	err = err ?: no_operands(argc, argv);
-	err = err ?: find_host_nodes(&host);
-	err = err ?: find_payload(&payload);
+	if (err)
+		return err;
+	err = no_operands(argc, argv);
+	if (err)
+		return err;
+	err = find_host_nodes(&host);
+	if (err)
+		return err;
+	err = find_payload(&payload);
 	if (err)
 		return err;
 	specification = describe(&host, payload);

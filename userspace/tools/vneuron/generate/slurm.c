@@ -97,7 +97,8 @@ static int stage(struct vn_staged_file *staged, const struct slurm_file *file,
 	fputs(MARK, out);
 	snprintf(path, sizeof(path), "%s/%s", node->folder, file->name);
 	err = fclose(out) ? vn_out_of_memory() : check_is_ours(path);
-	err = err ?: vn_file_stage(staged, path, &text, 1);
+	if (!err)
+		err = vn_file_stage(staged, path, &text, 1);
 	/* Every user's job reads them, whatever the umask. */
 	if (!err)
 		err = vn_file_set_mode(staged, file->mode);
@@ -138,7 +139,8 @@ static int save(struct slurm_node node, const char *output)
 	if (!err && !node.host)
 		err = link_stand_ins(&node);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		err = err ?: vn_file_commit(&staged[i]);
+		if (!err)
+			err = vn_file_commit(&staged[i]);
 		vn_file_discard(&staged[i]);
 	}
 	return err;
@@ -161,8 +163,12 @@ int generate_slurm(int argc, char **argv)
 	struct host_nodes host;
 	int err = parse_options(argc, argv, "o:", options, handle, &request);
 
-	err = err ?: no_operands(argc, argv);
-	err = err ?: describe_devices(&request.node, &host);
+	if (err)
+		return err;
+	err = no_operands(argc, argv);
+	if (err)
+		return err;
+	err = describe_devices(&request.node, &host);
 	if (err)
 		return err;
 	gethostname(name, sizeof(name));
