@@ -8,9 +8,9 @@ common = declare_dependency(
   include_directories: includes,
   dependencies: threads,
   link_with: static_library('common',
-    'common/cgroup.c', 'common/core_list.c', 'common/error.c', 'common/extents.c', 'common/file.c',
-    'common/hugepages.c', 'common/janitor.c', 'common/nodes.c', 'common/settings.c',
-    'common/text.c',
+    'common/address.c', 'common/cgroup.c', 'common/core_list.c', 'common/error.c',
+    'common/extents.c', 'common/file.c', 'common/hugepages.c', 'common/janitor.c', 'common/nodes.c',
+    'common/settings.c', 'common/text.c',
     include_directories: includes))
 
 model_format = declare_dependency(
@@ -23,6 +23,7 @@ subdir('libnrt')
 subdir('compiler')
 subdir('tools/shared')
 if get_option('daemon')
+  subdir('rpc')
   subdir('protocol')
   subdir('daemon')
 endif

@@ -9,9 +9,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/rpc/server.h"
+#include "daemon/log.h"
 #include "fuzz.h"
 #include "protocol/neuron_rtd.pb-c.h"
+#include "rpc/server.h"
 
 #define SERVICE (&nrt__nmgr_v1__descriptor)
 #define MAX_METHODS 64
@@ -71,7 +72,15 @@ static void set_up(void)
 			.closed = on_closed,
 			.while_draining = i % 3,
 		};
-	server = (struct server){ event_base_new(), tables, on_departed, .seats = 1 };
+	server = (struct server){
+		.name = "the fuzzer",
+		.if_too_large = "send less",
+		.events = event_base_new(),
+		.methods = tables,
+		.departed = on_departed,
+		.log = log_line,
+		.seats = 1,
+	};
 	TAILQ_INIT(&server.connections);
 	signal(SIGPIPE, SIG_IGN);
 }

@@ -19,6 +19,10 @@ const char *vn_error(void);
 #define vn_fail_at(err, ...) (vn_error_locate(__VA_ARGS__), (err))
 #define vn_out_of_memory() vn_fail(-ENOMEM, "out of host memory")
 
+/* Beside the errnos: a mistake in what the user typed, for which a program points to its help. */
+#define EUSAGE 10000
+#define usage_error(...) vn_fail(-EUSAGE, __VA_ARGS__)
+
 /* errno as a result, which is negative even if errno was left unset. */
 static inline int vn_errno(void)
 {

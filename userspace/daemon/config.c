@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "protocol/rtd.h"
 #include "tools/shared/command.h"
 #include "tools/shared/json_file.h"
-#include "protocol/wire.h"
 
 #define OUR_FOLDER "/etc/vneuron"
 #define AWS_PREFIX "/opt/aws/neuron"

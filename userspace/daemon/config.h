@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "tools/shared/address.h"
+#include "common/address.h"
 
 #define MAX_DEVICES 64
 #define MAX_QUEUE_SIZE 1024

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/rpc/server.h"
 #include "daemon/status.h"
+#include "rpc/server.h"
 
 #define PATIENCE_SECONDS 10
 /*

@@ -4,7 +4,7 @@
 #define VN_RTD_ERRAND_H
 
 #include "daemon/opener.h"
-#include "daemon/rpc/call.h"
+#include "rpc/call.h"
 
 struct errand;
 

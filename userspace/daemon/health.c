@@ -6,8 +6,8 @@
 #include "daemon/devices.h"
 #include "daemon/log.h"
 #include "daemon/methods.h"
-#include "daemon/rpc/server.h"
 #include "protocol/health.pb-c.h"
+#include "rpc/server.h"
 
 #define STATUS(name) GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__##name
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "common/text.h"
-#include "daemon/rpc/budget.h"
-#include "daemon/rpc/server.h"
 #include "daemon/status.h"
+#include "rpc/budget.h"
+#include "rpc/server.h"
 
 static int check_size(u64 size)
 {

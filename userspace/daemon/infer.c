@@ -4,7 +4,7 @@
 
 #include "daemon/inference.h"
 #include "daemon/methods.h"
-#include "daemon/rpc/server.h"
+#include "rpc/server.h"
 
 /* Responses that wait behind an unfinished one, or for a client that does not read. */
 #define MAX_BACKLOG (2 * MAX_QUEUE_SIZE)

@@ -10,8 +10,8 @@
 #include "daemon/opener.h"
 #include "daemon/service.h"
 #include "daemon/socket.h"
+#include "protocol/rtd.h"
 #include "tools/shared/command.h"
-#include "protocol/wire.h"
 
 struct arguments {
 	const char *config_path;

@@ -4,11 +4,10 @@ daemon_dependencies = [program, protocol, threads, dependency('libevent_pthreads
 daemon = declare_dependency(
   dependencies: daemon_dependencies,
   link_with: static_library('daemon',
-    'capabilities.c', 'config.c', 'counters.c', 'devices.c', 'errand.c', 'group.c', 'health.c',
-    'ids.c', 'image.c', 'infer.c', 'inference.c', 'listing.c', 'load.c', 'log.c', 'model.c',
-    'mounts.c', 'opener.c', 'owner.c', 'parcel.c', 'peer.c', 'post.c', 'rpc/budget.c', 'rpc/call.c',
-    'rpc/connection.c', 'rpc/server.c', 'scratch.c', 'service.c', 'session.c', 'shm.c', 'socket.c',
-    'status.c', 'tally.c', 'worker.c',
+    'access.c', 'capabilities.c', 'config.c', 'counters.c', 'devices.c', 'errand.c', 'group.c',
+    'health.c', 'ids.c', 'image.c', 'infer.c', 'inference.c', 'listing.c', 'load.c', 'log.c',
+    'model.c', 'mounts.c', 'opener.c', 'owner.c', 'parcel.c', 'post.c', 'scratch.c', 'service.c',
+    'session.c', 'shm.c', 'socket.c', 'status.c', 'tally.c', 'worker.c',
     dependencies: daemon_dependencies))
 
 programs += {

@@ -9,7 +9,7 @@
 #ifndef VN_RTD_OPENER_H
 #define VN_RTD_OPENER_H
 
-#include "daemon/peer.h"
+#include "daemon/access.h"
 
 enum opener_kind {
 	OPEN_MODEL, /* gives a pipe that does not block, and sends the file through it */

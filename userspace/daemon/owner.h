@@ -3,7 +3,7 @@
 #ifndef VN_RTD_OWNER_H
 #define VN_RTD_OWNER_H
 
-#include "daemon/peer.h"
+#include "rpc/peer.h"
 
 struct owner {
 	uid_t uid;

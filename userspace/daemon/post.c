@@ -10,7 +10,7 @@ static struct inference_list posted = TAILQ_HEAD_INITIALIZER(posted);
 static void drop(struct inference *inference)
 {
 	TAILQ_REMOVE(&posted, inference, link);
-	inference->poster->cookie_count--;
+	inference->poster->held_count--;
 	inference_abandon(inference);
 }
 
@@ -73,7 +73,7 @@ static int add(struct peer *peer, const Nrt__InferRequest *request, uint64_t *co
 {
 	struct inference *inference;
 
-	if (peer->cookie_count == MAX_COOKIES)
+	if (peer->held_count == MAX_COOKIES)
 		return refuse(QUEUE_FULL, "this connection has %d cookies; wait for some of them",
 			      MAX_COOKIES);
 	inference = inference_start(peer, request, on_finish);
@@ -87,7 +87,7 @@ static int add(struct peer *peer, const Nrt__InferRequest *request, uint64_t *co
 	}
 	*cookie = inference->cookie = ids_next_serial();
 	inference->poster = peer;
-	peer->cookie_count++;
+	peer->held_count++;
 	TAILQ_INSERT_TAIL(&posted, inference, link);
 	return 0;
 }

@@ -3,7 +3,7 @@
 #ifndef VN_RTD_POST_H
 #define VN_RTD_POST_H
 
-#include "daemon/peer.h"
+#include "rpc/peer.h"
 
 #define MAX_COOKIES 2048 /* of one connection */
 

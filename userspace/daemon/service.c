@@ -12,9 +12,10 @@
 #include "daemon/methods.h"
 #include "daemon/model.h"
 #include "daemon/post.h"
-#include "daemon/rpc/server.h"
 #include "daemon/shm.h"
 #include "daemon/socket.h"
+#include "protocol/rtd.h"
+#include "rpc/server.h"
 
 #define DRAIN_NS (30 * NSEC_PER_SEC)
 #define FAREWELL_NS (2 * NSEC_PER_SEC)
@@ -25,7 +26,13 @@ static const struct method *const methods[] = {
 	shm_methods,   counter_methods, NULL,
 };
 
-static struct server server = { .methods = methods, .departed = post_forget };
+static struct server server = {
+	.name = RTD_NAME,
+	.if_too_large = RTD_IF_TOO_LARGE,
+	.methods = methods,
+	.departed = post_forget,
+	.log = log_line,
+};
 static unsigned int signal_count;
 
 static void on_signal(int number, short what, void *unused)
@@ -114,6 +121,7 @@ int service_run(int fd)
 	server.events = evthread_use_pthreads() ? NULL : event_base_new();
 	if (!server.events)
 		return vn_out_of_memory();
+	budget_describe("messages and models");
 	err = server_start(&server, fd);
 	if (!err)
 		err = devices_start_workers(server.events);

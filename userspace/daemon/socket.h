@@ -3,7 +3,7 @@
 #ifndef VN_RTD_SOCKET_H
 #define VN_RTD_SOCKET_H
 
-#include "tools/shared/address.h"
+#include "common/address.h"
 
 /* Returns its descriptor. One in the file system is for the daemon's user and group alone. */
 int socket_open(struct address *address);

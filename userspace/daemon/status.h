@@ -7,8 +7,8 @@
 #define VN_RTD_STATUS_H
 
 #include "common/error.h"
-#include "daemon/rpc/call.h"
 #include "protocol/neuron_rtd.pb-c.h"
+#include "rpc/call.h"
 
 #define NERR(name) NRT__NERR__NERR_##name
 #define refuse(name, ...) vn_fail(NERR(name), __VA_ARGS__)

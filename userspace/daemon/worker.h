@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#include "daemon/list.h"
+#include "common/list.h"
 
 struct task {
 	TAILQ_ENTRY(task) link;

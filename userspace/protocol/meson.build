@@ -10,14 +10,12 @@ foreach name : ['health', 'neuron_rtd', 'vneuron_models']
   generated_headers += generated[1]
 endforeach
 
-protocol_dependencies = [
-  common, dependency('libprotobuf-c'), dependency('libnghttp2'), dependency('libevent_core')]
 protocol = declare_dependency(
   sources: generated_headers,
-  dependencies: protocol_dependencies,
-  link_with: static_library('protocol', 'wire.c', generated_sources, generated_headers,
+  dependencies: rpc,
+  link_with: static_library('protocol', generated_sources, generated_headers,
     c_args: '-Wno-missing-braces', # in protoc-c's initialisers
-    dependencies: protocol_dependencies))
+    dependencies: rpc))
 
 install_data('neuron_rtd.proto', 'vneuron_models.proto',
   install_dir: get_option('datadir') / 'vneuron/proto')

@@ -62,7 +62,7 @@ if get_option('daemon')
                       'reset', 'start', 'stop', 'unload'],
       'executable': executable('neuron-cli',
         'neuron-cli/client.c', 'neuron-cli/groups.c', 'neuron-cli/infer.c', 'neuron-cli/load.c',
-        'neuron-cli/main.c', 'neuron-cli/models.c', 'neuron-cli/transport.c',
+        'neuron-cli/main.c', 'neuron-cli/models.c',
         dependencies: [view, model_files, protocol], kwargs: installed),
     },
   }

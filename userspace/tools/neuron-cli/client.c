@@ -3,10 +3,18 @@
 
 #include <stdlib.h>
 
-#include "tools/neuron-cli/transport.h"
+#include "protocol/rtd.h"
+#include "rpc/channel.h"
+
+static const struct channel_wording wording = {
+	.server = RTD_NAME,
+	.if_absent = "start it, or name another with -a or NEURON_RTD_ADDRESS",
+	.if_denied = "join the socket's group, as by 'sudo usermod -aG vneuron $USER'",
+	.if_too_large = RTD_IF_TOO_LARGE,
+};
 
 static const char *chosen_address;
-static struct transport transport;
+static struct channel channel;
 /* No subcommand makes more calls. */
 static ProtobufCMessage *responses[4];
 static size_t response_count;
@@ -42,12 +50,12 @@ int client_add(const void *request)
 	const char *address = chosen_address ?: getenv("NEURON_RTD_ADDRESS");
 	int err = 0;
 
-	if (!transport.address)
-		err = transport_open(&transport,
-				     address && *address ? address : RTD_DEFAULT_ADDRESS);
+	if (!channel.address)
+		err = channel_open(&channel, address && *address ? address : RTD_DEFAULT_ADDRESS,
+				   &wording);
 	if (err)
 		return err;
-	return transport_add(&transport, request);
+	return channel_add(&channel, request);
 }
 
 static int call(const ProtobufCServiceDescriptor *service, const char *method, const void *request,
@@ -56,7 +64,7 @@ static int call(const ProtobufCServiceDescriptor *service, const char *method, c
 	int err = client_add(request);
 
 	if (!err)
-		err = transport_call(&transport, service, method, response);
+		err = channel_call(&channel, service, method, response);
 	if (!err)
 		responses[response_count++] = *response;
 	return err;
@@ -111,5 +119,5 @@ void client_close(void)
 {
 	while (response_count)
 		wire_free(responses[--response_count]);
-	transport_close(&transport);
+	channel_close(&channel);
 }

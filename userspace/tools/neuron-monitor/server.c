@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/shared/address.h"
+#include "common/address.h"
 #include "tools/shared/command.h"
 
 #define IDLE_SECONDS 30U

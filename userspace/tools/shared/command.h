@@ -9,8 +9,7 @@
 #include "common/text.h"
 #include "libvneuron/vneuron.h"
 
-/* Beside the errnos: a mistake on the command line, and a call for --help or --version. */
-#define EUSAGE 10000
+/* Beside the errnos and EUSAGE: a call for --help or --version. */
 #define EHELP 10001
 #define EVERSION 10002
 
@@ -37,8 +36,6 @@ int program_main(const struct program *program, int argc, char **argv);
 /* Runs @command, which is @program or a subcommand of it. Returns the exit status. */
 int command_main(const char *program, const struct command *command, int argc, char **argv);
 int flush_output(void);
-
-#define usage_error(...) vn_fail(-EUSAGE, __VA_ARGS__)
 
 /*
  * Calls @handle for each option, and leaves the operands from argv[optind] on.

@@ -1,26 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Who is at the other end of a connection, and what they could open themselves. */
-#ifndef VN_RTD_PEER_H
-#define VN_RTD_PEER_H
+/* What a client could open itself. */
+#ifndef VN_RTD_ACCESS_H
+#define VN_RTD_ACCESS_H
 
-#include <sys/types.h>
-
-#include "common/util.h"
-
-/* All who come over TCP are this one user. */
-#define ANONYMOUS ((uid_t)-1)
-
-struct peer {
-	uid_t uid;
-	gid_t gid;
-	pid_t pid; /* 0 if unknown */
-	size_t group_count;
-	gid_t *groups;
-	unsigned int cookie_count; /* of results that this connection has yet to collect */
-};
-
-int peer_identify(struct peer *peer, int socket);
-void peer_forget(struct peer *peer);
+#include "rpc/peer.h"
 
 enum peer_access {
 	PEER_READ = 0, /* always implied */

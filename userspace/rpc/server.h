@@ -6,16 +6,20 @@
  * keeps it however long it idles. Until then it gives way to newer ones. So silence keeps
  * nobody out, and a slow client has no deadline to meet.
  */
-#ifndef VN_RTD_RPC_SERVER_H
-#define VN_RTD_RPC_SERVER_H
+#ifndef VN_RPC_SERVER_H
+#define VN_RPC_SERVER_H
 
-#include "daemon/rpc/connection.h"
+#include "rpc/connection.h"
 
-/* The caller sets the first three. */
+/* The caller sets the first group. */
 struct server {
+	const char *name;	  /* of the program, for its clients to read */
+	const char *if_too_large; /* what they should do about a message past the limit */
 	struct event_base *events;
 	const struct method *const *methods; /* up to a NULL; each table up to an empty entry */
 	void (*departed)(struct peer *peer); /* after the last call of a connection has closed */
+	/* @priority is one of syslog's. */
+	void (*log)(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 	struct evconnlistener *listener;
 	struct event *pause;

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "tools/shared/address.h"
+#include "common/address.h"
 
 #include <netdb.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/shared/command.h"
+#include "common/error.h"
 
 #define LOOPBACK "127.0.0.1"
 #define UNIX_SCHEME "unix:"

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/rpc/connection.h"
+#include "rpc/connection.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/error.h"
-#include "daemon/rpc/server.h"
+#include "rpc/server.h"
 
 #define IO_SIZE (256 << 10)
 /* What arrives is taken at once and counted against the budget, so a small window would only slow it. */
@@ -51,12 +51,14 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 
 static void open_call(struct call *call)
 {
+	struct server *server = call->connection->server;
+
 	call->open = true;
 	if (!call->connection->seated)
-		call_end(call, server_refuse(call->connection->server));
+		call_end(call, server_refuse(server));
 	else if (!call->method)
-		call_end(call, vn_fail(GRPC_UNIMPLEMENTED, "neuron-rtd has no such method"));
-	else if (call->connection->server->draining && !call->method->while_draining)
+		call_end(call, vn_fail(GRPC_UNIMPLEMENTED, "%s has no such method", server->name));
+	else if (server->draining && !call->method->while_draining)
 		call_end(call, vn_fail(GRPC_UNAVAILABLE, SHUTTING_DOWN));
 	else if (call->method->opened)
 		call->method->opened(call);

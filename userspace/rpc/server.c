@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/rpc/server.h"
+#include "rpc/server.h"
 
 #include <event2/listener.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
+#include <syslog.h>
 
 #include "common/error.h"
-#include "daemon/log.h"
 
 #define MAX_SEATS 1024
 /*
@@ -33,9 +33,9 @@ enum grpc_code server_refuse(struct server *server)
 
 	if (now_ns >= server->next_warning_ns) {
 		server->next_warning_ns = now_ns + WARNING_PERIOD_NS;
-		log_line(LOG_WARNING,
-			 "there are %u connections; silent and new ones are turned away",
-			 server->seats);
+		server->log(LOG_WARNING,
+			    "there are %u connections; silent and new ones are turned away",
+			    server->seats);
 	}
 	return vn_fail(
 		GRPC_UNAVAILABLE,
@@ -70,7 +70,7 @@ static void cannot_accept(struct evconnlistener *listener, void *context)
 {
 	struct server *server = context;
 
-	log_line(LOG_ERR, "cannot accept a connection: %s", strerror(errno));
+	server->log(LOG_ERR, "cannot accept a connection: %s", strerror(errno));
 	evconnlistener_disable(listener);
 	evtimer_add(server->pause, &(struct timeval){ .tv_sec = 1 });
 }

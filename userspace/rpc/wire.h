@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* gRPC's framing of messages within an HTTP/2 stream, for both ends. */
-#ifndef VN_PROTOCOL_WIRE_H
-#define VN_PROTOCOL_WIRE_H
+#ifndef VN_RPC_WIRE_H
+#define VN_RPC_WIRE_H
 
 #include <event2/buffer.h>
 #include <nghttp2/nghttp2.h>
@@ -11,7 +11,6 @@
 #include "common/error.h"
 #include "common/util.h"
 
-#define RTD_DEFAULT_ADDRESS "unix:/run/neuron.sock"
 #define GRPC_CONTENT_TYPE "application/grpc"
 #define WIRE_MAX_MESSAGE (256U << 20)
 
@@ -26,11 +25,12 @@ enum grpc_code {
 
 #define wire_out_of_memory() vn_fail(GRPC_RESOURCE_EXHAUSTED, "out of host memory")
 
-/* These two give GRPC_OK, or another code and a message. */
-enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message);
+/* These two give GRPC_OK, or another code and a message, which may end in @if_too_large. */
+enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message,
+			const char *if_too_large);
 /* *message is NULL while the next is incomplete, and else goes to wire_free(). */
 enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescriptor *type,
-			 ProtobufCMessage **message);
+			 ProtobufCMessage **message, const char *if_too_large);
 void wire_free(void *message);
 
 /* NULL for a type that has no such field. A response's status is not always at the same number. */

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* One limit on the memory of messages and models in transit, however many clients send them. */
-#ifndef VN_RTD_RPC_BUDGET_H
-#define VN_RTD_RPC_BUDGET_H
+/* One limit on the memory of all that is in transit in this process, however many clients send them. */
+#ifndef VN_RPC_BUDGET_H
+#define VN_RPC_BUDGET_H
 
-#include "protocol/wire.h"
+#include "rpc/wire.h"
 
 #define BUDGET_BYTES (4ULL << 30)
+
+/* For a service that charges more than messages: what a refusal calls all of it. */
+void budget_describe(const char *contents);
 
 /* False, with a message, if there is no room. */
 bool budget_take(u64 size);

@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/rpc/budget.h"
+#include "rpc/budget.h"
 
 #include "common/error.h"
 #include "common/text.h"
 
-/* Any buffer may hold this, so that a full budget stops no health check, refusal or unload. */
+/* Any buffer may hold this, so that a full budget stops no refusal, nor a call that frees some. */
 #define ALLOWANCE 1024
 
 static u64 used;
+static const char *description = "messages";
+
+void budget_describe(const char *contents)
+{
+	description = contents;
+}
 
 static bool has_room(u64 size)
 {
@@ -15,8 +21,8 @@ static bool has_room(u64 size)
 		return true;
 	return vn_fail(
 		false,
-		"messages and models in transit would come to %s, past the daemon's limit of %s; try again later",
-		vn_size_text(used + size).s, vn_size_text(BUDGET_BYTES).s);
+		"%s in transit would come to %s, past the daemon's limit of %s; try again later",
+		description, vn_size_text(used + size).s, vn_size_text(BUDGET_BYTES).s);
 }
 
 bool budget_take(u64 size)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* One client's socket, and the HTTP/2 session on it. */
-#ifndef VN_RTD_RPC_CONNECTION_H
-#define VN_RTD_RPC_CONNECTION_H
+#ifndef VN_RPC_CONNECTION_H
+#define VN_RPC_CONNECTION_H
 
 #include <event2/event.h>
 
-#include "daemon/rpc/call.h"
+#include "rpc/call.h"
 
 #define MAX_STREAMS 256
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Where a server listens. */
-#ifndef VN_PROGRAM_ADDRESS_H
-#define VN_PROGRAM_ADDRESS_H
+#ifndef VN_ADDRESS_H
+#define VN_ADDRESS_H
 
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/rpc/call.h"
+#include "rpc/call.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "common/error.h"
-#include "daemon/rpc/connection.h"
+#include "rpc/server.h"
 
 struct call *call_new(struct connection *connection, s32 stream)
 {
@@ -111,7 +111,7 @@ void call_send(struct call *call, const void *response)
 		return;
 	/* One that is too large at any time is for wire_put() to refuse. */
 	if (size > WIRE_MAX_MESSAGE || budget_admits(&call->out, size))
-		code = wire_put(call->out.bytes, response);
+		code = wire_put(call->out.bytes, response, call->connection->server->if_too_large);
 	if (code)
 		call_end(call, code);
 	else
@@ -139,7 +139,8 @@ void call_receive(struct call *call, const u8 *data, size_t size)
 	while (!code && !call->ended) {
 		ProtobufCMessage *request;
 
-		code = wire_take(call->in.bytes, call->types->input, &request);
+		code = wire_take(call->in.bytes, call->types->input, &request,
+				 call->connection->server->if_too_large);
 		if (!request)
 			break;
 		code = dispatch(call, request);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The lists of <sys/queue.h>, and the one loop that glibc's lacks. */
-#ifndef VN_RTD_LIST_H
-#define VN_RTD_LIST_H
+#ifndef VN_LIST_H
+#define VN_LIST_H
 
 #include <sys/queue.h>
 

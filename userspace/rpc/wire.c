@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "protocol/wire.h"
+#include "rpc/wire.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -15,21 +15,21 @@ struct __attribute__((packed)) prefix {
 	__be32 size;
 };
 
-static enum grpc_code too_large(size_t size)
+static enum grpc_code too_large(size_t size, const char *advice)
 {
-	return vn_fail(GRPC_RESOURCE_EXHAUSTED,
-		       "a message of %s is past the limit of %s; use chunks or shared memory",
-		       vn_size_text(size).s, vn_size_text(WIRE_MAX_MESSAGE).s);
+	return vn_fail(GRPC_RESOURCE_EXHAUSTED, "a message of %s is past the limit of %s; %s",
+		       vn_size_text(size).s, vn_size_text(WIRE_MAX_MESSAGE).s, advice);
 }
 
-enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message)
+enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message,
+			const char *if_too_large)
 {
 	size_t size = protobuf_c_message_get_packed_size(message);
 	struct prefix prefix = { .size = htonl(size) };
 	struct evbuffer_iovec space;
 
 	if (size > WIRE_MAX_MESSAGE)
-		return too_large(size);
+		return too_large(size, if_too_large);
 	if (evbuffer_reserve_space(stream, (ssize_t)(sizeof(prefix) + size), &space, 1) != 1)
 		return wire_out_of_memory();
 	memcpy(space.iov_base, &prefix, sizeof(prefix));
@@ -56,7 +56,7 @@ static void release(void *context, void *pointer)
 }
 
 enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescriptor *type,
-			 ProtobufCMessage **message)
+			 ProtobufCMessage **message, const char *if_too_large)
 {
 	size_t size, allowance;
 	ProtobufCAllocator allocator = { allocate_within, release, &allowance };
@@ -70,7 +70,7 @@ enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescript
 	if (prefix.compressed)
 		return vn_fail(GRPC_UNIMPLEMENTED, "the message is compressed; turn that off");
 	if (size > WIRE_MAX_MESSAGE)
-		return too_large(size);
+		return too_large(size, if_too_large);
 	if (evbuffer_get_length(stream) < sizeof(prefix) + size)
 		return GRPC_OK;
 

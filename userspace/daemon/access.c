@@ -3,7 +3,7 @@
  * The daemon has no privilege to act as its client, so it works out what the kernel
  * would say. Where it cannot be sure, it refuses.
  */
-#include "daemon/peer.h"
+#include "daemon/access.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
@@ -21,37 +20,6 @@
 #include "daemon/mounts.h"
 
 static const struct peer anyone = { .uid = ANONYMOUS };
-
-int peer_identify(struct peer *peer, int socket)
-{
-	struct ucred credentials;
-	socklen_t size = sizeof(int);
-	int family;
-
-	*peer = anyone;
-	if (getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &family, &size))
-		return vn_errno();
-	if (family != AF_UNIX)
-		return 0;
-	size = sizeof(credentials);
-	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size))
-		return vn_errno();
-	*peer = (struct peer){ credentials.uid, credentials.gid, credentials.pid };
-
-	size = 0;
-	if (!getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size))
-		return 0;
-	peer->groups = errno == ERANGE ? malloc(size) : NULL;
-	if (!peer->groups || getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, peer->groups, &size))
-		return vn_errno();
-	peer->group_count = size / sizeof(*peer->groups);
-	return 0;
-}
-
-void peer_forget(struct peer *peer)
-{
-	free(peer->groups);
-}
 
 static bool is_in_group(const struct peer *peer, gid_t gid)
 {

@@ -3,12 +3,12 @@
  * One gRPC call, as a method sees it. Nothing here writes to the socket or frees a
  * call, so these may be used from within any handler, on any call.
  */
-#ifndef VN_RTD_RPC_CALL_H
-#define VN_RTD_RPC_CALL_H
+#ifndef VN_RPC_CALL_H
+#define VN_RPC_CALL_H
 
-#include "daemon/list.h"
-#include "daemon/peer.h"
-#include "daemon/rpc/budget.h"
+#include "common/list.h"
+#include "rpc/budget.h"
+#include "rpc/peer.h"
 
 struct call;
 
@@ -20,7 +20,7 @@ struct call;
  * @request: for each, which lasts only until this returns
  * @finished: the client has sent its last. Without this, the method takes exactly one.
  * @closed: the call is over, for whatever cause, and is about to be freed
- * @while_draining: it is still served once the daemon takes no more work
+ * @while_draining: it is still served once the server takes no more work
  */
 struct method {
 	const ProtobufCServiceDescriptor *service;
