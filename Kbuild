@@ -6,8 +6,9 @@ obj-m := vneuron.o
 
 linux := coredump.o device.o fdinfo.o file.o fpu_$(SRCARCH).o identity.o ioctl.o memory.o \
 	module.o sysfs.o sysfs_counters.o sysfs_info.o sysfs_layout.o thread.o
-chip := buffer.o client.o command.o fault.o health.o job.o ledger.o object.o pool.o \
-	profile.o program.o query.o queue.o ring.o tenancy.o watchdog.o
+chip := account.o buffer.o client.o command.o fault.o handle.o health.o job.o ledger.o \
+	object.o pool.o profile.o program.o query.o queue.o revoke.o ring.o scheduler.o \
+	tenancy.o wait.o watchdog.o
 ops := chunk.o conv.o copy.o depthwise.o elementwise.o gather.o matmul.o normalize.o \
 	pooling.o product.o reduce.o step.o verify.o walk.o winograd.o worker.o
 kernels-y := convert.o integer.o plain.o row.o scalar_math.o

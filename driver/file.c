@@ -3,7 +3,9 @@
 #include <linux/module.h>
 #include <linux/poll.h>
 
-#include "chip/object.h"
+#include "chip/handle.h"
+#include "chip/queue.h"
+#include "chip/revoke.h"
 #include "compat.h"
 #include "device.h"
 #include "file.h"

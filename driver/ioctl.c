@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Passes the ioctls, which DRM has copied in, to the chip. */
+#include "chip/command.h"
 #include "device.h"
 #include "file.h"
 

@@ -2,6 +2,8 @@
 /* The files of the sysfs tree that stand alone: what a device is, its health, and its reset. */
 #include <linux/device.h>
 
+#include "chip/command.h"
+#include "chip/revoke.h"
 #include "sysfs_dir.h"
 
 /* Writable by their mode, as AWS's are, but with nothing to store. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "chip/command.h"
-#include "chip/object.h"
+#include "chip/buffer.h"
+
+#include "chip/handle.h"
 
 static int create(struct vn_client *client, struct vn_object_request request, u32 *handle)
 {

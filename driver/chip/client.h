@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* A client is one open of a device. This is the chip as its host sees it. */
+/* A client is one open of a device. */
 #ifndef VN_CLIENT_H
 #define VN_CLIENT_H
 
-#include "chip/ledger.h"
+#include "chip/account.h"
 
 struct vn_object;
-struct vn_queue;
+
+#define VN_FIRST_HANDLE 1
 
 /* Up to this many waiters for one core, a completion wakes none but its own. */
 #define VN_WAITER_QUEUES 256
@@ -38,20 +39,15 @@ struct vn_client {
 	struct vn_object **objects;
 	u32 capacity;
 	u32 lowest_free;
-	struct vn_queue *queues[VNEURON_MAX_CORES];
+	struct vn_object *queues[VNEURON_MAX_CORES];
 };
 
 /* A lost device fails with -ENODEV, unless @even_if_lost. */
 int vn_client_open(struct vn_device *device, bool even_if_lost, struct vn_client **result);
 /* Whether it has been revoked, or its device lost since it was opened. */
 bool vn_client_is_dead(const struct vn_client *client);
-/* Stops its queues and gives back all that it holds. Only mappings stay. May be repeated. */
-void vn_client_revoke(struct vn_client *client);
 void vn_client_put(struct vn_client *client);
 
-/* Runs an &enum drm_vneuron_command on its argument, which the host has copied in. */
-int vn_client_command(struct vn_client *client, u32 command, void *argument);
-bool vn_client_has_completions(struct vn_client *client);
 /* Wakes all who wait for anything of it, to see whether that is still there. */
 void vn_client_wake(struct vn_client *client);
 
@@ -64,12 +60,5 @@ static inline struct vn_waitqueue *vn_client_waiters(struct vn_client *client, u
 
 	return &client->waiters[(cq_tail + offset) % VN_WAITER_QUEUES];
 }
-
-/* Consumes the caller's reference to @object, whether it succeeds or not. */
-int vn_handle_create(struct vn_client *client, struct vn_object *object, u32 *handle);
-/* Fails with -ENOENT unless the handle's object is one of @kinds. */
-int vn_handle_destroy(struct vn_client *client, u32 handle, u32 kinds);
-/* Returns a reference, or NULL unless the handle's object is one of @kinds. */
-struct vn_object *vn_handle_get(struct vn_client *client, u32 handle, u32 kinds);
 
 #endif

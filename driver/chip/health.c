@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "chip/health.h"
 
-#include "chip/command.h"
-
 /*
  * A reset waits for nobody. A program remembers its core's epoch from its load,
  * and its executions stop once the two differ, in whichever process.

@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include "chip/job.h"
+
+#include "chip/handle.h"
 #include "chip/tenancy.h"
 #include "chip/watchdog.h"
 
@@ -58,7 +61,7 @@ static void complete_job(struct vn_queue *queue)
 		.user_data = job->user_data,
 		.status = job->status,
 		.detail = detail_of(job),
-		.device_ns = vn_pool_clock(queue) - job->started_ns,
+		.device_ns = vn_pool_clock(&queue->turn) - job->started_ns,
 	};
 
 	if (completion.status == VNEURON_STATUS_HUNG)
@@ -108,7 +111,7 @@ static bool publish_step(struct vn_queue *queue)
 		atomic64_set(&job->taken[lane], 0);
 	/* Pairs with the acquire load in claim_tiles(). */
 	smp_store_release(&job->published, job->published + tiles);
-	vn_pool_offer(queue, tiles);
+	vn_pool_offer(queue->pool, &queue->turn, tiles);
 	return true;
 }
 
@@ -185,7 +188,7 @@ static bool start_job(struct vn_queue *queue)
 	job->timed = submission.flags & VNEURON_SUBMIT_TIMED;
 	vn_tenancy_begin(&queue->object.client->account, queue->object.core, submission.program);
 	job->step = 0;
-	job->started_ns = vn_pool_clock(queue);
+	job->started_ns = vn_pool_clock(&queue->turn);
 	WRITE_ONCE(job->status, bind_job(queue, &submission));
 	vn_ring_consume(&queue->ring);
 	vn_watchdog_start(queue, submission.timeout_ms);

@@ -59,14 +59,6 @@ struct vn_ledger {
 	struct drm_vneuron_client_info clients[VNEURON_MAX_CLIENTS];
 };
 
-/* A client's place in the ledger. Once closed or evicted, it fails with -ENODEV. */
-struct vn_account {
-	struct vn_device *device;
-	struct drm_vneuron_client_info *record; /* guarded by the local lock */
-	u32 slot;
-	u64 ticket;
-};
-
 struct vn_ledger_totals {
 	u32 cores;
 	u64 device_memory;
@@ -74,41 +66,31 @@ struct vn_ledger_totals {
 	u32 unplugs;
 };
 
-int vn_account_open(struct vn_account *account, struct vn_device *device, bool even_if_lost);
-void vn_account_close(struct vn_account *account);
-
-static inline bool vn_account_is_evicted(const struct vn_account *account)
-{
-	return READ_ONCE(account->device->ledger->tickets[account->slot]) != account->ticket;
-}
-
 static inline u32 vn_ledger_cores_of(const struct vn_ledger *ledger, u32 slot)
 {
 	return READ_ONCE(ledger->clients[slot].cores) & ~READ_ONCE(ledger->evicted[slot]);
 }
 
-/* Needs no lock, and so may be out of date by a moment. */
-static inline bool vn_account_holds(const struct vn_account *account, u32 core)
+/* Pairs with the release store in enrol(): a record is whole before it has a ticket. */
+static inline u64 vn_ledger_ticket(struct vn_ledger *ledger, u32 slot)
 {
-	return !vn_account_is_evicted(account) &&
-	       (vn_ledger_cores_of(account->device->ledger, account->slot) & BIT(core));
+	return smp_load_acquire(&ledger->tickets[slot]);
 }
 
-/*
- * Fails with -ENODEV if the account or its device is gone, and -EACCES unless it holds
- * @cores. Called with the local lock held.
- */
-int vn_account_check(const struct vn_account *account, u32 cores);
+/* The slot may have a new client by now, since coming and going wait for nobody. */
+static inline void vn_ledger_void_ticket(struct vn_ledger *ledger, u32 slot, u64 ticket)
+{
+	(void)cmpxchg(&ledger->tickets[slot], ticket, 0);
+}
+
+/* These three are called with the local lock held. */
+void vn_ledger_forget_the_dead(struct vn_device *device);
+struct vn_ledger_totals vn_ledger_add_up(struct vn_ledger *ledger);
+void vn_ledger_write_off(struct vn_device *device, u32 slot, u32 cores);
+
 /* These two are called with the whole lock held. */
 void vn_ledger_evict(struct vn_device *device, u32 cores);
 void vn_ledger_evict_all(struct vn_device *device);
-
-int vn_account_claim(struct vn_account *account, u32 cores);
-int vn_account_release(struct vn_account *account, u32 cores);
-int vn_account_holdings(struct vn_account *account, struct drm_vneuron_holdings *holdings);
-
-int vn_account_charge(struct vn_account *account, u32 core, u32 use, u64 size);
-void vn_account_refund(struct vn_account *account, u32 core, u32 use, u64 size);
 
 /* Counts a program load, and returns the core's epoch. */
 u64 vn_ledger_note_load(struct vn_device *device, u32 core);

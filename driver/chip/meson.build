@@ -27,5 +27,6 @@ chip_ops = declare_dependency(
     c_args: fpu_args, include_directories: chip_includes, link_with: simd))
 
 chip_sources = files(
-  'buffer.c', 'client.c', 'command.c', 'fault.c', 'health.c', 'job.c', 'ledger.c', 'object.c',
-  'pool.c', 'profile.c', 'program.c', 'query.c', 'queue.c', 'ring.c', 'tenancy.c', 'watchdog.c')
+  'account.c', 'buffer.c', 'client.c', 'command.c', 'fault.c', 'handle.c', 'health.c', 'job.c',
+  'ledger.c', 'object.c', 'pool.c', 'profile.c', 'program.c', 'query.c', 'queue.c', 'revoke.c',
+  'ring.c', 'scheduler.c', 'tenancy.c', 'wait.c', 'watchdog.c')

@@ -87,13 +87,3 @@ void vn_object_put(struct vn_object *object)
 	vn_free(object);
 	vn_client_put(client);
 }
-
-struct vn_object *vn_object_for_mmap(struct vn_client *client, u64 offset)
-{
-	u32 handle = offset >> VN_MMAP_SHIFT;
-
-	if (offset != vn_mmap_offset(handle))
-		return NULL;
-	/* Never a program: it must stay as it was verified. */
-	return vn_handle_get(client, handle, VN_BUFFER | VN_QUEUE);
-}

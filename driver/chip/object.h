@@ -45,15 +45,4 @@ static inline void vn_object_get(struct vn_object *object)
 	refcount_inc(&object->refs);
 }
 
-/* An offset only names its object, in a form that any page size and a 32-bit client can pass. */
-#define VN_MMAP_SHIFT 16
-
-static inline u64 vn_mmap_offset(u32 handle)
-{
-	return (u64)handle << VN_MMAP_SHIFT;
-}
-
-/* Returns a reference for the mapping to hold, or NULL if nothing may be mapped at @offset. */
-struct vn_object *vn_object_for_mmap(struct vn_client *client, u64 offset);
-
 #endif

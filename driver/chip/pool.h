@@ -1,12 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The compute threads, shared by every core of a machine.
- *
- * There are as many workers as threads. A thread takes a worker to compute with,
- * and goes round the queues that are awake. Where the host allows it, a thread
- * that is waiting for a completion takes a worker too, and one of the pool's own
- * threads stays asleep in its place.
- */
+/* The compute threads that every core of a machine shares, and each queue's standing with them. */
 #ifndef VN_POOL_H
 #define VN_POOL_H
 
@@ -15,7 +8,6 @@
 /* How long anyone polls for work, or for a completion, before sleeping. */
 #define VN_SPIN_NS 50000
 
-struct vn_queue;
 struct vn_pool_member;
 
 /**
@@ -91,27 +83,17 @@ struct vn_turn {
 	u64 repaid_ns;
 };
 
-struct vn_goal {
-	bool (*is_met)(const struct vn_goal *goal);
-	u64 deadline_ns;
-};
-
 void vn_pool_init(struct vn_pool *pool, const struct vn_kernels *kernels, u32 size);
 void vn_pool_fini(struct vn_pool *pool);
 
-int vn_pool_join(struct vn_queue *queue);
-/* Waits for the sections that are running, and no longer. */
-void vn_pool_leave(struct vn_queue *queue);
+/* Wakes up to @wanted sleeping threads. Called with the pool's lock held. */
+void vn_pool_call_threads(struct vn_pool *pool, u64 wanted);
 
-void vn_pool_wake(struct vn_queue *queue);
-/* Wakes @queue, and computes towards @goal while that pays. Returns false if it could not. */
-bool vn_pool_help(struct vn_queue *queue, const struct vn_goal *goal);
-
-/* For the queue's attendants. */
+/* For a queue's attendants. */
 
 /* Calls for more threads, if @tiles can keep them busy. */
-void vn_pool_offer(struct vn_queue *queue, u64 tiles);
+void vn_pool_offer(struct vn_pool *pool, const struct vn_turn *turn, u64 tiles);
 /* The core's own time, which stands still while it waits for a thread, or its threads are stopped. */
-u64 vn_pool_clock(struct vn_queue *queue);
+u64 vn_pool_clock(struct vn_turn *turn);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "chip/command.h"
 #include "chip/program.h"
+
+#include "chip/handle.h"
 
 static_assert(offsetof(struct vn_program, object) == 0, "it is freed as its object");
 

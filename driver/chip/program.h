@@ -30,4 +30,6 @@ static inline struct vn_program *to_vn_program(struct vn_object *object)
 	return container_of(object, struct vn_program, object);
 }
 
+int vn_program_load(struct vn_client *client, struct drm_vneuron_program_load *args);
+
 #endif

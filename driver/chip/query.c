@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "chip/command.h"
-#include "chip/object.h"
+#include "chip/query.h"
+
+#include "chip/handle.h"
 #include "chip/ops/step.h"
 
 #define MAX_RECORD_SIZE 4096

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "chip/tenancy.h"
 
-#include "chip/command.h"
-#include "chip/object.h"
+#include "chip/handle.h"
 
 static struct drm_vneuron_model_info *find_model(struct vn_ledger *ledger, u32 core, u32 program)
 {

@@ -14,4 +14,7 @@ void vn_tenancy_begin(struct vn_account *account, u32 core, u32 program);
 void vn_tenancy_end(struct vn_account *account, u32 core,
 		    const struct drm_vneuron_completion *completion, u64 flops, u64 submitted_ns);
 
+int vn_report(struct vn_client *client, const struct drm_vneuron_report *args);
+int vn_label(struct vn_client *client, struct drm_vneuron_label *args);
+
 #endif

@@ -46,7 +46,7 @@ static bool judge(struct vn_queue *queue)
 	enum vneuron_status status = core_status(queue);
 	struct vn_job *job = &queue->job;
 
-	if (!status && vn_pool_clock(queue) > job->deadline_ns)
+	if (!status && vn_pool_clock(&queue->turn) > job->deadline_ns)
 		status = READ_ONCE(job->hung) ? VNEURON_STATUS_HUNG : VNEURON_STATUS_TIMEOUT;
 	if (status)
 		vn_job_fail(job, status);
@@ -86,7 +86,7 @@ bool vn_watchdog_holds(struct vn_queue *queue)
 	struct vn_job *job = &queue->job;
 
 	if (job->pause_ms) {
-		job->resume_ns = max(job->resume_ns, vn_pool_clock(queue)) +
+		job->resume_ns = max(job->resume_ns, vn_pool_clock(&queue->turn)) +
 				 (u64)job->pause_ms * NSEC_PER_MSEC;
 		WRITE_ONCE(job->pause_ms, 0);
 	}
@@ -96,7 +96,7 @@ bool vn_watchdog_holds(struct vn_queue *queue)
 	take_strikes(queue, false);
 	if (judge(queue))
 		return false;
-	if (job->hung || job->pause_ms || vn_pool_clock(queue) < job->resume_ns)
+	if (job->hung || job->pause_ms || vn_pool_clock(&queue->turn) < job->resume_ns)
 		return true;
 	job->resume_ns = 0;
 	return false;
@@ -114,7 +114,7 @@ void vn_watchdog_recover(struct vn_queue *queue)
 		.instruction_count = program->step_count,
 		.opcode = job->step < program->step_count ? program->steps[job->step].insn->opcode :
 							    0,
-		.running_ns = vn_pool_clock(queue) - job->started_ns,
+		.running_ns = vn_pool_clock(&queue->turn) - job->started_ns,
 		.completed = queue->ring.completed,
 	};
 

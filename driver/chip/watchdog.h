@@ -3,7 +3,7 @@
 #ifndef VN_WATCHDOG_H
 #define VN_WATCHDOG_H
 
-#include "chip/queue.h"
+#include "chip/queue_types.h"
 
 /* For the job's owner, once the job is bound. */
 void vn_watchdog_start(struct vn_queue *queue, u32 timeout_ms);

@@ -4,7 +4,8 @@
  * destroys what they name, between any two pieces of the device's work. That work is
  * done here and not by the pool, so that a script always runs the same way.
  */
-#include "chip/queue.h"
+#include "chip/handle.h"
+#include "chip/job.h"
 #include "fuzz.h"
 #include "lib/programs.h"
 #include "lib/try_ioctl.h"

@@ -2,7 +2,9 @@
 /* The backend with the chip inside the process. */
 #include <unistd.h>
 
-#include "chip/object.h"
+#include "chip/command.h"
+#include "chip/handle.h"
+#include "chip/revoke.h"
 #include "common/cgroup.h"
 #include "common/error.h"
 #include "common/text.h"
