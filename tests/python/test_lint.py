@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Formatters, linters, and the module's build with every warning on."""
+"""Formatters, linters, the layers, and the module's size and its build with every warning on."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,20 @@ NOT_IN_THE_X86_MODULE = {
     "driver/fpu_arm64.c",
     "driver/probes.c",
 }
+MAX_MODULE_LINES = 12_000
+# From the top down. A folder may include from its own row and from those below.
+LAYERS = [
+    ["userspace/tools", "userspace/daemon", "userspace/kubernetes", "userspace/python"],
+    ["userspace/libnrt", "userspace/protocol"],
+    ["userspace/rpc"],
+    ["userspace/compiler"],
+    ["userspace/libvneuron"],
+    ["userspace/collectives"],
+    ["userspace/model"],
+    ["userspace/common", "userspace/host"],
+    ["driver"],
+    ["uapi"],
+]
 
 
 def sources(*patterns):
@@ -86,6 +101,72 @@ def test_mypy():
     files = [name for name in python_files() if not name.startswith("tests/python/")]
     options = ("--scripts-are-modules", "--cache-dir", BUILD / "mypy")
     run(sys.executable, "-m", "mypy", *options, *files, cwd=TOP)
+
+
+def includes_of(name):
+    """The project's files that it includes, found as the compiler would, whatever the #ifs say."""
+    folders = [Path(name).parent, "userspace", "driver", "uapi"]
+    found = set()
+    for header in re.findall(r'^#\s*include ["<](.+)[">]', (TOP / name).read_text(), re.MULTILINE):
+        paths = [os.path.normpath(Path(folder, header)) for folder in folders]
+        found.update([path for path in paths if (TOP / path).is_file()][:1])
+    return found
+
+
+def test_no_include_points_up():
+    depth = {f"{folder}/": row for row, folders in enumerate(LAYERS) for folder in folders}
+
+    def depth_of(name):
+        return next(row for folder, row in depth.items() if name.startswith(folder))
+
+    upward = [
+        f"{name} includes {header}"
+        for name in sources(*(f"{folder}*.[ch]" for folder in depth))
+        for header in includes_of(name)
+        if depth_of(header) < depth_of(name)
+    ]
+    assert not upward
+
+
+def chip_symbols():
+    """What the object of each of the chip's sources defines, and what it needs."""
+    defined, needed = {}, {}
+    for entry in json.loads((PLAIN / "compile_commands.json").read_text()):
+        source = Path(entry["directory"], entry["file"]).resolve()
+        if not source.is_relative_to(TOP / "driver/chip"):
+            continue
+        unit = str(source.relative_to(TOP).with_suffix(""))
+        listing = run("nm", "--extern-only", "--portability", PLAIN / entry["output"]).stdout
+        symbols = [line.split()[:2] for line in listing.splitlines()]
+        defined[unit] = {symbol for symbol, kind in symbols if kind != "U"}
+        needed[unit] = {symbol for symbol, kind in symbols if kind == "U"}
+    return defined, needed
+
+
+def test_the_chip_has_no_cycle():
+    defined, needed = chip_symbols()
+    uses = {unit: {other for other in defined if defined[other] & needed[unit]} for unit in needed}
+    assert "driver/chip/ops/step" in uses["driver/chip/job"]
+    # Includes count too, with a source and its header as one. Not so in the subfolders, where a
+    # header describes a table of functions that its source gathers from those who include it.
+    for name in sources(":(glob)driver/chip/*.[ch]"):
+        uses.setdefault(name[:-2], set()).update({h[:-2] for h in includes_of(name)} - {name[:-2]})
+    try:
+        TopologicalSorter(uses).prepare()
+    except CycleError as error:
+        pytest.fail("a cycle: " + " uses ".join(reversed(error.args[1])), pytrace=False)
+
+
+def test_the_module_stays_small():
+    """Counts every line, blank or not, of the sources that are compiled into the module for x86-64
+    and of each file of ours that they include, the uAPI's too. The kernel's headers do not count.
+    """
+    files, pending = set(), set(sources("driver/*.c")) - NOT_IN_THE_X86_MODULE
+    while pending:
+        files |= pending
+        pending = set().union(*map(includes_of, pending)) - files
+    assert {"driver/vneuron_host.h", "uapi/vneuron_accel.h"} <= files
+    assert sum((TOP / name).read_text().count("\n") for name in files) <= MAX_MODULE_LINES
 
 
 def kernel_headers(series):
