@@ -101,7 +101,7 @@ static inline int vneuron_use_is_device_memory(unsigned int use)
  * @VNEURON_STATUS_BAD_INDEX: instruction `detail` read an index that is out of range
  * @VNEURON_STATUS_TIMEOUT: the time ran out during instruction `detail`
  * @VNEURON_STATUS_RESET: the core has been reset since the program was loaded
- * @VNEURON_STATUS_CANCELLED: the queue was destroyed
+ * @VNEURON_STATUS_CANCELLED: the queue was destroyed, or the submission cancelled
  * @VNEURON_STATUS_HUNG: the time ran out with the core hung at instruction
  *	`detail`, and the watchdog has reset that core
  * @VNEURON_STATUS_MEMORY_ERROR: the core has met an uncorrected memory error.
@@ -569,6 +569,11 @@ struct drm_vneuron_rings {
 #define VNEURON_SUBMIT_TRACE (1U << 0)
 /* The user_data is CLOCK_MONOTONIC at submission, for &struct drm_vneuron_tenancy. */
 #define VNEURON_SUBMIT_TIMED (1U << 1)
+/*
+ * Nothing is to run. Unlike the low flags, it may be set in an entry that has been posted: the
+ * device reads them once. A driver that lacks it answers BAD_ENTRY, and runs nothing either.
+ */
+#define VNEURON_SUBMIT_CANCELLED (1U << 16)
 
 /**
  * struct drm_vneuron_submission - one execution of a program

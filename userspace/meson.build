@@ -9,13 +9,15 @@ common = declare_dependency(
   dependencies: threads,
   link_with: static_library('common',
     'common/address.c', 'common/cgroup.c', 'common/core_list.c', 'common/error.c',
-    'common/extents.c', 'common/file.c', 'common/hugepages.c', 'common/janitor.c', 'common/nodes.c',
-    'common/settings.c', 'common/text.c',
+    'common/extents.c', 'common/file.c', 'common/hugepages.c', 'common/janitor.c',
+    'common/mapping.c', 'common/nodes.c', 'common/settings.c', 'common/text.c', 'common/thread.c',
     include_directories: includes))
 
 model_format = declare_dependency(
   dependencies: [common, xxhash],
-  link_with: static_library('model', 'model/neff.c', 'model/vneff.c',
+  link_with: static_library('model',
+    'model/check.c', 'model/format.c', 'model/format_1.c', 'model/names.c', 'model/neff.c',
+    'model/read.c', 'model/vneff.c', 'model/write.c',
     dependencies: [common, xxhash]))
 
 subdir('libvneuron')

@@ -153,9 +153,12 @@ static enum vneuron_status bind_job(struct vn_queue *queue,
 	job->trace = NULL;
 	if (!object || object->core != queue->object.core)
 		return VNEURON_STATUS_BAD_PROGRAM;
-	if ((submission->flags & ~(VNEURON_SUBMIT_TRACE | VNEURON_SUBMIT_TIMED)) ||
+	if ((submission->flags &
+	     ~(VNEURON_SUBMIT_TRACE | VNEURON_SUBMIT_TIMED | VNEURON_SUBMIT_CANCELLED)) ||
 	    submission->pad || job->program->slot_count + traced > queue->ring.binding_count)
 		return VNEURON_STATUS_BAD_ENTRY;
+	if (submission->flags & VNEURON_SUBMIT_CANCELLED)
+		return VNEURON_STATUS_CANCELLED;
 
 	while (status == VNEURON_STATUS_OK && job->bound < job->program->slot_count)
 		status = bind_next(queue, submission->first_binding,

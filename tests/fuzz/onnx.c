@@ -1,28 +1,40 @@
 // SPDX-License-Identifier: MIT
 /* An ONNX model is either refused with a reason, or compiled to a program that the chip accepts. */
+#include <unistd.h>
+
 #include "chip/ops/step.h"
+#include "common/mapping.h"
 #include "compiler/compiler.h"
 #include "compiler/onnx/proto.h"
 #include "mutate_message.h"
 
-static void verify(const struct vn_blob *file)
+static void verify(const struct vneff *model, u32 bucket)
 {
+	const struct vneff_step *steps = model->steps + model->buckets[bucket].first_step;
 	static u64 sizes[VNEURON_MAX_SLOTS];
-	const struct vneuron_instruction *instructions;
+
+	vneff_slot_sizes(model, bucket, sizes);
+	for (u32 i = 0; i < model->buckets[bucket].step_count; i++)
+		for (u32 at = 0; steps[i].kind == VNEFF_STEP_RUN && at < steps[i].count; at++)
+			must(!vn_step_prepare(&(struct vn_step){},
+					      &model->instructions[steps[i].where + at], sizes,
+					      vneff_slot_count(model)));
+}
+
+static void write_and_verify(struct vn_compiled *compiled)
+{
+	int fd = vn_memory_file(vn_compiled_write, compiled);
+	struct vneff_file file;
 	struct vneff model;
-	u32 slots = 0;
 
-	must(!vneff_parse(&model, file->data, file->size));
-	sizes[slots++] = model.header.constants_size;
-	sizes[slots++] = model.header.scratch_size;
-	for (u32 i = 0; i < vneff_tensor_count(&model); i++) {
-		struct vneff_tensor tensor = vneff_tensor(&model, i);
-
-		sizes[slots++] = vneff_tensor_size(&tensor);
-	}
-	instructions = model.instructions;
-	for (u32 i = 0; i < model.header.instruction_count; i++)
-		must(!vn_step_prepare(&(struct vn_step){}, &instructions[i], sizes, slots));
+	if (fd == -ENOMEM)
+		return;
+	must(!vneff_in_file(&file, fd) && !vneff_read(&model, &file) &&
+	     !vneff_read_weights(&model, &file, NULL));
+	for (u32 bucket = 0; bucket < model.bucket_count; bucket++)
+		verify(&model, bucket);
+	vneff_free(&model);
+	close(fd);
 }
 
 static int read_interface(const struct vn_interface *interface, void *context)
@@ -43,15 +55,15 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		.path = "/dev/null/model.onnx",
 		.precision = size % 8 ? 0 : VNEURON_DTYPE_BFLOAT16,
 	};
-	struct vn_blob vneff = {};
+	struct vn_compiled *compiled = NULL;
 
 	if (vn_describe(&onnx, read_interface, NULL))
 		must_explain();
-	if (vn_compile(&onnx, &options, &vneff))
+	if (vn_compile(&onnx, &options, &compiled))
 		must_explain();
 	else
-		verify(&vneff);
-	free(vneff.data);
+		write_and_verify(compiled);
+	vn_compiled_free(compiled);
 	return 0;
 }
 

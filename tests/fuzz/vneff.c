@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* A .vneff is parsed as it is. Then, with its sizes and checksum put right, it is loaded and run. */
-#include "model/vneff.h"
-
-#include <xxhash.h>
+#include <string.h>
 
 #include "fuzz.h"
 #include "libvneuron/vneuron.h"
+#include "model/format.h"
 
 /* Memory is backed as it is allocated, and more of it would only be slower. */
 #define MAX_BYTES (256 << 10)
@@ -13,55 +12,53 @@
 
 static struct vneuron *machine;
 
-/* The constants take whatever the other sections leave. */
-static void fit_constants(struct vneff_header *header, size_t size)
+static void sum_weights(struct vn_blob file, u64 start)
 {
-	struct vneff bare = { .header = *header };
-	struct vn_blob file;
+	struct vneff_trailer sum = {};
+	u64 end = file.size - sizeof(sum);
 
-	if ((u64)header->input_count + header->output_count + header->instruction_count +
-		    header->strings_size >
-	    size)
-		return;
-	bare.header.constants_size = 0;
-	must(!vneff_allocate(&bare, &file));
-	if (file.size <= size)
-		header->constants_size = size - file.size;
-	free(file.data);
+	for (u64 block = 0, at = start; at < end; block++, at += VNEFF_BLOCK_SIZE)
+		vneff_add_block(&sum, XXH3_128bits_withSeed((char *)file.data + at,
+							    min_t(u64, VNEFF_BLOCK_SIZE, end - at),
+							    block));
+	memcpy((char *)file.data + end, &sum, sizeof(sum));
 }
 
 static void repair(struct vn_blob file)
 {
-	const size_t start = offsetof(struct vneff_header, opcodes);
+	const size_t start = sizeof(struct vneff_prefix);
 	struct vneff_header *header = file.data;
+	u64 end = file.size;
 
-	if (file.size < sizeof(*header))
+	if (file.size < sizeof(*header) + sizeof(struct vneff_trailer))
 		return;
-	header->file_size = file.size;
-	fit_constants(header, file.size);
-	XXH128_canonicalFromHash((XXH128_canonical_t *)header->checksum,
-				 XXH3_128bits((char *)file.data + start, file.size - start));
+	header->prefix.file_size = file.size;
+	if (header->prefix.version > 1) {
+		end = clamp_t(u64, header->weights_start, sizeof(*header),
+			      file.size - sizeof(struct vneff_trailer));
+		header->weights_start = end;
+		sum_weights(file, end);
+	}
+	XXH128_canonicalFromHash((XXH128_canonical_t *)header->prefix.checksum,
+				 XXH3_128bits((char *)file.data + start, end - start));
 }
 
 static bool is_small(const struct vneff *model)
 {
-	for (u32 i = 0; i < vneff_tensor_count(model); i++) {
-		struct vneff_tensor tensor = vneff_tensor(model, i);
-
-		if (vneff_tensor_size(&tensor) > MAX_BYTES)
+	for (u32 i = 0; i < model->tensor_count; i++)
+		if (vneff_tensor_size(&model->tensors[i]) > MAX_BYTES)
 			return false;
-	}
-	return vneff_tensor_count(model) <= MAX_PORTS && vneff_device_memory(model) <= MAX_BYTES;
+	return vneff_port_count(model) <= MAX_PORTS && vneff_device_memory(model) <= MAX_BYTES;
 }
 
-static void run(struct vneuron_model *model)
+static void run(struct vneuron_model *model, u32 bucket)
 {
 	struct vneuron_tensor *tensors[2][MAX_PORTS] = {};
 	const struct vneuron_port *port;
 	int err = 0;
 
 	for (int way = VNEURON_INPUT; way <= VNEURON_OUTPUT; way++)
-		for (u32 i = 0; !err && (port = vneuron_model_port(model, way, i)); i++)
+		for (u32 i = 0; !err && (port = vneuron_bucket_port(model, bucket, way, i)); i++)
 			err = vneuron_tensor_alloc(machine, 0, VNEURON_ON_DEVICE, port->size,
 						   &tensors[way][i]);
 	vneuron_model_set_timeout(model, 1);
@@ -85,7 +82,10 @@ static void load(struct vn_blob file)
 		must_explain();
 		return;
 	}
-	run(model);
+	must(!vneuron_trace_start(model));
+	for (u32 bucket = 0; bucket < vneuron_model_bucket_count(model); bucket++)
+		run(model, bucket);
+	must(!vneuron_state_clear(model));
 	vneuron_model_unload(model);
 }
 
@@ -94,13 +94,15 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct vn_blob file = copy_of(data, size);
 	struct vneff model;
 
-	if (vneff_parse(&model, file.data, file.size))
+	if (vneff_read(&model, &vneff_in_memory(file.data, file.size)))
 		must_explain();
+	vneff_free(&model);
 	repair(file);
-	if (vneff_parse(&model, file.data, file.size))
+	if (vneff_read(&model, &vneff_in_memory(file.data, file.size)))
 		must_explain();
 	else if (is_small(&model))
 		load(file);
+	vneff_free(&model);
 	free(file.data);
 	return 0;
 }

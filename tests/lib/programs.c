@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "programs.h"
 
-#include <string.h>
+#include <stdlib.h>
+#include <unistd.h>
 
+#include "common/mapping.h"
 #include "must.h"
 
 #define FLOAT_ONE 0x3f800000
@@ -103,30 +105,66 @@ static struct vneff_tensor port(u32 name, u64 size)
 				      .dim = { size / sizeof(float) } };
 }
 
+struct saving {
+	struct vneff *model;
+	const void *weights;
+};
+
+static int save(int fd, void *context)
+{
+	const struct saving *saving = context;
+	struct vneff_writer *writer;
+	int err = vneff_write_start(&writer, fd, saving->model);
+
+	if (!err)
+		err = vneff_write_weights(writer, saving->weights, saving->model->weights_size);
+	return vneff_write_end(writer, err);
+}
+
+int vneff_descriptor(struct vneff *model, const void *weights)
+{
+	int fd = vn_memory_file(save, &(struct saving){ model, weights });
+
+	must(fd >= 0);
+	return fd;
+}
+
+struct vn_blob vneff_bytes(struct vneff *model, const void *weights)
+{
+	int fd = vneff_descriptor(model, weights);
+	struct vn_blob file = { .size = lseek(fd, 0, SEEK_END) };
+
+	file.data = malloc(file.size);
+	must(file.data && pread(fd, file.data, file.size, 0) == (ssize_t)file.size);
+	close(fd);
+	return file;
+}
+
 struct vn_blob make_vneff(struct program program)
 {
-	static const char strings[] = "test\0x\0y\0first\0second";
-	const struct vneff_tensor ports[] = { port(5, program.slot_sizes[SLOT_INPUT]),
-					      port(7, program.slot_sizes[SLOT_OUTPUT]) };
-	const u32 labels[] = { 9, 15 };
+	char strings[] = "test\0x\0y\0first\0second";
+	struct vneff_tensor ports[] = { port(5, program.slot_sizes[SLOT_INPUT]),
+					port(7, program.slot_sizes[SLOT_OUTPUT]) };
 	struct vneff model = {
-		.header.constants_size = program.slot_sizes[VNEFF_SLOT_CONSTANTS],
-		.header.scratch_size = program.slot_sizes[VNEFF_SLOT_SCRATCH],
-		.header.input_count = 1,
-		.header.output_count = 1,
-		.header.instruction_count = program.count,
-		.header.strings_size = sizeof(strings),
+		.weights_size = program.slot_sizes[VNEFF_SLOT_CONSTANTS],
+		ONE_RECORD(info, info_count, .input_count = 1, .output_count = 1),
+		ONE_RECORD(buckets, bucket_count, program.slot_sizes[VNEFF_SLOT_SCRATCH],
+			   .step_count = 1),
+		ONE_RECORD(steps, step_count, VNEFF_STEP_RUN, program.count),
+		RECORDS(strings, strings_size, strings),
+		RECORDS(tensors, tensor_count, ports),
+		.instructions = program.instructions,
+		.instruction_count = program.count,
+		.labels = (u32[]){ 9, 15 },
+		.label_count = program.count,
 	};
+	float *weights = calloc(1, model.weights_size + 1);
 	struct vn_blob file;
 
-	must(!vneff_allocate(&model, &file));
-	memcpy(model.tensors, ports, sizeof(ports));
-	memcpy(model.instructions, program.instructions,
-	       program.count * sizeof(*program.instructions));
-	memcpy(model.labels, labels, program.count * sizeof(*labels));
-	memcpy(model.strings, strings, sizeof(strings));
-	fill_noise(model.constants, model.header.constants_size / sizeof(float));
-	vneff_seal(&model, &file);
+	must(weights);
+	fill_noise(weights, model.weights_size / sizeof(float));
+	file = vneff_bytes(&model, weights);
+	free(weights);
 	return file;
 }
 

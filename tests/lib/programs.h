@@ -30,6 +30,14 @@ struct program lookup_program(void);
 /* softmax(input x constants), large enough to be cut into many tiles. */
 struct program dense_program(void);
 
+/* For the initialiser of a struct vneff. */
+#define RECORDS(table, count, array) .table = (array), .count = ARRAY_SIZE(array)
+#define ONE_RECORD(table, count, ...) \
+	.table = &(__typeof__(*(struct vneff){}.table)){ __VA_ARGS__ }, .count = 1
+
+/* The file of any tables, sound or not. */
+int vneff_descriptor(struct vneff *model, const void *weights);
+struct vn_blob vneff_bytes(struct vneff *model, const void *weights);
 /* A .vneff with the ports "x" and "y" and the labels "first" and "second". */
 struct vn_blob make_vneff(struct program program);
 

@@ -4,39 +4,45 @@
 #include <check.h>
 #include <string.h>
 
+#include "lib/programs.h"
+
 struct port {
 	const char *name;
 	struct vneff_tensor tensor;
 };
 
-static struct vn_blob build(struct vneff_header header, const struct port *ports,
-			    const struct vneuron_instruction *instruction)
+#define MAX_PORTS 3
+
+static struct vn_blob build(struct vneff_info info, u64 scratch_size, const struct port *ports,
+			    struct vneuron_instruction *instruction)
 {
-	struct vneff model = { .header = header };
-	u32 count = vneff_tensor_count(&model);
-	struct vneff_tensor *tensors;
-	struct vn_blob file;
-	u32 at = 1; /* past the empty string, which every other name is */
+	struct vneff_tensor tensors[MAX_PORTS];
+	char strings[1024] = "";
+	struct vneff model = {
+		.info = &info,
+		.info_count = 1,
+		ONE_RECORD(buckets, bucket_count, scratch_size, .step_count = 1),
+		ONE_RECORD(steps, step_count, VNEFF_STEP_RUN, !!instruction),
+		.strings = strings,
+		.strings_size = 1, /* the empty string, which every other name is */
+		.tensors = tensors,
+		.tensor_count = info.input_count + info.output_count,
+		.instructions = instruction,
+		.instruction_count = !!instruction,
+		.labels = &(u32){ 0 },
+		.label_count = !!instruction,
+	};
 
-	model.header.instruction_count = !!instruction;
-	model.header.strings_size = at;
-	for (u32 i = 0; i < count; i++)
-		model.header.strings_size += strlen(ports[i].name) + 1;
-	ck_assert_int_eq(vneff_allocate(&model, &file), 0);
-
-	tensors = model.tensors;
-	for (u32 i = 0; i < count; i++) {
+	for (u32 i = 0; i < model.tensor_count; i++) {
 		size_t size = strlen(ports[i].name) + 1;
 
+		ck_assert_uint_le(model.strings_size + size, sizeof(strings));
 		tensors[i] = ports[i].tensor;
-		tensors[i].name = at;
-		memcpy(model.strings + at, ports[i].name, size);
-		at += size;
+		tensors[i].name = model.strings_size;
+		memcpy(strings + model.strings_size, ports[i].name, size);
+		model.strings_size += size;
 	}
-	if (instruction)
-		memcpy(model.instructions, instruction, sizeof(*instruction));
-	vneff_seal(&model, &file);
-	return file;
+	return vneff_bytes(&model, NULL);
 }
 
 static struct vneuron_operand operand(u16 port, u8 dtype, s32 stride)
@@ -61,7 +67,7 @@ struct vn_blob subtraction_model(void)
 		.dst = operand(2, matrix.dtype, 1),
 	};
 
-	return build((struct vneff_header){ .input_count = 2, .output_count = 1 }, ports,
+	return build((struct vneff_info){ .input_count = 2, .output_count = 1 }, 0, ports,
 		     &subtract);
 }
 
@@ -82,12 +88,11 @@ struct vn_blob lookup_model(void)
 	};
 
 	gather.param.gather = (struct vneuron_gather){ .extent = OPERAND_LENGTH, .stride = 1 };
-	return build((struct vneff_header){ .input_count = 2, .output_count = 1 }, ports, &gather);
+	return build((struct vneff_info){ .input_count = 2, .output_count = 1 }, 0, ports, &gather);
 }
 
 struct vn_blob idle_model(const char *input, u32 dtype, u64 scratch_size)
 {
-	struct vneff_header header = { .input_count = 1, .scratch_size = scratch_size };
-
-	return build(header, &(struct port){ input, { .dtype = dtype } }, NULL);
+	return build((struct vneff_info){ .input_count = 1 }, scratch_size,
+		     &(struct port){ input, { .dtype = dtype } }, NULL);
 }

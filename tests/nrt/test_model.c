@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "harness.h"
+#include "model/format.h"
 
 static u64 loads_on(unsigned int core)
 {
@@ -142,7 +143,7 @@ START_TEST(load_refuses_bad_files)
 	FAILS(nrt_load(file.data, file.size - 1, 0, 1, &model), NRT_INVALID, "truncated");
 	((u8 *)file.data)[file.size / 2] ^= 1;
 	FAILS(nrt_load(file.data, file.size, 0, 1, &model), NRT_INVALID, "damaged");
-	((struct vneff_header *)file.data)->version++;
+	((struct vneff_prefix *)file.data)->version++;
 	FAILS(nrt_load(file.data, file.size, 0, 1, &model), NRT_UNSUPPORTED_NEFF_VERSION,
 	      "format version");
 	FAILS(nrt_load(aws_neff, sizeof(aws_neff), 0, 1, &model), NRT_UNSUPPORTED_NEFF_VERSION,

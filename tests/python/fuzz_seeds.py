@@ -19,10 +19,11 @@ import test_operators
 import test_views
 import test_winograd
 from graphs import Graph, empty_shapes
-from support import VNEURON, run
+from support import TOP, VNEURON, run
 
 LARGEST_SEED = 16384
-HEADER, TENSOR, INSTRUCTION, OPERAND = 96, 48, 320, 40
+HEADER, SECTION, INSTRUCTION, OPERAND = 56, 24, 320, 40
+INSTRUCTIONS = 6  # the kind of their section, which is also its place
 FIRST_OPERAND = INSTRUCTION - 5 * OPERAND
 
 
@@ -82,9 +83,8 @@ def compiled(model):
 
 def instructions_of(vneff):
     """With a slot of its own for each operand."""
-    inputs, outputs, count = struct.unpack_from("<3I", vneff, 72)
-    start = HEADER + (inputs + outputs) * TENSOR
-    for at in range(start, start + count * INSTRUCTION, INSTRUCTION):
+    start, size = struct.unpack_from("<8x2Q", vneff, HEADER + INSTRUCTIONS * SECTION)
+    for at in range(start, start + size, INSTRUCTION):
         instruction = bytearray(vneff[at : at + INSTRUCTION])
         types = instruction[FIRST_OPERAND + 10 :: OPERAND]
         for slot in (slot for slot, dtype in enumerate(types) if dtype):
@@ -103,7 +103,7 @@ def write_seeds(folder):
         "npy": npy(),
         "onnx": onnx,
         "ring": ring(),
-        "vneff": vneffs[::4],
+        "vneff": [*vneffs[::4], *(file.read_bytes() for file in TOP.glob("tests/abi/*.vneff"))],
     }
     for target, inputs in seeds.items():
         (folder / target).mkdir(parents=True, exist_ok=True)

@@ -93,11 +93,11 @@ bool vn_file_read_line(const char *path, char *line, size_t size)
 	return found;
 }
 
-static int write_all(int fd, const struct vn_blob *part)
+int vn_write_all(int fd, const void *data, size_t size)
 {
-	for (size_t done = 0; done < part->size;) {
+	for (size_t done = 0; done < size;) {
 		ssize_t written =
-			TEMP_FAILURE_RETRY(write(fd, (char *)part->data + done, part->size - done));
+			TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
 
 		if (written < 0)
 			return vn_errno();
@@ -194,22 +194,41 @@ static int open_output(struct vn_staged_file *file, const char *path)
 	return fd;
 }
 
-int vn_file_stage(struct vn_staged_file *file, const char *path, const struct vn_blob *parts,
-		  size_t part_count)
+int vn_file_stage_with(struct vn_staged_file *file, const char *path,
+		       int (*fill)(int fd, void *context), void *context)
 {
 	int fd, err;
 
 	*file = (struct vn_staged_file){};
 	fd = open_output(file, path);
-	err = min(fd, 0);
-	for (size_t i = 0; i < part_count && !err; i++)
-		err = write_all(fd, &parts[i]);
+	err = fd < 0 ? fd : fill(fd, context);
 	if (fd >= 0 && close(fd) && !err)
 		err = vn_errno();
 	if (!err)
 		return 0;
 	vn_file_discard(file);
 	return vn_fail(err, "cannot write %s: %s", path, strerror(-err));
+}
+
+struct parts {
+	const struct vn_blob *at;
+	size_t count;
+};
+
+static int write_parts(int fd, void *context)
+{
+	const struct parts *parts = context;
+	int err = 0;
+
+	for (size_t i = 0; i < parts->count && !err; i++)
+		err = vn_write_all(fd, parts->at[i].data, parts->at[i].size);
+	return err;
+}
+
+int vn_file_stage(struct vn_staged_file *file, const char *path, const struct vn_blob *parts,
+		  size_t part_count)
+{
+	return vn_file_stage_with(file, path, write_parts, &(struct parts){ parts, part_count });
 }
 
 int vn_file_set_mode(const struct vn_staged_file *file, mode_t mode)

@@ -15,6 +15,8 @@ struct vn_blob {
 int vn_file_read(const char *path, struct vn_blob *blob);
 /* The first line of a small file, such as one in sysfs. Leaves no message. */
 bool vn_file_read_line(const char *path, char *line, size_t size);
+/* Leaves no message either. */
+int vn_write_all(int fd, const void *data, size_t size);
 
 /*
  * A file that has been written out of sight. Stage every output of a command and
@@ -34,6 +36,9 @@ struct vn_staged_file {
 
 int vn_file_stage(struct vn_staged_file *file, const char *path, const struct vn_blob *parts,
 		  size_t part_count);
+/* For contents that are made as they are written. @fill returns an errno, and needs no message. */
+int vn_file_stage_with(struct vn_staged_file *file, const char *path,
+		       int (*fill)(int fd, void *context), void *context);
 /* Whatever the umask, and whatever mode the old file had. */
 int vn_file_set_mode(const struct vn_staged_file *file, mode_t mode);
 int vn_file_commit(struct vn_staged_file *file);

@@ -1,40 +1,150 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/compiler.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/buckets.h"
 #include "compiler/lowering/lowering.h"
+#include "compiler/onnx/file.h"
 #include "compiler/onnx/import.h"
+#include "compiler/output/tables.h"
+#include "compiler/output/weights.h"
 #include "compiler/passes/passes.h"
 
-int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
-	       struct vn_blob *vneff)
+struct vn_compiled {
+	struct onnx_file onnx;
+	struct weights weights;
+	struct vneff model;
+	const struct vneff *lender;
+	u32 bucket_count;
+	struct graph graphs[];
+};
+
+/* Each stage does nothing once one has failed. */
+static void translate(struct graph *graph)
 {
-	struct graph graph = { .options = options };
+	import_onnx(graph);
+	count_uses(graph);
+	mark_exact_values(graph);
+	fuse_patterns(graph);
+	count_uses(graph);
+	fuse_epilogues(graph);
+	count_uses(graph);
+	lower_graph(graph);
+	plan_memory(graph);
+}
 
-	/* Each stage does nothing once one has failed. */
-	import_onnx(&graph, onnx);
-	count_uses(&graph);
-	mark_exact_values(&graph);
-	fuse_patterns(&graph);
-	count_uses(&graph);
-	fuse_epilogues(&graph);
-	count_uses(&graph);
-	lower_graph(&graph);
-	plan_memory(&graph);
-	write_vneff(&graph, options->name, vneff);
+/* A model whose ports take every slot has none to reach a lender's weights by, nor any state. */
+static void choose_lender(struct vn_compiled *compiled, struct graph *graph)
+{
+	u32 slot = VNEFF_FIRST_TENSOR_SLOT + graph->port_count + graph->state_count;
 
-	graph_free(&graph);
-	return graph.err;
+	if (!graph->options->lender || slot == VNEURON_MAX_SLOTS)
+		return;
+	compiled->lender = graph->options->lender;
+	borrow_weights(graph, &compiled->weights, compiled->lender, slot);
+}
+
+static int compile_bucket(struct vn_compiled *compiled, struct graph *graph)
+{
+	const char *name = bucket_name(graph);
+
+	translate(graph);
+	if (!graph->bucket)
+		choose_lender(compiled, graph);
+	place_weights(graph, &compiled->weights);
+	add_bucket(graph, &compiled->model);
+	if (graph->err && name && *name)
+		vn_error_locate("with %s", name);
+	return graph->err;
+}
+
+static int complete_tables(struct vn_compiled *compiled)
+{
+	const struct vneff *lender = compiled->lender;
+	struct vneff *model = &compiled->model;
+
+	if (lender && !vneff_same_states(model, lender))
+		return vn_fail(-EINVAL,
+			       "its state differs in name, type or shape from that of the model "
+			       "whose weights it borrows; give both the same");
+	if (lender) {
+		memcpy(model->info->lender, lender->uuid, sizeof(lender->uuid));
+		model->info->lender_size = lender->weights_size;
+	}
+	model->weights_size = compiled->weights.size;
+	model->constant_count = compiled->weights.count;
+	model->constants = calloc(model->constant_count + 1, sizeof(*model->constants));
+	if (!model->constants)
+		return vn_out_of_memory();
+	list_weights(&compiled->weights, model->constants);
+	return 0;
+}
+
+int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
+	       struct vn_compiled **result)
+{
+	int count = count_buckets(options), err = 0;
+	struct vn_compiled *compiled;
+
+	if (count < 0)
+		return count;
+	compiled = calloc(1, sizeof(*compiled) + count * sizeof(*compiled->graphs));
+	if (!compiled)
+		return vn_out_of_memory();
+	compiled->onnx.bytes = onnx;
+	compiled->bucket_count = count;
+
+	for (u32 i = 0; i < compiled->bucket_count && !err; i++) {
+		compiled->graphs[i] =
+			(struct graph){ .options = options, .bucket = i, .onnx = &compiled->onnx };
+		err = compile_bucket(compiled, &compiled->graphs[i]);
+	}
+	if (!err)
+		err = complete_tables(compiled);
+	if (err)
+		vn_compiled_free(compiled);
+	else
+		*result = compiled;
+	return err;
+}
+
+int vn_compiled_write(int fd, void *context)
+{
+	struct vn_compiled *compiled = context;
+	struct vneff_writer *writer;
+	int err = vneff_write_start(&writer, fd, &compiled->model);
+
+	if (!err)
+		err = write_weights(compiled->graphs, &compiled->weights, writer);
+	return vneff_write_end(writer, err);
+}
+
+void vn_compiled_free(struct vn_compiled *compiled)
+{
+	if (!compiled)
+		return;
+	vneff_free(&compiled->model);
+	free_weights(&compiled->weights);
+	onnx_file_close(&compiled->onnx);
+	for (u32 i = 0; i < compiled->bucket_count; i++)
+		graph_free(&compiled->graphs[i]);
+	free(compiled);
 }
 
 int vn_describe(const struct vn_blob *onnx, int (*use)(const struct vn_interface *, void *),
 		void *context)
 {
-	struct graph graph = { .options = &(struct vn_compile_options){} };
+	struct onnx_file file = { onnx };
+	struct graph graph = { .options = &(struct vn_compile_options){}, .onnx = &file };
 	struct vn_interface interface = {};
 	int err;
 
-	describe_onnx(&graph, onnx, &interface);
-	err = graph.err ?: use(&interface, context);
+	describe_onnx(&graph, &interface);
+	err = graph.err;
+	if (!err)
+		err = use(&interface, context);
 	graph_free(&graph);
 	return err;
 }

@@ -9,10 +9,11 @@
 #define VN_ONNX_TOO_LARGE \
 	"an ONNX file holds at most 2 GiB, so this is not one; export it with external data"
 
-/* A value for one of the model's named dimensions. */
+/* The sizes of one of the model's named dimensions. Each combination of such sizes is a bucket. */
 struct vn_dim_option {
 	const char *name;
-	u32 value;
+	const u32 *sizes;
+	u32 count;
 };
 
 /* The whole shape of one input. */
@@ -31,23 +32,34 @@ struct vn_frozen_input {
 struct vn_compile_options {
 	const char *name; /* what tools will call the model */
 	const char *path; /* of the model, beside which its external data lies */
+	bool is_mapped; /* its bytes are that file's pages, which may be dropped once they are read */
 	const struct vn_dim_option *dims;
 	size_t dim_count;
 	const struct vn_shape_option *shapes;
 	size_t shape_count;
 	const struct vn_frozen_input *frozen;
 	size_t frozen_count;
+	/* Optional. The new model uses the weights of this one, and holds only those that it lacks. */
+	const struct vneff *lender;
 	/* The shapes are those of data for every input, so a missing one is missing data. */
 	bool shapes_are_of_data;
 	bool no_winograd;
 	u32 precision; /* the type that the operands of products are rounded to, or 0 */
-	void (*opened)(const char *location); /* optional; told of each read of external data */
+	void (*opened)(const char *location); /* optional; told of each file of external data */
 	void (*progress)(const char *stage, u64 done, u64 total); /* optional */
 };
 
-/* Fails with -EBADMSG for a broken model, -ENOTSUP for one beyond us, -EINVAL for the options. */
+struct vn_compiled;
+
+/*
+ * Fails with -EBADMSG for a broken model, -ENOTSUP for one beyond us, -EINVAL for the options.
+ * The weights are packed only as they are written, so the arguments must outlast the result.
+ */
 int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
-	       struct vn_blob *vneff);
+	       struct vn_compiled **compiled);
+/* Once, through vn_file_stage_with() or vn_memory_file(). */
+int vn_compiled_write(int fd, void *compiled);
+void vn_compiled_free(struct vn_compiled *compiled);
 
 /* An input as the model declares it. */
 struct vn_declared_input {

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Memory, threads and sleeping for the chip, in a process. */
 #include <linux/futex.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "chip/host.h"
 #include "common/cgroup.h"
+#include "common/thread.h"
 
 /* How much may be taken on one look at the cgroup, and how much is left to the rest of the process. */
 #define LOOK_EVERY (4 << 20)
@@ -111,24 +111,12 @@ static void *thread_main(void *data)
 
 int vn_thread_start(struct vn_thread *thread, void (*function)(void *), void *data, u32 index)
 {
-	sigset_t all, saved;
 	char name[16];
-	int err;
 
 	thread->function = function;
 	thread->data = data;
-	/* The application's signals are not ours to receive. A blocked fault would be fatal. */
-	sigfillset(&all);
-	sigdelset(&all, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	err = pthread_create(&thread->posix, NULL, thread_main, thread);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	if (err)
-		return -err;
-
 	snprintf(name, sizeof(name), "vneuron/%hu", (unsigned short)index);
-	pthread_setname_np(thread->posix, name);
-	return 0;
+	return vn_start_thread(&thread->posix, thread_main, thread, name);
 }
 
 void vn_thread_join(struct vn_thread *thread)

@@ -32,52 +32,10 @@ static NRT_STATUS bind_set(const struct rt_model *model, enum vneuron_direction 
 	return NRT_SUCCESS;
 }
 
-/* A broken one is chosen only if all are, so that the caller still hears why. */
-static s64 burden_of(const struct rt_replica_state *state)
+static NRT_STATUS execute_on(struct rt_model *model, unsigned int index,
+			     const nrt_tensor_set_t *input_set, const nrt_tensor_set_t *output_set)
 {
-	return READ_ONCE(state->broken) ? INT64_MAX : atomic64_read(&state->running);
-}
-
-/* The least busy one. Equals take turns, so that even one thread uses them all. */
-static unsigned int choose_replica(struct rt_model *model)
-{
-	unsigned int start, best;
-
-	if (model->count == 1)
-		return 0;
-	start = (atomic64_add_return(1, &model->turns) - 1) % model->count;
-	best = start;
-	for (unsigned int step = 1; step < model->count; step++) {
-		unsigned int i = (start + step) % model->count;
-
-		if (burden_of(&model->states[i]) < burden_of(&model->states[best]))
-			best = i;
-	}
-	return best;
-}
-
-/* Each of these takes a reset to mend, and a reset ends the models of its core. */
-static bool is_lasting(enum vneuron_status status)
-{
-	switch (status) {
-	case VNEURON_STATUS_RESET:
-	case VNEURON_STATUS_HUNG:
-	case VNEURON_STATUS_MEMORY_ERROR:
-	case VNEURON_STATUS_DMA_ABORT:
-	case VNEURON_STATUS_RESET_FAILED:
-	case VNEURON_STATUS_DEVICE_LOST:
-		return true;
-	default:
-		return false;
-	}
-}
-
-static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *input_set,
-			  const nrt_tensor_set_t *output_set)
-{
-	unsigned int chosen = choose_replica(model);
-	struct rt_replica_state *state = &model->states[chosen];
-	struct vneuron_model *replica = model->replicas[chosen];
+	struct vneuron_model *replica = model->replicas[index];
 	struct vneuron_tensor *inputs[VNEURON_MAX_SLOTS];
 	struct vneuron_tensor **outputs = inputs + vneuron_model_port_count(replica, VNEURON_INPUT);
 	NRT_STATUS status = bind_set(model, VNEURON_INPUT, input_set, inputs);
@@ -86,21 +44,26 @@ static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *input_
 	if (!status)
 		status = bind_set(model, VNEURON_OUTPUT, output_set, outputs);
 	if (status) {
-		vneuron_report(model->machine, state->core, VNEURON_EVENT_BAD_INPUT);
+		vneuron_report(model->machine, model->cores[index], VNEURON_EVENT_BAD_INPUT);
 		return status;
 	}
-	atomic64_add_return(1, &state->running);
 	status = rt_status(vneuron_run(replica, inputs, outputs, &completion));
-	atomic64_sub(1, &state->running);
-	/* A lost core can also fail the submission, and so can a tensor on another. */
-	if (is_lasting(completion.status) ||
-	    (status == NRT_HW_ERROR && vneuron_check_core(model->machine, state->core)))
-		WRITE_ONCE(state->broken, true);
 	if (!status)
 		rt_log(RT_TRACE, "nrt_execute", "model %p ran on core %u for %llu ns",
-		       (void *)model->handle, model->first_core + chosen, completion.device_ns);
+		       (void *)model->handle, model->first_core + index, completion.device_ns);
 	/* To libvneuron, a close by another thread looks like a lost device. */
 	return status == NRT_HW_ERROR ? rt_blame_close(status) : status;
+}
+
+static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *inputs,
+			  const nrt_tensor_set_t *outputs)
+{
+	unsigned int index = vneuron_replicas_take(model->choice);
+	NRT_STATUS status = execute_on(model, index, inputs, outputs);
+
+	vneuron_replicas_give(model->choice, index,
+			      status && vneuron_model_is_broken(model->replicas[index]));
+	return status;
 }
 
 NRT_STATUS nrt_execute(nrt_model_t *handle, const nrt_tensor_set_t *inputs,

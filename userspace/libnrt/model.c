@@ -73,7 +73,8 @@ void rt_model_put(struct rt_model *model)
 		return;
 	for (unsigned int i = 0; i < model->count; i++)
 		vneuron_model_unload(model->replicas[i]);
-	free(model->states);
+	vneuron_replicas_free(model->choice);
+	free(model->cores);
 	free(model);
 }
 
@@ -154,8 +155,8 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 
 	if (status)
 		return status;
-	model->states = calloc(model->count, sizeof(*model->states));
-	if (!model->states)
+	model->cores = calloc(model->count, sizeof(*model->cores));
+	if (!model->cores || vneuron_replicas_create(model->count, &model->choice))
 		return rt_out_of_memory();
 	for (unsigned int i = 0; i < model->count; i++) {
 		unsigned int core = runtime->cores.ids[model->first_core + i];
@@ -164,7 +165,7 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 
 		if (err)
 			return rt_status(err);
-		model->states[i].core = core;
+		model->cores[i] = core;
 		vneuron_model_set_timeout(model->replicas[i],
 					  min_t(u64, seconds * 1000ULL, UINT32_MAX));
 		vneuron_model_check_nan(model->replicas[i], runtime->check_nan);

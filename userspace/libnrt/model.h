@@ -9,12 +9,6 @@
 #include "common/atomic.h"
 #include "libnrt/runtime.h"
 
-struct rt_replica_state {
-	atomic64_t running; /* executions under way */
-	unsigned int core;  /* libvneuron's number */
-	bool broken;	    /* no execution will succeed on it again */
-};
-
 /* A copy of the model on each of @count cores in a row. */
 struct rt_model {
 	uintptr_t handle;
@@ -23,8 +17,8 @@ struct rt_model {
 	struct vneuron *machine; /* the replicas keep it alive */
 	unsigned int first_core; /* as callers count */
 	unsigned int count;
-	atomic64_t turns;
-	struct rt_replica_state *states;
+	unsigned int *cores; /* as libvneuron does */
+	struct vneuron_replicas *choice;
 	struct vneuron_model *replicas[];
 };
 

@@ -126,7 +126,9 @@ static int take_from_new_chunk(struct vn_core *core, struct vn_piece *piece)
 		trim(core, 0);
 		err = add_chunk(core, size, false);
 	}
-	return err ? err : take_from(core->chunks, piece);
+	if (err)
+		return err;
+	return take_from(core->chunks, piece);
 }
 
 int vn_arena_take(struct vn_core *core, u64 size, struct vn_piece *piece)

@@ -20,8 +20,9 @@ int vn_node_query(struct vn_node *node, u32 type, void *records, size_t record_s
 		.capacity = capacity,
 		.records = (uintptr_t)records,
 	};
+	int err = vn_command(node, QUERY, &query);
 
-	return vn_command(node, QUERY, &query) ?: (int)query.count;
+	return err ? err : (int)query.count;
 }
 
 int vn_node_destroy(struct vn_node *node, u32 handle)

@@ -5,7 +5,7 @@
 
 #include "libvneuron/diagnose.h"
 
-#define ENTRIES 1024U
+#define ENTRIES VN_CHANNEL_ENTRIES
 #define BINDINGS 16384U
 
 /**
@@ -24,6 +24,7 @@
  * @reaped: of those, whose completion has gone to its ticket
  * @bindings_posted: bindings so far
  * @bindings_reaped: of those, free for reuse
+ * @holds: see vn_channel_hold()
  * @tickets: by sequence; NULL where the waiter has given up
  */
 struct vn_channel {
@@ -41,6 +42,7 @@ struct vn_channel {
 	u32 reaped;
 	u32 bindings_posted;
 	u32 bindings_reaped;
+	u32 holds;
 	struct vn_ticket *tickets[ENTRIES];
 };
 
@@ -166,12 +168,15 @@ static void post(struct vn_channel *channel, const struct vn_request *request, u
 		.first_binding = channel->bindings_posted,
 		.timeout_ms = request->timeout_ms,
 		.user_data = now_ns,
-		.flags = request->flags | VNEURON_SUBMIT_TIMED,
+		.flags = request->flags | VNEURON_SUBMIT_TIMED |
+			 (ticket->cancelled ? VNEURON_SUBMIT_CANCELLED : 0),
 	};
 	for (u32 slot = 0; slot < request->binding_count; slot++)
 		channel->bindings[channel->bindings_posted++ % BINDINGS] = request->bindings[slot];
 
-	*ticket = (struct vn_ticket){ channel->posted, channel->bindings_posted };
+	ticket->sequence = channel->posted;
+	ticket->bindings_end = channel->bindings_posted;
+	ticket->done = false;
 	channel->tickets[channel->posted % ENTRIES] = ticket;
 	/* Pairs with the device's acquire load; it publishes the inputs too. */
 	smp_store_release(&channel->rings->sq_tail, ++channel->posted);
@@ -189,6 +194,9 @@ int vn_channel_post(struct vn_channel *channel, const struct vn_request *request
 		return err;
 	pthread_mutex_lock(&channel->lock);
 	err = make_room(channel, request);
+	/* Only now, since that may have dropped the lock. */
+	if (!err && channel->holds && !request->from_holder)
+		err = -EBUSY;
 	if (!err)
 		post(channel, request, now_ns, ticket);
 	pthread_mutex_unlock(&channel->lock);
@@ -215,6 +223,44 @@ int vn_channel_await(struct vn_channel *channel, struct vn_ticket *ticket, s64 d
 		err = 0;
 	else if (err != -ETIME)
 		channel->tickets[ticket->sequence % ENTRIES] = NULL;
+	pthread_mutex_unlock(&channel->lock);
+	return err;
+}
+
+void vn_channel_cancel(struct vn_channel *channel, struct vn_ticket *ticket)
+{
+	struct drm_vneuron_submission *entry;
+
+	pthread_mutex_lock(&channel->lock);
+	entry = &channel->submissions[ticket->sequence % ENTRIES];
+	WRITE_ONCE(ticket->cancelled, true);
+	if (!ticket->done && channel->tickets[ticket->sequence % ENTRIES] == ticket)
+		WRITE_ONCE(entry->flags, entry->flags | VNEURON_SUBMIT_CANCELLED);
+	pthread_mutex_unlock(&channel->lock);
+}
+
+void vn_channel_hold(struct vn_channel *channel)
+{
+	pthread_mutex_lock(&channel->lock);
+	channel->holds++;
+	pthread_mutex_unlock(&channel->lock);
+}
+
+void vn_channel_release(struct vn_channel *channel)
+{
+	pthread_mutex_lock(&channel->lock);
+	channel->holds--;
+	pthread_mutex_unlock(&channel->lock);
+}
+
+int vn_channel_drain(struct vn_channel *channel)
+{
+	int err = 0;
+
+	pthread_mutex_lock(&channel->lock);
+	reap(channel);
+	while (!err && channel->reaped != channel->posted)
+		err = wait_for(channel, channel->posted - 1, VNEURON_WAIT_FOREVER);
 	pthread_mutex_unlock(&channel->lock);
 	return err;
 }

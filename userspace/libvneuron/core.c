@@ -7,8 +7,8 @@
 #include "common/core_list.h"
 #include "common/error.h"
 #include "libvneuron/arena.h"
-#include "libvneuron/channel.h"
 #include "libvneuron/diagnose.h"
+#include "libvneuron/walker.h"
 
 static void mark_claimed(struct vneuron *machine, const u32 *masks)
 {
@@ -156,8 +156,10 @@ int vneuron_claim_any(struct vneuron *machine, unsigned int *core)
 	struct vn_core_list list;
 	int named = vn_read_visible_cores(machine->core_count, &list), err = 0;
 
-	if (named <= 0)
-		return named ?: vneuron_claim_free(machine, 1, core);
+	if (named < 0)
+		return named;
+	if (!named)
+		return vneuron_claim_free(machine, 1, core);
 	if (!list.count)
 		return vn_fail(-EINVAL, VN_VISIBLE_CORES
 			       " is empty, which means no cores; name some, or unset it");
@@ -177,6 +179,8 @@ static int not_claimed(const struct vn_core *core)
 
 void vn_core_drain(struct vn_core *core)
 {
+	vn_walker_destroy(core->walker);
+	core->walker = NULL;
 	vn_channel_destroy(core->channel);
 	core->channel = NULL;
 	vn_arena_drain(core);

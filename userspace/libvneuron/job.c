@@ -1,29 +1,35 @@
 // SPDX-License-Identifier: MIT
 /* One execution, from checking its tensors to delivering its outputs. */
+#include "libvneuron/job.h"
+
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
-#include "libvneuron/channel.h"
 #include "libvneuron/diagnose.h"
 #include "libvneuron/outcome.h"
-#include "libvneuron/tensor.h"
 
-struct argument {
-	struct vneuron_tensor *tensor;
-	/* Stands in for a tensor that the device cannot use where it is. */
-	struct vneuron_tensor *copy;
-	struct drm_vneuron_binding binding; /* of the one that the device uses */
+/* What the caller has asked for. */
+struct call {
+	unsigned int bucket;
+	struct vneuron_tensor *const *inputs;
+	struct vneuron_tensor *const *outputs;
+	int eventfd;
+	bool synchronous;
 };
 
-/* It holds references to the model and to every tensor. */
-struct vneuron_job {
-	struct vneuron_model *model;
-	u32 timeout_ms;
-	struct vneuron_tensor *trace; /* if the model has one */
-	struct vn_ticket ticket;
-	struct argument arguments[];
-};
+static u32 input_count(const struct vneuron_model *model)
+{
+	return model->file.info->input_count;
+}
+
+static struct vneuron_tensor *tensor_for(const struct vneuron_model *model, const struct call *call,
+					 u32 port)
+{
+	return port < input_count(model) ? call->inputs[port] :
+					   call->outputs[port - input_count(model)];
+}
 
 static void free_job(struct vneuron_job *job)
 {
@@ -36,11 +42,12 @@ static void free_job(struct vneuron_job *job)
 	free(job);
 }
 
-static int check_argument(const struct vneuron_model *model, u32 index,
+static int check_argument(const struct vneuron_job *job, u32 index,
 			  const struct vneuron_tensor *tensor)
 {
-	const char *role = index < model->input_count ? "input" : "output";
-	const struct vneuron_port *port = &model->ports[index].public;
+	const struct vneuron_model *model = job->model;
+	const char *role = index < input_count(model) ? "input" : "output";
+	const struct vneuron_port *port = &vn_model_ports(model, job->bucket)[index];
 	int err;
 
 	if (!tensor)
@@ -74,7 +81,7 @@ static bool needs_copy(const struct vneuron_job *job, u32 index)
 	    tensor->binding.offset % VNEURON_BINDING_ALIGN)
 		return true;
 	/* An output is written while other tensors are still in use, so it may share memory with none. */
-	for (u32 other = 0; index >= job->model->input_count && other < index; other++)
+	for (u32 other = 0; index >= input_count(job->model) && other < index; other++)
 		if (overlap(job->arguments[other].tensor, tensor))
 			return true;
 	return false;
@@ -82,12 +89,10 @@ static bool needs_copy(const struct vneuron_job *job, u32 index)
 
 static int add_argument(struct vneuron_job *job, u32 index, struct vneuron_tensor *tensor)
 {
-	struct argument *argument = &job->arguments[index];
+	struct vn_argument *argument = &job->arguments[index];
 	struct vn_core *core = job->model->core;
-	int err = check_argument(job->model, index, tensor);
+	int err = check_argument(job, index, tensor);
 
-	if (err == -EINVAL)
-		vn_core_report(core, VNEURON_EVENT_BAD_INPUT);
 	if (err)
 		return err;
 	refcount_inc(&tensor->refs);
@@ -101,45 +106,64 @@ static int add_argument(struct vneuron_job *job, u32 index, struct vneuron_tenso
 	if (err)
 		return err;
 	argument->binding = argument->copy->binding;
-	if (index < job->model->input_count)
+	if (index < input_count(job->model))
 		memcpy(argument->copy->data, tensor->data, tensor->size);
 	return 0;
 }
 
-static int post_job(struct vneuron_job *job, bool synchronous)
+/* If a tensor is missing, any bucket will do to say so. */
+static int choose_bucket(struct vneuron_job *job, const struct call *call)
 {
-	struct drm_vneuron_binding bindings[VNEURON_MAX_SLOTS + 1];
 	const struct vneuron_model *model = job->model;
-	struct vn_request request = {
-		.program = model->program,
-		.timeout_ms = job->timeout_ms,
-		.binding_count = VNEFF_FIRST_TENSOR_SLOT + model->port_count,
-		.bindings = bindings,
-		.synchronous = synchronous,
-	};
-	int err;
+	uint64_t sizes[VNEFF_MAX_TENSORS];
 
-	bindings[VNEFF_SLOT_CONSTANTS] = (struct drm_vneuron_binding){ model->constants.handle };
-	bindings[VNEFF_SLOT_SCRATCH] = (struct drm_vneuron_binding){ model->scratch.handle };
-	for (u32 i = 0; i < model->port_count; i++)
-		bindings[VNEFF_FIRST_TENSOR_SLOT + i] = job->arguments[i].binding;
-	if (job->trace) {
-		request.flags = VNEURON_SUBMIT_TRACE;
-		bindings[request.binding_count++] = job->trace->binding;
+	if (call->bucket != VNEURON_ANY_BUCKET) {
+		job->bucket = call->bucket;
+		if (call->bucket >= model->file.bucket_count)
+			return vn_fail(-EINVAL, "the model has no bucket %u; pass one from 0 to %u",
+				       call->bucket, model->file.bucket_count - 1);
+		return 0;
 	}
-
-	err = vn_channel_post(model->channel, &request, &job->ticket);
-	if (err == -EAGAIN) {
-		vn_core_report(model->core, VNEURON_EVENT_QUEUE_FULL);
-		return vn_fail(err,
-			       "the queue of core %u is full; wait for a job, then submit again",
-			       model->core->id);
+	if (model->file.bucket_count == 1)
+		return 0;
+	for (u32 i = 0; i < model->port_count; i++) {
+		if (!tensor_for(model, call, i))
+			return check_argument(job, i, NULL);
+		sizes[i] = tensor_for(model, call, i)->size;
 	}
-	return err ? vn_diagnose(err, model->core->node, "cannot submit") : 0;
+	return vneuron_bucket_of_sizes(model, sizes, sizes + input_count(model), &job->bucket);
 }
 
-static int start_job(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
-		     struct vneuron_tensor *const *outputs, bool synchronous,
+static int add_arguments(struct vneuron_job *job, const struct call *call)
+{
+	const struct vneuron_model *model = job->model;
+	int err = choose_bucket(job, call);
+
+	for (u32 i = 0; i < model->port_count && !err; i++)
+		err = add_argument(job, i, tensor_for(model, call, i));
+	if (err == -EINVAL)
+		vn_core_report(model->core, VNEURON_EVENT_BAD_INPUT);
+	if (!err && READ_ONCE(model->trace.active))
+		err = vneuron_tensor_alloc(model->core->machine, model->core->id, VNEURON_ON_HOST,
+					   vn_trace_times_size(model), &job->trace);
+	return err;
+}
+
+static int queue_job(struct vneuron_job *job, const struct call *call)
+{
+	const struct vn_core *core = job->model->core;
+	int err = vn_plan_start(job, call->eventfd, call->synchronous);
+
+	if (err == -EAGAIN) {
+		vn_core_report(core, VNEURON_EVENT_QUEUE_FULL);
+		return vn_fail(err,
+			       "the queue of core %u is full; wait for a job, then submit again",
+			       core->id);
+	}
+	return err ? vn_diagnose(err, core->node, "cannot submit") : 0;
+}
+
+static int start_job(struct vneuron_model *model, const struct call *call,
 		     struct vneuron_job **result)
 {
 	int err = vn_machine_check(model->core->machine);
@@ -154,19 +178,17 @@ static int start_job(struct vneuron_model *model, struct vneuron_tensor *const *
 	job->model = model;
 	job->timeout_ms = READ_ONCE(model->timeout_ms) ?: model->core->node->info.timeout_ms;
 
-	for (u32 i = 0; i < model->port_count && !err; i++)
-		err = add_argument(job, i,
-				   i < model->input_count ? inputs[i] :
-							    outputs[i - model->input_count]);
-	if (!err && READ_ONCE(model->trace.active))
-		err = vneuron_tensor_alloc(model->core->machine, model->core->id, VNEURON_ON_HOST,
-					   vn_trace_row_size(model), &job->trace);
+	err = add_arguments(job, call);
 	if (!err)
-		err = post_job(job, synchronous);
-	if (err)
-		free_job(job);
-	else
+		err = queue_job(job, call);
+	if (!err) {
 		*result = job;
+		return 0;
+	}
+	/* It may as well be a tensor on another core that is lost. */
+	if (err == -ENODEV && vn_core_check(model->core))
+		WRITE_ONCE(model->broken, true);
+	free_job(job);
 	return err;
 }
 
@@ -175,19 +197,36 @@ static int deliver(const struct vneuron_job *job)
 	struct vneuron_model *model = job->model;
 	int err = 0;
 
-	if (job->trace)
-		vn_trace_add(model, job->trace->data);
-	for (u32 i = model->input_count; i < model->port_count; i++) {
-		const struct argument *output = &job->arguments[i];
+	for (u32 i = input_count(model); i < model->port_count; i++) {
+		const struct vn_argument *output = &job->arguments[i];
 
 		if (output->copy)
 			memcpy(output->tensor->data, output->copy->data, output->tensor->size);
 		if (!err && READ_ONCE(model->checks_nan))
-			err = vn_check_for_nan(&model->ports[i].public, output->tensor->data);
+			err = vn_check_for_nan(&vn_model_ports(model, job->bucket)[i],
+					       output->tensor->data);
 	}
 	if (err)
 		vn_core_report(model->core, VNEURON_EVENT_NAN);
 	return err;
+}
+
+static int conclude(struct vneuron_job *job)
+{
+	u32 status = job->completion.status;
+
+	if (status == VNEURON_STATUS_OK)
+		return deliver(job);
+	/* A driver that does not know the flag refuses the entry for it, which does as well. */
+	if (READ_ONCE(job->ticket.cancelled) &&
+	    (status == VNEURON_STATUS_CANCELLED || status == VNEURON_STATUS_BAD_ENTRY)) {
+		job->completion.status = VNEURON_STATUS_CANCELLED;
+		return vn_fail(-EINTR,
+			       "the execution was cancelled; submit it again if it is wanted");
+	}
+	if (vn_is_lasting(status))
+		WRITE_ONCE(job->model->broken, true);
+	return vn_outcome_of(job->model, &job->completion, job->timeout_ms);
 }
 
 int vneuron_wait(struct vneuron_job *job, int64_t timeout_ns,
@@ -202,33 +241,53 @@ int vneuron_wait(struct vneuron_job *job, int64_t timeout_ns,
 	if (timeout_ns >= 0 &&
 	    check_add_overflow((s64)vn_clock_ns(CLOCK_MONOTONIC), timeout_ns, &deadline))
 		deadline = VNEURON_WAIT_FOREVER;
-
-	err = vn_channel_await(job->model->channel, &job->ticket, deadline);
-	if (err == -ETIME)
+	if (vn_plan_await(job, deadline))
 		return vn_fail(-EAGAIN, "the execution is still under way; wait again");
-	if (err)
-		job->ticket.completion.status = READ_ONCE(machine->closed) ?
-							VNEURON_STATUS_CANCELLED :
-							VNEURON_STATUS_DEVICE_LOST;
 
-	err = vn_outcome_of(job->model, &job->ticket.completion, job->timeout_ms) ?: deliver(job);
+	err = conclude(job);
 	if (completion)
-		*completion = job->ticket.completion;
+		*completion = job->completion;
 	free_job(job);
 	return err;
+}
+
+void vneuron_cancel(struct vneuron_job *job)
+{
+	if (!vn_is_inherited(job->model->core->machine))
+		vn_channel_cancel(job->model->channel, &job->ticket);
+}
+
+int vneuron_submit_bucket(struct vneuron_model *model, unsigned int bucket,
+			  struct vneuron_tensor *const *inputs,
+			  struct vneuron_tensor *const *outputs, int eventfd,
+			  struct vneuron_job **job)
+{
+	if (eventfd != -1 && fcntl(eventfd, F_GETFD) < 0)
+		return vn_fail(-EBADF, "%d is not an open descriptor; pass an eventfd, or -1",
+			       eventfd);
+	return start_job(model, &(struct call){ bucket, inputs, outputs, eventfd }, job);
 }
 
 int vneuron_submit(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
 		   struct vneuron_tensor *const *outputs, struct vneuron_job **job)
 {
-	return start_job(model, inputs, outputs, false, job);
+	return vneuron_submit_bucket(model, VNEURON_ANY_BUCKET, inputs, outputs, -1, job);
+}
+
+int vneuron_run_bucket(struct vneuron_model *model, unsigned int bucket,
+		       struct vneuron_tensor *const *inputs, struct vneuron_tensor *const *outputs,
+		       struct drm_vneuron_completion *completion)
+{
+	struct vneuron_job *job;
+	int err = start_job(model, &(struct call){ bucket, inputs, outputs, -1, true }, &job);
+
+	if (err)
+		return err;
+	return vneuron_wait(job, VNEURON_FOREVER, completion);
 }
 
 int vneuron_run(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
 		struct vneuron_tensor *const *outputs, struct drm_vneuron_completion *completion)
 {
-	struct vneuron_job *job;
-	int err = start_job(model, inputs, outputs, true, &job);
-
-	return err ?: vneuron_wait(job, VNEURON_FOREVER, completion);
+	return vneuron_run_bucket(model, VNEURON_ANY_BUCKET, inputs, outputs, completion);
 }

@@ -71,8 +71,10 @@ static int kernel_open(struct vn_node *nodes)
 	struct discovery found = { .nodes = nodes };
 	int err = vn_for_each_node(try_node, &found);
 
+	if (!err && found.count)
+		return found.count;
 	if (!err)
-		return found.count ?: found.refusal ?: vn_explain_no_nodes();
+		return found.refusal ? found.refusal : vn_explain_no_nodes();
 	while (found.count)
 		kernel_close(&nodes[--found.count]);
 	return err;

@@ -122,7 +122,9 @@ int vneuron_open(struct vneuron **result)
 	refcount_set(&machine->refs, 1);
 	machine->forks_at_open = forks;
 
-	err = read_hugepage_setting(&machine->hugepages) ?: backend->open(machine->nodes);
+	err = read_hugepage_setting(&machine->hugepages);
+	if (!err)
+		err = backend->open(machine->nodes);
 	if (err >= 0) {
 		machine->node_count = err;
 		err = identify_nodes(machine);
@@ -197,8 +199,9 @@ int vn_machine_find_core(struct vneuron *machine, unsigned int id, struct vn_cor
 
 int vneuron_device_number(const struct vneuron *machine, unsigned int device)
 {
-	return check_exists(machine, "device", device, machine->node_count) ?:
-		       (int)machine->nodes[device].info.index;
+	int err = check_exists(machine, "device", device, machine->node_count);
+
+	return err ? err : (int)machine->nodes[device].info.index;
 }
 
 int vneuron_query(struct vneuron *machine, unsigned int device, unsigned int type, void *records,
@@ -263,7 +266,9 @@ int vneuron_reset_device(struct vneuron *machine, unsigned int device)
 {
 	int err = check_exists(machine, "device", device, machine->node_count);
 
-	return err ?: reset(&machine->nodes[device], 0, VNEURON_RESET_DEVICE);
+	if (err)
+		return err;
+	return reset(&machine->nodes[device], 0, VNEURON_RESET_DEVICE);
 }
 
 int vneuron_fault(struct vneuron *machine, unsigned int device, enum vneuron_fault_action action,

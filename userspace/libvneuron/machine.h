@@ -24,6 +24,7 @@ enum vn_hugepages {
  * @claimed: by us
  * @users: its models and tensors; each also holds a reference to @machine
  * @channel: its rings, made for the first model
+ * @walker: likewise
  * @chunks: its host memory
  * @port_bytes: the sizes of all its models' inputs and outputs
  */
@@ -36,6 +37,7 @@ struct vn_core {
 	bool claimed;
 	unsigned int users;
 	struct vn_channel *channel;
+	struct vn_walker *walker;
 	struct vn_chunk *chunks;
 	u64 port_bytes;
 };

@@ -9,8 +9,9 @@ embedded = static_library('embedded',
   dependencies: [chip_ops, common, threads])
 
 runtime = static_library('runtime',
-  'arena.c', 'backend.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c', 'kernel.c',
-  'machine.c', 'model.c', 'outcome.c', 'reserve.c', 'tensor.c', 'trace.c',
+  'arena.c', 'backend.c', 'bucket.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c',
+  'kernel.c', 'load.c', 'machine.c', 'model.c', 'outcome.c', 'plan.c', 'replicas.c', 'reserve.c',
+  'state.c', 'tensor.c', 'trace.c', 'walker.c', 'weights.c',
   dependencies: runtime_dependencies, link_with: embedded)
 
 # With every internal symbol, for the tests.

@@ -59,6 +59,21 @@ int vn_outcome_of(const struct vneuron_model *model,
 	}
 }
 
+bool vn_is_lasting(enum vneuron_status status)
+{
+	switch (status) {
+	case VNEURON_STATUS_RESET:
+	case VNEURON_STATUS_HUNG:
+	case VNEURON_STATUS_MEMORY_ERROR:
+	case VNEURON_STATUS_DMA_ABORT:
+	case VNEURON_STATUS_RESET_FAILED:
+	case VNEURON_STATUS_DEVICE_LOST:
+		return true;
+	default:
+		return false;
+	}
+}
+
 /* By the bits, as a caller's memory may be unaligned and C has no 16-bit floats. */
 static bool is_nan(const void *element, u32 dtype)
 {

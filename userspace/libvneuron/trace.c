@@ -9,39 +9,69 @@
 #include "libvneuron/model.h"
 
 /* For each model. A trace that someone forgot must not take the process's memory. */
-#define MAX_TIMES (1U << 20)
+#define MAX_WORDS (1U << 20)
+#define DROPPED UINT64_MAX
 
-size_t vn_trace_row_size(const struct vneuron_model *model)
+struct record {
+	u32 execution;
+	u32 step;
+	u64 times[]; /* as the device writes them */
+};
+
+static size_t words_in_record(const struct vneff_step *step)
 {
-	return (model->instruction_count + 1UL) * sizeof(u64);
+	return sizeof(struct record) / sizeof(u64) + step->count + 1;
 }
 
-static bool make_room(struct vn_trace *trace, size_t row_size)
+size_t vn_trace_times_size(const struct vneuron_model *model)
 {
-	size_t capacity = min(2 * trace->capacity + 1, MAX_TIMES * sizeof(u64) / row_size);
+	return (min(model->file.instruction_count, VNEURON_MAX_INSTRUCTIONS) + 1UL) * sizeof(u64);
+}
+
+static bool make_room(struct vn_trace *trace, size_t words)
+{
+	size_t capacity = min_t(size_t, 2 * (trace->used + words), MAX_WORDS);
 	u64 *grown;
 
-	if (trace->rows < trace->capacity)
+	if (trace->used + words <= trace->capacity)
 		return true;
-	grown = capacity > trace->rows ? reallocarray(trace->times, capacity, row_size) : NULL;
+	grown = trace->used + words <= capacity ?
+			reallocarray(trace->words, capacity, sizeof(u64)) :
+			NULL;
 	if (!grown)
 		return false;
-	trace->times = grown;
+	trace->words = grown;
 	trace->capacity = capacity;
 	return true;
 }
 
-void vn_trace_add(struct vneuron_model *model, const void *row)
+static void add_record(struct vneuron_model *model, u64 *execution, const struct vneff_step *step,
+		       const void *times)
 {
-	size_t row_size = vn_trace_row_size(model);
 	struct vn_trace *trace = &model->trace;
+	struct record *record;
 
-	pthread_mutex_lock(&trace->lock);
-	if (trace->active && make_room(trace, row_size))
-		memcpy((char *)trace->times + trace->rows++ * row_size, row, row_size);
-	else if (trace->active)
+	if (!make_room(trace, words_in_record(step))) {
+		*execution = DROPPED;
 		trace->dropped++;
-	pthread_mutex_unlock(&trace->lock);
+		return;
+	}
+	if (!*execution)
+		*execution = ++trace->executions;
+	record = (struct record *)(trace->words + trace->used);
+	record->execution = *execution - 1;
+	record->step = step - model->file.steps;
+	memcpy(record->times, times, (step->count + 1UL) * sizeof(u64));
+	trace->used += words_in_record(step);
+}
+
+void vn_trace_add(struct vneuron_model *model, u64 *execution, const struct vneff_step *step,
+		  const void *times)
+{
+	pthread_mutex_lock(&model->trace.lock);
+	if (model->trace.active && *execution != DROPPED)
+		add_record(model, execution, step, times);
+	pthread_mutex_unlock(&model->trace.lock);
 }
 
 int vneuron_trace_start(struct vneuron_model *model)
@@ -77,18 +107,24 @@ static void print_time(FILE *stream, const char *key, u64 ns)
 	fprintf(stream, "\"%s\":%llu.%03llu,", key, ns / 1000, ns % 1000);
 }
 
-static void print_execution(FILE *stream, const struct vneuron_model *model, size_t row, pid_t pid)
+/* Returns how many words it takes. */
+static size_t print_record(FILE *stream, const struct vneuron_model *model,
+			   const struct record *record, pid_t pid)
 {
-	const u64 *times = model->trace.times + row * (model->instruction_count + 1UL);
+	const struct vneff_step *step = &model->file.steps[record->step];
 
-	for (u32 i = 0; i < model->instruction_count; i++) {
+	for (u32 i = 0; i < step->count; i++) {
+		u32 instruction = step->where + i;
+
 		fprintf(stream, ",\n{\"ph\":\"X\",\"pid\":%d,\"tid\":%u,", pid,
 			model->core->id + 1);
-		print_time(stream, "ts", times[i]);
-		print_time(stream, "dur", times[i + 1] - times[i]);
-		print_name(stream, vn_model_label(model, i));
-		fprintf(stream, ",\"args\":{\"execution\":%zu,\"instruction\":%u}}", row, i);
+		print_time(stream, "ts", record->times[i]);
+		print_time(stream, "dur", record->times[i + 1] - record->times[i]);
+		print_name(stream, vn_model_label(model, instruction));
+		fprintf(stream, ",\"args\":{\"execution\":%u,\"instruction\":%u}}",
+			record->execution, instruction);
 	}
+	return words_in_record(step);
 }
 
 /* Viewers take thread 0 for the idle task, so a core's track is its number plus one. */
@@ -100,8 +136,8 @@ static size_t print_model(FILE *stream, struct vneuron_model *model, pid_t pid)
 		",\n{\"ph\":\"M\",\"pid\":%d,\"tid\":%u,\"name\":\"thread_name\",\"args\":{\"name\":\"core %u\"}}",
 		pid, model->core->id + 1, model->core->id);
 	pthread_mutex_lock(&model->trace.lock);
-	for (size_t row = 0; row < model->trace.rows; row++)
-		print_execution(stream, model, row, pid);
+	for (size_t at = 0; at < model->trace.used;)
+		at += print_record(stream, model, (struct record *)(model->trace.words + at), pid);
 	dropped = model->trace.dropped;
 	pthread_mutex_unlock(&model->trace.lock);
 	return dropped;
@@ -129,8 +165,9 @@ static int write_file(struct vneuron_model *const *models, unsigned int count, c
 	if (fclose(stream) || err)
 		err = vn_out_of_memory();
 	else
-		err = vn_file_stage(&file, path, &(struct vn_blob){ text, size }, 1) ?:
-			      vn_file_commit(&file);
+		err = vn_file_stage(&file, path, &(struct vn_blob){ text, size }, 1);
+	if (!err)
+		err = vn_file_commit(&file);
 	free(text);
 	return err;
 }
@@ -139,9 +176,10 @@ static void drop(struct vn_trace *trace)
 {
 	pthread_mutex_lock(&trace->lock);
 	WRITE_ONCE(trace->active, false);
-	free(trace->times);
-	trace->times = NULL;
-	trace->rows = 0;
+	free(trace->words);
+	trace->words = NULL;
+	trace->used = 0;
+	trace->executions = 0;
 	trace->capacity = 0;
 	trace->dropped = 0;
 	pthread_mutex_unlock(&trace->lock);

@@ -25,6 +25,7 @@ struct vneuron;
 struct vneuron_model;
 struct vneuron_tensor;
 struct vneuron_job;
+struct vneuron_replicas;
 
 const char *vneuron_version(void);
 /* The cause of this thread's last failure, and its remedy, as one line of printable text. */
@@ -126,6 +127,8 @@ uint32_t vneuron_tensor_buffer(const struct vneuron_tensor *tensor);
 enum vneuron_direction {
 	VNEURON_INPUT = 0,
 	VNEURON_OUTPUT = 1,
+	VNEURON_STATE_INPUT = 2,  /* a state, by the name of the input that it stands for */
+	VNEURON_STATE_OUTPUT = 3, /* the same, by that of the output which renews it */
 };
 
 /* An input or output of a model: dense, in row-major order. It lives as long as the model. */
@@ -144,13 +147,20 @@ struct vneuron_port {
  */
 int vneuron_model_load(struct vneuron *machine, unsigned int core, const void *vneff, size_t size,
 		       struct vneuron_model **model);
+/*
+ * The same from a regular file, which is read straight into device memory. A model that was
+ * compiled with --borrow needs a @lender on the same core, else -EINVAL: the model that it
+ * borrows from, or another that does. They share weights and state until the last is unloaded.
+ */
+int vneuron_model_load_file(struct vneuron *machine, unsigned int core, int fd,
+			    const struct vneuron_model *lender, struct vneuron_model **model);
 void vneuron_model_unload(struct vneuron_model *model);
 /* These live as long as the model. The id has 16 bytes, and is the same wherever it is loaded. */
 const char *vneuron_model_name(const struct vneuron_model *model);
 const uint8_t *vneuron_model_uuid(const struct vneuron_model *model);
 unsigned int vneuron_model_port_count(const struct vneuron_model *model,
 				      enum vneuron_direction direction);
-/* NULL past the last. */
+/* Of its first bucket. NULL past the last. */
 const struct vneuron_port *vneuron_model_port(const struct vneuron_model *model,
 					      enum vneuron_direction direction, unsigned int index);
 /* For later executions; 0 restores the device's default. */
@@ -158,6 +168,55 @@ void vneuron_model_set_timeout(struct vneuron_model *model, uint32_t millisecond
 
 /* Makes later executions fail with -EDOM, their outputs written, if those hold a NaN. */
 void vneuron_model_check_nan(struct vneuron_model *model, int enabled);
+/* Whether an execution has shown that no more will succeed, until it is loaded again. */
+int vneuron_model_is_broken(const struct vneuron_model *model);
+
+/* Buckets: the sets of shapes that a model was compiled for, which share its weights and state */
+
+struct vneuron_shape {
+	const uint32_t *dim;
+	uint32_t rank;
+};
+
+unsigned int vneuron_model_bucket_count(const struct vneuron_model *model);
+/* Only the shape and the size differ between buckets. NULL past the last of either. */
+const struct vneuron_port *vneuron_bucket_port(const struct vneuron_model *model,
+					       unsigned int bucket,
+					       enum vneuron_direction direction,
+					       unsigned int index);
+/*
+ * These find the bucket for the inputs' shapes, or for their sizes in bytes. They fail with
+ * -EINVAL and a list if none fits, but a model's only bucket is always given. Where the sizes
+ * fit several, those of the @outputs must decide; that may be NULL.
+ */
+int vneuron_bucket_of_shapes(const struct vneuron_model *model, const struct vneuron_shape *inputs,
+			     unsigned int *bucket);
+int vneuron_bucket_of_sizes(const struct vneuron_model *model, const uint64_t *inputs,
+			    const uint64_t *outputs, unsigned int *bucket);
+
+/*
+ * State: tensors that stay on the device from one execution to the next, and start as zeroes.
+ * An execution that fails or is cancelled on its way may leave them partly renewed. These wait
+ * for the core's earlier jobs. They work after a reset too, but not once the core is lost.
+ */
+
+int vneuron_state_read(struct vneuron_model *model, unsigned int index, void *data, size_t size);
+int vneuron_state_write(struct vneuron_model *model, unsigned int index, const void *data,
+			size_t size);
+/* Zeroes all of it. */
+int vneuron_state_clear(struct vneuron_model *model);
+
+/* Replicas: spreading calls over copies of a model, numbered from 0, which the caller keeps */
+
+int vneuron_replicas_create(unsigned int count, struct vneuron_replicas **replicas);
+void vneuron_replicas_free(struct vneuron_replicas *replicas);
+/*
+ * Chooses the one with the fewest calls under way. Equals take turns, so that even one thread
+ * uses them all. A broken one is chosen only if all are, so that the caller still hears why.
+ */
+unsigned int vneuron_replicas_take(struct vneuron_replicas *replicas);
+/* Ends such a call. */
+void vneuron_replicas_give(struct vneuron_replicas *replicas, unsigned int index, int broken);
 
 /* Traces: when each instruction ran, as JSON that Perfetto and chrome://tracing open */
 
@@ -173,10 +232,11 @@ int vneuron_trace_stop(struct vneuron_model *const *models, unsigned int count, 
 /* Inference */
 
 #define VNEURON_FOREVER (-1)
+#define VNEURON_ANY_BUCKET 0xffffffffU
 
 /*
- * Queues one execution, with a tensor for each port in order. It fails with
- * -EINVAL for a tensor of the wrong size, and with -EAGAIN if the queue is full.
+ * Queues one execution, with a tensor for each input and output in order, in the bucket for
+ * their sizes. It fails with -EINVAL if those are wrong, and with -EAGAIN if the queue is full.
  *
  * A tensor is copied if it is wrapped, on another device, not aligned to 8 bytes,
  * or an output that overlaps another. It is then read here and written only in
@@ -184,6 +244,19 @@ int vneuron_trace_stop(struct vneuron_model *const *models, unsigned int count, 
  */
 int vneuron_submit(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
 		   struct vneuron_tensor *const *outputs, struct vneuron_job **job);
+/*
+ * The same in a given bucket, or in VNEURON_ANY_BUCKET. Unless @eventfd is -1, 1 is added to it
+ * as the job ends, and a wait then returns at once. Keep it open until the job has been waited for.
+ */
+int vneuron_submit_bucket(struct vneuron_model *model, unsigned int bucket,
+			  struct vneuron_tensor *const *inputs,
+			  struct vneuron_tensor *const *outputs, int eventfd,
+			  struct vneuron_job **job);
+/*
+ * A job that is still queued will not run, and one that branches or loops stops after its
+ * current program. It ends in its turn and must be waited for, which tells if this came in time.
+ */
+void vneuron_cancel(struct vneuron_job *job);
 
 /*
  * Returns -EAGAIN if the job is still under way after @timeout_ns. Anything else
@@ -192,6 +265,7 @@ int vneuron_submit(struct vneuron_model *model, struct vneuron_tensor *const *in
  *
  *   -ETIMEDOUT		it overran, or hung and its core was reset
  *   -ECANCELED		its core has been reset
+ *   -EINTR		it was cancelled
  *   -ERANGE		an index was out of range
  *   -EDOM		an output holds a NaN, and the model checks for that
  *   -EHWPOISON		an uncorrected memory error: reset the core and load again
@@ -208,6 +282,9 @@ int vneuron_wait(struct vneuron_job *job, int64_t timeout_ns,
 /* Submits, waiting for room if need be, and waits. */
 int vneuron_run(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
 		struct vneuron_tensor *const *outputs, struct drm_vneuron_completion *completion);
+int vneuron_run_bucket(struct vneuron_model *model, unsigned int bucket,
+		       struct vneuron_tensor *const *inputs, struct vneuron_tensor *const *outputs,
+		       struct drm_vneuron_completion *completion);
 
 #ifdef __cplusplus
 }

@@ -5,7 +5,6 @@
 
 #include "common/error.h"
 
-#define HEADER_SIZE 1024
 #define NEWEST_MAJOR 2
 
 enum {
@@ -28,8 +27,8 @@ static u64 field(const void *data, size_t offset)
 /* The format has no magic number, so this goes by the header's sizes. */
 bool neff_recognise(const void *data, size_t size)
 {
-	return size >= HEADER_SIZE && field(data, AT_HEADER_SIZE) == HEADER_SIZE &&
-	       field(data, AT_ARCHIVE_SIZE) <= size - HEADER_SIZE &&
+	return size >= NEFF_HEADER_SIZE && field(data, AT_HEADER_SIZE) == NEFF_HEADER_SIZE &&
+	       field(data, AT_ARCHIVE_SIZE) <= size - NEFF_HEADER_SIZE &&
 	       field(data, AT_MAJOR) <= NEWEST_MAJOR;
 }
 

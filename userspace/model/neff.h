@@ -5,6 +5,9 @@
 
 #include "common/util.h"
 
+#define NEFF_HEADER_SIZE 1024
+
+/* Of a file of @size bytes, it reads no more than that header. */
 bool neff_recognise(const void *data, size_t size);
 /* Returns -EPROTONOSUPPORT, with a message that names the recognised NEFF. */
 int neff_refuse(const void *data);

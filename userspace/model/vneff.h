@@ -1,15 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* A compiled model, in memory and as a .vneff file. docs/vneff.md describes the file. */
+/*
+ * A compiled model: weights, and for each bucket a plan whose steps run programs.
+ * docs/vneff.md describes the file, whose records these are. Every name is an
+ * offset into the strings.
+ */
 #ifndef VN_VNEFF_H
 #define VN_VNEFF_H
 
 #include "common/file.h"
 #include "vneuron_accel.h"
 
-#define VNEFF_VERSION 1
+#define VNEFF_VERSION 2
 #define VNEFF_MAX_RANK 8
+#define VNEFF_MAX_BUCKETS 256
+/* In all buckets together. Each may be a program, and so take one of the client's handles. */
+#define VNEFF_MAX_STEPS 16384
 
-/* The inputs follow these, and then the outputs. */
+/* The inputs follow these, then the outputs, the states, and last the lender's weights. */
 enum {
 	VNEFF_SLOT_CONSTANTS,
 	VNEFF_SLOT_SCRATCH,
@@ -17,66 +24,165 @@ enum {
 };
 #define VNEFF_MAX_TENSORS (VNEURON_MAX_SLOTS - VNEFF_FIRST_TENSOR_SLOT)
 
-/* An input or an output: dense, in row-major order. */
+struct vneff_info {
+	u64 opcodes; /* a bit for each that the instructions use */
+	u64 layouts;
+	u32 name;
+	u32 producer;
+	u32 input_count;
+	u32 output_count;
+	u8 lender[16]; /* the id of the model whose weights it uses too, or zeroes */
+	u64 lender_size;
+};
+
+/* Dense, in row-major order. */
 struct vneff_tensor {
-	u32 name; /* like every name here, an offset into the strings */
+	u32 name;
 	u32 dtype;
 	u32 rank;
 	u32 pad;
 	u32 dim[VNEFF_MAX_RANK];
 };
 
-struct vneff_header {
-	u8 magic[8];
-	u32 version;
+/* It has the name of the input that it stands for, and of the output that renews it. */
+struct vneff_state {
+	struct vneff_tensor tensor;
+	u32 output;
 	u32 pad;
-	u64 file_size;
-	u8 checksum[16]; /* of all that follows it */
-	u64 opcodes;
-	u64 layouts;
-	u64 constants_size;
-	u64 scratch_size;
-	u32 input_count;
-	u32 output_count;
-	u32 instruction_count;
-	u32 strings_size;
-	u32 name;
-	u32 producer;
 };
 
-/*
- * The sections of a file. They point into its bytes and are only as aligned as
- * those are: read them through the accessors, unless the bytes came from malloc().
- */
-struct vneff {
-	struct vneff_header header;
-	void *tensors;
-	void *instructions;
-	void *labels; /* a name for each instruction */
-	char *strings;
-	void *constants;
+struct vneff_bucket {
+	u64 scratch_size;
+	u32 name; /* such as "batch=1 sequence=128"; empty for a model's only one */
+	u32 first_step;
+	u32 step_count;
+	u32 pad;
 };
+
+/**
+ * enum vneff_step_kind - what a step of a plan does
+ * @VNEFF_STEP_RUN: runs the program of `count` instructions from instruction `where` on
+ * @VNEFF_STEP_SKIP: leaves out the next `count` steps, if byte `where` of the scratch is zero
+ * @VNEFF_STEP_REPEAT: goes back by `count` steps, unless that byte is zero
+ * @VNEFF_STEP_KINDS: the first that needs a later runtime
+ */
+enum vneff_step_kind {
+	VNEFF_STEP_RUN,
+	VNEFF_STEP_SKIP,
+	VNEFF_STEP_REPEAT,
+	VNEFF_STEP_KINDS
+};
+
+struct vneff_step {
+	u32 kind;
+	u32 count;
+	u64 where;
+	u64 operands[2]; /* zeroes, for the kinds that there are */
+};
+
+/* Where the weights hold a constant. Equal keys mean equal bytes. Only the compiler cares. */
+struct vneff_constant {
+	u8 key[16];
+	u64 offset;
+	u64 size;
+};
+
+/* All of a model but the weights themselves. Each table is an allocation of its own. */
+struct vneff {
+	u32 version;
+	u8 uuid[16];
+	u64 weights_start;
+	u64 weights_size;
+
+	struct vneff_info *info;
+	char *strings;
+	struct vneff_tensor *tensors; /* for each bucket the inputs, then the outputs */
+	struct vneff_state *states;
+	struct vneff_bucket *buckets;
+	struct vneff_step *steps;
+	struct vneuron_instruction *instructions;
+	u32 *labels; /* a name for each instruction */
+	struct vneff_constant *constants;
+
+	u32 info_count;
+	u32 strings_size;
+	u32 tensor_count;
+	u32 state_count;
+	u32 bucket_count;
+	u32 step_count;
+	u32 instruction_count;
+	u32 label_count;
+	u32 constant_count;
+};
+
+/* The bytes of a .vneff: in memory, or else in a file that can be read at any offset. */
+struct vneff_file {
+	const void *data;
+	u64 size;
+	int fd;
+};
+
+#define vneff_in_memory(data, size) ((struct vneff_file){ data, size, -1 })
+int vneff_in_file(struct vneff_file *file, int fd);
 
 /* Whether the bytes are, or were meant to be, a compiled model: ours or AWS's. */
 bool vneff_recognise(const void *data, size_t size);
-/* Fails with -EBADMSG for damage and -EPROTONOSUPPORT for another format or version. */
-int vneff_parse(struct vneff *model, const void *data, size_t size);
+/*
+ * Reads and checks the tables, of any format. The instructions are left to the device's
+ * verifier. Fails with -EBADMSG for damage, and -EPROTONOSUPPORT for what needs another version.
+ */
+int vneff_read(struct vneff *model, const struct vneff_file *file);
+/* Copies the weights to @weights, which may be NULL, and checks them on the way. */
+int vneff_read_weights(const struct vneff *model, const struct vneff_file *file, void *weights);
+/* Also after a failure. */
+void vneff_free(struct vneff *model);
 
-/* Makes a zeroed file with the counts and sizes of model->header, for the caller to fill. */
-int vneff_allocate(struct vneff *model, struct vn_blob *file);
-/* Records what the instructions need, and writes the header. */
-void vneff_seal(struct vneff *model, const struct vn_blob *file);
+/* A file is written from front to back, so that it can go down a pipe. */
+struct vneff_writer;
 
-static inline u32 vneff_tensor_count(const struct vneff *model)
+/*
+ * These return an errno and leave no message. The first writes the tables, after noting in
+ * them what the instructions need. All of model->weights_size must follow, in any pieces.
+ */
+int vneff_write_start(struct vneff_writer **writer, int fd, struct vneff *model);
+int vneff_write_weights(struct vneff_writer *writer, const void *data, size_t size);
+/* Frees @writer, which may be NULL. It completes the file unless @err, which it passes on. */
+int vneff_write_end(struct vneff_writer *writer, int err);
+
+static inline u32 vneff_port_count(const struct vneff *model)
 {
-	return model->header.input_count + model->header.output_count;
+	return model->info->input_count + model->info->output_count;
 }
 
-struct vneff_tensor vneff_tensor(const struct vneff *model, u32 index);
+static inline const struct vneff_tensor *vneff_ports(const struct vneff *model, u32 bucket)
+{
+	return model->tensors + (size_t)bucket * vneff_port_count(model);
+}
+
+static inline bool vneff_borrows(const struct vneff *model)
+{
+	return memchr_inv(model->info->lender, 0, sizeof(model->info->lender));
+}
+
+static inline u32 vneff_slot_count(const struct vneff *model)
+{
+	return VNEFF_FIRST_TENSOR_SLOT + vneff_port_count(model) + model->state_count +
+	       vneff_borrows(model);
+}
+
 u64 vneff_tensor_size(const struct vneff_tensor *tensor);
-u32 vneff_label(const struct vneff *model, u32 instruction);
-/* As the device counts it. */
+bool vneff_same_type_and_shape(const struct vneff_tensor *a, const struct vneff_tensor *b);
+/* Whether the two can share their state. */
+bool vneff_same_states(const struct vneff *a, const struct vneff *b);
+/* Fills in vneff_slot_count() sizes. */
+void vneff_slot_sizes(const struct vneff *model, u32 bucket, u64 *sizes);
+
+/* Device memory, in bytes. The buckets share one scratch, and a borrower its lender's state. */
+u64 vneff_scratch_size(const struct vneff *model);
+u64 vneff_state_size(const struct vneff *model);
+u64 vneff_program_size(const struct vneff *model, const struct vneff_step *step);
 u64 vneff_code_size(const struct vneff *model);
+/* With each part rounded up, as the device counts it. */
 u64 vneff_device_memory(const struct vneff *model);
 
 #endif

@@ -17,7 +17,7 @@ struct cleanup {
 	void (*release)(void *thing);
 };
 
-static void *out_of_memory(struct graph *graph)
+void *graph_out_of_memory(struct graph *graph)
 {
 	return graph_fail(graph, -ENOMEM,
 			  "out of host memory; free some, or use smaller dimensions");
@@ -30,7 +30,7 @@ bool graph_keep(struct graph *graph, void *thing, void (*release)(void *thing))
 	if (!cleanup) {
 		if (thing)
 			release(thing);
-		out_of_memory(graph);
+		graph_out_of_memory(graph);
 		return false;
 	}
 	*cleanup = (struct cleanup){ graph->cleanups, thing, release };
@@ -49,18 +49,24 @@ void *graph_alloc(struct graph *graph, size_t count, size_t size)
 	return graph_keep(graph, memory, free) ? memory : NULL;
 }
 
-void *graph_alloc_constant(struct graph *graph, u64 count, u64 size)
+bool graph_count_constant(struct graph *graph, u64 count, u64 size)
 {
 	u64 limit = FREE_BYTES + PER_WEIGHT_BYTE * graph->weight_bytes;
 
 	if (count > (limit - graph->folded_bytes) / size)
-		return graph_unsupported(
+		graph_unsupported(
 			graph,
 			"it takes the constants that the compiler makes over their limit of %s for "
 			"this model; use smaller dimensions",
 			vn_size_text(limit).s);
-	graph->folded_bytes += count * size;
-	return graph_alloc(graph, count, size);
+	else
+		graph->folded_bytes += count * size;
+	return !graph->err;
+}
+
+void *graph_alloc_constant(struct graph *graph, u64 count, u64 size)
+{
+	return graph_count_constant(graph, count, size) ? graph_alloc(graph, count, size) : NULL;
 }
 
 bool graph_count_folding(struct graph *graph, u64 operations)

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/graph/constant.h"
 
+#include <string.h>
+
 #include "chip/kernels/kernels.h"
 #include "compiler/lowering/tensor.h"
 
-struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *shape, void *data)
+struct value *constant_with(struct graph *graph, u32 dtype, const struct shape *shape,
+			    struct contents *contents)
 {
 	struct value *value = value_new(graph, VALUE_CONSTANT, dtype, shape, NULL, 0);
 
@@ -14,8 +17,18 @@ struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *
 	if (graph->err)
 		return NULL;
 	value->tensor.storage->kind = STORAGE_CONSTANT;
-	value->tensor.storage->data = data;
+	value->tensor.storage->contents = contents;
 	return value;
+}
+
+struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *shape,
+			    const void *data)
+{
+	if (!graph_check_shape(graph, shape))
+		return NULL;
+	return constant_with(graph, dtype, shape,
+			     contents_over(graph, data,
+					   shape_volume(shape) * vneuron_dtype_size(dtype), false));
 }
 
 static void *allocate_elements(struct graph *graph, u32 dtype, const struct shape *shape)
@@ -50,22 +63,29 @@ struct value *constant_scalar(struct graph *graph, u32 dtype, float real)
 	return constant_of_reals(graph, dtype, &(struct shape){}, &real);
 }
 
-static const void *element_at(const struct tensor *tensor, s64 index)
+/* A copy, since a weight lies in its file at any alignment. */
+static u64 element_at(const struct tensor *tensor, s64 index)
 {
+	const char *bytes = contents_bytes(tensor->storage->contents);
+	size_t size = vneuron_dtype_size(tensor->dtype);
 	s64 at = tensor->offset;
+	u64 element = 0;
 
 	for (int axis = tensor->shape.rank; axis--;) {
 		at += index % tensor->shape.dim[axis] * tensor->stride[axis];
 		index /= tensor->shape.dim[axis];
 	}
-	return (const char *)tensor->storage->data + at * vneuron_dtype_size(tensor->dtype);
+	if (bytes)
+		memcpy(&element, bytes + at * size, size);
+	return element;
 }
 
 s64 constant_integer(const struct value *value, s64 index)
 {
+	u64 element = element_at(&value->tensor, index);
 	s64 integer;
 
-	vn_load_integers(&integer, element_at(&value->tensor, index), dtype_of(value), 1, 1);
+	vn_load_integers(&integer, &element, dtype_of(value), 1, 1);
 	return integer;
 }
 
@@ -84,7 +104,9 @@ void vn_set_real(void *element, u32 dtype, float real)
 
 float constant_real(const struct value *value, s64 index)
 {
-	return vn_real_of(element_at(&value->tensor, index), dtype_of(value));
+	u64 element = element_at(&value->tensor, index);
+
+	return vn_real_of(&element, dtype_of(value));
 }
 
 bool is_scalar_constant(const struct value *value, float *real)
@@ -95,22 +117,32 @@ bool is_scalar_constant(const struct value *value, float *real)
 	return true;
 }
 
+bool is_all_zeroes(const struct value *value)
+{
+	const char *bytes = is_constant(value) ? contents_bytes(value->tensor.storage->contents) :
+						 NULL;
+
+	return bytes && !memchr_inv(bytes, 0, value->tensor.storage->size);
+}
+
+/* By the bits, which order as the magnitudes do. Less one, a zero is the largest of all. */
 struct magnitudes magnitudes_of(const struct value *value)
 {
-	struct storage *storage = value->tensor.storage;
-	struct magnitudes found = { INFINITY, 0 };
-	const float *reals = storage->data;
+	const u32 infinity = 0x7f800000;
+	struct contents *contents = value->tensor.storage->contents;
+	u32 below_least = infinity - 1, greatest = 0, bits;
+	const char *bytes;
 
-	if (storage->magnitudes.least > 0)
-		return storage->magnitudes;
-	for (u64 i = 0; i < storage->size / sizeof(*reals); i++) {
-		float magnitude = isnan(reals[i]) ? INFINITY : fabsf(reals[i]);
-
-		if (magnitude < found.least && magnitude > 0)
-			found.least = magnitude;
-		if (magnitude > found.greatest)
-			found.greatest = magnitude;
+	if (contents->magnitudes.least > 0)
+		return contents->magnitudes;
+	bytes = contents_bytes(contents);
+	for (u64 at = 0; bytes && at + sizeof(bits) <= contents->size; at += sizeof(bits)) {
+		memcpy(&bits, bytes + at, sizeof(bits));
+		bits &= INT32_MAX;
+		below_least = min(below_least, bits - 1);
+		greatest = max(greatest, bits);
 	}
-	storage->magnitudes = found;
-	return found;
+	memcpy(&contents->magnitudes, (u32[]){ below_least + 1, min(greatest, infinity) },
+	       sizeof(contents->magnitudes));
+	return contents->magnitudes;
 }

@@ -5,10 +5,13 @@
 
 #include <math.h>
 
-#include "compiler/graph/graph.h"
+#include "compiler/graph/contents.h"
 
-/* Dense and in row-major order. @data must last as long as the graph. */
-struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *shape, void *data);
+/* These two are dense and in row-major order. @data must last as long as the graph. */
+struct value *constant_with(struct graph *graph, u32 dtype, const struct shape *shape,
+			    struct contents *contents);
+struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *shape,
+			    const void *data);
 /* These convert to @dtype. */
 struct value *constant_of_integers(struct graph *graph, u32 dtype, const struct shape *shape,
 				   const s64 *integers);
@@ -22,7 +25,8 @@ float constant_real(const struct value *value, s64 index);
 /* Whether @value is a constant of one element, and if so, which. */
 bool is_scalar_constant(const struct value *value, float *real);
 
-/* Of a float32 constant. For a slice, they may be those of the whole. */
+/* For a slice, these two may speak of the whole. The second takes a float32 constant. */
+bool is_all_zeroes(const struct value *value);
 struct magnitudes magnitudes_of(const struct value *value);
 
 /*

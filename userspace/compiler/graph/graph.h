@@ -20,18 +20,11 @@ enum storage_kind {
 	STORAGE_PORT
 };
 
-/* The least and the greatest magnitude among some numbers, but for zero. A NaN counts as infinity. */
-struct magnitudes {
-	float least;
-	float greatest;
-};
-
 /* A block of memory, which any number of tensors may look at. */
 struct storage {
 	enum storage_kind kind;
 	u64 size;
-	void *data;		      /* a constant's */
-	struct magnitudes magnitudes; /* zeroes, until magnitudes_of() has been asked */
+	struct contents *contents; /* a constant's */
 	const struct instruction *last_use;
 	bool placed;
 	u32 slot;
@@ -142,8 +135,20 @@ struct value {
 
 #define OPERAND_COUNT (1 + VNEURON_MAX_SOURCES)
 
+/*
+ * A plan is cut out of the code at marks, which are no instructions. They pair off like
+ * brackets. The flag of a mark is its operand 1: one byte in the scratch.
+ */
+enum mark {
+	MARK_NONE,
+	MARK_SKIP,   /* opens a region, which is left out if the flag is zero */
+	MARK_END,    /* closes it */
+	MARK_REPEAT, /* likewise, but starts it again unless the flag is zero */
+};
+
 /* Until memory is planned, an operand's offset counts from the start of its storage. */
 struct instruction {
+	enum mark mark;
 	struct vneuron_instruction insn;
 	struct storage *storage[OPERAND_COUNT];
 	const char *label;
@@ -161,9 +166,18 @@ struct port {
 	struct value *value;
 };
 
+/* An input that stays on the device, and the output that takes its place after each execution. */
+struct state_pair {
+	struct port input;
+	struct port output;
+};
+
+/* One bucket of a model. The graphs of all share the file and its weights, and are freed together. */
 struct graph {
 	int err;
 	const struct vn_compile_options *options;
+	u32 bucket;
+	struct onnx_file *onnx;
 	const char *label; /* for the values and instructions that are made next */
 	struct cleanup *cleanups;
 	void *fold_scratch;
@@ -176,13 +190,14 @@ struct graph {
 	struct port *ports; /* the inputs, then the outputs */
 	u32 input_count;
 	u32 port_count;
+	struct state_pair *states; /* their slots follow those of the ports */
+	u32 state_count;
 	struct value *first;
 	struct value *last;
 
 	struct instruction *code;
 	struct instruction *last_instruction;
 	u32 instruction_count;
-	u64 constants_size;
 	u64 scratch_size;
 };
 
@@ -197,12 +212,15 @@ struct graph {
 #define graph_invalid(graph, ...) graph_fail(graph, -EBADMSG, __VA_ARGS__)
 #define graph_unsupported(graph, ...) graph_fail(graph, -ENOTSUP, __VA_ARGS__)
 
+void *graph_out_of_memory(struct graph *graph);
+
 /* Zeroed memory, and other things, that last until graph_free(). */
 void *graph_alloc(struct graph *graph, size_t count, size_t size);
 char *graph_printf(struct graph *graph, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* Likewise, and counted against the limit on constants that the compiler makes. */
 void *graph_alloc_constant(struct graph *graph, u64 count, u64 size);
+bool graph_count_constant(struct graph *graph, u64 count, u64 size);
 bool graph_count_folding(struct graph *graph, u64 operations);
 void graph_report(const struct graph *graph, const char *stage, u64 done, u64 total);
 /* If this fails, it releases @thing at once. */

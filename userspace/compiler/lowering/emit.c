@@ -2,6 +2,7 @@
 #include "compiler/lowering/emit.h"
 
 #include "chip/ops/step.h"
+#include "compiler/graph/contents.h"
 
 /* The chip pays for each run along the innermost loop, so a shorter one is moved outwards. */
 #define SHORT_RUN 8
@@ -165,19 +166,31 @@ static bool verify(struct graph *graph, const struct instruction *code, struct v
 	return !graph->err;
 }
 
-static void run_now(struct graph *graph, const struct instruction *code, const struct vn_step *step)
+/* On the plain kernels, whose results are the same on every host. */
+static void run_on_host(struct graph *graph, const struct instruction *code, u8 **slots)
 {
-	u8 *slots[OPERAND_COUNT] = {};
 	struct vn_worker worker = { .kernels = &vn_plain_kernels, .slots = slots };
+	struct vn_step step;
 
 	if (!graph->fold_scratch)
 		graph->fold_scratch = graph_alloc(graph, VN_SCRATCH_SIZE, 1);
 	worker.scratch = graph->fold_scratch;
-	for (int i = 0; i < OPERAND_COUNT; i++)
-		slots[i] = code->storage[i] ? code->storage[i]->data : NULL;
-	if (graph_count_folding(graph, step->flops) && vn_step_run(step, &worker, 0, step->tiles))
+	if (verify(graph, code, &step) && vn_step_run(&step, &worker, 0, step.tiles))
 		graph_invalid(graph, "a constant index is outside an axis of size %u",
 			      code->insn.param.gather.extent);
+}
+
+static void fold(struct graph *graph, const struct instruction *code, const struct vn_step *step)
+{
+	u8 opcode = code->insn.opcode;
+
+	if (!graph_count_folding(graph, step->flops))
+		return;
+	/* These can fail, which must be laid to the node at hand. */
+	if (opcode == VNEURON_OP_GATHER || opcode == VNEURON_OP_SCATTER)
+		contents_compute(graph, code, run_on_host);
+	else
+		contents_defer(graph, code, run_on_host);
 }
 
 static void append(struct graph *graph, const struct instruction *code)
@@ -204,7 +217,7 @@ static void emit_one(struct graph *graph, const struct nest *nest, int first, in
 	if (graph->err || !verify(graph, &code, &step))
 		return;
 	if (nest->operand[0].storage->kind == STORAGE_CONSTANT)
-		run_now(graph, &code, &step);
+		fold(graph, &code, &step);
 	else
 		append(graph, &code);
 }

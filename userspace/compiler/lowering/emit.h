@@ -40,8 +40,8 @@ static inline struct operand in_panels(struct operand operand)
 
 /*
  * Merges loops, and unrolls those that do not fit one instruction. If the
- * destination is a constant, the instructions run now, on the chip's plain
- * kernels: so folding has no second idea of what an operator means.
+ * destination is a constant, the instructions become its recipe, for the chip's
+ * plain kernels: so folding has no second idea of what an operator means.
  */
 void emit(struct graph *graph, struct nest *nest);
 

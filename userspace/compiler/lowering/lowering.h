@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* From a finished graph to a file, in order. */
+/* From a finished graph to its code, in order. */
 #ifndef VN_LOWERING_H
 #define VN_LOWERING_H
 
 #include "compiler/graph/graph.h"
 
+/* A cache line, which is also one row of a panel. */
+#define STORAGE_ALIGN 64
+
 /* Chooses layouts and emits instructions. */
 void lower_graph(struct graph *graph);
-/* Gives each storage that the instructions use its place in a slot. */
+/* Gives each activation its place in the scratch. */
 void plan_memory(struct graph *graph);
-void write_vneff(struct graph *graph, const char *name, struct vn_blob *file);
 
 #endif

@@ -1,25 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* Constants lie one after another. Activations share the scratch slot as their lifetimes allow. */
+/* Activations share the scratch slot as their lifetimes allow. */
 #include "common/extents.h"
 #include "compiler/lowering/lowering.h"
 
-/* A cache line, which is also one row of a panel. */
-#define ALIGNMENT 64
-
 static u64 padded_size(const struct storage *storage)
 {
-	return round_up(storage->size, ALIGNMENT);
+	return round_up(storage->size, STORAGE_ALIGN);
 }
 
 static void place(struct graph *graph, struct vn_extents *scratch, struct storage *storage)
 {
 	storage->placed = true;
-	if (storage->kind == STORAGE_CONSTANT) {
-		storage->slot = VNEFF_SLOT_CONSTANTS;
-		storage->offset = graph->constants_size;
-		graph->constants_size += padded_size(storage);
-		return;
-	}
 	storage->slot = VNEFF_SLOT_SCRATCH;
 	if (vn_extents_take(scratch, padded_size(storage), &storage->offset))
 		graph->err = vn_out_of_memory();
@@ -32,7 +23,7 @@ static void plan_instruction(struct graph *graph, struct vn_extents *scratch,
 	for (int i = 0; i < OPERAND_COUNT && !graph->err; i++) {
 		struct storage *storage = code->storage[i];
 
-		if (!storage)
+		if (!storage || storage->kind == STORAGE_CONSTANT)
 			continue;
 		if (!storage->placed)
 			place(graph, scratch, storage);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "compiler/graph/contents.h"
 #include "compiler/lowering/emit.h"
 
 bool tensor_is_unbroadcast(const struct tensor *tensor)
@@ -42,7 +43,7 @@ struct tensor tensor_new(struct graph *graph, u32 dtype, const struct shape *sha
 	tensor.storage->kind = kind;
 	tensor.storage->size = size;
 	if (kind == STORAGE_CONSTANT)
-		tensor.storage->data = graph_alloc_constant(graph, size, 1);
+		tensor.storage->contents = contents_to_make(graph, size);
 	return tensor;
 }
 

@@ -124,23 +124,33 @@ static void transform_panel(int tile, float *points, s64 point_stride, const flo
 	}
 }
 
+/* The dimensions of @code are the tile, the inputs and the outputs. */
+static void transform_panels(struct graph *graph, const struct instruction *code, u8 **slots)
+{
+	const u32 *dim = code->insn.dim;
+	s64 panel_count = DIV_ROUND_UP((s64)dim[2], PANEL), tap_stride = (s64)dim[1] * PANEL;
+	float *points = (float *)slots[0], *direct = (float *)slots[1];
+
+	for (s64 panel = 0; panel < panel_count; panel++)
+		for (s64 at = 0; at < tap_stride; at += PANEL)
+			transform_panel((int)dim[0], points + panel * tap_stride + at,
+					panel_count * tap_stride,
+					direct + panel * TAPS * TAPS * tap_stride + at, tap_stride);
+}
+
 /* From the direct way's panels of [9 * inputs, outputs] to those of [inputs, outputs] for each point. */
 static struct operand transform_filters(struct graph *graph, const struct tensor *direct,
 					const struct tiling *tiling, s64 inputs, s64 outputs)
 {
-	s64 panel_count = DIV_ROUND_UP(outputs, PANEL), tap_stride = inputs * PANEL;
 	struct tensor panels = tensor_new(graph, VNEURON_DTYPE_FLOAT32,
-					  &SHAPE(tiling->points, panel_count * tap_stride), NULL,
-					  STORAGE_CONSTANT);
+					  &SHAPE(tiling->points, round_up(outputs, PANEL) * inputs),
+					  NULL, STORAGE_CONSTANT);
+	struct instruction code = {
+		.insn.dim = { tiling->tile, inputs, outputs },
+		.storage = { panels.storage, direct->storage },
+	};
 
-	for (s64 panel = 0; panel < panel_count && !graph->err; panel++)
-		for (s64 at = 0; at < tap_stride; at += PANEL)
-			transform_panel(tiling->tile,
-					(float *)panels.storage->data + panel * tap_stride + at,
-					panels.stride[0],
-					(float *)direct->storage->data +
-						panel * TAPS * TAPS * tap_stride + at,
-					tap_stride);
+	contents_defer(graph, &code, transform_panels);
 	panels.shape.rank = 1;
 	return in_panels(looped_operand(&panels, 0));
 }

@@ -6,8 +6,10 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "common/mapping.h"
+#include "compiler/onnx/file.h"
 
 static const char *setting(const Onnx__Tensor *proto, const char *key)
 {
@@ -87,42 +89,37 @@ static int open_location(struct graph *graph, const char *name, const char *loca
 	return fd;
 }
 
-static void *read_range(struct graph *graph, int fd, const char *location, u64 offset, u64 size)
+static void map_location(struct graph *graph, const char *name, const char *location,
+			 struct vn_blob *file)
 {
-	struct stat status;
-	char *data;
+	int fd = open_location(graph, name, location), err;
 
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || offset + size > (u64)status.st_size)
-		return graph_invalid(graph, "'%s' is truncated, or is not the model's data file",
-				     location);
-	data = graph_alloc(graph, size, 1);
-	for (u64 done = 0; data && done < size;) {
-		ssize_t got = TEMP_FAILURE_RETRY(
-			pread(fd, data + done, size - done, (off_t)(offset + done)));
-
-		if (got <= 0)
-			return graph_fail(graph, -EIO, "cannot read '%s': %s", location,
-					  got ? strerror(errno) : "it has shrunk");
-		done += got;
-	}
-	graph->weight_bytes += size;
-	return data;
+	if (fd < 0)
+		return;
+	err = vn_map_file(fd, file);
+	close(fd);
+	/* What is not a regular file stays empty. */
+	if (err && err != -EINVAL)
+		graph_fail(graph, -EIO, "cannot read '%s': %s", location, strerror(-err));
 }
 
-void *read_external(struct graph *graph, const Onnx__Tensor *proto, u64 size)
+const void *map_external(struct graph *graph, const Onnx__Tensor *proto, u64 size)
 {
 	const char *name = text_of(proto->name), *location = setting(proto, "location");
 	u64 offset = number_setting(graph, proto, "offset", 0);
-	void *data;
-	int fd;
+	struct vn_blob *file;
 
 	if (!location || number_setting(graph, proto, "length", size) != size)
-		graph_invalid(graph, "weight '%s' is damaged: it has no file, or the wrong length",
-			      name);
-	fd = graph->err ? -1 : open_location(graph, name, location);
-	if (fd < 0)
+		return graph_invalid(graph,
+				     "weight '%s' is damaged: it has no file, or the wrong length",
+				     name);
+	file = onnx_data_file(graph, location);
+	if (file && !file->data)
+		map_location(graph, name, location, file);
+	if (!file || graph->err)
 		return NULL;
-	data = read_range(graph, fd, location, offset, size);
-	close(fd);
-	return data;
+	if (!file->data || offset + size > file->size)
+		return graph_invalid(graph, "'%s' is truncated, or is not the model's data file",
+				     location);
+	return (const char *)file->data + offset;
 }

@@ -5,6 +5,6 @@
 #include "compiler/onnx/proto.h"
 
 /* The @size bytes of a weight that lies in a file beside the model. */
-void *read_external(struct graph *graph, const Onnx__Tensor *proto, u64 size);
+const void *map_external(struct graph *graph, const Onnx__Tensor *proto, u64 size);
 
 #endif

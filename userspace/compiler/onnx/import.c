@@ -66,10 +66,10 @@ static void advise_checking(struct importer *importer, const Onnx__Graph *proto)
 		vn_error_append(EXPORT_AGAIN);
 }
 
-void import_onnx(struct graph *graph, const struct vn_blob *file)
+void import_onnx(struct graph *graph)
 {
 	struct importer importer = { .graph = graph, .parser.graph = graph };
-	const Onnx__Model *model = parse_model(&importer.parser, file);
+	const Onnx__Model *model = parse_model(&importer.parser);
 	struct scope scope = { .importer = &importer };
 
 	if (!model)
@@ -96,10 +96,10 @@ void import_onnx(struct graph *graph, const struct vn_blob *file)
 		advise_freezing(graph);
 }
 
-void describe_onnx(struct graph *graph, const struct vn_blob *file, struct vn_interface *interface)
+void describe_onnx(struct graph *graph, struct vn_interface *interface)
 {
 	struct importer importer = { .graph = graph, .parser.graph = graph };
-	const Onnx__Model *model = parse_model(&importer.parser, file);
+	const Onnx__Model *model = parse_model(&importer.parser);
 	struct scope scope = { .importer = &importer };
 	const Onnx__Graph *proto;
 

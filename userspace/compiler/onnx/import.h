@@ -4,7 +4,7 @@
 
 #include "compiler/graph/graph.h"
 
-void import_onnx(struct graph *graph, const struct vn_blob *file);
-void describe_onnx(struct graph *graph, const struct vn_blob *file, struct vn_interface *interface);
+void import_onnx(struct graph *graph);
+void describe_onnx(struct graph *graph, struct vn_interface *interface);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "compiler/buckets.h"
 #include "compiler/graph/constant.h"
 #include "compiler/onnx/empty.h"
 
@@ -59,7 +60,8 @@ static void apply_dim(struct shaper *shaper, const struct vn_dim_option *option)
 	struct binding *binding = find_binding(shaper, option->name);
 
 	if (binding) {
-		bind(shaper, binding, option->value, NULL);
+		bind(shaper, binding,
+		     size_in_bucket(shaper->options, option, shaper->graph->bucket), NULL);
 		return;
 	}
 	graph_fail(shaper->graph, -EINVAL, "the model has no dimension '%s'; ", option->name);

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "common/hugepages.h"
+#include "compiler/onnx/file.h"
+#include "compiler/onnx/strip.h"
 
 /* An empty message is two bytes in a file, and a hundred in memory. A number is one, and eight. */
 #define FREE_BYTES (512ULL << 20)
@@ -47,11 +49,25 @@ static void *unpack(struct parser *parser, const ProtobufCMessageDescriptor *des
 	return message && graph_keep(parser->graph, message, release_message) ? message : NULL;
 }
 
-const Onnx__Model *parse_model(struct parser *parser, const struct vn_blob *file)
+static const Onnx__Model *unpack_model(struct parser *parser, const struct vn_blob *file)
+{
+	struct vn_blob stripped = { malloc(file->size + 1) };
+	const Onnx__Model *model;
+
+	if (!stripped.data)
+		return graph_fail(parser->graph, -ENOMEM, "out of host memory; free some");
+	strip_weights(file, &stripped);
+	model = unpack(parser, &onnx__model__descriptor, stripped.data, stripped.size);
+	free(stripped.data);
+	return model;
+}
+
+const Onnx__Model *parse_model(struct parser *parser)
 {
 	static const char lfs[] = "version https://git-lfs";
 	struct graph *graph = parser->graph;
-	const Onnx__Model *model;
+	struct onnx_file *onnx = graph->onnx;
+	const struct vn_blob *file = onnx->bytes;
 
 	if (file->size >= strlen(lfs) && !memcmp(file->data, lfs, strlen(lfs)))
 		return graph_invalid(
@@ -60,17 +76,20 @@ const Onnx__Model *parse_model(struct parser *parser, const struct vn_blob *file
 		return graph_invalid(graph, VN_ONNX_TOO_LARGE);
 	parser->allowance = FREE_BYTES + PER_FILE_BYTE * file->size;
 	graph->weight_bytes = file->size;
-	model = unpack(parser, &onnx__model__descriptor, file->data, file->size);
-	if (!model || !model->graph)
+	if (!onnx->model)
+		onnx->model = unpack_model(parser, file);
+	if (!onnx->model || !onnx->model->graph)
 		return graph_invalid(graph, "%s" EXPORT_AGAIN,
 				     file->size ?
 					     "not an ONNX model, or a truncated or damaged one" :
 					     "the model is empty");
-	return model;
+	return onnx->model;
 }
 
 const Onnx__Graph *parse_graph(struct parser *parser, const ProtobufCBinaryData *bytes)
 {
-	return unpack(parser, &onnx__graph__descriptor, bytes->data, bytes->len) ?:
-		       graph_invalid(parser->graph, "its subgraph is damaged");
+	const Onnx__Graph *proto = unpack(parser, &onnx__graph__descriptor, bytes->data,
+					  bytes->len);
+
+	return proto ? proto : graph_invalid(parser->graph, "its subgraph is damaged");
 }

@@ -12,7 +12,8 @@ struct parser {
 	u64 allowance; /* of memory, for all that is parsed */
 };
 
-const Onnx__Model *parse_model(struct parser *parser, const struct vn_blob *file);
+/* Only the first graph of a model does the work. */
+const Onnx__Model *parse_model(struct parser *parser);
 const Onnx__Graph *parse_graph(struct parser *parser, const ProtobufCBinaryData *bytes);
 
 #endif

@@ -27,10 +27,13 @@ static int by_name(const void *first, const void *second)
 {
 	const Onnx__Function *a = ((const struct function *)first)->proto;
 	const Onnx__Function *b = ((const struct function *)second)->proto;
+	int order = strcmp(text_of(a->name), text_of(b->name));
 
-	return strcmp(text_of(a->name), text_of(b->name))	      ?:
-		       strcmp(text_of(a->domain), text_of(b->domain)) ?:
-		       strcmp(text_of(a->overload), text_of(b->overload));
+	if (!order)
+		order = strcmp(text_of(a->domain), text_of(b->domain));
+	if (!order)
+		order = strcmp(text_of(a->overload), text_of(b->overload));
+	return order;
 }
 
 struct library index_functions(struct graph *graph, const Onnx__Model *model)

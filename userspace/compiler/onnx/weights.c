@@ -5,6 +5,7 @@
 
 #include "compiler/graph/constant.h"
 #include "compiler/onnx/external.h"
+#include "compiler/onnx/file.h"
 
 #define LOCATION_EXTERNAL 1
 
@@ -79,21 +80,28 @@ static void *unpack_narrow(struct graph *graph, const Onnx__Tensor *proto, size_
 	return data;
 }
 
-struct value *import_weight(struct graph *graph, const Onnx__Tensor *proto)
+static struct contents *refuse_size(struct graph *graph, const Onnx__Tensor *proto, u64 size,
+				    u32 dtype, const struct shape *shape)
 {
-	u32 dtype = import_dtype(graph, proto->element_type);
-	size_t element_size = vneuron_dtype_size(dtype), size;
-	struct shape shape = {};
-	void *data;
+	return graph_invalid(graph, "weight '%s' is damaged: it has %llu bytes for %s %s",
+			     text_of(proto->name), size, vn_dtype_name(dtype), shape_text(shape).s);
+}
 
-	for (size_t axis = 0; axis < proto->n_dims; axis++)
-		shape_append(&shape, proto->dims[axis]);
-	if (!graph_check_shape(graph, &shape))
-		return NULL;
+static struct contents *find_contents(struct graph *graph, const Onnx__Tensor *proto, u32 dtype,
+				      const struct shape *shape)
+{
+	const struct vn_blob *file = graph->onnx->bytes;
+	u64 element_size = vneuron_dtype_size(dtype), size = shape_volume(shape) * element_size;
+	bool mapped = false;
+	const void *data;
 
 	if (proto->location == LOCATION_EXTERNAL) {
-		size = shape_volume(&shape) * element_size;
-		data = read_external(graph, proto, size);
+		data = map_external(graph, proto, size);
+		mapped = true;
+	} else if (proto->has_raw_size && !proto->has_raw && proto->raw_offset <= file->size) {
+		data = (const char *)file->data + proto->raw_offset;
+		size = min(proto->raw_size, file->size - proto->raw_offset);
+		mapped = graph->options->is_mapped;
 	} else if (proto->has_raw) {
 		data = proto->raw.data;
 		size = proto->raw.len;
@@ -107,9 +115,27 @@ struct value *import_weight(struct graph *graph, const Onnx__Tensor *proto)
 		data = unpack_narrow(graph, proto, element_size);
 		size = proto->n_narrow * element_size;
 	}
-	if (size != shape_volume(&shape) * element_size)
-		return graph_invalid(graph, "weight '%s' is damaged: it has %zu bytes for %s %s",
-				     text_of(proto->name), size, vn_dtype_name(dtype),
-				     shape_text(&shape).s);
-	return constant_over(graph, dtype, &shape, data);
+	if (size != shape_volume(shape) * element_size)
+		return refuse_size(graph, proto, size, dtype, shape);
+	return contents_over(graph, data, size, mapped);
+}
+
+struct value *import_weight(struct graph *graph, const Onnx__Tensor *proto)
+{
+	u32 dtype = import_dtype(graph, proto->element_type);
+	struct contents **contents;
+	struct shape shape = {};
+
+	for (size_t axis = 0; axis < proto->n_dims; axis++)
+		shape_append(&shape, proto->dims[axis]);
+	if (!graph_check_shape(graph, &shape))
+		return NULL;
+	contents = onnx_contents_of(graph, proto);
+	if (contents && !*contents)
+		*contents = find_contents(graph, proto, dtype, &shape);
+	if (!contents || !*contents)
+		return NULL;
+	if (proto->location == LOCATION_EXTERNAL)
+		graph->weight_bytes += (*contents)->size;
+	return constant_with(graph, dtype, &shape, *contents);
 }

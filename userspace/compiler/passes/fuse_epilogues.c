@@ -72,13 +72,6 @@ static bool scale_sums(struct graph *graph, struct value *fused, u32 function, f
 	return true;
 }
 
-static bool is_all_zeroes(const struct value *value)
-{
-	const struct storage *storage = value->tensor.storage;
-
-	return is_constant(value) && !memchr_inv(storage->data, 0, storage->size);
-}
-
 static bool take_addend(struct graph *graph, struct value *fused, struct value *addend)
 {
 	struct value **in = fused->in, *vector;

@@ -32,11 +32,14 @@ static struct value *operand_beside(const struct value *value, u32 function, flo
 static struct value *doubled_normal_cdf_of(const struct value *value)
 {
 	const struct value *erf = operand_beside(value, VNEURON_FN_ADD, 1);
+	struct value *x;
 
 	if (!erf || !is_function(erf, VNEURON_FN_ERF))
 		return NULL;
-	return operand_beside(erf->in[0], VNEURON_FN_DIV, (float)M_SQRT2) ?:
-		       operand_beside(erf->in[0], VNEURON_FN_MUL, (float)M_SQRT1_2);
+	x = operand_beside(erf->in[0], VNEURON_FN_DIV, (float)M_SQRT2);
+	if (x)
+		return x;
+	return operand_beside(erf->in[0], VNEURON_FN_MUL, (float)M_SQRT1_2);
 }
 
 /* For the product of x, 0.5 and 1 + erf(x / sqrt(2)), in any order: x. */

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "common/mapping.h"
 #include "tools/neuron-cli/client.h"
-#include "tools/shared/files/source.h"
+#include "tools/shared/files/model_file.h"
 
 #define CHUNK_SIZE (1UL << 20)
 #define DAEMONS_GROUP UINT64_MAX
@@ -114,6 +116,17 @@ static int send_to_new_group(const struct load *load, const struct vn_blob *vnef
 	return vn_fail(err, "%s", cause);
 }
 
+static int map_model(struct source *source, struct vn_blob *vneff)
+{
+	int fd = open_vneff(source), err;
+
+	if (fd < 0)
+		return fd;
+	err = vn_map_file(fd, vneff);
+	close(fd);
+	return err ? vn_fail(err, "cannot read %s: %s", source->path, strerror(-err)) : 0;
+}
+
 static int load_model(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -128,7 +141,6 @@ static int load_model(int argc, char **argv)
 	static struct load load;
 	Nrt__HEg group = NRT__H_EG__INIT;
 	struct vn_blob vneff = {};
-	bool compiled;
 	int err;
 
 	load.group = DAEMONS_GROUP;
@@ -136,12 +148,12 @@ static int load_model(int argc, char **argv)
 	if (!err)
 		err = model_operand(argc, argv, &load.source.path);
 	if (!err && !load.by_path)
-		err = source_read(&load.source, &vneff, &compiled);
+		err = map_model(&load.source, &vneff);
 	group.id = load.group == DAEMONS_GROUP ? 0 : load.group;
 	if (!err)
 		err = load.group == NEW_GROUP ? send_to_new_group(&load, &vneff) :
 						send_model(&load, &vneff, &group);
-	free(vneff.data);
+	vn_unmap_file(&vneff);
 	return err;
 }
 

@@ -16,7 +16,8 @@ model_files = declare_dependency(
   dependencies: model_file_dependencies,
   link_with: static_library('model-files',
     'files/array_convert.c', 'files/arrays.c', 'files/exchange_in.c', 'files/exchange_out.c',
-    'files/npy.c', 'files/progress.c', 'files/source.c', 'files/zip_names.c',
+    'files/model_file.c', 'files/npy.c', 'files/progress.c', 'files/source.c',
+    'files/zip_names.c',
     dependencies: model_file_dependencies))
 
 container = static_library('container', 'container/payload.c', 'container/host_nodes.c',

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "tools/shared/json.h"
-#include "tools/shared/files/source.h"
+#include "tools/shared/files/model_file.h"
 #include "tools/vneuron/subcommands.h"
 
 struct request {
@@ -36,6 +35,8 @@ static int handle(void *context, int letter, char *argument)
 
 	if (letter == 'o')
 		request->output = argument;
+	else if (letter == 'b')
+		request->source.lender = argument;
 	else if (letter == 'l')
 		request->list_operators = true;
 	else if (letter == 'j')
@@ -53,28 +54,42 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+static int write_model(struct model_file *file, const char *path)
+{
+	struct vn_staged_file staged;
+	int err;
+
+	if (file->is_vneff)
+		return vn_fail(-EINVAL, "%s is compiled already; pass the .onnx",
+			       file->source->path);
+	err = model_file_compile(file);
+	if (!err)
+		err = vn_file_stage_with(&staged, path, vn_compiled_write, file->compiled);
+	if (!err)
+		err = vn_file_commit(&staged);
+	return err;
+}
+
 static int compile_to_file(struct request *request)
 {
-	struct vn_staged_file file;
-	struct vn_blob vneff = {};
-	bool compiled = true;
+	struct source *source = &request->source;
+	struct model_file file;
 	int err;
 
 	if (!request->output)
 		return usage_error("no output is given; add -o MODEL.vneff");
-	if (is_same_file(request->source.path, request->output))
+	if (is_same_file(source->path, request->output) ||
+	    (source->lender && is_same_file(source->lender, request->output)))
 		return usage_error("the output would overwrite the model %s; choose another name",
 				   request->output);
 	data_files = json_object();
-	err = source_read(&request->source, &vneff, &compiled);
-	/* For a .vneff, -EINVAL says to drop options, which would not do here. */
-	if (!compiled && (!err || err == -EINVAL))
-		err = vn_fail(-EINVAL, "%s is compiled already; pass the .onnx",
-			      request->source.path);
+	err = model_file_open(&file, source);
 	if (!err)
-		err = vn_file_stage(&file, request->output, &vneff, 1) ?: vn_file_commit(&file);
-	free(vneff.data);
-	return !err && request->source.opened ? print_report() : err;
+		err = write_model(&file, request->output);
+	model_file_close(&file);
+	if (!err && source->opened)
+		err = print_report();
+	return err;
 }
 
 static int compile(int argc, char **argv)
@@ -82,6 +97,7 @@ static int compile(int argc, char **argv)
 	static const struct option options[] = {
 		SOURCE_OPTIONS,
 		{ "output", required_argument, NULL, 'o' },
+		{ "borrow", required_argument, NULL, 'b' },
 		{ "operators", no_argument, NULL, 'l' },
 		{ "json", no_argument, NULL, 'j' },
 		{},
@@ -91,11 +107,15 @@ static int compile(int argc, char **argv)
 
 	if (err)
 		return err;
-	if (!request.list_operators)
-		return model_operand(argc, argv, &request.source.path) ?: compile_to_file(&request);
-	for (const char *name = vn_next_operator(""); name; name = vn_next_operator(name))
-		puts(name);
-	return 0;
+	if (request.list_operators) {
+		for (const char *name = vn_next_operator(""); name; name = vn_next_operator(name))
+			puts(name);
+		return 0;
+	}
+	err = model_operand(argc, argv, &request.source.path);
+	if (err)
+		return err;
+	return compile_to_file(&request);
 }
 
 const struct command compile_command = {
@@ -104,8 +124,9 @@ const struct command compile_command = {
 	.help = "Usage: vneuron compile MODEL.onnx -o MODEL.vneff [OPTION]...\n\n"
 		"Compiles a model for fixed input shapes.\n\n"
 		"  -o, --output FILE      where to write the result\n" SOURCE_HELP
+		"  --borrow FILE.vneff    leave out the weights that this model has, to be loaded beside it\n"
 		"  --json                 print which files of external data it read\n"
 		"  --operators            list the supported ONNX operators instead\n\n"
-		"Example: vneuron compile bert.onnx -o bert.vneff --dim batch=1 --dim sequence=128\n",
+		"Example: vneuron compile bert.onnx -o bert.vneff --dim batch=1 --dim sequence=32,128\n",
 	.run = compile,
 };

@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/core_list.h"
+#include "tools/shared/files/model_file.h"
 #include "tools/vneuron/target.h"
 
 int inference_option(void *context, int letter, char *argument)
@@ -160,17 +162,17 @@ static int claim_core(struct inference *inference)
 
 static int load_model(struct inference *inference)
 {
-	struct vn_blob vneff;
-	bool compiled;
-	int err = source_read(&inference->source, &vneff, &compiled);
+	int fd = open_vneff(&inference->source), err;
 
-	if (err)
-		return err;
+	if (fd < 0)
+		return fd;
 	err = claim_core(inference);
 	if (!err)
-		err = from_runtime(vneuron_model_load(inference->machine, inference->core,
-						      vneff.data, vneff.size, &inference->model));
-	free(vneff.data);
+		err = from_runtime(vneuron_model_load_file(inference->machine, inference->core, fd,
+							   NULL, &inference->model));
+	close(fd);
+	if (err == -EBADMSG)
+		return vn_fail_at(err, "%s", inference->source.path);
 	if (err)
 		return err;
 	vneuron_model_set_timeout(inference->model, inference->timeout_seconds * 1000);

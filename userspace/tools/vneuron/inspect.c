@@ -1,64 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
+#include <unistd.h>
 
+#include "model/names.h"
+#include "tools/shared/files/model_file.h"
 #include "tools/vneuron/interface.h"
 #include "tools/vneuron/subcommands.h"
-
-#define NAME_OF(table, index) ((index) < ARRAY_SIZE(table) && (table)[index] ? (table)[index] : "?")
-
-static const char *const opcodes[] = {
-	[VNEURON_OP_COPY] = "copy",	      [VNEURON_OP_ELEMENTWISE] = "elementwise",
-	[VNEURON_OP_GATHER] = "gather",	      [VNEURON_OP_REDUCE] = "reduce",
-	[VNEURON_OP_NORMALIZE] = "normalize", [VNEURON_OP_MATMUL] = "matmul",
-	[VNEURON_OP_CONV] = "conv",	      [VNEURON_OP_POOL] = "pool",
-	[VNEURON_OP_SPREAD] = "spread",	      [VNEURON_OP_COLLECT] = "collect",
-	[VNEURON_OP_DEPTHWISE] = "depthwise", [VNEURON_OP_SCATTER] = "scatter",
-};
-
-static const char *const functions[] = {
-	[VNEURON_FN_IDENTITY] = "",
-	[VNEURON_FN_NEG] = "neg",
-	[VNEURON_FN_ABS] = "abs",
-	[VNEURON_FN_CLIP] = "clip",
-	[VNEURON_FN_SQRT] = "sqrt",
-	[VNEURON_FN_EXP] = "exp",
-	[VNEURON_FN_LOG] = "log",
-	[VNEURON_FN_TANH] = "tanh",
-	[VNEURON_FN_SIGMOID] = "sigmoid",
-	[VNEURON_FN_ERF] = "erf",
-	[VNEURON_FN_GELU] = "gelu",
-	[VNEURON_FN_FLOOR] = "floor",
-	[VNEURON_FN_ROUND] = "round",
-	[VNEURON_FN_SIN] = "sin",
-	[VNEURON_FN_COS] = "cos",
-	[VNEURON_FN_ATAN] = "atan",
-	[VNEURON_FN_EXPM1] = "expm1",
-	[VNEURON_FN_LOG1P] = "log1p",
-	[VNEURON_FN_ADD] = "add",
-	[VNEURON_FN_SUB] = "sub",
-	[VNEURON_FN_MUL] = "mul",
-	[VNEURON_FN_DIV] = "div",
-	[VNEURON_FN_POW] = "pow",
-	[VNEURON_FN_MIN] = "min",
-	[VNEURON_FN_MAX] = "max",
-	[VNEURON_FN_EQUAL] = "equal",
-	[VNEURON_FN_LESS] = "less",
-	[VNEURON_FN_LESS_EQUAL] = "less-equal",
-	[VNEURON_FN_REMAINDER] = "remainder",
-	[VNEURON_FN_AND] = "and",
-	[VNEURON_FN_OR] = "or",
-	[VNEURON_FN_XOR] = "xor",
-	[VNEURON_FN_SHIFT_LEFT] = "shift-left",
-	[VNEURON_FN_SHIFT_RIGHT] = "shift-right",
-	[VNEURON_FN_SELECT] = "select",
-};
-
-static const char *const norms[] = {
-	[VNEURON_NORM_SOFTMAX] = "softmax",
-	[VNEURON_NORM_LOG_SOFTMAX] = "log-softmax",
-	[VNEURON_NORM_SOFTMAX_OR_ZERO] = "softmax-or-zero",
-	[VNEURON_NORM_LAYER] = "layer",
-};
 
 static void print_name(const struct vneff *model, const char *before, u32 name, const char *after)
 {
@@ -67,23 +13,27 @@ static void print_name(const struct vneff *model, const char *before, u32 name, 
 	fputs(after, stdout);
 }
 
-static void print_tensors(const struct vneff *model)
+static void print_tensor(const struct vneff *model, const char *role,
+			 const struct vneff_tensor *tensor)
 {
-	for (u32 i = 0; i < vneff_tensor_count(model); i++) {
-		struct vneff_tensor tensor = vneff_tensor(model, i);
+	print_name(model, role, tensor->name, ": ");
+	printf("%s %s (%s)", vn_dtype_name(tensor->dtype),
+	       vn_shape_text(tensor->rank, tensor->dim).s,
+	       vn_size_text(vneff_tensor_size(tensor)).s);
+}
 
-		print_name(model, i < model->header.input_count ? "input " : "output ", tensor.name,
-			   ": ");
-		printf("%s %s (%s)\n", vn_dtype_name(tensor.dtype),
-		       vn_shape_text(tensor.rank, tensor.dim).s,
-		       vn_size_text(vneff_tensor_size(&tensor)).s);
+static void print_ports(const struct vneff *model, u32 bucket)
+{
+	for (u32 i = 0; i < vneff_port_count(model); i++) {
+		print_tensor(model, i < model->info->input_count ? "input " : "output ",
+			     &vneff_ports(model, bucket)[i]);
+		putchar('\n');
 	}
 }
 
 static void print_instruction(const struct vneff *model, u32 index)
 {
-	const struct vneuron_instruction *insn = (struct vneuron_instruction *)model->instructions +
-						 index;
+	const struct vneuron_instruction *insn = &model->instructions[index];
 	bool convolves = insn->opcode == VNEURON_OP_CONV || insn->opcode == VNEURON_OP_DEPTHWISE;
 	bool is_product = convolves || insn->opcode == VNEURON_OP_MATMUL ||
 			  insn->opcode == VNEURON_OP_COLLECT;
@@ -97,28 +47,92 @@ static void print_instruction(const struct vneff *model, u32 index)
 	snprintf(detail, sizeof(detail), "%s%s%s%s", taps,
 		 is_product && insn->src[2].dtype ? "bias " : "",
 		 is_product && insn->src[3].dtype ? "residual " : "",
-		 insn->opcode == VNEURON_OP_NORMALIZE ? NAME_OF(norms, insn->function) :
-							NAME_OF(functions, insn->function));
-	printf("%5u  %-11s  %-22s  %-22s", index, NAME_OF(opcodes, insn->opcode), detail,
+		 insn->opcode == VNEURON_OP_NORMALIZE ? vn_norm_name(insn->function) :
+							vn_function_name(insn->function));
+	printf("%5u  %-11s  %-22s  %-22s", index, vn_opcode_name(insn->opcode), detail,
 	       vn_shape_text(min_t(u32, insn->rank, VNEURON_MAX_RANK), insn->dim).s);
-	print_name(model, "  ", vneff_label(model, index), "\n");
+	print_name(model, "  ", model->labels[index], "\n");
+}
+
+static void print_step(const struct vneff_step *step, u32 index)
+{
+	if (step->kind == VNEFF_STEP_RUN)
+		printf("step %u: run\n", index);
+	else if (step->kind == VNEFF_STEP_SKIP)
+		printf("step %u: go on to step %u unless flag %llu is set\n", index,
+		       index + 1 + step->count, step->where);
+	else
+		printf("step %u: go back to step %u if flag %llu is set\n", index,
+		       index - step->count, step->where);
+}
+
+static void print_plan(const struct vneff *model, const struct vneff_bucket *bucket)
+{
+	const struct vneff_step *steps = model->steps + bucket->first_step;
+	u32 instructions = 0;
+
+	for (u32 i = 0; i < bucket->step_count; i++)
+		instructions += steps[i].kind == VNEFF_STEP_RUN ? steps[i].count : 0;
+	printf("instructions: %u\n", instructions);
+	for (u32 i = 0; i < bucket->step_count; i++) {
+		if (bucket->step_count > 1)
+			print_step(&steps[i], i);
+		for (u32 at = 0; steps[i].kind == VNEFF_STEP_RUN && at < steps[i].count; at++)
+			print_instruction(model, steps[i].where + at);
+	}
+}
+
+static void print_memory(const struct vneff *model)
+{
+	printf("device memory: %s (%llu bytes): weights %s, activations %s, code %s",
+	       vn_size_text(vneff_device_memory(model)).s, vneff_device_memory(model),
+	       vn_size_text(model->weights_size).s, vn_size_text(vneff_scratch_size(model)).s,
+	       vn_size_text(vneff_code_size(model)).s);
+	if (model->state_count)
+		printf(", state %s", vn_size_text(vneff_state_size(model)).s);
+	putchar('\n');
+	if (vneff_borrows(model))
+		printf("borrows: %s of weights, from the model with the id %s\n",
+		       vn_size_text(model->info->lender_size).s,
+		       vn_uuid_text(model->info->lender).s);
 }
 
 static void print_model(const struct vneff *model)
 {
-	const struct vneff_header *header = &model->header;
+	print_name(model, "model: ", model->info->name, "\n");
+	print_name(model, "compiled by: ", model->info->producer, "");
+	printf(" (format %u)\n", model->version);
+	if (model->bucket_count == 1)
+		print_ports(model, 0);
+	for (u32 i = 0; i < model->state_count; i++) {
+		print_tensor(model, "state ", &model->states[i].tensor);
+		print_name(model, ", renewed by ", model->states[i].output, "\n");
+	}
+	print_memory(model);
+	for (u32 i = 0; i < model->bucket_count; i++) {
+		if (model->bucket_count > 1) {
+			printf("\nbucket %u", i);
+			print_name(model, ": ", model->buckets[i].name, "\n");
+			print_ports(model, i);
+		}
+		print_plan(model, &model->buckets[i]);
+	}
+}
 
-	print_name(model, "model: ", header->name, "\n");
-	print_name(model, "compiled by: ", header->producer, "");
-	printf(" (format %u)\n", header->version);
-	print_tensors(model);
-	printf("device memory: %s (%llu bytes): weights %s, activations %s, code %s\n",
-	       vn_size_text(vneff_device_memory(model)).s, vneff_device_memory(model),
-	       vn_size_text(header->constants_size).s, vn_size_text(header->scratch_size).s,
-	       vn_size_text(vneff_code_size(model)).s);
-	printf("instructions: %u\n", header->instruction_count);
-	for (u32 i = 0; i < header->instruction_count; i++)
-		print_instruction(model, i);
+static int print_file(int fd)
+{
+	struct vneff model = {};
+	struct vneff_file file;
+	int err = vneff_in_file(&file, fd);
+
+	if (!err)
+		err = vneff_read(&model, &file);
+	if (!err)
+		err = vneff_read_weights(&model, &file, NULL);
+	if (!err)
+		print_model(&model);
+	vneff_free(&model);
+	return err;
 }
 
 struct request {
@@ -142,22 +156,20 @@ static int inspect(int argc, char **argv)
 						 { "interface", no_argument, NULL, 'I' },
 						 {} };
 	static struct request request;
-	struct vn_blob file;
-	struct vneff model;
-	bool compiled;
-	int err = parse_options(argc, argv, "", options, handle, &request);
+	int err = parse_options(argc, argv, "", options, handle, &request), fd;
 
-	err = err ?: model_operand(argc, argv, &request.source.path);
-	if (!err && request.interface_only)
-		return print_interface(&request.source);
-	err = err ?: source_read(&request.source, &file, &compiled);
+	if (!err)
+		err = model_operand(argc, argv, &request.source.path);
 	if (err)
 		return err;
-	err = vneff_parse(&model, file.data, file.size);
-	if (!err)
-		print_model(&model);
-	free(file.data);
-	return err;
+	if (request.interface_only)
+		return print_interface(&request.source);
+	fd = open_vneff(&request.source);
+	if (fd < 0)
+		return fd;
+	err = print_file(fd);
+	close(fd);
+	return err ? vn_fail_at(err, "%s", request.source.path) : 0;
 }
 
 const struct command inspect_command = {

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/vneuron/interface.h"
 
-#include <stdlib.h>
-
+#include "tools/shared/files/model_file.h"
 #include "tools/shared/json.h"
 
 /* Returns the array, or NULL from the first failure on. */
@@ -26,12 +25,6 @@ static json_t *input_to_json(const struct vn_declared_input *input)
 			 input->dtype ? vn_dtype_name(input->dtype) : NULL, "shape", shape);
 }
 
-static int print_lists(bool compiled, json_t *inputs, json_t *outputs)
-{
-	return print_json(json_pack("{s:b, s:o, s:o}", "compiled", compiled, "inputs", inputs,
-				    "outputs", outputs));
-}
-
 static int print_declared(const struct vn_interface *interface, void *unused)
 {
 	json_t *inputs = json_array(), *outputs = json_array();
@@ -41,41 +34,82 @@ static int print_declared(const struct vn_interface *interface, void *unused)
 			inputs = append(inputs, input_to_json(&interface->inputs[i]));
 	for (size_t i = 0; i < interface->output_count; i++)
 		outputs = append(outputs, json_pack("{s:s}", "name", interface->outputs[i]));
-	return print_lists(false, inputs, outputs);
+	return print_json(json_pack("{s:b, s:o, s:o}", "compiled", false, "inputs", inputs,
+				    "outputs", outputs));
 }
 
-static int print_compiled(const struct vn_blob *file)
+/* @tensor has @bucket_count forms, @stride apart. A size in which those differ is open. */
+static json_t *tensor_to_json(const struct vneff *model, const struct vneff_tensor *tensor,
+			      u32 bucket_count, size_t stride)
 {
-	json_t *inputs, *outputs;
-	struct vneff model;
-	int err = vneff_parse(&model, file->data, file->size);
+	struct vn_declared_input port = { model->strings + tensor->name, tensor->dtype,
+					  .rank = (int)tensor->rank };
 
-	if (err)
-		return err;
-	inputs = json_array();
-	outputs = json_array();
-	for (u32 i = 0; i < vneff_tensor_count(&model); i++) {
-		struct vneff_tensor tensor = vneff_tensor(&model, i);
-		struct vn_declared_input port = { model.strings + tensor.name, tensor.dtype,
-						  .rank = (int)tensor.rank };
-		json_t **list = i < model.header.input_count ? &inputs : &outputs;
+	for (u32 axis = 0; axis < tensor->rank; axis++)
+		port.size[axis] = tensor->dim[axis];
+	for (u32 bucket = 1; bucket < bucket_count; bucket++) {
+		const struct vneff_tensor *other = tensor + bucket * stride;
 
-		for (u32 axis = 0; axis < tensor.rank; axis++)
-			port.size[axis] = tensor.dim[axis];
-		*list = append(*list, input_to_json(&port));
+		if (other->rank != tensor->rank)
+			port.rank = -1;
+		for (u32 axis = 0; axis < tensor->rank; axis++)
+			if (other->dim[axis] != tensor->dim[axis])
+				port.size[axis] = -1;
 	}
-	return print_lists(true, inputs, outputs);
+	return input_to_json(&port);
 }
 
-int print_interface(const struct source *source)
+static json_t *ports_to_json(const struct vneff *model, u32 first, u32 count)
 {
-	struct vn_blob file;
-	int err = source_read_file(source, &file);
+	json_t *ports = json_array();
+
+	for (u32 i = first; i < first + count; i++)
+		ports = append(ports, tensor_to_json(model, &model->tensors[i], model->bucket_count,
+						     vneff_port_count(model)));
+	return ports;
+}
+
+static json_t *states_to_json(const struct vneff *model)
+{
+	json_t *states = json_array();
+
+	for (u32 i = 0; i < model->state_count; i++)
+		states = append(states,
+				json_pack("{s:o, s:s}", "input",
+					  tensor_to_json(model, &model->states[i].tensor, 1, 0),
+					  "output", model->strings + model->states[i].output));
+	return states;
+}
+
+static int print_compiled(const struct vn_blob *bytes)
+{
+	struct vneff model;
+	json_t *report;
+	int err = vneff_read(&model, &vneff_in_memory(bytes->data, bytes->size));
 
 	if (err)
 		return err;
-	err = source_is_compiled(source, &file) ? print_compiled(&file) :
-						  vn_describe(&file, print_declared, NULL);
-	free(file.data);
-	return err ? vn_fail_at(err, "%s", source->path) : 0;
+	report = json_pack("{s:b, s:o, s:o, s:o*}", "compiled", true, "inputs",
+			   ports_to_json(&model, 0, model.info->input_count), "outputs",
+			   ports_to_json(&model, model.info->input_count, model.info->output_count),
+			   "state", model.state_count ? states_to_json(&model) : NULL);
+	vneff_free(&model);
+	return print_json(report);
+}
+
+int print_interface(struct source *source)
+{
+	struct model_file file;
+	int err = model_file_open(&file, source);
+
+	if (!err) {
+		if (file.is_vneff)
+			err = print_compiled(&file.bytes);
+		else
+			err = vn_describe(&file.bytes, print_declared, NULL);
+		if (err)
+			vn_error_locate("%s", source->path);
+	}
+	model_file_close(&file);
+	return err;
 }

@@ -5,6 +5,6 @@
 #include "tools/shared/files/source.h"
 
 /* A model's inputs and outputs as JSON, for a program that must know them before it has data. */
-int print_interface(const struct source *source);
+int print_interface(struct source *source);
 
 #endif

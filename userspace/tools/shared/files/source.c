@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tools/shared/files/source.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#include "tools/shared/files/progress.h"
 
 static char *split_at(char *equals, char *argument, const char **name)
 {
@@ -29,20 +26,51 @@ char *split_assignment(char *argument, const char **name)
 	return split_at(equals, argument, name);
 }
 
+static bool has_size(const struct vn_dim_option *dim, u32 size)
+{
+	for (u32 i = 0; i < dim->count; i++)
+		if (dim->sizes[i] == size)
+			return true;
+	return false;
+}
+
+static char *trimmed(char *text)
+{
+	size_t length;
+
+	text += strspn(text, " ");
+	for (length = strlen(text); length && text[length - 1] == ' '; length--)
+		text[length - 1] = '\0';
+	return text;
+}
+
 static int add_dim(struct source *source, char *argument)
 {
-	const char *name, *text = split_at(strrchr(argument, '='), argument, &name);
-	u64 value;
-	int err;
+	struct vn_dim_option dim = { .sizes = source->sizes + source->size_count };
+	char *list = split_at(strrchr(argument, '='), argument, &dim.name);
 
-	if (!name)
-		return usage_error("--dim takes NAME=N, not '%s'", text);
+	if (!dim.name)
+		return usage_error("--dim takes NAME=N or NAME=N,N..., not '%s'", list);
 	if (source->dim_count == ARRAY_SIZE(source->dims))
 		return usage_error("there are too many --dim options");
-	err = parse_count("--dim", text, 0, VNEURON_MAX_DIM, &value);
-	if (!err)
-		source->dims[source->dim_count++] = (struct vn_dim_option){ name, value };
-	return err;
+	while (list) {
+		u64 size;
+		int err = parse_count("--dim", trimmed(strsep(&list, ",")), 0, VNEURON_MAX_DIM,
+				      &size);
+
+		if (err)
+			return err;
+		if (has_size(&dim, size))
+			continue;
+		if (source->size_count == ARRAY_SIZE(source->sizes))
+			return usage_error(
+				"--dim has more sizes than the %d buckets of a model; list fewer",
+				VNEFF_MAX_BUCKETS);
+		source->sizes[source->size_count++] = size;
+		dim.count++;
+	}
+	source->dims[source->dim_count++] = dim;
+	return 0;
 }
 
 int source_add_shape(struct source *source, const struct vn_shape_option *shape)
@@ -113,58 +141,7 @@ int source_option(struct source *source, int letter, char *argument)
 	return 0;
 }
 
-/* Gives each constant the type of its input. The compiler refuses one that has no input. */
-static int convert_constants(const struct vn_interface *interface, void *context)
-{
-	struct arrays *constants = context;
-	int err = 0;
-
-	for (struct array *array = constants->at; array < constants->at + constants->count;
-	     array++) {
-		for (const struct array *earlier = constants->at; earlier < array; earlier++)
-			if (!strcmp(earlier->name, array->name))
-				return usage_error("--const gives '%s' twice", array->name);
-		for (size_t i = 0; i < interface->input_count && !err; i++)
-			if (!strcmp(interface->inputs[i].name, array->name))
-				err = interface->inputs[i].dtype ?
-					      array_convert(array, array->name,
-							    interface->inputs[i].dtype) :
-					      0;
-	}
-	return err;
-}
-
-static int compile(struct source *source, const struct vn_blob *onnx, struct vn_blob *vneff)
-{
-	static struct vn_frozen_input frozen[VNEFF_MAX_TENSORS];
-	struct vn_compile_options options = {
-		.name = basename(source->path),
-		.path = source->path,
-		.dims = source->dims,
-		.dim_count = source->dim_count,
-		.shapes = source->shapes,
-		.shape_count = source->shape_count,
-		.frozen = frozen,
-		.frozen_count = source->constants.count,
-		.shapes_are_of_data = source->shapes_are_of_data,
-		.no_winograd = source->no_winograd,
-		.precision = source->precision,
-		.opened = source->opened,
-		.progress = progress_start() ? progress_show : NULL,
-	};
-	int err = options.frozen_count ? vn_describe(onnx, convert_constants, &source->constants) :
-					 0;
-
-	for (size_t i = 0; i < options.frozen_count; i++)
-		frozen[i] = (struct vn_frozen_input){ array_shape(&source->constants.at[i]),
-						      source->constants.at[i].npy.data };
-	err = err ?: vn_compile(onnx, &options, vneff);
-	progress_end();
-	arrays_free(&source->constants);
-	return err;
-}
-
-static int check_compiled(const struct source *source, const struct vn_blob *file)
+int source_refuse_options(const struct source *source)
 {
 	const struct {
 		const char *name;
@@ -176,11 +153,8 @@ static int check_compiled(const struct source *source, const struct vn_blob *fil
 		{ "--precision", source->precision },
 		{ "--no-winograd", source->no_winograd },
 	};
-	struct vneff model;
-	int err = vneff_parse(&model, file->data, file->size);
+	int err = 0;
 
-	if (err)
-		return err;
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		if (options[i].given && err)
 			vn_error_append(" and %s", options[i].name);
@@ -190,39 +164,4 @@ static int check_compiled(const struct source *source, const struct vn_blob *fil
 	if (err)
 		vn_error_append(", or pass the .onnx");
 	return err;
-}
-
-/* The name decides only where the contents are too damaged to. */
-bool source_is_compiled(const struct source *source, const struct vn_blob *file)
-{
-	return vneff_recognise(file->data, file->size) || has_suffix(source->path, ".vneff");
-}
-
-int source_read_file(const struct source *source, struct vn_blob *file)
-{
-	char start[64];
-	struct stat status;
-
-	/* Without reading it all, which might not fit. */
-	if (!stat(source->path, &status) && status.st_size > VN_MAX_ONNX_SIZE &&
-	    vn_file_read_line(source->path, memset(start, 0, sizeof(start)), sizeof(start)) &&
-	    !source_is_compiled(source, &(struct vn_blob){ start, strlen(start) }))
-		return vn_fail(-EBADMSG, "%s: " VN_ONNX_TOO_LARGE, source->path);
-	return vn_file_read(source->path, file);
-}
-
-int source_read(struct source *source, struct vn_blob *vneff, bool *compiled)
-{
-	struct vn_blob file;
-	int err = source_read_file(source, &file);
-
-	if (err)
-		return err;
-	*compiled = !source_is_compiled(source, &file);
-	err = *compiled ? compile(source, &file, vneff) : check_compiled(source, &file);
-	if (err || *compiled)
-		free(file.data);
-	else
-		*vneff = file;
-	return err && err != -EUSAGE ? vn_fail_at(err, "%s", source->path) : err;
 }

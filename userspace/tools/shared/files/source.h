@@ -21,17 +21,21 @@
 	"  --const NAME=FILE      freeze an input, such as one that decides a shape\n"              \
 	"  --precision TYPE       round the operands of products to bf16 or fp16 (default: fp32)\n" \
 	"  --no-winograd          convolve directly: slower, but a NaN stays in its windows\n"
-#define SOURCE_HELP                                                                  \
-	"  --dim NAME=N           fix a named dimension of an ONNX model's inputs\n" \
+#define SOURCE_HELP                                                                                 \
+	"  --dim NAME=N[,N]...    fix a named dimension of an ONNX model's inputs; several sizes\n" \
+	"                         give a bucket for each, and all share one copy of the weights\n"  \
 	"  --shape INPUT=AxBx...  fix the whole shape of one input\n" COMPILER_HELP
 
 struct source {
 	const char *path;
 	struct vn_dim_option dims[VNEFF_MAX_TENSORS];
 	struct vn_shape_option shapes[VNEFF_MAX_TENSORS];
+	u32 sizes[VNEFF_MAX_TENSORS + VNEFF_MAX_BUCKETS]; /* of the dims */
+	size_t size_count;
 	size_t dim_count;
 	size_t shape_count;
 	struct arrays constants;
+	const char *lender;
 	void (*opened)(const char *location);
 	u32 precision;
 	bool shapes_are_of_data;
@@ -41,11 +45,8 @@ struct source {
 /* Handles SOURCE_OPTIONS. It keeps pointers into @argument. */
 int source_option(struct source *source, int letter, char *argument);
 int source_add_shape(struct source *source, const struct vn_shape_option *shape);
-/* Gives the bytes of a .vneff: the file's own, or what it compiles to. */
-int source_read(struct source *source, struct vn_blob *vneff, bool *compiled);
-/* The file's bytes as they are. */
-int source_read_file(const struct source *source, struct vn_blob *file);
-bool source_is_compiled(const struct source *source, const struct vn_blob *file);
+/* For a model that is compiled already: fails if any option was given. */
+int source_refuse_options(const struct source *source);
 
 /* Splits NAME=VALUE in place and returns VALUE. Without a '=', all of it is VALUE, and *name NULL. */
 char *split_assignment(char *argument, const char **name);

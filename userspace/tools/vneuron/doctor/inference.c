@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The whole path, from the compiler to a core and back: squares a matrix and checks the answer. */
-#include <stdlib.h>
+#include <unistd.h>
 
+#include "common/mapping.h"
 #include "compiler/compiler.h"
 #include "tools/vneuron/doctor/doctor.h"
 
@@ -24,7 +25,7 @@ static u8 square[] = {
 /* clang-format on */
 
 struct trial {
-	struct vn_blob vneff;
+	int vneff; /* a descriptor */
 	struct vneuron_model *model;
 	struct vneuron_tensor *x;
 	struct vneuron_tensor *y;
@@ -60,8 +61,7 @@ static int compare(float (*x)[SIDE], float (*y)[SIDE])
 static int run_trial(struct vneuron *machine, struct trial *trial)
 {
 	const size_t size = sizeof(float[SIDE][SIDE]);
-	int err = vneuron_model_load(machine, trial->core, trial->vneff.data, trial->vneff.size,
-				     &trial->model);
+	int err = vneuron_model_load_file(machine, trial->core, trial->vneff, NULL, &trial->model);
 
 	if (!err)
 		err = vneuron_tensor_alloc(machine, trial->core, VNEURON_ON_HOST, size, &trial->x);
@@ -77,9 +77,26 @@ static int run_trial(struct vneuron *machine, struct trial *trial)
 	return compare(vneuron_tensor_data(trial->x), vneuron_tensor_data(trial->y));
 }
 
-enum verdict check_inference(struct patient *patient)
+static int compile_and_run(struct vneuron *machine, struct trial *trial)
 {
 	const struct vn_compile_options options = { .name = "doctor", .path = "doctor" };
+	const struct vn_blob onnx = { square, sizeof(square) };
+	struct vn_compiled *compiled;
+	int err = vn_compile(&onnx, &options, &compiled);
+
+	if (err)
+		return err;
+	trial->vneff = vn_memory_file(vn_compiled_write, compiled);
+	vn_compiled_free(compiled);
+	if (trial->vneff < 0)
+		return trial->vneff;
+	err = run_trial(machine, trial);
+	close(trial->vneff);
+	return err;
+}
+
+enum verdict check_inference(struct patient *patient)
+{
 	struct trial trial = {};
 	int err;
 
@@ -89,14 +106,10 @@ enum verdict check_inference(struct patient *patient)
 	if (err == -EBUSY)
 		return finding(VERDICT_NOTE, "not tried, since %s", vneuron_error());
 	if (!err)
-		err = vn_compile(&(struct vn_blob){ square, sizeof(square) }, &options,
-				 &trial.vneff);
-	if (!err)
-		err = run_trial(patient->machine, &trial);
+		err = compile_and_run(patient->machine, &trial);
 	vneuron_tensor_free(trial.x);
 	vneuron_tensor_free(trial.y);
 	vneuron_model_unload(trial.model);
-	free(trial.vneff.data);
 	if (err)
 		return VERDICT_FAIL;
 	return finding(VERDICT_OK, "core %u gave the right answer, with %s", trial.core,

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: MIT
+/* From a file to a model on a core, and back. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "libvneuron/arena.h"
+#include "libvneuron/diagnose.h"
+#include "libvneuron/model.h"
+#include "libvneuron/walker.h"
+
+static struct vneuron_port port_of(const struct vneff *file, const struct vneff_tensor *tensor,
+				   u32 name)
+{
+	return (struct vneuron_port){
+		.name = file->strings + name,
+		.shape = tensor->dim,
+		.size = vneff_tensor_size(tensor),
+		.rank = tensor->rank,
+		.dtype = tensor->dtype,
+	};
+}
+
+static int describe_ports(struct vneuron_model *model)
+{
+	const struct vneff *file = &model->file;
+	struct vneuron_port *port;
+
+	port = calloc(file->tensor_count + 2 * file->state_count + 1, sizeof(*port));
+	if (!port)
+		return vn_out_of_memory();
+	model->ports = port;
+	model->port_count = vneff_port_count(file);
+	for (u32 i = 0; i < file->tensor_count; i++)
+		*port++ = port_of(file, &file->tensors[i], file->tensors[i].name);
+	for (u32 i = 0; i < file->state_count; i++)
+		*port++ = port_of(file, &file->states[i].tensor, file->states[i].tensor.name);
+	for (u32 i = 0; i < file->state_count; i++)
+		*port++ = port_of(file, &file->states[i].tensor, file->states[i].output);
+
+	/* The ports of a file that was checked cannot add up to more than this holds. */
+	for (u32 bucket = 0; bucket < file->bucket_count; bucket++) {
+		s64 sum = 0;
+
+		for (u32 i = 0; i < model->port_count; i++)
+			sum += (s64)vn_model_ports(model, bucket)[i].size;
+		model->port_bytes = max(model->port_bytes, sum);
+	}
+	vn_arena_expect(model->core, model->port_bytes);
+	return 0;
+}
+
+static int borrow(struct vneuron_model *model, const struct vneuron_model *lender)
+{
+	const struct vneff_info *info = model->file.info;
+	struct vn_weights *weights = NULL;
+
+	if (!vneff_borrows(&model->file))
+		return 0;
+	if (lender && lender->core == model->core)
+		weights = lender->borrowed ?: lender->weights;
+	if (!weights || memcmp(weights->uuid, info->lender, sizeof(info->lender)) != 0)
+		return vn_fail(-EINVAL,
+			       "the model borrows its weights from the one with the id %s; load it "
+			       "beside that one with vneuron_model_load_file(), or compile it "
+			       "without --borrow",
+			       vn_uuid_text(info->lender).s);
+	if (weights->size != info->lender_size || !vneff_same_states(&model->file, &lender->file))
+		return vn_fail(-EBADMSG,
+			       "the model is damaged: it does not fit the one whose weights "
+			       "it borrows; make a new one with 'vneuron compile'");
+	refcount_inc(&weights->refs);
+	model->borrowed = weights;
+	return 0;
+}
+
+static int needs_newer_driver(const struct vneuron_model *model)
+{
+	return vn_fail(-EPROTONOSUPPORT,
+		       "the model, made by %s, has instructions that driver %s lacks; upgrade the "
+		       "driver, or compile the model with that version",
+		       model->file.strings + model->file.info->producer,
+		       model->core->node->info.driver_version);
+}
+
+static int explain_rejection(const struct vneuron_model *model, u32 reject, u32 instruction)
+{
+	static const char *const reasons[] = {
+		[VNEURON_REJECT_RESERVED] = "sets an unused field",
+		[VNEURON_REJECT_SHAPE] = "has a shape beyond the device's limits",
+		[VNEURON_REJECT_DTYPE] = "has an operand of the wrong type",
+		[VNEURON_REJECT_LAYOUT] = "has an operand in the wrong layout",
+		[VNEURON_REJECT_BOUNDS] = "reaches outside its memory",
+	};
+
+	if (reject >= ARRAY_SIZE(reasons) || !reasons[reject])
+		return needs_newer_driver(model);
+	return vn_fail(-EBADMSG,
+		       "the device refused the model: instruction %u (%s) %s; make a new one with "
+		       "'vneuron compile'",
+		       instruction, vn_model_label(model, instruction), reasons[reject]);
+}
+
+static int load_program(struct vneuron_model *model, u32 index, const u64 *slot_sizes)
+{
+	const struct vneff *file = &model->file;
+	const struct vneff_step *step = &file->steps[index];
+	struct drm_vneuron_program_load args = {
+		.instructions = (uintptr_t)file->instructions +
+				step->where * sizeof(*file->instructions),
+		.slot_sizes = (uintptr_t)slot_sizes,
+		.instruction_count = step->count,
+		.slot_count = vneff_slot_count(file),
+		.core = model->core->local,
+	};
+	int err = vn_command(model->core->node, PROGRAM_LOAD, &args);
+
+	if (err == -ENOEXEC)
+		return explain_rejection(model, args.reject,
+					 step->where + args.rejected_instruction);
+	if (err)
+		return vn_diagnose_memory(err, model->core, vneff_program_size(file, step),
+					  "the model's code");
+	model->programs[index] = args.handle;
+	return 0;
+}
+
+static int load_programs(struct vneuron_model *model)
+{
+	const struct drm_vneuron_device_info *device = &model->core->node->info;
+	struct vneff *file = &model->file;
+	u64 slot_sizes[VNEURON_MAX_SLOTS];
+	int err = 0;
+
+	if ((file->info->opcodes & ~device->opcodes) || (file->info->layouts & ~device->layouts))
+		return needs_newer_driver(model);
+	model->programs = calloc(file->step_count, sizeof(*model->programs));
+	if (!model->programs)
+		return vn_out_of_memory();
+	for (u32 bucket = 0; bucket < file->bucket_count && !err; bucket++) {
+		u32 first = file->buckets[bucket].first_step;
+
+		vneff_slot_sizes(file, bucket, slot_sizes);
+		for (u32 i = first; i < first + file->buckets[bucket].step_count && !err; i++)
+			if (file->steps[i].kind == VNEFF_STEP_RUN)
+				err = load_program(model, i, slot_sizes);
+	}
+	free(file->instructions);
+	file->instructions = NULL;
+	return err;
+}
+
+static int load_scratch(struct vneuron_model *model)
+{
+	const struct vneff *file = &model->file;
+
+	return vn_arena_yield_to(&model->scratch, model->core, VNEURON_USE_SCRATCH,
+				 vneff_scratch_size(file), file->step_count > file->bucket_count,
+				 "the model's activations");
+}
+
+/* For the tools. A model that they cannot list works all the same. */
+static void label(const struct vneuron_model *model)
+{
+	const struct vneff *file = &model->file;
+	struct drm_vneuron_label args = {
+		.model.program = model->programs[0],
+		.model.constants_size = round_up(file->weights_size, VNEURON_MEMORY_GRANULE),
+		.model.scratch_size = round_up(vneff_scratch_size(file), VNEURON_MEMORY_GRANULE),
+	};
+
+	memcpy(args.model.uuid, file->uuid, sizeof(args.model.uuid));
+	snprintf(args.model.name, sizeof(args.model.name), "%s", vneuron_model_name(model));
+	vn_command(model->core->node, LABEL, &args);
+}
+
+static int attach_to_core(struct vneuron_model *model)
+{
+	struct vn_core *core = model->core;
+	int err = 0;
+
+	pthread_mutex_lock(&core->lock);
+	if (!core->channel)
+		err = vn_channel_create(core, &core->channel);
+	if (!err && !core->walker)
+		err = vn_walker_create(core->channel, &core->walker);
+	model->channel = core->channel;
+	model->walker = core->walker;
+	pthread_mutex_unlock(&core->lock);
+	return err;
+}
+
+static int load(struct vneuron_model *model, const struct vneff_file *file,
+		const struct vneuron_model *lender)
+{
+	int err = vneff_read(&model->file, file);
+
+	if (!err)
+		err = describe_ports(model);
+	if (!err)
+		err = borrow(model, lender);
+	if (!err)
+		err = load_programs(model);
+	if (!err)
+		err = load_scratch(model);
+	if (!err)
+		err = vn_weights_load(model->core, &model->file, file, &model->weights);
+	if (err)
+		return err;
+	label(model);
+	return attach_to_core(model);
+}
+
+static int new_model(struct vneuron *machine, unsigned int id, const struct vneff_file *file,
+		     const struct vneuron_model *lender, struct vneuron_model **result)
+{
+	struct vneuron_model *model;
+	struct vn_core *core;
+	int err = vn_core_get(machine, id, &core);
+
+	if (err)
+		return err;
+	model = calloc(1, sizeof(*model));
+	if (!model) {
+		vn_core_count_failure(core, -ENOMEM);
+		vn_core_put(core);
+		return vn_out_of_memory();
+	}
+
+	refcount_set(&model->refs, 1);
+	pthread_mutex_init(&model->trace.lock, NULL);
+	model->core = core;
+	err = load(model, file, lender);
+	if (err) {
+		vn_core_count_failure(core, err);
+		vneuron_model_unload(model);
+		return err;
+	}
+	*result = model;
+	return 0;
+}
+
+int vneuron_model_load(struct vneuron *machine, unsigned int core, const void *vneff, size_t size,
+		       struct vneuron_model **model)
+{
+	return new_model(machine, core, &vneff_in_memory(vneff, size), NULL, model);
+}
+
+int vneuron_model_load_file(struct vneuron *machine, unsigned int core, int fd,
+			    const struct vneuron_model *lender, struct vneuron_model **model)
+{
+	struct vneff_file file;
+	int err = vneff_in_file(&file, fd);
+
+	if (err)
+		return err;
+	return new_model(machine, core, &file, lender, model);
+}
+
+void vneuron_model_unload(struct vneuron_model *model)
+{
+	if (!model || vn_is_inherited(model->core->machine) || !refcount_dec_and_test(&model->refs))
+		return;
+	for (u32 i = 0; model->programs && i < model->file.step_count; i++)
+		if (model->programs[i])
+			vn_node_destroy(model->core->node, model->programs[i]);
+	vn_weights_put(model->weights);
+	vn_weights_put(model->borrowed);
+	vn_buffer_free(&model->scratch);
+	vn_arena_expect(model->core, -model->port_bytes);
+	vn_core_put(model->core);
+	pthread_mutex_destroy(&model->trace.lock);
+	free(model->trace.words);
+	free(model->programs);
+	free(model->ports);
+	vneff_free(&model->file);
+	free(model);
+}

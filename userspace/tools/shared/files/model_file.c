@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+#include "tools/shared/files/model_file.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/mapping.h"
+#include "tools/shared/files/progress.h"
+
+static struct sigaction usual_bus_action;
+
+/* The price of mapping the weights. Whatever is being written goes with the process. */
+static void end_on_shrunken_file(int number)
+{
+	static const char message[] =
+		": a file of the model shrank or failed while it was read; try again once it is whole\n";
+
+	vn_write_all(STDERR_FILENO, program_invocation_short_name,
+		     strlen(program_invocation_short_name));
+	vn_write_all(STDERR_FILENO, message, strlen(message));
+	_exit(EXIT_FAILURE);
+}
+
+static int read_bytes(struct model_file *file, const char *path)
+{
+	struct stat status;
+	int fd, err;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return vn_file_read(path, &file->bytes);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	err = fd < 0 ? vn_errno() : vn_map_file(fd, &file->bytes);
+	if (!err) {
+		file->fd = fd;
+		return 0;
+	}
+	if (fd >= 0)
+		close(fd);
+	return vn_fail(err, "cannot read %s: %s", path, strerror(-err));
+}
+
+/* The name decides only where the contents are too damaged to. */
+static bool is_vneff(const char *path, const void *data, size_t size)
+{
+	return vneff_recognise(data, size) || has_suffix(path, ".vneff");
+}
+
+int model_file_open(struct model_file *file, struct source *source)
+{
+	const char *path = source->path;
+	char start[64] = "";
+	struct stat status;
+	int err;
+
+	*file = (struct model_file){ source, .fd = -1 };
+	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = end_on_shrunken_file },
+		  &usual_bus_action);
+	/* Without mapping it all, which might not fit. */
+	if (!stat(path, &status) && status.st_size > VN_MAX_ONNX_SIZE &&
+	    vn_file_read_line(path, start, sizeof(start)) && !is_vneff(path, start, strlen(start)))
+		return vn_fail(-EBADMSG, "%s: " VN_ONNX_TOO_LARGE, path);
+	err = read_bytes(file, path);
+	file->is_vneff = !err && is_vneff(path, file->bytes.data, file->bytes.size);
+	return err;
+}
+
+void model_file_close(struct model_file *file)
+{
+	progress_end();
+	vn_compiled_free(file->compiled);
+	vneff_free(&file->lender);
+	arrays_free(&file->source->constants);
+	if (file->fd >= 0) {
+		vn_unmap_file(&file->bytes);
+		close(file->fd);
+	}
+	free(file->bytes.data);
+	sigaction(SIGBUS, &usual_bus_action, NULL);
+}
+
+/* Gives each constant the type of its input. The compiler refuses one that has no input. */
+static int convert_constants(const struct vn_interface *interface, void *context)
+{
+	struct arrays *constants = context;
+	int err = 0;
+
+	for (struct array *array = constants->at; array < constants->at + constants->count;
+	     array++) {
+		for (const struct array *earlier = constants->at; earlier < array; earlier++)
+			if (!strcmp(earlier->name, array->name))
+				return usage_error("--const gives '%s' twice", array->name);
+		for (size_t i = 0; i < interface->input_count && !err; i++)
+			if (!strcmp(interface->inputs[i].name, array->name) &&
+			    interface->inputs[i].dtype)
+				err = array_convert(array, array->name, interface->inputs[i].dtype);
+	}
+	return err;
+}
+
+static int freeze_inputs(struct model_file *file)
+{
+	static struct vn_frozen_input frozen[VNEFF_MAX_TENSORS];
+	struct arrays *constants = &file->source->constants;
+	int err = constants->count ? vn_describe(&file->bytes, convert_constants, constants) : 0;
+
+	for (size_t i = 0; i < constants->count; i++)
+		frozen[i] = (struct vn_frozen_input){ array_shape(&constants->at[i]),
+						      constants->at[i].npy.data };
+	file->options.frozen = frozen;
+	file->options.frozen_count = constants->count;
+	return err;
+}
+
+/* Its tables say all that the compiler needs. */
+static int read_lender(struct vneff *lender, const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), err;
+	struct vneff_file file;
+
+	if (fd < 0)
+		return vn_fail(vn_errno(), "cannot read %s: %m", path);
+	if (vneff_in_file(&file, fd))
+		err = vn_fail(-EINVAL, "--borrow takes a regular file; save the model as one");
+	else
+		err = vneff_read(lender, &file);
+	close(fd);
+	if (!err && vneff_borrows(lender))
+		err = vn_fail(-EINVAL, "it borrows its own weights; pass the model that has them");
+	else if (!err && lender->version == 1)
+		err = vn_fail(-EINVAL, "it has format 1, which cannot lend; compile it again");
+	return err ? vn_fail_at(err, "%s", path) : 0;
+}
+
+static int blame_source(const struct source *source, int err)
+{
+	return err && err != -EUSAGE ? vn_fail_at(err, "%s", source->path) : err;
+}
+
+int model_file_compile(struct model_file *file)
+{
+	const struct source *source = file->source;
+	int err = source->lender ? read_lender(&file->lender, source->lender) : 0;
+
+	if (err)
+		return err;
+	file->options = (struct vn_compile_options){
+		.name = basename(source->path),
+		.path = source->path,
+		.is_mapped = file->fd >= 0,
+		.dims = source->dims,
+		.dim_count = source->dim_count,
+		.shapes = source->shapes,
+		.shape_count = source->shape_count,
+		.lender = source->lender ? &file->lender : NULL,
+		.shapes_are_of_data = source->shapes_are_of_data,
+		.no_winograd = source->no_winograd,
+		.precision = source->precision,
+		.opened = source->opened,
+		.progress = progress_start() ? progress_show : NULL,
+	};
+	err = freeze_inputs(file);
+	if (!err)
+		err = vn_compile(&file->bytes, &file->options, &file->compiled);
+	return blame_source(source, err);
+}
+
+/* So that a damaged one is refused by its name, before any core is taken. Loading checks the weights. */
+static int check_vneff(const struct model_file *file)
+{
+	struct vneff model;
+	int err = vneff_read(&model, &vneff_in_memory(file->bytes.data, file->bytes.size));
+
+	vneff_free(&model);
+	if (!err)
+		err = source_refuse_options(file->source);
+	return blame_source(file->source, err);
+}
+
+static int write_bytes(int fd, void *file)
+{
+	const struct vn_blob *bytes = &((struct model_file *)file)->bytes;
+
+	return vn_write_all(fd, bytes->data, bytes->size);
+}
+
+static int descriptor_of(struct model_file *file)
+{
+	int err = file->is_vneff ? check_vneff(file) : model_file_compile(file), fd;
+
+	if (err)
+		return err;
+	if (file->compiled)
+		return vn_memory_file(vn_compiled_write, file->compiled);
+	if (file->fd < 0)
+		return vn_memory_file(write_bytes, file);
+	fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? vn_fail(vn_errno(), "cannot read %s: %m", file->source->path) : fd;
+}
+
+int open_vneff(struct source *source)
+{
+	struct model_file file;
+	int result = model_file_open(&file, source);
+
+	if (!result)
+		result = descriptor_of(&file);
+	model_file_close(&file);
+	return result;
+}

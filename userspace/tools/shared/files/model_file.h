@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* From a source to a .vneff: the file itself, or what it compiles to. One is open at a time. */
+#ifndef VN_TOOL_MODEL_FILE_H
+#define VN_TOOL_MODEL_FILE_H
+
+#include "tools/shared/files/source.h"
+
+struct model_file {
+	struct source *source;
+	struct vn_blob bytes;
+	int fd; /* of which those are a mapping, or -1 if they came down a pipe */
+	bool is_vneff;
+	struct vneff lender;
+	struct vn_compile_options options;
+	struct vn_compiled *compiled;
+};
+
+/* It must be closed even if this fails. */
+int model_file_open(struct model_file *file, struct source *source);
+/* Sets file->compiled, for an ONNX file. */
+int model_file_compile(struct model_file *file);
+void model_file_close(struct model_file *file);
+
+/* All of that at once. Returns a descriptor for vneff_in_file() or vneuron_model_load_file(). */
+int open_vneff(struct source *source);
+
+#endif
