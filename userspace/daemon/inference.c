@@ -4,13 +4,12 @@
 #include <stdlib.h>
 
 #include "common/atomic.h"
+#include "daemon/binding.h"
 #include "daemon/health.h"
 #include "daemon/log.h"
 #include "daemon/shm.h"
 #include "daemon/tally.h"
 
-#define IS_INLINE(io) ((io)->data_case == NRT__INFER_IO__DATA_BUF)
-#define IS_SHARED(io) ((io)->data_case == NRT__INFER_IO__DATA_BUF_SHM)
 /* How often a running inference looks whether its core has gone to another group. */
 #define GRACE_NS NSEC_PER_SEC
 
@@ -93,8 +92,8 @@ static int run(struct inference *inference)
 {
 	const struct model *model = inference->model;
 	struct vneuron_job *job;
-	int err = vneuron_submit(model->loaded, inference->tensors,
-				 inference->tensors + inference->input_count, &job);
+	int err = vneuron_submit_bucket(model->loaded, inference->bucket, inference->tensors,
+					inference->tensors + inference->input_count, -1, &job);
 
 	if (err)
 		return err;
@@ -102,6 +101,27 @@ static int run(struct inference *inference)
 		if (has_lost_its_core(model))
 			vneuron_reset_core(devices.machine, model->core->id);
 	return err;
+}
+
+/* For those of the states that the request has named. */
+static int transfer_state(const struct inference *inference, enum vneuron_direction direction)
+{
+	struct vneuron_model *model = inference->model->loaded;
+	unsigned int count = vneuron_model_port_count(model, direction);
+	bool writes = direction == VNEURON_STATE_INPUT;
+	struct vneuron_tensor **tensors =
+		inference->tensors + (writes ? inference->input_count : inference->count) - count;
+	int err = 0;
+
+	for (unsigned int i = 0; i < count && !err; i++) {
+		if (tensors[i] && writes)
+			err = vneuron_state_write(model, i, vneuron_tensor_data(tensors[i]),
+						  vneuron_tensor_size(tensors[i]));
+		else if (tensors[i])
+			err = vneuron_state_read(model, i, vneuron_tensor_data(tensors[i]),
+						 vneuron_tensor_size(tensors[i]));
+	}
+	return status_of(err);
 }
 
 static void work(struct task *task)
@@ -114,10 +134,14 @@ static void work(struct task *task)
 	else
 		code = fetch_inputs(inference);
 	if (!code)
+		code = transfer_state(inference, VNEURON_STATE_INPUT);
+	if (!code)
 		code = status_of(run(inference));
 	if (has_outputs(code)) {
-		int undelivered = deliver_outputs(inference);
+		int undelivered = transfer_state(inference, VNEURON_STATE_OUTPUT);
 
+		if (!undelivered)
+			undelivered = deliver_outputs(inference);
 		if (undelivered)
 			code = undelivered;
 	}
@@ -159,76 +183,6 @@ static void done(struct task *task)
 		inference->on_finish(inference);
 }
 
-static int no_such_tensor(const char *role, const char *name)
-{
-	return refuse(INFER_BAD_INPUT,
-		      "the model has no %s '%.512s'; see 'neuron-cli list-model ID'", role, name);
-}
-
-static int take_input(struct inference *inference, uid_t uid, const Nrt__InferIo *io)
-{
-	const struct vneuron_port *port;
-	struct vneuron_tensor **tensor;
-	unsigned int i;
-	int code;
-
-	for (i = 0; (port = vneuron_model_port(inference->model->loaded, VNEURON_INPUT, i)); i++)
-		if (!strcmp(port->name, io->name))
-			break;
-	if (!port)
-		return no_such_tensor("input", io->name);
-	tensor = &inference->tensors[i];
-	if (*tensor)
-		return refuse(INFER_BAD_INPUT, "input '%s' is given twice", port->name);
-	if (IS_SHARED(io))
-		code = shm_get(uid, io->buf_shm->path, false, port->size, &inference->slots[i].shm);
-	else if (io->buf.len != port->size)
-		code = refuse(INFER_BAD_INPUT, "input '%s' has %zu bytes, and needs %llu (%s %s)",
-			      port->name, io->buf.len, (u64)port->size, vn_dtype_name(port->dtype),
-			      vn_shape_text(port->rank, port->shape).s);
-	else
-		code = 0;
-	if (!code)
-		code = status_of(vneuron_tensor_alloc(devices.machine, inference->model->core->id,
-						      VNEURON_ON_HOST, port->size, tensor));
-	if (!code && IS_INLINE(io) && port->size)
-		memcpy(vneuron_tensor_data(*tensor), io->buf.data, port->size);
-	return code;
-}
-
-static int take_inputs(struct inference *inference, uid_t uid, const Nrt__InferRequest *request)
-{
-	int code = 0;
-
-	for (size_t i = 0; i < request->n_ifmap && !code; i++)
-		code = take_input(inference, uid, request->ifmap[i]);
-	for (unsigned int i = 0; i < inference->input_count && !code; i++)
-		if (!inference->tensors[i])
-			code = refuse(INFER_BAD_INPUT, "input '%s' is missing; add it to ifmap",
-				      vneuron_model_port(inference->model->loaded, VNEURON_INPUT, i)
-					      ->name);
-	return code;
-}
-
-static int allocate_outputs(struct inference *inference)
-{
-	int code = 0;
-
-	for (unsigned int i = inference->input_count; i < inference->count && !code; i++) {
-		const struct vneuron_port *port = vneuron_model_port(inference->model->loaded,
-								     VNEURON_OUTPUT,
-								     i - inference->input_count);
-
-		inference->slots[i].name = strdup(port->name);
-		if (!inference->slots[i].name)
-			return refuse_for_memory();
-		code = status_of(vneuron_tensor_alloc(devices.machine, inference->model->core->id,
-						      VNEURON_ON_HOST, port->size,
-						      &inference->tensors[i]));
-	}
-	return code;
-}
-
 static int aim_output(struct inference *inference, uid_t uid, const Nrt__InferIo *io)
 {
 	for (unsigned int i = inference->input_count; i < inference->count; i++) {
@@ -236,8 +190,10 @@ static int aim_output(struct inference *inference, uid_t uid, const Nrt__InferIo
 		struct shm *shm;
 		int code;
 
-		if (strcmp(slot->name, io->name) != 0)
+		if (!slot->name || strcmp(slot->name, io->name) != 0)
 			continue;
+		if (slot->is_state && !IS_SHARED(io))
+			return 0;
 		if (!IS_SHARED(io))
 			return refuse(INFER_BAD_INPUT,
 				      "output '%s' is in shm_ofmap without a buf_shm", io->name);
@@ -329,28 +285,6 @@ static int check_model(const struct model *model)
 	return 0;
 }
 
-static int prepare(struct inference *inference, uid_t uid, const Nrt__InferRequest *request)
-{
-	const struct vneuron_model *loaded = inference->model->loaded;
-	unsigned int inputs = vneuron_model_port_count(loaded, VNEURON_INPUT),
-		     count = inputs + vneuron_model_port_count(loaded, VNEURON_OUTPUT);
-	int code;
-
-	inference->tensors = calloc(count + 1, sizeof(void *));
-	inference->slots = calloc(count + 1, sizeof(*inference->slots));
-	if (!inference->tensors || !inference->slots)
-		return refuse_for_memory();
-	inference->input_count = inputs;
-	inference->count = count;
-	code = take_inputs(inference, uid, request);
-	if (code)
-		return code;
-	code = allocate_outputs(inference);
-	if (code)
-		return code;
-	return inference_aim(inference, uid, request->shm_ofmap, request->n_shm_ofmap);
-}
-
 /* Also on the core, where neuron-monitor finds it. */
 static void count_refusal(const struct model *model, int code)
 {
@@ -380,7 +314,10 @@ struct inference *inference_start(const struct peer *peer, const Nrt__InferReque
 	if (!code)
 		code = check_model(inference->model);
 	if (!code)
-		code = prepare(inference, peer->uid, request);
+		code = bind_request(inference, peer->uid, request);
+	if (!code)
+		code = inference_aim(inference, peer->uid, request->shm_ofmap,
+				     request->n_shm_ofmap);
 	if (code) {
 		outcome_set(&inference->outcome, code);
 		count_refusal(inference->model, code);
@@ -406,7 +343,7 @@ void inference_send(const struct inference *inference, struct call *call)
 	     i++) {
 		Nrt__InferIo *io = &outputs[response.n_ofmap];
 
-		if (inference->slots[i].delivered)
+		if (!inference->tensors[i] || inference->slots[i].delivered)
 			continue;
 		nrt__infer_io__init(io);
 		io->name = inference->slots[i].name;

@@ -10,7 +10,8 @@ struct slot {
 	char *name;	 /* of an output, which outlives the model */
 	struct shm *shm; /* that it is to be read from or written to */
 	struct shm *aim; /* that is to take its place; the worker never looks at this */
-	bool delivered;	 /* to @shm, and so it is left out of the response */
+	bool is_state;
+	bool delivered; /* to @shm, and so it is left out of the response */
 };
 
 struct inference {
@@ -29,7 +30,8 @@ struct inference {
 	struct peer *poster;
 	u64 cookie;
 
-	/* The inputs, and then the outputs. */
+	/* The inputs, and then the outputs. Each ends with the states, which have a tensor if named. */
+	unsigned int bucket;
 	unsigned int input_count;
 	unsigned int count;
 	struct vneuron_tensor **tensors;

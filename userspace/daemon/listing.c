@@ -4,12 +4,14 @@
 #include "daemon/model.h"
 #include "daemon/scratch.h"
 #include "protocol/vneuron_models.pb-c.h"
+#include "tools/shared/command.h"
 
 static void fill_tensors(Vneuron__Tensor **tensors, size_t count, const struct model *model,
-			 enum vneuron_direction direction)
+			 unsigned int bucket, enum vneuron_direction direction)
 {
 	for (size_t i = 0; i < count; i++) {
-		const struct vneuron_port *port = vneuron_model_port(model->loaded, direction, i);
+		const struct vneuron_port *port = vneuron_bucket_port(model->loaded, bucket,
+								      direction, i);
 
 		tensors[i]->name = (ProtobufCBinaryData){ strlen(port->name), (u8 *)port->name };
 		tensors[i]->dtype = (char *)vn_dtype_name(port->dtype);
@@ -19,15 +21,38 @@ static void fill_tensors(Vneuron__Tensor **tensors, size_t count, const struct m
 	}
 }
 
+#define add_side(field, direction)                                                    \
+	do {                                                                          \
+		scratch_repeat(scratch, info, field, vneuron__tensor,                 \
+			       vneuron_model_port_count(model->loaded, direction));   \
+		fill_tensors(info->field, info->n_##field, model, bucket, direction); \
+	} while (0)
+
 static void add_tensors(struct scratch *scratch, Vneuron__ModelInfo *info,
-			const struct model *model)
+			const struct model *model, unsigned int bucket)
 {
-	scratch_repeat(scratch, info, inputs, vneuron__tensor,
-		       vneuron_model_port_count(model->loaded, VNEURON_INPUT));
-	fill_tensors(info->inputs, info->n_inputs, model, VNEURON_INPUT);
-	scratch_repeat(scratch, info, outputs, vneuron__tensor,
-		       vneuron_model_port_count(model->loaded, VNEURON_OUTPUT));
-	fill_tensors(info->outputs, info->n_outputs, model, VNEURON_OUTPUT);
+	add_side(inputs, VNEURON_INPUT);
+	add_side(outputs, VNEURON_OUTPUT);
+	add_side(state_inputs, VNEURON_STATE_INPUT);
+	add_side(state_outputs, VNEURON_STATE_OUTPUT);
+}
+
+/* False, with a message, if there is none such. */
+static bool choose_bucket(const struct vneuron_model *model, const Vneuron__ListRequest *request,
+			  unsigned int *bucket)
+{
+	struct vneuron_shape shapes[VNEURON_MAX_SLOTS];
+
+	if (!request->n_inputs)
+		return true;
+	if (request->n_inputs != vneuron_model_port_count(model, VNEURON_INPUT))
+		return vn_fail(false,
+			       "the model does not have %zu inputs; give a shape for each, or none",
+			       request->n_inputs);
+	for (size_t i = 0; i < request->n_inputs; i++)
+		shapes[i] = (struct vneuron_shape){ request->inputs[i]->shape,
+						    request->inputs[i]->n_shape };
+	return !from_runtime(vneuron_bucket_of_shapes(model, shapes, bucket));
 }
 
 static void fill_model(struct scratch *scratch, Vneuron__ModelInfo *info, const struct model *model)
@@ -53,6 +78,7 @@ static void fill_model(struct scratch *scratch, Vneuron__ModelInfo *info, const 
 	info->device = model->core->device->info.index;
 	info->core = model->core->local;
 	info->group_core_count = model->group->core_count;
+	info->bucket_count = vneuron_model_bucket_count(model->loaded);
 }
 
 static void list(struct call *call, const void *message)
@@ -61,17 +87,22 @@ static void list(struct call *call, const void *message)
 	const Vneuron__ListRequest *request = message;
 	const struct model *chosen[MAX_MODELS], *model;
 	struct scratch scratch = {};
+	unsigned int bucket = 0;
 	size_t count = 0;
 
 	TAILQ_FOREACH(model, &models, link)
 		if (model->state != MODEL_LOADING && may_touch(call->peer->uid, &model->owner) &&
 		    (!request->id || request->id == model->id))
 			chosen[count++] = model;
+	if (request->id && count && !choose_bucket(chosen[0]->loaded, request, &bucket)) {
+		call_end(call, GRPC_NOT_FOUND);
+		return;
+	}
 	scratch_repeat(&scratch, &response, models, vneuron__model_info, count);
 	for (size_t i = 0; i < response.n_models; i++) {
 		fill_model(&scratch, response.models[i], chosen[i]);
 		if (request->id)
-			add_tensors(&scratch, response.models[i], chosen[i]);
+			add_tensors(&scratch, response.models[i], chosen[i], bucket);
 	}
 	scratch_reply(&scratch, call, &response, 0);
 }

@@ -4,7 +4,7 @@ daemon_dependencies = [program, protocol, threads, dependency('libevent_pthreads
 daemon = declare_dependency(
   dependencies: daemon_dependencies,
   link_with: static_library('daemon',
-    'access.c', 'capabilities.c', 'config.c', 'counters.c', 'devices.c', 'errand.c', 'group.c',
+    'access.c', 'binding.c', 'capabilities.c', 'config.c', 'counters.c', 'devices.c', 'errand.c', 'group.c',
     'health.c', 'ids.c', 'image.c', 'infer.c', 'inference.c', 'listing.c', 'load.c', 'log.c',
     'model.c', 'mounts.c', 'opener.c', 'owner.c', 'parcel.c', 'post.c', 'scratch.c', 'service.c',
     'session.c', 'shm.c', 'socket.c', 'status.c', 'tally.c', 'worker.c',

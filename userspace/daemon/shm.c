@@ -57,6 +57,11 @@ int shm_get(uid_t uid, const char *name, bool to_write, size_t size, struct shm 
 	return 0;
 }
 
+size_t shm_size(const struct shm *shm)
+{
+	return shm->size;
+}
+
 void shm_put(struct shm *shm)
 {
 	if (!shm || --shm->refs)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* One inference. It allocates nothing, and holds no lock while the model runs. */
-#include "libnrt/model.h"
+#include "libnrt/state.h"
 #include "libnrt/tensor_set.h"
 
 /* Puts the set's tensors in the order of the model's ports. */
@@ -32,35 +32,76 @@ static NRT_STATUS bind_set(const struct rt_model *model, enum vneuron_direction 
 	return NRT_SUCCESS;
 }
 
-static NRT_STATUS execute_on(struct rt_model *model, unsigned int index,
-			     const nrt_tensor_set_t *input_set, const nrt_tensor_set_t *output_set)
+struct execution {
+	const nrt_tensor_set_t *inputs;
+	const nrt_tensor_set_t *outputs;
+	int repeats;
+};
+
+static NRT_STATUS run(const struct rt_model *model, unsigned int index,
+		      struct vneuron_tensor *const *inputs, struct vneuron_tensor *const *outputs)
 {
-	struct vneuron_model *replica = model->replicas[index];
-	struct vneuron_tensor *inputs[VNEURON_MAX_SLOTS];
-	struct vneuron_tensor **outputs = inputs + vneuron_model_port_count(replica, VNEURON_INPUT);
-	NRT_STATUS status = bind_set(model, VNEURON_INPUT, input_set, inputs);
 	struct drm_vneuron_completion completion = {};
+	NRT_STATUS status =
+		rt_status(vneuron_run(model->replicas[index], inputs, outputs, &completion));
 
 	if (!status)
-		status = bind_set(model, VNEURON_OUTPUT, output_set, outputs);
+		rt_log(RT_TRACE, "nrt_execute", "model %p ran on core %u for %llu ns",
+		       (void *)model->handle, model->first_core + index, completion.device_ns);
+	return status;
+}
+
+/* A NaN is reported with the outputs written, and so with the state read. */
+static NRT_STATUS run_with_state(const struct rt_model *model, const struct execution *execution,
+				 struct vneuron_tensor *const *inputs,
+				 struct vneuron_tensor *const *outputs)
+{
+	NRT_STATUS status = rt_state_before(model, execution->inputs, execution->outputs), reading;
+
+	for (int i = 0; i < execution->repeats && !status; i++)
+		status = run(model, 0, inputs, outputs);
+	if (status && status != NRT_EXEC_COMPLETED_WITH_NUM_ERR)
+		return status;
+	reading = rt_state_after(model, execution->outputs);
+	return reading ? reading : status;
+}
+
+static NRT_STATUS execute_on(const struct rt_model *model, unsigned int index,
+			     const struct execution *execution)
+{
+	struct vneuron_tensor *inputs[VNEURON_MAX_SLOTS];
+	struct vneuron_tensor **outputs = inputs + vneuron_model_port_count(model->replicas[0],
+									    VNEURON_INPUT);
+	NRT_STATUS status = bind_set(model, VNEURON_INPUT, execution->inputs, inputs);
+
+	if (!status)
+		status = bind_set(model, VNEURON_OUTPUT, execution->outputs, outputs);
 	if (status) {
 		vneuron_report(model->machine, model->cores[index], VNEURON_EVENT_BAD_INPUT);
 		return status;
 	}
-	status = rt_status(vneuron_run(replica, inputs, outputs, &completion));
-	if (!status)
-		rt_log(RT_TRACE, "nrt_execute", "model %p ran on core %u for %llu ns",
-		       (void *)model->handle, model->first_core + index, completion.device_ns);
+	if (rt_has_state(model))
+		status = run_with_state(model, execution, inputs, outputs);
+	else
+		status = run(model, index, inputs, outputs);
 	/* To libvneuron, a close by another thread looks like a lost device. */
 	return status == NRT_HW_ERROR ? rt_blame_close(status) : status;
 }
 
-static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *inputs,
-			  const nrt_tensor_set_t *outputs)
+static NRT_STATUS execute(const struct rt_model *model, const struct execution *execution)
 {
-	unsigned int index = vneuron_replicas_take(model->choice);
-	NRT_STATUS status = execute_on(model, index, inputs, outputs);
+	NRT_STATUS status;
+	unsigned int index;
 
+	if (execution->repeats < 1)
+		return vn_fail(NRT_INVALID, "a model cannot run %d times; pass 1",
+			       execution->repeats);
+	if (execution->repeats > 1 && !rt_has_state(model))
+		return rt_unsupported(
+			"the model does not say which outputs feed which inputs; compile "
+			"it with --state, or call nrt_execute() in a loop");
+	index = vneuron_replicas_take(model->choice);
+	status = execute_on(model, index, execution);
 	vneuron_replicas_give(model->choice, index,
 			      status && vneuron_model_is_broken(model->replicas[index]));
 	return status;
@@ -69,22 +110,15 @@ static NRT_STATUS execute(struct rt_model *model, const nrt_tensor_set_t *inputs
 NRT_STATUS nrt_execute(nrt_model_t *handle, const nrt_tensor_set_t *inputs,
 		       nrt_tensor_set_t *outputs)
 {
-	return rt_report(rt_with_model(model, handle, execute(model, inputs, outputs)));
-}
+	const struct execution once = { inputs, outputs, 1 };
 
-static NRT_STATUS repeat(struct rt_model *model, const nrt_tensor_set_t *inputs,
-			 const nrt_tensor_set_t *outputs, int count)
-{
-	if (count < 1)
-		return vn_fail(NRT_INVALID, "a model cannot run %d times; pass 1", count);
-	if (count > 1)
-		return rt_unsupported("a .vneff does not say which outputs feed which inputs; call "
-				      "nrt_execute() in a loop");
-	return execute(model, inputs, outputs);
+	return rt_report(rt_with_model(model, handle, execute(model, &once)));
 }
 
 NRT_STATUS nrt_execute_repeat(nrt_model_t *handle, const nrt_tensor_set_t *inputs,
 			      nrt_tensor_set_t *outputs, int count)
 {
-	return rt_report(rt_with_model(model, handle, repeat(model, inputs, outputs, count)));
+	const struct execution repeated = { inputs, outputs, count };
+
+	return rt_report(rt_with_model(model, handle, execute(model, &repeated)));
 }

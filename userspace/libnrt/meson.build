@@ -3,7 +3,7 @@ nrt_includes = include_directories('include')
 
 libnrt_so = shared_library('nrt',
   'claim.c', 'execute.c', 'instance.c', 'log.c', 'model.c', 'model_info.c', 'profile.c',
-  'runtime.c', 'settings.c', 'status.c', 'tensor.c', 'tensor_info.c', 'tensor_set.c', 'transfer.c',
+  'runtime.c', 'settings.c', 'state.c', 'status.c', 'tensor.c', 'tensor_info.c', 'tensor_set.c', 'transfer.c',
   'unsupported.c',
   include_directories: nrt_includes,
   dependencies: [libvneuron, common, threads],

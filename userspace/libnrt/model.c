@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "libnrt/settings.h"
+#include "libnrt/state.h"
 
 /* Far from the small numbers that a wrong argument tends to be. */
 #define FIRST_HANDLE 0x4e520000
@@ -165,6 +166,12 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 
 		if (err)
 			return rt_status(err);
+		if (model->count > 1 && rt_has_state(model))
+			return vn_fail(
+				NRT_INVALID,
+				"the model has state, which %u replicas cannot share; load it "
+				"with a core count of 1, once for each stream",
+				model->count);
 		model->cores[i] = core;
 		vneuron_model_set_timeout(model->replicas[i],
 					  min_t(u64, seconds * 1000ULL, UINT32_MAX));

@@ -102,10 +102,18 @@ int client_call(const char *method, const void *request, void *result)
 
 int client_list_models(uint32_t id, Vneuron__ListResponse **list)
 {
+	return client_find_bucket(id, NULL, 0, list);
+}
+
+int client_find_bucket(uint32_t id, Vneuron__Tensor **inputs, size_t count,
+		       Vneuron__ListResponse **list)
+{
 	Vneuron__ListRequest request = VNEURON__LIST_REQUEST__INIT;
 	int err;
 
 	request.id = id;
+	request.inputs = inputs;
+	request.n_inputs = count;
 	err = call(&vneuron__models__descriptor, "List", &request, (ProtobufCMessage **)list);
 	if (!err && id && (*list)->n_models != 1)
 		return vn_fail(-ENOENT,

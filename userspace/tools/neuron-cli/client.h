@@ -41,6 +41,9 @@ int client_add(const void *request);
 int client_call(const char *method, const void *request, void *response);
 /* All of them for an @id of 0, and otherwise exactly that one. */
 int client_list_models(uint32_t id, Vneuron__ListResponse **list);
+/* The same, with the tensors of the bucket for the shapes of @inputs. */
+int client_find_bucket(uint32_t id, Vneuron__Tensor **inputs, size_t count,
+		       Vneuron__ListResponse **list);
 void client_close(void);
 
 #endif

@@ -47,6 +47,10 @@ static int print_tensors(const Vneuron__ModelInfo *model)
 	table_columns(&table, "TENSOR", "NAME", "TYPE", "SHAPE", "BYTES");
 	add_tensors(&table, "input", model->inputs, model->n_inputs);
 	add_tensors(&table, "output", model->outputs, model->n_outputs);
+	add_tensors(&table, "state in", model->state_inputs, model->n_state_inputs);
+	add_tensors(&table, "state out", model->state_outputs, model->n_state_outputs);
+	if (model->bucket_count > 1)
+		printf("In the first of %u buckets:\n", model->bucket_count);
 	return table_print(&table, TABLE_BOXED);
 }
 

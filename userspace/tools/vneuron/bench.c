@@ -80,10 +80,10 @@ static int many_at_a_time(struct bench *bench, u64 start)
 	int err = 0;
 
 	while (!err && wants_more(bench, started)) {
-		err = from_runtime(vneuron_submit(inference->model,
-						  inference->tensors[VNEURON_INPUT],
-						  inference->tensors[VNEURON_OUTPUT],
-						  &jobs[started % MAX_IN_FLIGHT]));
+		err = from_runtime(vneuron_submit_bucket(inference->model, inference->bucket,
+							 inference->tensors[VNEURON_INPUT],
+							 inference->tensors[VNEURON_OUTPUT], -1,
+							 &jobs[started % MAX_IN_FLIGHT]));
 		if (!err)
 			bench->total_ns[started++] = bench->elapsed_ns;
 		if (started - bench->runs == bench->in_flight)

@@ -7,6 +7,7 @@
 
 #include "common/core_list.h"
 #include "tools/shared/files/model_file.h"
+#include "tools/shared/ports.h"
 #include "tools/vneuron/target.h"
 
 int inference_option(void *context, int letter, char *argument)
@@ -179,23 +180,95 @@ static int load_model(struct inference *inference)
 	return inference->trace_path ? from_runtime(vneuron_trace_start(inference->model)) : 0;
 }
 
+static void list_ports(struct inference *inference)
+{
+	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT; direction++) {
+		struct side *side = &inference->exchange.sides[direction];
+
+		side->state_count = vneuron_model_port_count(inference->model, VNEURON_STATE_INPUT);
+		side->port_count = vneuron_model_port_count(inference->model, direction) +
+				   side->state_count;
+		for (unsigned int i = 0; i < side->port_count; i++)
+			side->ports[i] = port_or_state(inference->model, inference->bucket,
+						       direction, i);
+	}
+}
+
+/* Files are matched by name, which is the same in every bucket. With none, the first will do. */
+static int choose_bucket(struct inference *inference)
+{
+	static struct vneuron_shape shapes[VNEFF_MAX_TENSORS];
+	int err;
+
+	list_ports(inference);
+	err = exchange_match(&inference->exchange, inference->source.shapes_are_of_data);
+	if (err || !inference->source.shapes_are_of_data)
+		return err;
+	for (unsigned int i = 0; i < vneuron_model_port_count(inference->model, VNEURON_INPUT);
+	     i++) {
+		const struct npy *array = exchange_array(&inference->exchange, i);
+
+		shapes[i] = (struct vneuron_shape){ array->dim, array->rank };
+	}
+	err = from_runtime(vneuron_bucket_of_shapes(inference->model, shapes, &inference->bucket));
+	list_ports(inference);
+	return err;
+}
+
+static int allocate_tensor(struct inference *inference, enum vneuron_direction direction,
+			   unsigned int index)
+{
+	struct vneuron_tensor **tensor = &inference->tensors[direction][index];
+	struct side *side = &inference->exchange.sides[direction];
+	int err = vneuron_tensor_alloc(inference->machine, inference->core, VNEURON_ON_HOST,
+				       side->ports[index]->size, tensor);
+
+	if (!err)
+		side->data[index] = vneuron_tensor_data(*tensor);
+	return from_runtime(err);
+}
+
+/* A state gets one only on its way from a file. */
 static int allocate_tensors(struct inference *inference, enum vneuron_direction direction)
 {
-	struct side *side = &inference->exchange.sides[direction];
+	const struct side *side = &inference->exchange.sides[direction];
+	int err = 0;
 
-	side->port_count = vneuron_model_port_count(inference->model, direction);
-	for (unsigned int i = 0; i < side->port_count; i++) {
-		struct vneuron_tensor **tensor = &inference->tensors[direction][i];
-		int err;
+	for (unsigned int i = 0; i < side->port_count && !err; i++)
+		if (i < side->port_count - side->state_count ||
+		    (direction == VNEURON_INPUT && exchange_array(&inference->exchange, i)))
+			err = allocate_tensor(inference, direction, i);
+	return err;
+}
 
-		side->ports[i] = vneuron_model_port(inference->model, direction, i);
-		err = vneuron_tensor_alloc(inference->machine, inference->core, VNEURON_ON_HOST,
-					   side->ports[i]->size, tensor);
-		if (err)
-			return from_runtime(err);
-		side->data[i] = vneuron_tensor_data(*tensor);
+static int write_state(struct inference *inference)
+{
+	const struct side *inputs = &inference->exchange.sides[VNEURON_INPUT];
+	unsigned int first = inputs->port_count - inputs->state_count;
+	int err = 0;
+
+	for (unsigned int i = first; i < inputs->port_count && !err; i++)
+		if (inputs->data[i])
+			err = from_runtime(vneuron_state_write(inference->model, i - first,
+							       inputs->data[i],
+							       inputs->ports[i]->size));
+	return err;
+}
+
+int inference_read_state(struct inference *inference)
+{
+	const struct side *outputs = &inference->exchange.sides[VNEURON_OUTPUT];
+	unsigned int first = outputs->port_count - outputs->state_count;
+	int err = 0;
+
+	for (unsigned int i = first; i < outputs->port_count && !err; i++) {
+		err = allocate_tensor(inference, VNEURON_OUTPUT, i);
+		if (!err)
+			err = from_runtime(vneuron_state_read(inference->model, i - first,
+							      outputs->data[i],
+							      outputs->ports[i]->size));
 	}
-	return 0;
+	return err;
 }
 
 static const char *memory_kind(const struct drm_vneuron_buffer_info *buffers, int count, u32 handle)
@@ -242,19 +315,24 @@ int inference_prepare(struct inference *inference)
 
 	if (!err)
 		err = load_model(inference);
+	if (!err)
+		err = choose_bucket(inference);
 	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT && !err; direction++)
 		err = allocate_tensors(inference, direction);
 	if (!err)
-		err = exchange_match(&inference->exchange, inference->source.shapes_are_of_data);
-	if (!err)
 		err = exchange_fill_inputs(&inference->exchange);
-	return !err && inference->verbose ? describe(inference) : err;
+	if (!err)
+		err = write_state(inference);
+	if (!err && inference->verbose)
+		err = describe(inference);
+	return err;
 }
 
 int inference_run(struct inference *inference, struct drm_vneuron_completion *completion)
 {
-	return from_runtime(vneuron_run(inference->model, inference->tensors[VNEURON_INPUT],
-					inference->tensors[VNEURON_OUTPUT], completion));
+	return from_runtime(vneuron_run_bucket(inference->model, inference->bucket,
+					       inference->tensors[VNEURON_INPUT],
+					       inference->tensors[VNEURON_OUTPUT], completion));
 }
 
 void inference_finish(struct inference *inference)

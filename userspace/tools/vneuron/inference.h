@@ -30,6 +30,7 @@ struct inference {
 
 	struct vneuron *machine;
 	struct vneuron_model *model;
+	unsigned int bucket;
 	struct vneuron_tensor *tensors[2][VNEFF_MAX_TENSORS]; /* by enum vneuron_direction */
 };
 
@@ -37,6 +38,8 @@ struct inference {
 int inference_option(void *inference, int letter, char *argument);
 int inference_prepare(struct inference *inference);
 int inference_run(struct inference *inference, struct drm_vneuron_completion *completion);
+/* Makes the state, as it is now, the last of the outputs. */
+int inference_read_state(struct inference *inference);
 /* Also after a failure to prepare. */
 void inference_finish(struct inference *inference);
 

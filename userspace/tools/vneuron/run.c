@@ -38,6 +38,8 @@ static int run(int argc, char **argv)
 	if (!err)
 		err = inference_run(&inference, NULL);
 	if (!err)
+		err = inference_read_state(&inference);
+	if (!err)
 		err = exchange_save(&inference.exchange, save_trace, &inference);
 	if (!err && !inference.exchange.sides[VNEURON_OUTPUT].file_count)
 		exchange_print(&inference.exchange);
@@ -51,7 +53,8 @@ const struct command run_command = {
 	.help = "Usage: vneuron run MODEL --input NAME=FILE.npy... [--output NAME=FILE.npy]...\n\n"
 		"Runs a .vneff, or an .onnx that it compiles for the shapes of the inputs. Without\n"
 		"--output it prints the start of each output. NAME= may be left out where the\n"
-		"model has only one input, or one output. A .npz file without NAME= holds them all.\n\n"
+		"model has only one input, or one output. A .npz file without NAME= holds them all.\n"
+		"A state starts as zeroes unless it is given as an input, and ends as an output.\n\n"
 		"  -i, --input NAME=FILE  an input; every one is needed\n"
 		"  -o, --output NAME=FILE where to save an output\n"
 		"  --trace FILE.json      save when each instruction ran, for Perfetto\n" COMPILER_HELP

@@ -16,6 +16,7 @@ struct tensor_file {
 struct side {
 	unsigned int file_count;
 	unsigned int port_count;
+	unsigned int state_count; /* the last of the ports are states, which need no file */
 	struct tensor_file files[VNEFF_MAX_TENSORS];
 	const struct vneuron_port *ports[VNEFF_MAX_TENSORS];
 	void *data[VNEFF_MAX_TENSORS]; /* for each port */
@@ -33,11 +34,13 @@ extern const char *const roles[2];
 int exchange_add_file(struct exchange *exchange, enum vneuron_direction direction, char *argument);
 int exchange_read(struct exchange *exchange);
 int exchange_match(struct exchange *exchange, bool needs_every_input);
+/* Once they are matched: the array for an input or a state, or NULL. */
+const struct npy *exchange_array(const struct exchange *exchange, unsigned int port);
 int exchange_fill_inputs(struct exchange *exchange);
 
 /* Writes all of the files or none. @last_step, if any, comes once they need only renaming. */
 int exchange_save(const struct exchange *exchange, int (*last_step)(void *context), void *context);
-/* The start of each output. */
+/* The start of each output, and of each state that has data. */
 void exchange_print(const struct exchange *exchange);
 
 #endif

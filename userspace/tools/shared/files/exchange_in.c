@@ -52,9 +52,10 @@ static void list_outputs(struct side *outputs)
 static int find_port(const struct side *side, const char *role, struct tensor_file *file)
 {
 	unsigned int count = side->port_count;
+	bool has_one = count == 1 || count - side->state_count == 1;
 
 	for (file->index = 0; file->index < count; file->index++)
-		if (file->name ? !strcmp(file->name, side->ports[file->index]->name) : count == 1)
+		if (file->name ? !strcmp(file->name, side->ports[file->index]->name) : has_one)
 			return 0;
 
 	if (file->name)
@@ -82,7 +83,7 @@ static int match_side(struct side *side, const char *role, bool needs_all)
 					   side->ports[file->index]->name);
 		given[file->index] = true;
 	}
-	for (unsigned int i = 0; needs_all && i < side->port_count; i++) {
+	for (unsigned int i = 0; needs_all && i < side->port_count - side->state_count; i++) {
 		const struct vneuron_port *port = side->ports[i];
 
 		if (given[i])
@@ -105,6 +106,16 @@ int exchange_match(struct exchange *exchange, bool needs_every_input)
 	if (err)
 		return err;
 	return match_side(&sides[VNEURON_OUTPUT], roles[VNEURON_OUTPUT], false);
+}
+
+const struct npy *exchange_array(const struct exchange *exchange, unsigned int port)
+{
+	const struct side *inputs = &exchange->sides[VNEURON_INPUT];
+
+	for (unsigned int i = 0; i < inputs->file_count; i++)
+		if (inputs->files[i].index == port)
+			return &exchange->arrays.at[i].npy;
+	return NULL;
 }
 
 static int fill_input(struct side *inputs, const struct tensor_file *file, struct array *input)

@@ -89,6 +89,8 @@ void exchange_print(const struct exchange *exchange)
 		const struct vneuron_port *port = outputs->ports[i];
 		size_t count = 1;
 
+		if (!outputs->data[i])
+			continue;
 		for (u32 axis = 0; axis < port->rank; axis++)
 			count *= port->shape[axis];
 		vn_print_escaped(stdout, port->name);
