@@ -10,7 +10,8 @@ int main(void)
 			   traces_case(),      tensors_case(),	 fault_rules_case(),
 			   fault_kinds_case(), unplug_case(),	 kills_case(),
 			   tenancies_case(),   limits_case(),	 isolation_case(),
-			   eviction_case(), waiting_case() };
+			   eviction_case(),    waiting_case(),	 plans_case(),
+			   endings_case() };
 
 	return run_suite("device", cases, ARRAY_SIZE(cases));
 }

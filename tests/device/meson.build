@@ -7,8 +7,8 @@ device_support = declare_dependency(
 # For either backend, as VNEURON_BACKEND says.
 test('device',
   executable('device-suite',
-    'device_suite.c', 'test_claims.c', 'test_eviction.c', 'test_fault_kinds.c',
-    'test_fault_rules.c',
+    'counter.c', 'device_suite.c', 'test_claims.c', 'test_endings.c', 'test_eviction.c',
+    'test_fault_kinds.c', 'test_fault_rules.c', 'test_plans.c',
     'test_inference.c', 'test_interruptions.c', 'test_isolation.c', 'test_kills.c',
     'test_lifetimes.c', 'test_limits.c', 'test_memory.c', 'test_messages.c', 'test_queries.c',
     'test_rings.c', 'test_statuses.c', 'test_tenancies.c', 'test_tensors.c', 'test_traces.c',

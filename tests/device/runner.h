@@ -42,6 +42,8 @@ TCase *tensors_case(void);
 TCase *traces_case(void);
 TCase *unplug_case(void);
 TCase *waiting_case(void);
+TCase *plans_case(void);
+TCase *endings_case(void);
 
 /* Returns the exit status for main(). */
 int run_suite(const char *name, TCase *const *cases, size_t count);
