@@ -49,7 +49,10 @@ static int read_interface(const struct vn_interface *interface, void *context)
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	const struct vn_blob onnx = { (void *)data, size };
+	static const char *const states[] = { "*=*_next", "input0=input0" };
 	const struct vn_compile_options options = {
+		.states = states + size % 2,
+		.state_count = memmem(data, size, "_next", strlen("_next")) || size % 16 == 1,
 		.name = "fuzz",
 		/* No external data can lie there. */
 		.path = "/dev/null/model.onnx",
@@ -57,7 +60,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	};
 	struct vn_compiled *compiled = NULL;
 
-	if (vn_describe(&onnx, read_interface, NULL))
+	if (vn_describe(&onnx, &options, read_interface, NULL))
 		must_explain();
 	if (vn_compile(&onnx, &options, &compiled))
 		must_explain();

@@ -133,11 +133,11 @@ void vn_compiled_free(struct vn_compiled *compiled)
 	free(compiled);
 }
 
-int vn_describe(const struct vn_blob *onnx, int (*use)(const struct vn_interface *, void *),
-		void *context)
+int vn_describe(const struct vn_blob *onnx, const struct vn_compile_options *options,
+		int (*use)(const struct vn_interface *, void *), void *context)
 {
 	struct onnx_file file = { onnx };
-	struct graph graph = { .options = &(struct vn_compile_options){}, .onnx = &file };
+	struct graph graph = { .options = options, .onnx = &file };
 	struct vn_interface interface = {};
 	int err;
 

@@ -39,6 +39,9 @@ struct vn_compile_options {
 	size_t shape_count;
 	const struct vn_frozen_input *frozen;
 	size_t frozen_count;
+	const char *const
+		*states; /* each INPUT=OUTPUT, where a '*' is the same text on both sides */
+	size_t state_count;
 	/* Optional. The new model uses the weights of this one, and holds only those that it lacks. */
 	const struct vneff *lender;
 	/* The shapes are those of data for every input, so a missing one is missing data. */
@@ -65,6 +68,7 @@ void vn_compiled_free(struct vn_compiled *compiled);
 struct vn_declared_input {
 	const char *name;
 	u32 dtype;
+	const char *renewed_by;		      /* the output, if it is state */
 	bool has_default;		      /* a weight that is listed as an input too */
 	int rank;			      /* -1 if that is open */
 	s64 size[VNEFF_MAX_RANK];	      /* likewise */
@@ -75,13 +79,13 @@ struct vn_declared_input {
 struct vn_interface {
 	struct vn_declared_input *inputs;
 	size_t input_count;
-	const char **outputs;
+	const char **outputs; /* but for those that renew state */
 	size_t output_count;
 };
 
-/* Returns what @use does. The interface lasts as long as that call. */
-int vn_describe(const struct vn_blob *onnx, int (*use)(const struct vn_interface *, void *),
-		void *context);
+/* Returns what @use does. The interface lasts as long as that call. Only the states matter of @options. */
+int vn_describe(const struct vn_blob *onnx, const struct vn_compile_options *options,
+		int (*use)(const struct vn_interface *, void *), void *context);
 
 /* Appends " OPTION NAME=VALUE" to the message, with @name quoted for a shell. */
 void vn_advise_option(const char *option, const char *name, const char *value);

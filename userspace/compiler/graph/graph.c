@@ -133,6 +133,8 @@ void count_uses(struct graph *graph)
 	}
 	for (u32 i = graph->input_count; i < graph->port_count; i++)
 		graph->ports[i].value->uses++;
+	for (u32 i = 0; i < graph->state_count; i++)
+		graph->states[i].output.value->uses++;
 
 	for (struct value *value = graph->last; value; value = value->previous) {
 		for (int i = 0; value->uses && i < value->in_count; i++) {

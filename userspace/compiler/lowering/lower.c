@@ -255,9 +255,8 @@ static void make_port(struct storage *storage, u32 index)
 	storage->placed = true;
 }
 
-static struct tensor new_port(struct graph *graph, u32 index)
+static struct tensor new_port(struct graph *graph, const struct value *value, u32 index)
 {
-	const struct value *value = graph->ports[index].value;
 	struct tensor tensor = tensor_new(graph, dtype_of(value), shape_of(value), NULL,
 					  STORAGE_PORT);
 
@@ -277,8 +276,23 @@ static void lower_output(struct graph *graph, u32 index)
 		return;
 	}
 	graph->label = graph_printf(graph, "output '%s'", graph->ports[index].name);
-	port = new_port(graph, index);
+	port = new_port(graph, graph->ports[index].value, index);
 	tensor_copy(graph, &port, result);
+}
+
+/* All are read before any is written, since one may be made of another. */
+static void renew_states(struct graph *graph)
+{
+	struct tensor *snapshots = graph_alloc(graph, graph->state_count, sizeof(*snapshots));
+
+	for (u32 i = 0; i < graph->state_count && !graph->err; i++) {
+		graph->label = graph_printf(graph, "state '%s'", graph->states[i].input.name);
+		snapshots[i] = tensor_snapshot(graph, &graph->states[i].output.value->tensor);
+	}
+	for (u32 i = 0; i < graph->state_count && !graph->err; i++) {
+		graph->label = graph_printf(graph, "state '%s'", graph->states[i].input.name);
+		tensor_copy(graph, &graph->states[i].input.value->tensor, &snapshots[i]);
+	}
 }
 
 void lower_graph(struct graph *graph)
@@ -288,7 +302,12 @@ void lower_graph(struct graph *graph)
 	if (graph->err)
 		return;
 	for (u32 i = 0; i < graph->input_count; i++)
-		graph->ports[i].value->tensor = new_port(graph, i);
+		graph->ports[i].value->tensor = new_port(graph, graph->ports[i].value, i);
+	for (u32 i = 0; i < graph->state_count; i++) {
+		struct value *state = graph->states[i].input.value;
+
+		state->tensor = new_port(graph, state, graph->port_count + i);
+	}
 	for (const struct value *value = graph->first; value; value = value->next)
 		total++;
 	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
@@ -299,6 +318,7 @@ void lower_graph(struct graph *graph)
 	}
 	for (u32 i = graph->input_count; i < graph->port_count && !graph->err; i++)
 		lower_output(graph, i);
+	renew_states(graph);
 	if (graph->err && graph->label)
 		vn_error_locate("%s", graph->label);
 }

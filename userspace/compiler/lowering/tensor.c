@@ -136,13 +136,18 @@ void tensor_copy(struct graph *graph, const struct tensor *dst, const struct ten
 	emit(graph, &nest);
 }
 
-static struct tensor row_major_copy(struct graph *graph, const struct tensor *source)
+static struct tensor row_major_copy(struct graph *graph, const struct tensor *source,
+				    enum storage_kind kind)
 {
-	struct tensor copy = tensor_new(graph, source->dtype, &source->shape, NULL,
-					storage_kind_after(source));
+	struct tensor copy = tensor_new(graph, source->dtype, &source->shape, NULL, kind);
 
 	tensor_copy(graph, &copy, source);
 	return copy;
+}
+
+struct tensor tensor_snapshot(struct graph *graph, const struct tensor *source)
+{
+	return row_major_copy(graph, source, STORAGE_SCRATCH);
 }
 
 /*
@@ -182,7 +187,7 @@ struct tensor tensor_reshape(struct graph *graph, const struct tensor *source,
 	view.shape = *shape;
 	if (shape_volume(shape) && restride(&view, source))
 		return view;
-	view = row_major_copy(graph, source);
+	view = row_major_copy(graph, source, storage_kind_after(source));
 	view.shape = *shape;
 	lay_out(&view, NULL);
 	return view;
@@ -194,5 +199,5 @@ struct tensor tensor_packed(struct graph *graph, const struct tensor *source)
 
 	if (source->shape.dim[last] == 1 || source->stride[last] == 1)
 		return *source;
-	return row_major_copy(graph, source);
+	return row_major_copy(graph, source, storage_kind_after(source));
 }

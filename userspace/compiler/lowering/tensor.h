@@ -33,6 +33,8 @@ struct tensor tensor_reshape(struct graph *graph, const struct tensor *source,
 /* With a stride of 1 along the last axis. */
 struct tensor tensor_packed(struct graph *graph, const struct tensor *source);
 void tensor_copy(struct graph *graph, const struct tensor *dst, const struct tensor *src);
+/* A row-major copy in the scratch, even of a constant. */
+struct tensor tensor_snapshot(struct graph *graph, const struct tensor *source);
 
 /* Where something that is computed from @source alone belongs. */
 static inline enum storage_kind storage_kind_after(const struct tensor *source)

@@ -130,11 +130,21 @@ static bool is_data(const struct value *input)
 	return count > 1 && (is_real(input) || rank_of(input) > 1 || count > (s64)MAX_LIST);
 }
 
+static const struct state_pair *needed_state(const struct graph *graph)
+{
+	for (u32 i = 0; i < graph->state_count; i++)
+		if (is_needed(graph->states[i].input.value))
+			return &graph->states[i];
+	return NULL;
+}
+
 /* With all of its data frozen, a model would compile, and give the same answer for ever. */
 static bool freezing_helps(const struct graph *graph)
 {
 	bool takes_data = false;
 
+	if (needed_state(graph))
+		return false;
 	for (u32 i = 0; i < graph->input_count; i++) {
 		if (!is_data(graph->ports[i].value))
 			continue;
@@ -175,8 +185,15 @@ void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t coun
 
 static void advise_rewriting(const struct graph *graph)
 {
+	const struct state_pair *state = needed_state(graph);
 	const char *separator = "";
 
+	if (state) {
+		vn_error_append("; that depends on the state '%s', so index with Gather or "
+				"ScatterND, whose shapes are fixed",
+				state->input.name);
+		return;
+	}
 	vn_error_append("; that depends on the data in");
 	for (u32 i = 0; i < graph->input_count; i++) {
 		if (is_data(graph->ports[i].value)) {

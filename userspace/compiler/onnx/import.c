@@ -3,6 +3,7 @@
 
 #include "compiler/onnx/freezing.h"
 #include "compiler/onnx/inputs.h"
+#include "compiler/onnx/state.h"
 
 static void add_inputs(struct scope *scope, const Onnx__Graph *proto)
 {
@@ -18,19 +19,22 @@ static void add_inputs(struct scope *scope, const Onnx__Graph *proto)
 		if (!scope_has(scope, name) || frozen_input(graph, name))
 			inputs[count++] = proto->inputs[i];
 	}
-	if (count + proto->n_outputs > VNEFF_MAX_TENSORS)
+	if (count + proto->n_outputs - graph->state_count > VNEFF_MAX_TENSORS)
 		graph_unsupported(
 			graph,
 			"the model has %zu inputs and outputs, and the limit is %d; join some",
-			count + proto->n_outputs, VNEFF_MAX_TENSORS);
+			count + proto->n_outputs - graph->state_count, VNEFF_MAX_TENSORS);
 	graph->ports = graph_alloc(graph, count + proto->n_outputs, sizeof(*graph->ports));
 
 	import_inputs(graph, proto, inputs, count, values);
 	for (u32 i = 0; i < count && !graph->err; i++) {
 		const char *name = text_of(inputs[i]->name);
+		struct state_pair *state = state_of(graph, inputs[i]);
 
 		scope_add_input(scope, name, values[i]);
-		if (!is_constant(values[i]))
+		if (state)
+			state->input.value = values[i];
+		else if (!is_constant(values[i]))
 			graph->ports[graph->input_count++] = (struct port){ name, values[i] };
 	}
 	graph->port_count = graph->input_count;
@@ -44,8 +48,15 @@ static void add_outputs(struct scope *scope, const Onnx__Graph *proto)
 		graph_invalid(graph, "the model has no outputs");
 	for (size_t i = 0; i < proto->n_outputs && !graph->err; i++) {
 		const char *name = text_of(proto->outputs[i]->name);
+		struct state_pair *state = state_of(graph, proto->outputs[i]);
+		struct port port = { name, scope_value(scope, name) };
 
-		graph->ports[graph->port_count++] = (struct port){ name, scope_value(scope, name) };
+		if (state) {
+			state->output = port;
+			check_state(graph, state);
+		} else {
+			graph->ports[graph->port_count++] = port;
+		}
 	}
 }
 
@@ -86,6 +97,7 @@ void import_onnx(struct graph *graph)
 		return;
 
 	scope_add_weights(&scope, model->graph);
+	pair_states(&scope, model->graph);
 	add_inputs(&scope, model->graph);
 	scope_translate(&scope, model->graph->nodes, model->graph->n_nodes);
 	add_outputs(&scope, model->graph);
@@ -109,13 +121,18 @@ void describe_onnx(struct graph *graph, struct vn_interface *interface)
 	interface->inputs = graph_alloc(graph, proto->n_inputs, sizeof(*interface->inputs));
 	interface->outputs = graph_alloc(graph, proto->n_outputs, sizeof(*interface->outputs));
 	scope_add_weights(&scope, proto);
+	pair_states(&scope, proto);
 	for (size_t i = 0; i < proto->n_inputs && !graph->err; i++) {
 		struct vn_declared_input *input = &interface->inputs[interface->input_count++];
+		const struct state_pair *state = state_of(graph, proto->inputs[i]);
 
 		describe_input(proto->inputs[i], input);
+		input->renewed_by = state ? state->output.name : NULL;
 		input->has_default = scope_has(&scope, input->name);
 	}
 	for (size_t i = 0; i < proto->n_outputs && !graph->err; i++)
-		interface->outputs[interface->output_count++] = text_of(proto->outputs[i]->name);
+		if (!state_of(graph, proto->outputs[i]))
+			interface->outputs[interface->output_count++] =
+				text_of(proto->outputs[i]->name);
 	scope_close(&scope);
 }

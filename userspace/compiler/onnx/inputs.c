@@ -6,6 +6,7 @@
 #include "compiler/buckets.h"
 #include "compiler/graph/constant.h"
 #include "compiler/onnx/empty.h"
+#include "compiler/onnx/state.h"
 
 /* Before any size is asked for, which would not help. */
 static void check_type(struct graph *graph, const Onnx__Port *input)
@@ -82,27 +83,36 @@ static const Onnx__Port *find_port(const Onnx__Port *const *ports, size_t count,
 	return NULL;
 }
 
+/* Whether each execution is given it. */
+static bool is_port(const struct graph *graph, const Onnx__Port *input)
+{
+	return !frozen_input(graph, text_of(input->name)) && !state_of(graph, input);
+}
+
 static void append_inputs(const struct shaper *shaper)
 {
 	u32 listed = 0;
 
-	for (u32 i = 0; i < shaper->input_count; i++) {
-		const char *name = text_of(shaper->inputs[i]->name);
-
-		if (!frozen_input(shaper->graph, name))
-			vn_error_append("%s '%s'", listed++ ? "," : "its inputs are", name);
-	}
+	for (u32 i = 0; i < shaper->input_count; i++)
+		if (is_port(shaper->graph, shaper->inputs[i]))
+			vn_error_append("%s '%s'", listed++ ? "," : "its inputs are",
+					text_of(shaper->inputs[i]->name));
 	if (!listed)
 		vn_error_append("it takes none");
 }
 
 static const Onnx__Port *only_input(struct shaper *shaper)
 {
-	size_t count = shaper->input_count - shaper->options->frozen_count;
+	u32 states = shaper->graph->state_count;
+	size_t count = shaper->input_count - shaper->options->frozen_count - states;
 
 	for (u32 i = 0; count == 1 && i < shaper->input_count; i++)
-		if (!frozen_input(shaper->graph, text_of(shaper->inputs[i]->name)))
+		if (is_port(shaper->graph, shaper->inputs[i]))
 			return shaper->inputs[i];
+	if (!count && states)
+		return graph_fail(shaper->graph, -EINVAL,
+				  "the model has no input but its state; name that, as in '%s'",
+				  shaper->graph->states->input.name);
 	if (!count)
 		return graph_fail(shaper->graph, -EINVAL, "the model has no input%s; drop %s",
 				  shaper->input_count ? " that is not frozen" : "",

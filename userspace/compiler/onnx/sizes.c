@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "compiler/onnx/state.h"
+
 bool is_fixed(const Onnx__Dim *dim)
 {
 	return dim->has_size && dim->size > 0;
@@ -64,7 +66,8 @@ static const struct vn_shape_option *given_shape(const struct shaper *shaper,
 	for (size_t i = shaper->options->shape_count; i--;) {
 		const struct vn_shape_option *option = &shaper->options->shapes[i];
 
-		if (!option->input || !strcmp(option->input, text_of(input->name)))
+		if (option->input ? !strcmp(option->input, text_of(input->name)) :
+				    !state_of(shaper->graph, input))
 			return option;
 	}
 	return NULL;
@@ -177,7 +180,14 @@ void require_data(const struct shaper *shaper)
 
 		if (given_shape(shaper, shaper->inputs[i]))
 			continue;
-		graph_fail(shaper->graph, -EINVAL, "input '%s' is missing; pass", name);
+		if (!state_of(shaper->graph, shaper->inputs[i]))
+			graph_fail(shaper->graph, -EINVAL, "input '%s' is missing; pass", name);
+		else if (lacks_size(shaper, i, false))
+			graph_fail(shaper->graph, -EINVAL,
+				   "the shape of state '%s' is open; give its first value with",
+				   name);
+		else
+			continue;
 		vn_advise_option("--input", name, "FILE.npy");
 	}
 }

@@ -25,17 +25,38 @@ static json_t *input_to_json(const struct vn_declared_input *input)
 			 input->dtype ? vn_dtype_name(input->dtype) : NULL, "shape", shape);
 }
 
+static json_t *state_to_json(json_t *input, const char *output)
+{
+	return json_pack("{s:o, s:s}", "input", input, "output", output);
+}
+
+/* Only a model that has state lists it. */
+static int print_report(bool compiled, json_t *inputs, json_t *outputs, json_t *states)
+{
+	json_t *report = json_pack("{s:b, s:o, s:o, s:o}", "compiled", compiled, "inputs", inputs,
+				   "outputs", outputs, "state", states);
+
+	if (report && !json_array_size(states))
+		json_object_del(report, "state");
+	return print_json(report);
+}
+
 static int print_declared(const struct vn_interface *interface, void *unused)
 {
-	json_t *inputs = json_array(), *outputs = json_array();
+	json_t *inputs = json_array(), *outputs = json_array(), *states = json_array();
 
-	for (size_t i = 0; i < interface->input_count; i++)
-		if (!interface->inputs[i].has_default)
-			inputs = append(inputs, input_to_json(&interface->inputs[i]));
+	for (size_t i = 0; i < interface->input_count; i++) {
+		const struct vn_declared_input *input = &interface->inputs[i];
+
+		if (input->renewed_by)
+			states = append(states,
+					state_to_json(input_to_json(input), input->renewed_by));
+		else if (!input->has_default)
+			inputs = append(inputs, input_to_json(input));
+	}
 	for (size_t i = 0; i < interface->output_count; i++)
 		outputs = append(outputs, json_pack("{s:s}", "name", interface->outputs[i]));
-	return print_json(json_pack("{s:b, s:o, s:o}", "compiled", false, "inputs", inputs,
-				    "outputs", outputs));
+	return print_report(false, inputs, outputs, states);
 }
 
 /* @tensor has @bucket_count forms, @stride apart. A size in which those differ is open. */
@@ -75,38 +96,39 @@ static json_t *states_to_json(const struct vneff *model)
 
 	for (u32 i = 0; i < model->state_count; i++)
 		states = append(states,
-				json_pack("{s:o, s:s}", "input",
-					  tensor_to_json(model, &model->states[i].tensor, 1, 0),
-					  "output", model->strings + model->states[i].output));
+				state_to_json(tensor_to_json(model, &model->states[i].tensor, 1, 0),
+					      model->strings + model->states[i].output));
 	return states;
 }
 
 static int print_compiled(const struct vn_blob *bytes)
 {
 	struct vneff model;
-	json_t *report;
 	int err = vneff_read(&model, &vneff_in_memory(bytes->data, bytes->size));
 
 	if (err)
 		return err;
-	report = json_pack("{s:b, s:o, s:o, s:o*}", "compiled", true, "inputs",
-			   ports_to_json(&model, 0, model.info->input_count), "outputs",
+	err = print_report(true, ports_to_json(&model, 0, model.info->input_count),
 			   ports_to_json(&model, model.info->input_count, model.info->output_count),
-			   "state", model.state_count ? states_to_json(&model) : NULL);
+			   states_to_json(&model));
 	vneff_free(&model);
-	return print_json(report);
+	return err;
 }
 
 int print_interface(struct source *source)
 {
+	const struct vn_compile_options options = { .states = source->states,
+						    .state_count = source->state_count };
 	struct model_file file;
 	int err = model_file_open(&file, source);
 
 	if (!err) {
-		if (file.is_vneff)
-			err = print_compiled(&file.bytes);
+		if (!file.is_vneff)
+			err = vn_describe(&file.bytes, &options, print_declared, NULL);
+		else if (source->state_count)
+			err = source_refuse_options(source);
 		else
-			err = vn_describe(&file.bytes, print_declared, NULL);
+			err = print_compiled(&file.bytes);
 		if (err)
 			vn_error_locate("%s", source->path);
 	}

@@ -105,7 +105,9 @@ static int freeze_inputs(struct model_file *file)
 {
 	static struct vn_frozen_input frozen[VNEFF_MAX_TENSORS];
 	struct arrays *constants = &file->source->constants;
-	int err = constants->count ? vn_describe(&file->bytes, convert_constants, constants) : 0;
+	int err = constants->count ?
+			  vn_describe(&file->bytes, &file->options, convert_constants, constants) :
+			  0;
 
 	for (size_t i = 0; i < constants->count; i++)
 		frozen[i] = (struct vn_frozen_input){ array_shape(&constants->at[i]),
@@ -155,6 +157,8 @@ int model_file_compile(struct model_file *file)
 		.dim_count = source->dim_count,
 		.shapes = source->shapes,
 		.shape_count = source->shape_count,
+		.states = source->states,
+		.state_count = source->state_count,
 		.lender = source->lender ? &file->lender : NULL,
 		.shapes_are_of_data = source->shapes_are_of_data,
 		.no_winograd = source->no_winograd,

@@ -127,6 +127,17 @@ static int add_constants(struct source *source, char *argument)
 	return err;
 }
 
+/* Only the model's names can tell which '=' is the one between the two. */
+static int add_state(struct source *source, const char *pair)
+{
+	if (!strchr(pair, '='))
+		return usage_error("--state takes INPUT=OUTPUT, not '%s'", pair);
+	if (source->state_count == ARRAY_SIZE(source->states))
+		return usage_error("there are too many --state options");
+	source->states[source->state_count++] = pair;
+	return 0;
+}
+
 int source_option(struct source *source, int letter, char *argument)
 {
 	if (letter == 'd')
@@ -135,6 +146,8 @@ int source_option(struct source *source, int letter, char *argument)
 		return add_shape(source, argument);
 	if (letter == 'C')
 		return add_constants(source, argument);
+	if (letter == 'R')
+		return add_state(source, argument);
 	if (letter == 'P')
 		return set_precision(source, argument);
 	source->no_winograd = true;
@@ -150,6 +163,7 @@ int source_refuse_options(const struct source *source)
 		{ "--dim", source->dim_count },
 		{ "--shape", source->shape_count && !source->shapes_are_of_data },
 		{ "--const", source->constants.count },
+		{ "--state", source->state_count },
 		{ "--precision", source->precision },
 		{ "--no-winograd", source->no_winograd },
 	};

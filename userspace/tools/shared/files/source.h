@@ -10,6 +10,7 @@
 /* clang-format off */
 #define COMPILER_OPTIONS \
 	{ "const", required_argument, NULL, 'C' }, \
+	{ "state", required_argument, NULL, 'R' }, \
 	{ "precision", required_argument, NULL, 'P' }, \
 	{ "no-winograd", no_argument, NULL, 'w' }
 #define SOURCE_OPTIONS \
@@ -17,9 +18,11 @@
 	{ "shape", required_argument, NULL, 's' }, \
 	COMPILER_OPTIONS
 /* clang-format on */
-#define COMPILER_HELP                                                                               \
-	"  --const NAME=FILE      freeze an input, such as one that decides a shape\n"              \
-	"  --precision TYPE       round the operands of products to bf16 or fp16 (default: fp32)\n" \
+#define COMPILER_HELP                                                                                     \
+	"  --const NAME=FILE      freeze an input, such as one that decides a shape\n"                    \
+	"  --state INPUT=OUTPUT   keep an input on the device, where that output renews it; a * stands\n" \
+	"                         for the same text on both sides\n"                                      \
+	"  --precision TYPE       round the operands of products to bf16 or fp16 (default: fp32)\n"       \
 	"  --no-winograd          convolve directly: slower, but a NaN stays in its windows\n"
 #define SOURCE_HELP                                                                                 \
 	"  --dim NAME=N[,N]...    fix a named dimension of an ONNX model's inputs; several sizes\n" \
@@ -31,6 +34,8 @@ struct source {
 	struct vn_dim_option dims[VNEFF_MAX_TENSORS];
 	struct vn_shape_option shapes[VNEFF_MAX_TENSORS];
 	u32 sizes[VNEFF_MAX_TENSORS + VNEFF_MAX_BUCKETS]; /* of the dims */
+	const char *states[VNEFF_MAX_TENSORS];
+	size_t state_count;
 	size_t size_count;
 	size_t dim_count;
 	size_t shape_count;
