@@ -10,6 +10,7 @@
 #define MESSAGE_SIZE 4096
 
 static _Thread_local char message[MESSAGE_SIZE];
+static _Thread_local size_t advice_start; /* 0 if there is none */
 
 /* Keeps the first @keep bytes of the message. The arguments may point into it. */
 static __attribute__((format(printf, 2, 0))) void write_after(size_t keep, const char *format,
@@ -30,6 +31,7 @@ void vn_error_set(const char *format, ...)
 	va_start(args, format);
 	write_after(0, format, args);
 	va_end(args);
+	advice_start = 0;
 }
 
 void vn_error_append(const char *format, ...)
@@ -50,10 +52,23 @@ void vn_error_locate(const char *format, ...)
 	va_start(args, format);
 	write_after(0, format, args);
 	va_end(args);
-	vn_error_append(": %s", cause);
+	vn_error_append(": ");
+	if (advice_start)
+		advice_start += strlen(message);
+	vn_error_append("%s", cause);
 }
 
 const char *vn_error(void)
 {
 	return message;
+}
+
+void vn_error_start_advice(void)
+{
+	advice_start = strlen(message);
+}
+
+size_t vn_error_cause_length(void)
+{
+	return strnlen(message, advice_start ?: MESSAGE_SIZE);
 }

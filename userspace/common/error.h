@@ -8,12 +8,17 @@
 #define VN_ERROR_H
 
 #include <errno.h>
+#include <stddef.h>
 
 void vn_error_set(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void vn_error_append(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Puts "<where>: " in front. */
 void vn_error_locate(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *vn_error(void);
+/* What is appended from here on is of use only to someone at a command line. */
+void vn_error_start_advice(void);
+/* Of the line without that. */
+size_t vn_error_cause_length(void);
 
 #define vn_fail(err, ...) (vn_error_set(__VA_ARGS__), (err))
 #define vn_fail_at(err, ...) (vn_error_locate(__VA_ARGS__), (err))

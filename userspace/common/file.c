@@ -27,8 +27,7 @@ static int descriptor_in(const char *path)
 	return (int)fd;
 }
 
-/* As in the shell, /dev/fd/N works without /proc too. */
-static int open_existing(const char *path, int access)
+int vn_file_open(const char *path, int access)
 {
 	int fd = open(path, access | O_CLOEXEC);
 
@@ -66,7 +65,7 @@ static int read_to_end(int fd, struct vn_blob *blob)
 
 int vn_file_read(const char *path, struct vn_blob *blob)
 {
-	int fd = open_existing(path, O_RDONLY), err;
+	int fd = vn_file_open(path, O_RDONLY), err;
 
 	*blob = (struct vn_blob){};
 	err = fd < 0 ? fd : read_to_end(fd, blob);
@@ -186,8 +185,8 @@ static int open_output(struct vn_staged_file *file, const char *path)
 	bool exists = !stat(path, &old);
 	int fd;
 
-	if (exists ? !S_ISREG(old.st_mode) : descriptor_in(path) >= 0)
-		return open_existing(path, O_WRONLY);
+	if (exists ? !S_ISREG(old.st_mode) || !old.st_nlink : descriptor_in(path) >= 0)
+		return vn_file_open(path, O_WRONLY);
 	fd = open_out_of_sight(file, path);
 	if (fd >= 0 && exists)
 		fchmod(fd, old.st_mode & ACCESSPERMS);

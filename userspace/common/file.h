@@ -11,6 +11,8 @@ struct vn_blob {
 	size_t size;
 };
 
+/* Returns a descriptor or an errno. As in the shell, /dev/fd/N works without /proc too. */
+int vn_file_open(const char *path, int access);
 /* Reads pipes too. A zero byte follows the contents. */
 int vn_file_read(const char *path, struct vn_blob *blob);
 /* The first line of a small file, such as one in sysfs. Leaves no message. */
@@ -21,7 +23,7 @@ int vn_write_all(int fd, const void *data, size_t size);
 /*
  * A file that has been written out of sight. Stage every output of a command and
  * only then commit them, so that a failure leaves the old files as they were.
- * What is not a regular file, such as a pipe, is written to directly.
+ * What has no name to replace, such as a pipe or a memfd, is written to directly.
  *
  * However the process ends, it leaves nothing behind: the file has no name until
  * it is committed, and where it must have one, a janitor watches over that.

@@ -48,7 +48,8 @@ struct vn_compile_options {
 	bool shapes_are_of_data;
 	bool no_winograd;
 	u32 precision; /* the type that the operands of products are rounded to, or 0 */
-	void (*opened)(const char *location); /* optional; told of each file of external data */
+	void (*opened)(const char *location);	 /* optional; told of each file of external data */
+	void (*needs_frozen)(const char *input); /* optional; told of each that a refusal names */
 	void (*progress)(const char *stage, u64 done, u64 total); /* optional */
 };
 

@@ -215,13 +215,18 @@ void advise_freezing(struct graph *graph)
 	}
 	for (u32 i = 0; i < graph->input_count; i++)
 		count += is_needed(graph->ports[i].value);
+	vn_error_start_advice();
 	if (count == 1)
 		vn_error_append("; make it a constant of the model, or freeze it with");
 	else
 		vn_error_append("; %u inputs decide shapes or branches, so make them constants of "
 				"the model, or freeze them with",
 				count);
-	for (u32 i = 0; i < graph->input_count; i++)
-		if (is_needed(graph->ports[i].value))
-			vn_advise_option("--const", graph->ports[i].name, "FILE.npy");
+	for (u32 i = 0; i < graph->input_count; i++) {
+		if (!is_needed(graph->ports[i].value))
+			continue;
+		vn_advise_option("--const", graph->ports[i].name, "FILE.npy");
+		if (graph->options->needs_frozen)
+			graph->options->needs_frozen(graph->ports[i].name);
+	}
 }

@@ -65,8 +65,9 @@ static void apply_dim(struct shaper *shaper, const struct vn_dim_option *option)
 		     size_in_bucket(shaper->options, option, shaper->graph->bucket), NULL);
 		return;
 	}
-	graph_fail(shaper->graph, -EINVAL, "the model has no dimension '%s'; ", option->name);
-	vn_error_append(shaper->binding_count ? "--dim takes" : "it names none, so drop --dim");
+	graph_fail(shaper->graph, -EINVAL, "the model has no dimension '%s'", option->name);
+	vn_error_start_advice();
+	vn_error_append(shaper->binding_count ? "; --dim takes" : "; it names none, so drop --dim");
 	for (size_t i = 0; i < shaper->binding_count; i++)
 		vn_error_append("%s '%s'", i ? "," : "", shaper->bindings[i].name);
 	if (!shaper->binding_count && first_unsized(shaper)) {
@@ -151,8 +152,9 @@ static const Onnx__Port *find_input(struct shaper *shaper, const char *name)
 	if (input)
 		return input;
 	if (find_port((const Onnx__Port *const *)proto->inputs, proto->n_inputs, name)) {
-		graph_fail(shaper->graph, -EINVAL,
-			   "'%s' is a weight; leave it out, or replace it with", name);
+		graph_fail(shaper->graph, -EINVAL, "'%s' is a weight; leave it out", name);
+		vn_error_start_advice();
+		vn_error_append(", or replace it with");
 		vn_advise_option("--const", name, "FILE.npy");
 	} else {
 		graph_fail(shaper->graph, -EINVAL, "the model has no input '%s'; ", name);

@@ -169,6 +169,7 @@ void require_sizes(struct shaper *shaper)
 		has_zero |= is_zero(shape->dims[axis]);
 	if (has_zero)
 		vn_error_append(", since the model's 0 may mean any size as well as none");
+	vn_error_start_advice();
 	vn_error_append("; fix it with");
 	advise_sizes(shaper);
 }

@@ -5,9 +5,6 @@ import contextlib
 import hashlib
 import io
 import json
-import os
-import re
-import shlex
 import signal
 import subprocess
 import threading
@@ -15,6 +12,7 @@ import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +23,6 @@ from ._tensor import Array
 COMMAND = PREFIX / "bin/vneuron"
 # Everything travels through pipes, which need no room on any disk and leave nothing behind.
 STDIN, STDOUT = "/dev/fd/0", "/dev/fd/1"
-# The end of a refusal that freezing would cure. Its names are quoted for a shell.
-FREEZE_ONE = re.compile(r" --const (\$'(?:[^'\\]|\\.)*'|(?:[^' =$\\]|'[^']*'|\\')*)=FILE\.npy")
-FREEZE_ALL = re.compile(rf" with((?:{FREEZE_ONE.pattern})+)$")
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,8 @@ def interrupts_deferred() -> Iterator[None]:
             raise KeyboardInterrupt
 
 
-def vneuron(*arguments: str | Path, stdin: bytes = b"") -> bytes:
+def vneuron(*arguments: str | Path, constants: Mapping[str, Array]) -> bytes:
+    stdin = archive_of(constants) if constants else b""
     with contextlib.ExitStack() as cleanup:
         with interrupts_deferred():
             pipe = subprocess.PIPE
@@ -72,29 +68,37 @@ def vneuron(*arguments: str | Path, stdin: bytes = b"") -> bytes:
         raise CompileError(
             f"signal {-process.returncode} ended the compiler; it may have run out of memory"
         )
-    message = complaint.decode().strip().split("\n")[-1].removeprefix("vneuron: ")
-    raise CompileError(message.removesuffix(f"; see 'vneuron {arguments[0]} --help'"))
+    try:
+        failure = json.loads(answer.splitlines()[-1])["error"]
+    except (IndexError, ValueError):
+        # It did not get as far as a report.
+        raise CompileError(complaint.decode(errors="backslashreplace").strip()) from None
+    raise CompileError(advice_on(failure, constants))
 
 
-def unquoted(word: str) -> str:
-    if not word.startswith("$'"):
-        return shlex.split(word)[0] if word else ""
-    return os.fsdecode(word[2:-1].encode().decode("unicode_escape").encode("latin-1"))
-
-
-def in_terms_of_constants(message: str, frozen: Sequence[str]) -> str:
+def advice_on(failure: Mapping[str, Any], constants: Mapping[str, Array]) -> str:
     """A caller has no --const, and has never seen the archive that its constants went into."""
-    if STDIN in message:
-        blamed = [f"constants[{name!r}]" for name in frozen if f" '{name}'" in message]
-        before, _, after = message.partition(STDIN)
-        after = re.sub(r"^: array '.*'(?=: it )|, or name each array .*", "", after)
-        return before + (blamed[0] if blamed else "constants") + after.replace("; save ", "; pass ")
-    advice = FREEZE_ALL.search(message)
-    if not advice:
-        return message
-    names = [unquoted(word) for word in FREEZE_ONE.findall(advice[1])]
-    items = ", ".join(f"{name!r}: ..." for name in [*frozen, *names])
-    return f"{message[: advice.start()]} with constants={{{items}}} in Model(), not in the call"
+    kind, message = failure["kind"], str(failure["message"])
+    if kind == "freeze":
+        count = len(failure["inputs"])
+        items = ", ".join(f"{name!r}: ..." for name in [*constants, *failure["inputs"]])
+        remedy = "make it a constant of the model, or freeze it"
+        if count > 1:
+            remedy = (
+                f"{count} inputs decide shapes or branches, so make them constants of the model, "
+                "or freeze them"
+            )
+        return f"{message}; {remedy} with constants={{{items}}} in Model(), not in the call"
+    if "constant" not in failure:
+        return message.replace(STDIN, "constants")
+    subject = f"constants[{failure['constant']!r}]"
+    if kind == "constant_type":
+        return f"{subject} {message}; pass array.astype(numpy.{failure['dtype']})"
+    if kind == "constant_value":
+        return f"{subject} {message}"
+    if constants[failure["constant"]].dtype.kind in "biufc":
+        return f"{subject}: {message}"
+    return f"{subject}: {message}; pass an array of numbers"
 
 
 def archive_of(arrays: Mapping[str, Array]) -> bytes:
@@ -126,7 +130,7 @@ class Source:
     def __init__(self, path: Path, options: Sequence[str]) -> None:
         self.path, self.options, self.stamp = path, options, stamp(path)
         self.constants: Mapping[str, Array] = {}
-        interface = json.loads(vneuron("inspect", "--interface", path))
+        interface = json.loads(vneuron("inspect", "--interface", "--json", path, constants={}))
         self.is_compiled: bool = interface["compiled"]
         self.outputs = tuple(port["name"] for port in interface["outputs"])
         self.inputs = tuple(
@@ -177,11 +181,7 @@ class Source:
             options.append(f"--const=arr_0={STDIN}")
         elif self.constants:
             options.append(f"--const={STDIN}")
-        constants = archive_of(self.constants) if self.constants else b""
-        try:
-            answer = vneuron("compile", self.path, *options, stdin=constants)
-        except CompileError as error:
-            raise CompileError(in_terms_of_constants(str(error), list(self.constants))) from None
+        answer = vneuron("compile", self.path, *options, constants=self.constants)
         self.check_unchanged()
 
         # The report follows the model.

@@ -2,7 +2,7 @@
 program_dependencies = [common, libvneuron, dependency('jansson')]
 program = declare_dependency(
   dependencies: program_dependencies,
-  link_with: static_library('program', 'command.c', 'json.c', 'json_file.c',
+  link_with: static_library('program', 'command.c', 'failure.c', 'json.c', 'json_file.c',
     dependencies: program_dependencies))
 
 view = declare_dependency(

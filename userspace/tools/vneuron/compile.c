@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <sys/stat.h>
 
+#include "tools/shared/failure.h"
 #include "tools/shared/json.h"
 #include "tools/shared/files/model_file.h"
 #include "tools/vneuron/subcommands.h"
@@ -63,10 +64,13 @@ static int write_model(struct model_file *file, const char *path)
 		return vn_fail(-EINVAL, "%s is compiled already; pass the .onnx",
 			       file->source->path);
 	err = model_file_compile(file);
-	if (!err)
-		err = vn_file_stage_with(&staged, path, vn_compiled_write, file->compiled);
+	if (err)
+		return err;
+	err = vn_file_stage_with(&staged, path, vn_compiled_write, file->compiled);
 	if (!err)
 		err = vn_file_commit(&staged);
+	if (err)
+		failure_set_kind("output");
 	return err;
 }
 
@@ -118,6 +122,11 @@ static int compile(int argc, char **argv)
 	return compile_to_file(&request);
 }
 
+static int compile_and_report(int argc, char **argv)
+{
+	return failure_report(argc, argv, compile(argc, argv));
+}
+
 const struct command compile_command = {
 	.name = "compile",
 	.summary = "turn an ONNX model into a .vneff",
@@ -125,8 +134,8 @@ const struct command compile_command = {
 		"Compiles a model for fixed input shapes.\n\n"
 		"  -o, --output FILE      where to write the result\n" SOURCE_HELP
 		"  --borrow FILE.vneff    leave out the weights that this model has, to be loaded beside it\n"
-		"  --json                 print which files of external data it read\n"
+		"  --json                 print which files of external data it read, or why it failed\n"
 		"  --operators            list the supported ONNX operators instead\n\n"
 		"Example: vneuron compile bert.onnx -o bert.vneff --dim batch=1 --dim sequence=32,128\n",
-	.run = compile,
+	.run = compile_and_report,
 };

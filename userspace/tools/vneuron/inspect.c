@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "model/names.h"
+#include "tools/shared/failure.h"
 #include "tools/shared/files/model_file.h"
 #include "tools/vneuron/interface.h"
 #include "tools/vneuron/subcommands.h"
@@ -138,15 +139,19 @@ static int print_file(int fd)
 struct request {
 	struct source source;
 	bool interface_only;
+	bool json;
 };
 
 static int handle(void *context, int letter, char *argument)
 {
 	struct request *request = context;
 
-	if (letter != 'I')
+	if (letter == 'I')
+		request->interface_only = true;
+	else if (letter == 'j')
+		request->json = true;
+	else
 		return source_option(&request->source, letter, argument);
-	request->interface_only = true;
 	return 0;
 }
 
@@ -154,6 +159,7 @@ static int inspect(int argc, char **argv)
 {
 	static const struct option options[] = { SOURCE_OPTIONS,
 						 { "interface", no_argument, NULL, 'I' },
+						 { "json", no_argument, NULL, 'j' },
 						 {} };
 	static struct request request;
 	int err = parse_options(argc, argv, "", options, handle, &request), fd;
@@ -164,12 +170,19 @@ static int inspect(int argc, char **argv)
 		return err;
 	if (request.interface_only)
 		return print_interface(&request.source);
+	if (request.json)
+		return usage_error("--json goes with --interface; add that");
 	fd = open_vneff(&request.source);
 	if (fd < 0)
 		return fd;
 	err = print_file(fd);
 	close(fd);
 	return err ? vn_fail_at(err, "%s", request.source.path) : 0;
+}
+
+static int inspect_and_report(int argc, char **argv)
+{
+	return failure_report(argc, argv, inspect(argc, argv));
 }
 
 const struct command inspect_command = {
@@ -179,6 +192,7 @@ const struct command inspect_command = {
 		"Shows the inputs and outputs of a .vneff or .onnx model, the device memory that\n"
 		"loading it takes, and its instructions. It needs no device.\n\n" SOURCE_HELP
 		"  --interface            print only the inputs and outputs, as JSON, compiling nothing\n"
+		"  --json                 with --interface, print a failure as JSON too\n"
 		"\nExample: vneuron inspect resnet.onnx --dim batch=8\n",
-	.run = inspect,
+	.run = inspect_and_report,
 };

@@ -10,6 +10,7 @@
 
 #include "tools/shared/files/arrays.h"
 #include "tools/shared/command.h"
+#include "tools/shared/failure.h"
 
 #define TO(dtype) BIT(VNEURON_DTYPE_##dtype)
 
@@ -106,6 +107,25 @@ static int widen(struct npy *npy, const struct narrow_type *type, u32 dtype)
 	return 0;
 }
 
+static int refuse_value(const struct array *array, const char *input, u32 dtype, long double number)
+{
+	vn_error_set("holds %.19Lg, which would be lost in the %s of input '%s'; correct the array",
+		     number, vn_dtype_name(dtype), input);
+	failure_blame_array("constant_value", input, NULL);
+	return vn_fail(-ERANGE, "%s %s", array->path, vn_error());
+}
+
+static int refuse_type(const struct array *array, const char *input, u32 dtype)
+{
+	const char *better = dtype == VNEURON_DTYPE_BFLOAT16 ? "float64" : npy_type_for(dtype);
+
+	vn_error_set("holds %s, and input '%s' needs %s", array->npy.type, input,
+		     vn_dtype_name(dtype));
+	failure_blame_array("constant_type", input, better);
+	return vn_fail(-EINVAL, "%s %s; save array.astype(numpy.%s)", array->path, vn_error(),
+		       better);
+}
+
 /* In place: no type is wider. */
 static int convert_default(struct array *array, const char *input, u32 dtype)
 {
@@ -116,10 +136,7 @@ static int convert_default(struct array *array, const char *input, u32 dtype)
 		long double number = element_of(npy, i);
 
 		if (!store((char *)npy->data + i * size, dtype, number, *npy->type == 'f'))
-			return vn_fail(
-				-ERANGE,
-				"%s holds %.19Lg, which would be lost in the %s of input '%s'; correct the array",
-				array->path, number, vn_dtype_name(dtype), input);
+			return refuse_value(array, input, dtype, number);
 	}
 	vn_error_set("note: converted %s from %s to %s for input '%s'", array->path, npy->type,
 		     vn_dtype_name(dtype), input);
@@ -142,10 +159,7 @@ int array_convert(struct array *array, const char *input, u32 dtype)
 	else if (!strcmp(npy->type, "float64") || !strcmp(npy->type, "int64"))
 		err = convert_default(array, input, dtype);
 	else
-		err = vn_fail(-EINVAL,
-			      "%s holds %s, and input '%s' needs %s; save array.astype(numpy.%s)",
-			      array->path, npy->type, input, vn_dtype_name(dtype),
-			      dtype == VNEURON_DTYPE_BFLOAT16 ? "float64" : wanted);
+		err = refuse_type(array, input, dtype);
 	if (!err)
 		snprintf(npy->type, sizeof(npy->type), "%s", wanted);
 	return err;

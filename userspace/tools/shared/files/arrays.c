@@ -7,6 +7,7 @@
 #include <zip.h>
 
 #include "tools/shared/command.h"
+#include "tools/shared/failure.h"
 #include "tools/shared/files/zip_names.h"
 
 #define MEMBER_SUFFIX ".npy"
@@ -27,6 +28,8 @@ static int add_array(struct arrays *arrays, const char *name, size_t length, con
 	array->path = path;
 	array->name = name ? strndup(name, length) : NULL;
 	err = npy_parse(&array->npy, file);
+	if (err)
+		failure_blame_array("constant_form", array->name, NULL);
 	return name && !array->name ? vn_out_of_memory() : err;
 }
 
@@ -98,8 +101,10 @@ static int add_members(struct arrays *arrays, const char *name, const char *path
 		if (err)
 			return err;
 		err = add_array(arrays, tensor, length, path, blob);
-		if (err == -EINVAL && !name && count > 1)
+		if (err == -EINVAL && !name && count > 1) {
+			vn_error_start_advice();
 			vn_error_append(", or name each array that is needed, as NAME=%s", path);
+		}
 		if (err)
 			return vn_fail_at(err, "array '%.*s'", (int)stem_length(member), member);
 	}

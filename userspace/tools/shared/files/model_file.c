@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/mapping.h"
+#include "tools/shared/failure.h"
 #include "tools/shared/files/progress.h"
 
 static struct sigaction usual_bus_action;
@@ -120,11 +121,11 @@ static int freeze_inputs(struct model_file *file)
 /* Its tables say all that the compiler needs. */
 static int read_lender(struct vneff *lender, const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), err;
+	int fd = vn_file_open(path, O_RDONLY | O_NONBLOCK), err;
 	struct vneff_file file;
 
 	if (fd < 0)
-		return vn_fail(vn_errno(), "cannot read %s: %m", path);
+		return vn_fail(fd, "cannot read %s: %s", path, strerror(-fd));
 	if (vneff_in_file(&file, fd))
 		err = vn_fail(-EINVAL, "--borrow takes a regular file; save the model as one");
 	else
@@ -164,6 +165,7 @@ int model_file_compile(struct model_file *file)
 		.no_winograd = source->no_winograd,
 		.precision = source->precision,
 		.opened = source->opened,
+		.needs_frozen = failure_note_freezing,
 		.progress = progress_start() ? progress_show : NULL,
 	};
 	err = freeze_inputs(file);

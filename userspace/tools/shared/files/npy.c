@@ -22,6 +22,14 @@ static int damaged(void)
 	return vn_fail(-EBADMSG, "its .npy header is truncated or damaged" SAVE_AGAIN);
 }
 
+static int not_numbers(void)
+{
+	vn_error_set("it holds strings, records or objects");
+	vn_error_start_advice();
+	vn_error_append("; save an array of numbers");
+	return -EINVAL;
+}
+
 static const char *skip_spaces(const char *text)
 {
 	return text + strspn(text, " \t");
@@ -51,8 +59,7 @@ static int parse_type(struct npy *array, const char *text, bool *swapped)
 	kind = *text == '[' ? NULL : strchr(kinds, text[2]);
 	/* Two raw bytes are how the ml_dtypes package saves bfloat16. */
 	if (!kind || (*kind == 'V' && (text[3] != '2' || text[4] != *text)))
-		return vn_fail(-EINVAL,
-			       "it holds strings, records or objects; save an array of numbers");
+		return not_numbers();
 	if (!vn_scan_number(&rest, 32, &size) || !size || *rest != *text)
 		return damaged();
 	*swapped = text[1] == '>';
