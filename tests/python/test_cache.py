@@ -16,6 +16,7 @@ from linked import MISHAPS, after_mounting, link_package, python
 
 # A megabyte of weights, and as much of a constant.
 W = np.arange(1 << 18, dtype=np.float32)
+NODES = [make_node("Mul", "xw", "p"), make_node("Add", "pc", "y")]
 CALL = """
 w = np.arange(1 << 18, dtype="f")
 print(np.array_equal(vneuron.Model("m.onnx", constants={"c": w})([3.0]), 4 * w))
@@ -47,9 +48,8 @@ def folder(tmp_path, monkeypatch, private_machine):
     for name, value in link_package(tmp_path / "site").items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("VNEURON_CACHE", "disk/cache")
-    nodes = [make_node("Mul", "xw", "p"), make_node("Add", "pc", "y")]
     inputs = [port("x", [1]), port("c", W.shape)]
-    save_model("m.onnx", nodes, inputs, "y", [numpy_helper.from_array(W, "w")])
+    save_model("m.onnx", NODES, inputs, "y", [numpy_helper.from_array(W, "w")])
 
 
 def entries():
@@ -60,6 +60,19 @@ def entries():
 def test_it_runs_uncached_with_no_room_in_the_cache_or_tmpdir(disk):
     result = python(NO_OTHER_TMPDIR + CALL + LIST, within=after_mounting(DISKS[disk]))
     assert (result.stdout, result.stderr) == ("True\n[]\n", "")
+
+
+@pytest.mark.parametrize("disk", DISKS)
+def test_and_so_do_further_shapes(disk):
+    code = """
+w = np.arange(1 << 18, dtype="f")
+model = vneuron.Model("m.onnx", constants={"c": w})
+print(all((model(np.full((n, 1), 3.0)) == 4 * w).all() for n in (1, 2, 3, 1)))
+"""
+    inputs = [port("x", ["n", 1]), port("c", W.shape)]
+    save_model("m.onnx", NODES, inputs, "y", [numpy_helper.from_array(W, "w")])
+    result = python(NO_OTHER_TMPDIR + code, within=after_mounting(DISKS[disk]))
+    assert (result.stdout, result.stderr) == ("True\n", "")
 
 
 def test_a_read_only_cache_is_still_read():

@@ -125,6 +125,21 @@ def test_a_compiled_model(vneuron):
         vneuron.Model("m.vneff")(X[:1])
 
 
+def test_a_compiled_model_with_buckets(vneuron):
+    save_model("t.onnx", [make_node("Transpose", "x", "y")], [port("x", ["a", "b"])], "y")
+    tool(vneuron, "compile", "t.onnx", "-o", "t.vneff", "--dim", "a=2,3", "--dim", "b=2,3")
+    model = vneuron.Model("t.vneff")
+    np.testing.assert_array_equal(model(X), X.T, strict=True)
+    memory = vneuron.devices()[0].memory_used
+    # The first has as many bytes as X.
+    for x in (X.T, X[:, :2], X):
+        np.testing.assert_array_equal(model(x), x.T, strict=True)
+    assert vneuron.devices()[0].memory_used == memory
+    for x in (X[:1], X.ravel(), np.ones([1] * 9), np.ones((0, 2**32 + 2), "f")):
+        with pytest.raises(ValueError, match=r"input 'x' has the shape .* of: 2x2 \(a=2 b=2\), "):
+            model(x)
+
+
 @pytest.mark.parametrize(
     ("values", "named", "kind", "says"),
     [
@@ -177,6 +192,19 @@ def test_cores_count_within_the_visible_ones(vneuron, monkeypatch):
     assert (first.cores, second.cores) == ((2,), (3, 2))
     with pytest.raises(vneuron.Error, match="no core 2: this process sees 2"):
         vneuron.Model("m.onnx", cores=[0, 2])(X)
+
+
+def test_calls_take_turns_on_the_cores_and_pass_a_busy_one_by(vneuron):
+    model = vneuron.Model("m.onnx", cores=[0, 1], timeout=600)
+    model(X), model(X)
+    tool(vneuron, "fault", "add", "hang", "--core", "0", "--on", "1")
+    with ThreadPoolExecutor(1) as pool:
+        stuck = pool.submit(lambda: (model(X), model(X)))
+        eventually(lambda: "spent" in tool(vneuron, "fault", "list"))
+        for _ in range(4):
+            np.testing.assert_array_equal(model(X), X * W)
+        tool(vneuron, "reset", "--core", "0")
+        assert "was reset" in str(stuck.exception())
 
 
 def test_every_way_to_give_a_core_back(vneuron):
@@ -353,9 +381,9 @@ def test_ctrl_c_interrupts_a_compile(vneuron):
     nodes = [
         make_node("ConstantOfShape", "s", "c"),
         make_node("Cos", "c", "d"),
-        make_node("ReduceSum", "d", "y"),
+        make_node("ReduceMean", "d", "y", axes=[1]),
     ]
-    save_model("slow.onnx", nodes, [], "y", [numpy_helper.from_array(np.array([10**8]), "s")])
+    save_model("slow.onnx", nodes, [], "y", [numpy_helper.from_array(np.array([10**4] * 2), "s")])
     with python(INTERRUPTED.format("vneuron.Model('slow.onnx')()")) as process:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
         eventually(lambda: any(Path("cache/compiled").glob("*.lock")) and children.read_text())
@@ -428,9 +456,9 @@ def test_the_cache_is_bounded(vneuron, monkeypatch):
         "y",
         [table],
     )
-    model = vneuron.Model("g.onnx")
     for count in range(1, 12):
-        assert model([7] * count).tolist() == [7] * count
+        os.utime("g.onnx", (count, count))
+        assert vneuron.Model("g.onnx")([7] * count).tolist() == [7] * count
     assert len(cached()) == 2
 
 

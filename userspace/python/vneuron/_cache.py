@@ -4,8 +4,8 @@
 An entry appears whole and is never changed, so a reader needs no lock. The locks only keep
 several processes from doing the same work.
 
-Nothing here fails for the folder's sake. It may be full, read-only or gone at any moment, and
-then an entry is not found, or not kept.
+The folder may be full, read-only or gone at any moment. Then a file cannot be opened, and an
+entry is not kept; nothing else here fails for its sake.
 """
 
 import contextlib
@@ -13,11 +13,11 @@ import fcntl
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from ._files import write_whole
+from ._files import give_name, memory_file, nameless_file
 from ._library import Error
 
 DEFAULT_MEGABYTES = 4096
@@ -51,13 +51,23 @@ class Cache:
         self.folder = Path(os.environ.get("VNEURON_CACHE") or f"{home}/vneuron", "compiled")
         self.limit = size_limit()
 
-    def read(self, name: str) -> bytes | None:
-        with contextlib.suppress(OSError):
-            os.utime(self.folder / name)
-        try:
-            return (self.folder / name).read_bytes()
-        except OSError:
-            return None
+    def open(self, name: str) -> BinaryIO:
+        self.touch([name])
+        return (self.folder / name).open("rb")
+
+    def new_file(self) -> BinaryIO:
+        """One that add() need not copy."""
+        return nameless_file(self.folder) if self.limit else memory_file()
+
+    def touch(self, names: Iterable[str]) -> None:
+        for name in names:
+            with contextlib.suppress(OSError):
+                os.utime(self.folder / name)
+
+    def discard(self, names: Iterable[str]) -> None:
+        for name in names:
+            with contextlib.suppress(OSError):
+                (self.folder / name).unlink()
 
     @contextlib.contextmanager
     def turn(self, key: str) -> Iterator[None]:
@@ -74,26 +84,37 @@ class Cache:
         with contextlib.suppress(OSError):
             self.trim()
 
-    def add(self, name: str, contents: bytes) -> None:
-        if len(contents) <= self.limit:
-            with contextlib.suppress(OSError):
-                write_whole(self.folder / name, contents)
+    def add(self, name: str, file: BinaryIO) -> bool:
+        """Whether it was kept."""
+        with contextlib.suppress(OSError):
+            if os.fstat(file.fileno()).st_size <= self.limit:
+                give_name(file, self.folder / name)
+                return True
+        return False
+
+    def add_text(self, name: str, text: str) -> None:
+        for new_file in (self.new_file, memory_file):
+            with contextlib.suppress(OSError), new_file() as file:
+                file.write(text.encode())
+                file.flush()
+                self.add(name, file)
+                return
 
     def trim(self) -> None:
         """Removes what was used longest ago. Other processes may be at it too."""
         entries = []
-        for path in self.folder.iterdir():
+        for entry in list(os.scandir(self.folder)):
             with contextlib.suppress(FileNotFoundError):
-                status = path.stat()
-                if path.suffix in (".vneff", ".json"):
-                    entries.append((status.st_mtime_ns, status.st_size, path))
-                elif path.suffix == ".tmp" and time.time() - status.st_mtime > ABANDONED_SECONDS:
-                    remove(path)
+                name, status = entry.name, entry.stat()
+                if name.endswith((".vneff", ".json")):
+                    entries.append((status.st_mtime_ns, status.st_size, name))
+                elif name.endswith(".tmp") and time.time() - status.st_mtime > ABANDONED_SECONDS:
+                    remove(self.folder / name)
         total = 0
-        for _, size, path in sorted(entries, reverse=True):
+        for _, size, name in sorted(entries, reverse=True):
             total += size
             if total > self.limit:
-                path.unlink(missing_ok=True)
+                self.discard([name])
 
 
 def remove(temporary: Path) -> None:

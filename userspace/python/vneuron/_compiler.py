@@ -1,28 +1,29 @@
 # SPDX-License-Identifier: MIT
-"""The compiler, as a process of its own: Ctrl-C ends it at once, and its memory goes with it."""
+"""From a model's file to a .vneff for some shapes: found in the cache, or else compiled.
+
+The first shapes give the base, which has the weights. Any others borrow those, and have only code.
+"""
 
 import contextlib
 import hashlib
-import io
 import json
-import signal
-import subprocess
-import threading
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+import os
+import struct
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-import numpy as np
+from ._cache import Cache
+from ._constants import Constants
+from ._files import memory_file
+from ._library import CompileError
+from ._process import COMMAND, OutputError, vneuron
 
-from . import _cache
-from ._library import PREFIX, CompileError
-from ._tensor import Array
+Shapes = Mapping[str, tuple[int, ...]]
 
-COMMAND = PREFIX / "bin/vneuron"
-# Everything travels through pipes, which need no room on any disk and leave nothing behind.
-STDIN, STDOUT = "/dev/fd/0", "/dev/fd/1"
+# Of a file's header, as docs/vneff.md has it: its size, its id and where its weights start.
+HEADER = struct.Struct("<16xQ16sQ")
 
 
 @dataclass(frozen=True)
@@ -34,81 +35,39 @@ class Port:
     shape: tuple[int | str | None, ...] | None
 
 
-@contextlib.contextmanager
-def interrupts_deferred() -> Iterator[None]:
-    """Ctrl-C in the middle of Popen() would lose the child's id, and leave it running."""
-    usual = signal.default_int_handler
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    if not on_main_thread or signal.getsignal(signal.SIGINT) is not usual:
-        yield
-        return
-    caught: list[int] = []
-    signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-        if caught:
-            raise KeyboardInterrupt
+def port_of(record: Mapping[str, Any]) -> Port:
+    shape = record["shape"]
+    return Port(record["name"], record["dtype"], None if shape is None else tuple(shape))
 
 
-def vneuron(*arguments: str | Path, constants: Mapping[str, Array]) -> bytes:
-    stdin = archive_of(constants) if constants else b""
-    with contextlib.ExitStack() as cleanup:
-        with interrupts_deferred():
-            pipe = subprocess.PIPE
-            process = subprocess.Popen([COMMAND, *arguments], stdin=pipe, stdout=pipe, stderr=pipe)
-            cleanup.enter_context(process)
-            cleanup.callback(process.wait)
-            cleanup.callback(process.kill)
-        answer, complaint = process.communicate(stdin)
-    if process.returncode == 0:
-        return answer
-    if process.returncode < 0:
-        raise CompileError(
-            f"signal {-process.returncode} ended the compiler; it may have run out of memory"
-        )
-    try:
-        failure = json.loads(answer.splitlines()[-1])["error"]
-    except (IndexError, ValueError):
-        # It did not get as far as a report.
-        raise CompileError(complaint.decode(errors="backslashreplace").strip()) from None
-    raise CompileError(advice_on(failure, constants))
+@dataclass(frozen=True)
+class Vneff:
+    """Its contents are bytes only where this process may have no file of their size."""
+
+    contents: BinaryIO | bytes
+    shapes: str = ""  # that it was compiled for
+    entries: tuple[str, ...] = ()  # its names in the cache
+    is_from_cache: bool = False
+
+    def __enter__(self) -> "Vneff":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not isinstance(self.contents, bytes):
+            self.contents.close()
 
 
-def advice_on(failure: Mapping[str, Any], constants: Mapping[str, Array]) -> str:
-    """A caller has no --const, and has never seen the archive that its constants went into."""
-    kind, message = failure["kind"], str(failure["message"])
-    if kind == "freeze":
-        count = len(failure["inputs"])
-        items = ", ".join(f"{name!r}: ..." for name in [*constants, *failure["inputs"]])
-        remedy = "make it a constant of the model, or freeze it"
-        if count > 1:
-            remedy = (
-                f"{count} inputs decide shapes or branches, so make them constants of the model, "
-                "or freeze them"
-            )
-        return f"{message}; {remedy} with constants={{{items}}} in Model(), not in the call"
-    if "constant" not in failure:
-        return message.replace(STDIN, "constants")
-    subject = f"constants[{failure['constant']!r}]"
-    if kind == "constant_type":
-        return f"{subject} {message}; pass array.astype(numpy.{failure['dtype']})"
-    if kind == "constant_value":
-        return f"{subject} {message}"
-    if constants[failure["constant"]].dtype.kind in "biufc":
-        return f"{subject}: {message}"
-    return f"{subject}: {message}; pass an array of numbers"
+class Lender:
+    """All that it takes to borrow from a base, whatever becomes of its file."""
 
+    def __init__(self, file: BinaryIO, entries: Sequence[str]) -> None:
+        self.size, self.id, length = HEADER.unpack(os.pread(file.fileno(), HEADER.size, 0))
+        self.tables, self.entries = os.pread(file.fileno(), length, 0), entries
 
-def archive_of(arrays: Mapping[str, Array]) -> bytes:
-    """As numpy.savez() makes it, but for any names."""
-    memory = io.BytesIO()
-    with zipfile.ZipFile(memory, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
-    return memory.getvalue()
+    def write_to(self, file: BinaryIO) -> None:
+        """With a hole for the weights, which the compiler does not read."""
+        file.write(self.tables)
+        file.truncate(self.size)
 
 
 def stamp(path: Path) -> tuple[int, ...] | None:
@@ -127,17 +86,15 @@ def digest(*parts: object) -> str:
 class Source:
     """A model's file, and all that decides how it compiles but the shapes."""
 
-    def __init__(self, path: Path, options: Sequence[str]) -> None:
-        self.path, self.options, self.stamp = path, options, stamp(path)
-        self.constants: Mapping[str, Array] = {}
-        interface = json.loads(vneuron("inspect", "--interface", "--json", path, constants={}))
+    def __init__(self, path: Path, options: Sequence[str], constants: Constants) -> None:
+        self.path, self.options, self.constants, self.stamp = path, options, constants, stamp(path)
+        interface = json.loads(vneuron("inspect", "--interface", path, constants=Constants({})))
         self.is_compiled: bool = interface["compiled"]
+        self.inputs = tuple(map(port_of, interface["inputs"]))
         self.outputs = tuple(port["name"] for port in interface["outputs"])
-        self.inputs = tuple(
-            Port(
-                port["name"], port["dtype"], None if port["shape"] is None else tuple(port["shape"])
-            )
-            for port in interface["inputs"]
+        # The sizes in which buckets differ are listed as open.
+        self.has_buckets = self.is_compiled and any(
+            port.shape is None or None in port.shape for port in self.inputs
         )
 
     def check_unchanged(self) -> None:
@@ -146,47 +103,79 @@ class Source:
                 f"{str(self.path)!r} has changed since it was opened; make a new Model"
             )
 
-    def compiled(self, shapes: Mapping[str, tuple[int, ...]], *, anew: bool = False) -> bytes:
+    def compiled(
+        self, variant: object, shapes: Shapes, lender: Lender | None, *, anew: bool = False
+    ) -> Vneff:
+        """The cache has one file for each `variant`, for the shapes that first asked for it."""
         self.check_unchanged()
         if self.is_compiled:
-            return self.path.read_bytes()
-        constants = [
-            (name, x.dtype.str, x.shape, x.tobytes()) for name, x in self.constants.items()
-        ]
-        key = digest(stamp(COMMAND), self.path.parent, self.stamp, self.options, constants, shapes)
-        cache = _cache.Cache()
+            return Vneff(self.path.open("rb"))
+        identity = (stamp(COMMAND), self.path.parent, self.stamp, self.options)
+        key = digest(identity, self.constants.digest, variant, lender and lender.id)
+        cache = Cache()
         if not anew and (vneff := self.look_up(cache, key)):
             return vneff
         with cache.turn(key):
-            return (not anew and self.look_up(cache, key)) or self.compile(cache, key, shapes)
+            if vneff := self.look_up(cache, key):
+                if not anew:
+                    return vneff
+                with vneff:
+                    cache.discard(vneff.entries)
+            vneff = self.compile(cache, key, shapes, lender)
+            # So that a base is not trimmed before those that are useless without it.
+            cache.touch(lender.entries if lender else ())
+            return vneff
 
-    def entry(self, key: str, data_files: Sequence[str]) -> str:
-        return digest(key, [stamp(self.path.parent / name) for name in data_files]) + ".vneff"
+    def entries(self, key: str, note: Mapping[str, Any]) -> tuple[str, str]:
+        """The names of the note, and of the file that it describes."""
+        stamps = [stamp(self.path.parent / name) for name in note["external_data"]]
+        return f"{key}.json", digest(key, note["shapes"], stamps) + ".vneff"
 
-    def look_up(self, cache: _cache.Cache, key: str) -> bytes | None:
+    def look_up(self, cache: Cache, key: str) -> Vneff | None:
         """Which files of external data matter is known only from an earlier compilation."""
         try:
-            return cache.read(self.entry(key, json.loads(cache.read(f"{key}.json") or "")))
-        except ValueError:
+            with cache.open(f"{key}.json") as file:
+                note = json.load(file)
+            entries = self.entries(key, note)
+            return Vneff(cache.open(entries[1]), note["shapes"], entries, is_from_cache=True)
+        except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def compile(
-        self, cache: _cache.Cache, key: str, shapes: Mapping[str, tuple[int, ...]]
-    ) -> bytes:
-        options = ["-o", STDOUT, "--json", *self.options]
-        for name, shape in shapes.items():
-            options.append(f"--shape={name}={'x'.join(map(str, shape)) or 'scalar'}")
-        # To the command, an archive with only this array is one that has no names.
-        if list(self.constants) == ["arr_0"]:
-            options.append(f"--const=arr_0={STDIN}")
-        elif self.constants:
-            options.append(f"--const={STDIN}")
-        answer = vneuron("compile", self.path, *options, constants=self.constants)
-        self.check_unchanged()
-
+    def compile(self, cache: Cache, key: str, shapes: Shapes, lender: Lender | None) -> Vneff:
+        for new_file in (cache.new_file, memory_file):
+            with contextlib.suppress(OSError, OutputError), contextlib.ExitStack() as cleanup:
+                file = cleanup.enter_context(new_file())
+                note = json.loads(self.compile_to(file, shapes, lender)) | {"shapes": repr(shapes)}
+                entries = self.entries(key, note)
+                if cache.add(entries[1], file):
+                    cache.add_text(entries[0], json.dumps(note))
+                    # That may be a copy, which spares the memory of this one.
+                    with contextlib.suppress(OSError):
+                        return Vneff(cache.open(entries[1]), repr(shapes), entries)
+                cleanup.pop_all()
+                return Vneff(file, repr(shapes), entries)
+        if lender:
+            raise OutputError("there is no room for a file, and only a file can borrow")
         # The report follows the model.
-        end = answer.rindex(b'{"external_data"')
-        vneff, data_files = answer[:end], json.loads(answer[end:])["external_data"]
-        cache.add(self.entry(key, data_files), vneff)
-        cache.add(f"{key}.json", json.dumps(data_files).encode())
-        return vneff
+        answer = self.run_compiler(shapes, ["--output=/dev/fd/1"], [])
+        return Vneff(answer[: answer.rindex(b'{"external_data"')], repr(shapes))
+
+    def compile_to(self, file: BinaryIO, shapes: Shapes, lender: Lender | None) -> bytes:
+        output = f"--output=/dev/fd/{file.fileno()}"
+        if not lender:
+            return self.run_compiler(shapes, [output], [file])
+        with memory_file() as base:
+            lender.write_to(base)
+            borrow = f"--borrow=/dev/fd/{base.fileno()}"
+            return self.run_compiler(shapes, [output, borrow], [file, base])
+
+    def run_compiler(
+        self, shapes: Shapes, options: Sequence[str], files: Sequence[BinaryIO]
+    ) -> bytes:
+        sizes = [
+            f"--shape={name}={'x'.join(map(str, x)) or 'scalar'}" for name, x in shapes.items()
+        ]
+        options = [*self.options, *sizes, *options]
+        answer = vneuron("compile", self.path, *options, constants=self.constants, files=files)
+        self.check_unchanged()
+        return answer

@@ -1,45 +1,63 @@
 # SPDX-License-Identifier: MIT
-"""Writing a file so that no end of the process leaves a part of it, as common/file.c does."""
+"""Files that no end of the process leaves a part of, as in common/file.c."""
 
+import ctypes
+import fcntl
 import os
+import shutil
 import subprocess
 import uuid
 from pathlib import Path
+from typing import BinaryIO
 
 # Removes $0 at the end of its input, which comes with the end of this process at the latest.
 JANITOR = 'trap "" HUP INT TERM; read -r _; rm -f -- "$0"'
+MFD_CLOEXEC = 1
+
+# A Python that was built for an old C library has no os.memfd_create().
+libc = ctypes.CDLL(None, use_errno=True)
 
 
-def write_whole(path: Path, contents: bytes) -> None:
-    """A file that was there may be missing for a moment, or be gone after a failure."""
-    if not write_nameless(path, contents):
-        write_under_watch(path, contents)
-
-
-def write_nameless(path: Path, contents: bytes) -> bool:
-    """False where that cannot be done, as on NFS and 9p, or without /proc."""
+def file_of(descriptor: int) -> BinaryIO:
+    """A child could not be handed it under the number of a standard stream that was closed."""
     try:
-        descriptor = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    except OSError:
-        return False
-    with open(descriptor, "wb") as file:
-        name = f"/proc/self/fd/{descriptor}"
-        if not os.path.exists(name):
-            return False
-        file.write(contents)
-        file.flush()
-        path.unlink(missing_ok=True)
+        return open(fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3), "r+b")
+    finally:
+        os.close(descriptor)
+
+
+def memory_file() -> BinaryIO:
+    descriptor = libc.memfd_create(b"vneuron", MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return file_of(descriptor)
+
+
+def nameless_file(folder: Path) -> BinaryIO:
+    """NFS and 9p have none."""
+    return file_of(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666))
+
+
+def give_name(file: BinaryIO, path: Path) -> None:
+    """A file that was there may be missing for a moment, or be gone after a failure."""
+    path.unlink(missing_ok=True)
+    try:
         # Any src_dir_fd makes Python call linkat(), which alone can follow that link.
-        os.link(name, path, src_dir_fd=descriptor, follow_symlinks=True)
-    return True
+        name = f"/proc/self/fd/{file.fileno()}"
+        os.link(name, path, src_dir_fd=file.fileno(), follow_symlinks=True)
+    except OSError:
+        # It is in memory, or there is no /proc.
+        copy_under_watch(file, path)
 
 
-def write_under_watch(path: Path, contents: bytes) -> None:
+def copy_under_watch(file: BinaryIO, path: Path) -> None:
     temporary = path.with_name(f"{uuid.uuid4().hex}.tmp")
     command = ["/bin/sh", "-c", JANITOR, str(temporary)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as janitor:
         try:
-            temporary.write_bytes(contents)
+            file.seek(0)
+            with temporary.open("wb") as copy:
+                shutil.copyfileobj(file, copy)
             temporary.replace(path)
         finally:
             # Closing would not do, if another thread has forked meanwhile.

@@ -85,7 +85,4 @@ def bind(ports: Sequence[Port], values: Mapping[str, Value]) -> list[Array | Ten
     check_names(ports, list(values))
     if missing := [port.name for port in ports if port.name not in values]:
         raise TypeError(f"the model needs the inputs {missing} too")
-    bound = [converted(port, values[port.name]) for port in ports]
-    for port, value in zip(ports, bound, strict=True):
-        check_shape(port, value.shape)
-    return bound
+    return [converted(port, values[port.name]) for port in ports]

@@ -13,6 +13,7 @@ PREFIX = Path(__file__).resolve().parent
 INPUT, OUTPUT = 0, 1
 ON_DEVICE, ON_HOST = 0, 1
 FOREVER = -1
+NO_EVENTFD = -1
 DTYPES = ("", "float32", "float16", "bfloat16", "int8", "uint8", "int32", "int64", "bool")
 
 
@@ -40,6 +41,10 @@ class PortRecord(ctypes.Structure):
     )
 
 
+class ShapeRecord(ctypes.Structure):
+    _fields_ = (("dim", POINTER(c_uint32)), ("rank", c_uint32))
+
+
 # The result, and then the arguments.
 SIGNATURES: dict[str, list[Any]] = {
     "version": [c_char_p],
@@ -60,10 +65,16 @@ SIGNATURES: dict[str, list[Any]] = {
     "tensor_check": [c_int, c_void_p],
     "tensor_data": [c_void_p, c_void_p],
     "model_load": [c_int, c_void_p, c_uint, c_char_p, c_size_t, c_void_p],
+    "model_load_file": [c_int, c_void_p, c_uint, c_int, c_void_p, c_void_p],
     "model_unload": [None, c_void_p],
-    "model_port": [POINTER(PortRecord), c_void_p, c_int, c_uint],
     "model_set_timeout": [None, c_void_p, c_uint32],
-    "submit": [c_int, c_void_p, c_void_p, c_void_p, c_void_p],
+    "bucket_port": [POINTER(PortRecord), c_void_p, c_uint, c_int, c_uint],
+    "bucket_of_shapes": [c_int, c_void_p, c_void_p, c_void_p],
+    "replicas_create": [c_int, c_uint, c_void_p],
+    "replicas_free": [None, c_void_p],
+    "replicas_take": [c_uint, c_void_p],
+    "replicas_give": [None, c_void_p, c_uint, c_int],
+    "submit_bucket": [c_int, c_void_p, c_uint, c_void_p, c_void_p, c_int, c_void_p],
     "wait": [c_int, c_void_p, c_int64, c_void_p],
 }
 

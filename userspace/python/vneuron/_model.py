@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: MIT
-import itertools
 import operator
 import os
 import threading
@@ -12,9 +11,10 @@ import numpy as np
 
 from . import _cores, _inputs
 from ._compiler import Port, Source
+from ._constants import Constants
 from ._inputs import Value
 from ._library import DTYPES, ON_DEVICE, ON_HOST, Error
-from ._replica import Replica
+from ._replica import Chooser, Replica
 from ._tensor import Array, Tensor, numpy_type
 
 Result = TypeVar("Result")
@@ -28,7 +28,8 @@ def close_all(replicas: list[Replica]) -> None:
 class Model:
     """An ONNX model, or a compiled .vneff, to be called with arrays.
 
-    It takes a core at its first call, and compiles once for each set of input shapes.
+    It takes a core at its first call, and compiles once for each set of input shapes, all of
+    which share one copy of the weights.
 
     Args:
         path: the model's file.
@@ -62,24 +63,21 @@ class Model:
             raise ValueError("cores is empty; name one, or pass None")
 
         self._timeout_ms = round((timeout or 0) * 1000)
-        self._source = Source(Path(path).absolute(), [f"--precision={precision}"])
+        frozen = Constants({name: np.asarray(value) for name, value in (constants or {}).items()})
+        self._source = Source(Path(path).absolute(), [f"--precision={precision}"], frozen)
         if self._source.is_compiled and (constants or precision != "fp32"):
             raise ValueError(f"{path} is compiled already; drop precision and constants")
-        self._source.constants = {
-            name: np.array(value) for name, value in (constants or {}).items()
-        }
-        self._turns = itertools.count()
-        # Guards the list, which has no open replica while the model is detached.
+        self._inputs = tuple(port for port in self._source.inputs if port.name not in frozen.shapes)
+        # Guards the two below. The list has no open replica while the model is detached.
         self._lock = threading.Lock()
         self._replicas: list[Replica] = []
+        self._chooser: Chooser | None = None
         weakref.finalize(self, close_all, self._replicas).atexit = False
 
     @property
     def inputs(self) -> tuple[Port, ...]:
         """What a call must pass."""
-        return tuple(
-            port for port in self._source.inputs if port.name not in self._source.constants
-        )
+        return self._inputs
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -142,28 +140,26 @@ class Model:
     def _usable(self) -> list[Replica]:
         return [each for each in self._replicas if not each.closed and not each.core.is_inherited]
 
-    def _attach(self) -> list[Replica]:
+    def _attach(self) -> Chooser:
         with self._lock:
-            if not (usable := self._usable()):
+            if not self._chooser or not self._usable():
                 close_all(self._replicas)
                 try:
                     for position in self._positions:
                         core = _cores.table().join(position)
                         self._replicas.append(Replica(core, self._source, self._timeout_ms))
+                    self._chooser = Chooser(list(self._replicas))
                 except BaseException:
                     close_all(self._replicas)
                     raise
-            return usable or list(self._replicas)
+            return self._chooser
 
     def _on_a_replica(self, work: Callable[[Replica], Result | None]) -> Result:
         """Tries again if the model was detached meanwhile, or if `work` gives None."""
         while True:
-            replicas = self._attach()
-            replica = min(
-                replicas[next(self._turns) % len(replicas) :] + replicas,
-                key=lambda each: each.lock.locked(),
-            )
-            is_broken = False
+            chooser = self._attach()
+            index = chooser.take()
+            replica, is_broken = chooser.replicas[index], False
             try:
                 with replica.lock:
                     try:
@@ -174,6 +170,7 @@ class Model:
             finally:
                 if is_broken:
                     replica.give_up()
+                chooser.give(index)
             if result is not None:
                 return result
 
@@ -181,4 +178,8 @@ class Model:
         ports = self.inputs
         values = _inputs.bind(ports, inputs)
         shapes = {port.name: value.shape for port, value in zip(ports, values, strict=True)}
+        # Of buckets, the library tells, with a list of those that there are.
+        if not self._source.has_buckets:
+            for port in ports:
+                _inputs.check_shape(port, shapes[port.name])
         return self._on_a_replica(lambda replica: replica.run(shapes, values, place))

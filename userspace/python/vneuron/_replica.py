@@ -1,28 +1,24 @@
 # SPDX-License-Identifier: MIT
-"""A model's place on one core: a program for each set of shapes, and its tensors."""
+"""A model's place on one core: its programs, and its tensors."""
 
 import contextlib
 import errno
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from ctypes import byref, c_void_p
 
 import numpy as np
 
-from ._compiler import Source
+from ._compiler import Shapes, Source
 from ._cores import Core
-from ._library import DTYPES, FOREVER, ON_DEVICE, ON_HOST, OUTPUT, Error, c, check
+from ._library import DTYPES, FOREVER, NO_EVENTFD, ON_DEVICE, ON_HOST, OUTPUT, Error, c, check
+from ._programs import Programs
 from ._tensor import Array, Lost, Memory, Tensor, numpy_type
 
-Shapes = Mapping[str, tuple[int, ...]]
-
-# Each has a copy of the weights.
-MAX_PROGRAMS = 8
 # How long Ctrl-C may go unnoticed.
 WAIT_NS = 50_000_000
 EHWPOISON = 133  # which errno lacks before Python 3.14
-OUT_OF_MEMORY = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)
 CORE_IS_SPOILT = (
     errno.ECANCELED,
     errno.ETIMEDOUT,
@@ -42,12 +38,12 @@ _replicas: "weakref.WeakSet[Replica]" = weakref.WeakSet()
 
 class Replica:
     def __init__(self, core: Core, source: Source, timeout_ms: int) -> None:
-        self.core, self.source, self.timeout_ms = core, source, timeout_ms
+        self.core = core
         # Guards all that follows, for the length of a call.
         self.lock = threading.Lock()
         self.closed = False
         self.resets = core.resets
-        self.programs: dict[str, c_void_p] = {}  # the one used last comes last
+        self.programs = Programs(core, source, timeout_ms)
         self.tensors: weakref.WeakSet[Tensor] = weakref.WeakSet()
         with core.table.lock:
             _replicas.add(self)
@@ -59,7 +55,7 @@ class Replica:
             if self.closed:
                 return
             self.closed = True
-            self.keep_programs(0)
+            self.programs.clear()
             for tensor in self.tensors:
                 try:
                     tensor._storage = tensor.numpy()
@@ -84,44 +80,15 @@ class Replica:
         for replica in (self, *doomed):
             replica.close()
 
-    def keep_programs(self, count: int) -> None:
-        while len(self.programs) > count:
-            c.vneuron_model_unload(self.programs.pop(next(iter(self.programs))))
-
-    def load(self, vneff: bytes) -> c_void_p:
-        """Makes room at the cost of this model's other shapes, if it must."""
-        program, core = c_void_p(), self.core
-        self.keep_programs(MAX_PROGRAMS - 1)
-        while True:
-            result = c.vneuron_model_load(
-                core.machine, core.number, vneff, len(vneff), byref(program)
-            )
-            if -result not in OUT_OF_MEMORY or not self.programs:
-                check(result)
-                c.vneuron_model_set_timeout(program, self.timeout_ms)
-                return program
-            self.keep_programs(len(self.programs) - 1)
-
-    def program_for(self, shapes: Shapes) -> c_void_p:
+    def program_for(self, shapes: Shapes) -> tuple[c_void_p, int]:
         with self.core.table.lock:
             if self.core.needs_reset:
                 self.core.reset()
-        if self.resets != self.core.resets:
-            self.resets = self.core.resets
-            self.keep_programs(0)
-
-        key = repr(shapes)
-        if key in self.programs:
-            self.programs[key] = self.programs.pop(key)
-            return self.programs[key]
-        try:
-            self.programs[key] = self.load(self.source.compiled(shapes))
-        except Error as error:
-            if error.errno != errno.EBADMSG:
-                raise
-            # The cache's copy is damaged.
-            self.programs[key] = self.load(self.source.compiled(shapes, anew=True))
-        return self.programs[key]
+            resets = self.core.resets
+        if self.resets != resets:
+            self.programs.clear()
+            self.resets = resets
+        return self.programs.find(shapes)
 
     def adopt(self, tensor: Tensor) -> Tensor:
         self.tensors.add(tensor)
@@ -140,11 +107,12 @@ class Replica:
         return memory
 
     def execute(
-        self, program: c_void_p, inputs: Sequence[Memory], outputs: Sequence[Memory]
+        self, program: c_void_p, bucket: int, inputs: Sequence[Memory], outputs: Sequence[Memory]
     ) -> int:
         job, results = c_void_p(), [-errno.EAGAIN]
         try:
-            check(c.vneuron_submit(program, handles(inputs), handles(outputs), byref(job)))
+            tensors = handles(inputs), handles(outputs)
+            check(c.vneuron_submit_bucket(program, bucket, *tensors, NO_EVENTFD, byref(job)))
             while results[-1] == -errno.EAGAIN:
                 # A wait that ends frees the job. No signal handler runs before this has noted that.
                 results.extend(map(c.vneuron_wait, [job], [WAIT_NS], [None]))
@@ -159,15 +127,15 @@ class Replica:
         self, shapes: Shapes, values: Sequence[Array | Tensor], place: int
     ) -> list[Tensor] | None:
         """Gives None if another model's reset of this core got in the way."""
-        program = self.program_for(shapes)
+        program, bucket = self.program_for(shapes)
         inputs: list[Memory] = []
         outputs: list[Memory] = []
         try:
             inputs.extend(map(self.memory_of, values))
-            while port := c.vneuron_model_port(program, OUTPUT, len(outputs)):
+            while port := c.vneuron_bucket_port(program, bucket, OUTPUT, len(outputs)):
                 dtype, shape = DTYPES[port[0].dtype], port[0].shape[: port[0].rank]
                 outputs.append(Memory(self.core, place, numpy_type(dtype), tuple(shape)))
-            result = self.execute(program, inputs, outputs)
+            result = self.execute(program, bucket, inputs, outputs)
             if result == -errno.ECANCELED and self.resets != self.core.resets:
                 return None
             self.core.needs_reset |= -result in CORE_IS_SPOILT
@@ -179,3 +147,18 @@ class Replica:
             # A traceback keeps this frame, and must not keep the core with it.
             inputs.clear()
             outputs.clear()
+
+
+class Chooser:
+    """The library's rule for spreading calls over some replicas."""
+
+    def __init__(self, replicas: Sequence[Replica]) -> None:
+        self.replicas, self.handle = replicas, c_void_p()
+        check(c.vneuron_replicas_create(len(replicas), byref(self.handle)))
+        weakref.finalize(self, c.vneuron_replicas_free, self.handle).atexit = False
+
+    def take(self) -> int:
+        return int(c.vneuron_replicas_take(self.handle))
+
+    def give(self, index: int) -> None:
+        c.vneuron_replicas_give(self.handle, index, self.replicas[index].closed)

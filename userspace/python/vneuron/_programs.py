@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: MIT
+"""What a model has loaded on one core: its weights once, and a program for each set of shapes."""
+
+import errno
+from ctypes import byref, c_uint, c_uint32, c_void_p
+from typing import BinaryIO
+
+from ._compiler import Lender, Shapes, Source, Vneff
+from ._cores import Core
+from ._library import Error, ShapeRecord, c, check
+from ._process import OutputError
+
+# They share the weights, but each has room for its activations, which for a large image is the
+# greater part. One that is dropped comes back from the cache in milliseconds.
+MAX_PROGRAMS = 16
+OUT_OF_MEMORY = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)
+
+
+def bucket_of(program: c_void_p, shapes: Shapes) -> int:
+    records = [
+        ShapeRecord((c_uint32 * len(shape))(*(min(size, 2**32 - 1) for size in shape)), len(shape))
+        for shape in shapes.values()
+    ]
+    bucket = c_uint()
+    if c.vneuron_bucket_of_shapes(program, (ShapeRecord * len(records))(*records), byref(bucket)):
+        raise ValueError(c.vneuron_error().decode())
+    return bucket.value
+
+
+class Programs:
+    """Its replica's lock guards it."""
+
+    def __init__(self, core: Core, source: Source, timeout_ms: int) -> None:
+        self.core, self.source, self.timeout_ms = core, source, timeout_ms
+        # By Vneff.shapes. The one used last comes last.
+        self.loaded: dict[str, c_void_p] = {}
+        self.lender: Lender | None = None
+
+    @property
+    def any(self) -> c_void_p | None:
+        """Each leads to what they all share."""
+        return next(iter(self.loaded.values()), None)
+
+    def clear(self) -> None:
+        self.lender = None
+        self.keep(0)
+
+    def keep(self, count: int) -> None:
+        while len(self.loaded) > count:
+            c.vneuron_model_unload(self.loaded.pop(next(iter(self.loaded))))
+
+    def find(self, shapes: Shapes) -> tuple[c_void_p, int]:
+        """A program, and its bucket."""
+        key = "" if self.source.is_compiled else repr(shapes)
+        if key in self.loaded:
+            self.loaded[key] = self.loaded.pop(key)
+        else:
+            self.add(key, shapes)
+        program = self.loaded[key]
+        return program, bucket_of(program, shapes) if self.source.has_buckets else 0
+
+    def add(self, key: str, shapes: Shapes) -> None:
+        starting = not self.loaded
+        if starting:
+            self.load("base", shapes, None)
+        if key in self.loaded:
+            return
+        if not self.borrow(shapes):
+            self.clear()
+            self.load(shapes, shapes, None)
+        elif starting:
+            # The base was for other shapes, and was wanted only for its weights.
+            self.keep(1)
+
+    def borrow(self, shapes: Shapes) -> bool:
+        """False if that cannot be done for lack of room."""
+        if not self.lender:
+            return False
+        self.keep(MAX_PROGRAMS - 1)
+        try:
+            self.load(shapes, shapes, self.lender)
+        except Error as error:
+            if isinstance(error, OutputError) or error.errno in OUT_OF_MEMORY:
+                return False
+            raise
+        return True
+
+    def load(self, variant: object, shapes: Shapes, lender: Lender | None) -> None:
+        with self.source.compiled(variant, shapes, lender) as vneff:
+            try:
+                self.load_file(vneff, lender)
+                return
+            except Error as error:
+                is_too_large = error.errno in OUT_OF_MEMORY and vneff.shapes != repr(shapes)
+                if not vneff.is_from_cache or not (error.errno == errno.EBADMSG or is_too_large):
+                    raise
+        with self.source.compiled(variant, shapes, lender, anew=True) as vneff:
+            self.load_file(vneff, lender)
+
+    def load_file(self, vneff: Vneff, lender: Lender | None) -> None:
+        """Makes room at the cost of this model's other shapes, if it must, all but one."""
+        program, contents = c_void_p(), vneff.contents
+        while (result := self.try_to_load(contents, program)) and len(self.loaded) > 1:
+            if -result not in OUT_OF_MEMORY:
+                break
+            self.keep(len(self.loaded) - 1)
+        check(result)
+        c.vneuron_model_set_timeout(program, self.timeout_ms)
+        self.loaded[vneff.shapes] = program
+        if not lender and not self.source.is_compiled and not isinstance(contents, bytes):
+            self.lender = Lender(contents, vneff.entries)
+
+    def try_to_load(self, contents: BinaryIO | bytes, program: c_void_p) -> int:
+        place = (self.core.machine, self.core.number)
+        if isinstance(contents, bytes):
+            return int(c.vneuron_model_load(*place, contents, len(contents), byref(program)))
+        return int(c.vneuron_model_load_file(*place, contents.fileno(), self.any, byref(program)))
