@@ -391,7 +391,9 @@ def test_ctrl_c_interrupts_a_compile(vneuron):
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[0] == "\n[1.0, 10.0, 100.0]\n"
     assert not Path(f"/proc/{compiler}").exists()
-    assert {path.suffix for path in Path("cache/compiled").iterdir()} <= {".vneff", ".lock"}
+    # Those of the model that it called afterwards.
+    left = sorted(path.suffix for path in Path("cache/compiled").iterdir())
+    assert [suffix for suffix in left if suffix != ".lock"] == [".json", ".vneff"]
 
 
 def test_ctrl_c_as_the_compiler_starts_leaves_no_child(vneuron):

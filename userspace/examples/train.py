@@ -2,7 +2,7 @@
 """Train a 784-128-10 classifier on the device, on Fashion-MNIST (Zalando Research).
 
 One step of training, gradients and Adam included, is an ONNX graph. The weights and the
-optimiser's moments stay on the device: each call's outputs are the next call's inputs.
+optimiser's moments are its state: they stay on the device, where each call renews them.
 
 Usage: python train.py [FOLDER]
 
@@ -106,9 +106,9 @@ def training_step(path: Path) -> Path:
     for name, gradient in gradients.items():
         state |= adam(g, name, gradient, state["step"])
     labels = helper.make_tensor_value_info("labels", TensorProto.UINT8, ["batch"])
-    return g.save(
-        path, [labels, *ports(STATE)], {f"next {name}": value for name, value in state.items()}
-    )
+    loss = g("Div", g("ReduceSum", g("Mul", g("LogSoftmax", logits), wanted)), -float(BATCH))
+    renewals = {f"next {name}": value for name, value in state.items()}
+    return g.save(path, [labels, *ports(STATE)], {"loss": loss} | renewals)
 
 
 def classifier(path: Path) -> Path:
@@ -126,23 +126,22 @@ def read(folder: Path, split: str) -> tuple[NDArray[np.uint8], NDArray[np.uint8]
 
 def main(data: Path, scratch: Path) -> None:
     (images, labels), (test_images, test_labels) = read(data, "train"), read(data, "t10k")
-    step = vneuron.Model(training_step(scratch / "step.onnx"), cores=0)
+    renewals = {name: f"next {name}" for name in STATE}
+    step = vneuron.Model(training_step(scratch / "step.onnx"), state=renewals, cores=0)
     classify = vneuron.Model(classifier(scratch / "classify.onnx"), cores=0)
 
+    # The rest of the state starts as zeroes.
     random = np.random.default_rng(0)
-    first = {name: np.zeros(shape) for name, shape in STATE.items()}
     for name in ("w1", "w2"):
-        first[name] = random.normal(0, (2 / WEIGHTS[name][0]) ** 0.5, WEIGHTS[name])
-    state = {name: step.to_device(array.astype(np.float32)) for name, array in first.items()}
+        step.state[name] = random.normal(0, (2 / WEIGHTS[name][0]) ** 0.5, WEIGHTS[name])
 
     for epoch in range(1, EPOCHS + 1):
-        for batch in random.permutation(len(images)).reshape(-1, BATCH):
-            outputs = step.run_on_device(
-                {"images": images[batch], "labels": labels[batch], **state}
-            )
-            state = {name: outputs[f"next {name}"] for name in state}
-        guesses = classify(test_images, **{name: state[name] for name in WEIGHTS})
-        print(f"epoch {epoch}: test accuracy {np.mean(guesses == test_labels):.1%}")
+        batches = random.permutation(len(images)).reshape(-1, BATCH)
+        loss = np.mean([step(images=images[batch], labels=labels[batch]) for batch in batches])
+        guesses = classify(test_images, **{name: step.state[name] for name in WEIGHTS})
+        print(
+            f"epoch {epoch}: test accuracy {np.mean(guesses == test_labels):.1%}, loss {loss:.3f}"
+        )
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ static const char *find_output(const struct pairing *pairing, const char *name)
 
 static void append_names(const char *what, Onnx__Port *const *ports, size_t count)
 {
-	vn_error_append(count ? "; its %s are" : "; it has no %s, so drop --state", what);
+	vn_error_append(count ? "; its %s are" : "; it has no %s, so it can have no state", what);
 	for (size_t i = 0; i < min_t(size_t, count, MAX_LISTED); i++)
 		vn_error_append("%s '%.100s'", i ? "," : "", text_of(ports[i]->name));
 	if (count > MAX_LISTED)
@@ -76,13 +76,14 @@ static void add_pair(struct pairing *pairing, size_t index, const char *wanted)
 			   input);
 		append_names("outputs", proto->outputs, proto->n_outputs);
 	} else if (pairing->outputs[index]) {
-		graph_fail(graph, -EINVAL, "--state names the input '%s' twice; keep one", input);
+		graph_fail(graph, -EINVAL, "the state names the input '%s' twice; keep one", input);
 	}
 	for (size_t i = 0; i < proto->n_inputs && !graph->err; i++)
 		if (pairing->outputs[i] == output)
-			graph_fail(graph, -EINVAL,
-				   "--state has the output '%s' renew both '%s' and '%s'; keep one",
-				   output, proto->inputs[i]->name, input);
+			graph_fail(
+				graph, -EINVAL,
+				"the state has the output '%s' renew both '%s' and '%s'; keep one",
+				output, proto->inputs[i]->name, input);
 	if (++graph->state_count > VNEFF_MAX_TENSORS)
 		graph_unsupported(graph, "the model has over %d states; join some",
 				  VNEFF_MAX_TENSORS);
@@ -133,7 +134,7 @@ static void apply_option(struct pairing *pairing, const char *option)
 	}
 	if (graph->err)
 		return;
-	graph_fail(graph, -EINVAL, "--state '%s' matches no input of the model%s", option,
+	graph_fail(graph, -EINVAL, "the state '%s' matches no input of the model%s", option,
 		   strchr(option, '*') ? ", with one '*' for the same text on both sides" : "");
 	append_names("inputs", proto->inputs, proto->n_inputs);
 }
@@ -193,8 +194,8 @@ void check_state(struct graph *graph, const struct state_pair *state)
 		   shape_text(shape_of(after)).s);
 	if (has_grown(before, after))
 		vn_error_append(", as a cache is that grows by Concat; export it with a fixed "
-				"length, written by ScatterND or TensorScatter, or drop --state "
-				"and pass it in and out");
+				"length, written by ScatterND or TensorScatter, or pass it in "
+				"and out, and not as state");
 	else
 		vn_error_append("; pair two of one shape");
 }

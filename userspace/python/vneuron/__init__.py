@@ -9,6 +9,7 @@ from ._compiler import Port
 from ._devices import Device, Holder, devices
 from ._library import PREFIX, BusyError, CompileError, Error, version
 from ._model import Model
+from ._state import State
 from ._tensor import Tensor
 
 __version__ = version()
@@ -21,6 +22,7 @@ __all__ = [
     "Holder",
     "Model",
     "Port",
+    "State",
     "Tensor",
     "devices",
 ]

@@ -83,15 +83,28 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
+def interface_of(path: Path, *options: str) -> Any:
+    return json.loads(vneuron("inspect", "--interface", path, *options, constants=Constants({})))
+
+
 class Source:
     """A model's file, and all that decides how it compiles but the shapes."""
 
-    def __init__(self, path: Path, options: Sequence[str], constants: Constants) -> None:
-        self.path, self.options, self.constants, self.stamp = path, options, constants, stamp(path)
-        interface = json.loads(vneuron("inspect", "--interface", path, constants=Constants({})))
+    def __init__(
+        self, path: Path, precision: str, constants: Constants, state: Mapping[str, str]
+    ) -> None:
+        self.path, self.constants, self.stamp = path, constants, stamp(path)
+        pairs = [f"--state={name}={output}" for name, output in state.items()]
+        self.options = [f"--precision={precision}", *pairs]
+        interface = interface_of(path)
         self.is_compiled: bool = interface["compiled"]
+        if self.is_compiled and (precision != "fp32" or constants.shapes or state):
+            raise ValueError(f"{path} is compiled already; drop precision, constants and state")
+        if pairs:
+            interface = interface_of(path, *pairs)
         self.inputs = tuple(map(port_of, interface["inputs"]))
         self.outputs = tuple(port["name"] for port in interface["outputs"])
+        self.state = tuple(port_of(pair["input"]) for pair in interface.get("state", ()))
         # The sizes in which buckets differ are listed as open.
         self.has_buckets = self.is_compiled and any(
             port.shape is None or None in port.shape for port in self.inputs

@@ -29,23 +29,28 @@ def widened(array: Array, wanted: str) -> Array:
     return array.astype(wanted)
 
 
-def converted(port: Port, value: Value) -> Array | Tensor:
-    """Widens a narrower type, and converts float64 and int64, which are NumPy's defaults."""
-    array = value if isinstance(value, Tensor) else np.asarray(value)
+def type_of(port: Port) -> str:
     if port.dtype is None:
         raise TypeError(
             f"input {port.name!r} has a type that the device lacks; export with float32"
         )
-    wanted = numpy_type(port.dtype)
+    return port.dtype
+
+
+def converted(port: Port, value: Value) -> Array | Tensor:
+    """Widens a narrower type, and converts float64 and int64, which are NumPy's defaults."""
+    array = value if isinstance(value, Tensor) else np.asarray(value)
+    dtype = type_of(port)
+    wanted = numpy_type(dtype)
     if array.dtype.name == wanted.name:
         return array
-    if array.dtype.name == port.dtype:
+    if array.dtype.name == dtype:
         return np.asarray(array).view(wanted)
-    if widens(array.dtype, port.dtype):
-        return widened(np.asarray(array), port.dtype)
-    if array.dtype.name not in ("float64", "int64") or port.dtype == "bfloat16":
+    if widens(array.dtype, dtype):
+        return widened(np.asarray(array), dtype)
+    if array.dtype.name not in ("float64", "int64") or dtype == "bfloat16":
         raise TypeError(
-            f"input {port.name!r} is given {array.dtype}, and needs {port.dtype}; convert it"
+            f"input {port.name!r} is given {array.dtype}, and needs {dtype}; convert it"
         )
 
     array = np.asarray(array)
@@ -58,7 +63,7 @@ def converted(port: Port, value: Value) -> Array | Tensor:
     if lost.any():
         raise ValueError(
             f"input {port.name!r} is given {array[lost][0]}, which would be lost in its "
-            f"{port.dtype}; correct the array"
+            f"{dtype}; correct the array"
         )
     return result
 

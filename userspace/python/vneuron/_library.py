@@ -10,7 +10,7 @@ from typing import Any
 PREFIX = Path(__file__).resolve().parent
 """The folder that holds the package's own bin, lib and include."""
 
-INPUT, OUTPUT = 0, 1
+INPUT, OUTPUT, STATE_INPUT = 0, 1, 2
 ON_DEVICE, ON_HOST = 0, 1
 FOREVER = -1
 NO_EVENTFD = -1
@@ -70,6 +70,9 @@ SIGNATURES: dict[str, list[Any]] = {
     "model_set_timeout": [None, c_void_p, c_uint32],
     "bucket_port": [POINTER(PortRecord), c_void_p, c_uint, c_int, c_uint],
     "bucket_of_shapes": [c_int, c_void_p, c_void_p, c_void_p],
+    "state_read": [c_int, c_void_p, c_uint, c_void_p, c_size_t],
+    "state_write": [c_int, c_void_p, c_uint, c_void_p, c_size_t],
+    "state_clear": [c_int, c_void_p],
     "replicas_create": [c_int, c_uint, c_void_p],
     "replicas_free": [None, c_void_p],
     "replicas_take": [c_uint, c_void_p],

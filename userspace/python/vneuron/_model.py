@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: MIT
+import contextlib
 import operator
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from ctypes import c_void_p
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -15,14 +17,22 @@ from ._constants import Constants
 from ._inputs import Value
 from ._library import DTYPES, ON_DEVICE, ON_HOST, Error
 from ._replica import Chooser, Replica
+from ._state import State, Store
 from ._tensor import Array, Tensor, numpy_type
 
 Result = TypeVar("Result")
 
 
 def close_all(replicas: list[Replica]) -> None:
+    """One that Ctrl-C leaves open stays in the list, since it may have the state."""
     while replicas:
-        replicas.pop().close()
+        replicas[-1].close()
+        replicas.pop()
+
+
+def discard(replicas: list[Replica], state: Store) -> None:
+    state.clear()
+    close_all(replicas)
 
 
 class Model:
@@ -38,6 +48,8 @@ class Model:
             and if there is none, shares one that this process holds.
         precision: what the operands of products are rounded to.
         constants: inputs to freeze, such as those that decide a shape.
+        state: inputs that stay on the device, each with the output that renews it. A * stands
+            for the same text in both.
         timeout: seconds that one execution may take. The default is the device's.
     """
 
@@ -48,6 +60,7 @@ class Model:
         cores: int | Iterable[int] | None = None,
         precision: Literal["fp32", "bf16", "fp16"] = "fp32",
         constants: Mapping[str, Value] | None = None,
+        state: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> None:
         if precision not in ("fp32", "bf16", "fp16"):
@@ -64,15 +77,19 @@ class Model:
 
         self._timeout_ms = round((timeout or 0) * 1000)
         frozen = Constants({name: np.asarray(value) for name, value in (constants or {}).items()})
-        self._source = Source(Path(path).absolute(), [f"--precision={precision}"], frozen)
-        if self._source.is_compiled and (constants or precision != "fp32"):
-            raise ValueError(f"{path} is compiled already; drop precision and constants")
+        self._source = Source(Path(path).absolute(), precision, frozen, state or {})
+        if self._source.state and len(self._positions) > 1:
+            raise ValueError(
+                "a model with state runs on one core, since each core would renew a copy of its "
+                "own; name one, and make a Model for each of the others"
+            )
+        self._store = Store(self._source)
         self._inputs = tuple(port for port in self._source.inputs if port.name not in frozen.shapes)
         # Guards the two below. The list has no open replica while the model is detached.
         self._lock = threading.Lock()
         self._replicas: list[Replica] = []
         self._chooser: Chooser | None = None
-        weakref.finalize(self, close_all, self._replicas).atexit = False
+        weakref.finalize(self, discard, self._replicas, self._store).atexit = False
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -82,6 +99,11 @@ class Model:
     @property
     def outputs(self) -> tuple[str, ...]:
         return self._source.outputs
+
+    @property
+    def state(self) -> State:
+        """Reads and writes what stays on the device from one call to the next."""
+        return State(self._store, self._pause)
 
     @property
     def cores(self) -> tuple[int, ...]:
@@ -147,12 +169,28 @@ class Model:
                 try:
                     for position in self._positions:
                         core = _cores.table().join(position)
-                        self._replicas.append(Replica(core, self._source, self._timeout_ms))
+                        self._replicas.append(
+                            Replica(core, self._source, self._store, self._timeout_ms)
+                        )
                     self._chooser = Chooser(list(self._replicas))
                 except BaseException:
                     close_all(self._replicas)
                     raise
             return self._chooser
+
+    @contextlib.contextmanager
+    def _pause(self) -> Iterator[c_void_p | None]:
+        """Keeps calls away from the state, and gives a program that leads to it, if one does."""
+        with self._lock:
+            usable = self._usable()
+            if usable and not usable[0].core.is_gone:
+                with usable[0].lock:
+                    yield usable[0].programs.any
+                return
+            if usable:
+                usable[0].give_up()
+            close_all(self._replicas)
+            yield None
 
     def _on_a_replica(self, work: Callable[[Replica], Result | None]) -> Result:
         """Tries again if the model was detached meanwhile, or if `work` gives None."""

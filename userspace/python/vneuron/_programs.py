@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What a model has loaded on one core: its weights once, and a program for each set of shapes."""
+"""What a model has loaded on one core: weights and state once, and a program for each shape."""
 
 import errno
 from ctypes import byref, c_uint, c_uint32, c_void_p
@@ -9,6 +9,7 @@ from ._compiler import Lender, Shapes, Source, Vneff
 from ._cores import Core
 from ._library import Error, ShapeRecord, c, check
 from ._process import OutputError
+from ._state import Store
 
 # They share the weights, but each has room for its activations, which for a large image is the
 # greater part. One that is dropped comes back from the cache in milliseconds.
@@ -30,11 +31,12 @@ def bucket_of(program: c_void_p, shapes: Shapes) -> int:
 class Programs:
     """Its replica's lock guards it."""
 
-    def __init__(self, core: Core, source: Source, timeout_ms: int) -> None:
-        self.core, self.source, self.timeout_ms = core, source, timeout_ms
+    def __init__(self, core: Core, source: Source, state: Store, timeout_ms: int) -> None:
+        self.core, self.source, self.state, self.timeout_ms = core, source, state, timeout_ms
         # By Vneff.shapes. The one used last comes last.
         self.loaded: dict[str, c_void_p] = {}
         self.lender: Lender | None = None
+        self.state_shapes: Shapes = {}
 
     @property
     def any(self) -> c_void_p | None:
@@ -42,6 +44,8 @@ class Programs:
         return next(iter(self.loaded.values()), None)
 
     def clear(self) -> None:
+        if program := self.any:
+            self.state.move_from(program)
         self.lender = None
         self.keep(0)
 
@@ -49,20 +53,27 @@ class Programs:
         while len(self.loaded) > count:
             c.vneuron_model_unload(self.loaded.pop(next(iter(self.loaded))))
 
-    def find(self, shapes: Shapes) -> tuple[c_void_p, int]:
-        """A program, and its bucket."""
+    def find(self, inputs: Shapes) -> tuple[c_void_p, int]:
+        """A program that is ready to run, with the state, and its bucket."""
+        state_shapes = self.state.shapes_for(inputs)
+        if state_shapes != self.state_shapes:
+            self.clear()
+            self.state_shapes = state_shapes
+        shapes = {**inputs, **state_shapes}
         key = "" if self.source.is_compiled else repr(shapes)
         if key in self.loaded:
             self.loaded[key] = self.loaded.pop(key)
         else:
             self.add(key, shapes)
         program = self.loaded[key]
-        return program, bucket_of(program, shapes) if self.source.has_buckets else 0
+        bucket = bucket_of(program, inputs) if self.source.has_buckets else 0
+        self.state.move_to(program, state_shapes)
+        return program, bucket
 
     def add(self, key: str, shapes: Shapes) -> None:
         starting = not self.loaded
         if starting:
-            self.load("base", shapes, None)
+            self.load(("base", self.state_shapes), shapes, None)
         if key in self.loaded:
             return
         if not self.borrow(shapes):

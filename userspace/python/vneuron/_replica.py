@@ -14,6 +14,7 @@ from ._compiler import Shapes, Source
 from ._cores import Core
 from ._library import DTYPES, FOREVER, NO_EVENTFD, ON_DEVICE, ON_HOST, OUTPUT, Error, c, check
 from ._programs import Programs
+from ._state import Store
 from ._tensor import Array, Lost, Memory, Tensor, numpy_type
 
 # How long Ctrl-C may go unnoticed.
@@ -37,30 +38,31 @@ _replicas: "weakref.WeakSet[Replica]" = weakref.WeakSet()
 
 
 class Replica:
-    def __init__(self, core: Core, source: Source, timeout_ms: int) -> None:
-        self.core = core
+    def __init__(self, core: Core, source: Source, state: Store, timeout_ms: int) -> None:
+        self.core, self.state = core, state
         # Guards all that follows, for the length of a call.
         self.lock = threading.Lock()
         self.closed = False
         self.resets = core.resets
-        self.programs = Programs(core, source, timeout_ms)
+        self.programs = Programs(core, source, state, timeout_ms)
         self.tensors: weakref.WeakSet[Tensor] = weakref.WeakSet()
         with core.table.lock:
             _replicas.add(self)
 
     def close(self) -> None:
         if self.core.is_inherited:
+            self.state.lose(Error("it is on a core of the parent process; detach before the fork"))
             return
         with self.lock:
             if self.closed:
                 return
-            self.closed = True
             self.programs.clear()
+            self.closed = True
             for tensor in self.tensors:
                 try:
                     tensor._storage = tensor.numpy()
                 except Error as error:
-                    tensor._storage = Lost(error)
+                    tensor._storage = Lost("the tensor's data is lost", error)
             self.core.leave()
 
     def is_broken_by(self, error: Error) -> bool:
@@ -136,7 +138,9 @@ class Replica:
                 dtype, shape = DTYPES[port[0].dtype], port[0].shape[: port[0].rank]
                 outputs.append(Memory(self.core, place, numpy_type(dtype), tuple(shape)))
             result = self.execute(program, bucket, inputs, outputs)
-            if result == -errno.ECANCELED and self.resets != self.core.resets:
+            # State that was renewed in part must not be renewed again in silence.
+            is_repeatable = not self.state.ports
+            if result == -errno.ECANCELED and self.resets != self.core.resets and is_repeatable:
                 return None
             self.core.needs_reset |= -result in CORE_IS_SPOILT
             check(result)

@@ -57,8 +57,8 @@ class Memory:
 class Lost:
     """Stands for memory that went with its core."""
 
-    def __init__(self, cause: Error) -> None:
-        self.message, self.errno = f"the tensor's data is lost: {cause}", cause.errno
+    def __init__(self, loss: str, cause: Error) -> None:
+        self.message, self.errno = f"{loss}: {cause}", cause.errno
 
     def read(self) -> Array:
         error = Error(self.message)
