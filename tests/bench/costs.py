@@ -3,7 +3,6 @@
 
 import ctypes
 import os
-import re
 import statistics
 import subprocess
 import time
@@ -16,12 +15,14 @@ import onnx
 from onnx import helper, numpy_helper
 
 import daemon_costs
+import model_costs
 import nrt
+import release_costs
+from figures import Row, figure
 from timing import medians
 from workloads import MODELS, TOP, Reference, Workload
 
 ROW = "{:<62} {:>8} {:>7}"
-Row = tuple[str, float, float]
 
 
 class Loaded:
@@ -78,7 +79,11 @@ class Costs:
             vneff = self.chain("MatMul", [16, 128], [128, 128], layers)
             turns = [(cpu_time(vneff, 1), cpu_time(vneff, 256)) for _ in range(min(self.rounds, 9))]
             alone, shared = map(statistics.median, zip(*turns, strict=True))
-            yield f"256 threads on a model of {alone / 1e3:.0f} µs, CPU over one's", shared / alone, 1.2
+            yield (
+                f"256 threads on a model of {alone / 1e3:.0f} µs, CPU over one's",
+                shared / alone,
+                1.2,
+            )
 
     def start_up(self, workload: Workload) -> Iterator[Row]:
         vneff = workload.compile(self.prefix, self.folder)
@@ -88,7 +93,7 @@ class Costs:
             if workload.name == "resnet50":
                 contenders.append(lambda: subprocess.check_output(command))
             session, loading, *compiling = medians(contenders, min(self.rounds, 9))
-        yield f"load, {workload.name}, over ORT's session creation", loading / session, 0.5
+        yield f"load, {workload.name}, over ORT's session creation", loading / session, 0.25
         for seconds in compiling:
             yield f"compile, {workload.name}, over ORT's session creation", seconds / session, 3
         yield f"memory, {workload.name}, MB over weights and activations", self.excess(vneff), 32
@@ -179,16 +184,12 @@ class Costs:
         yield from self.daemon()
         for name in MODELS:
             yield from self.start_up(Workload(name, 1, 128))
+        yield from model_costs.rows(self.prefix, self.folder, self.rounds)
+        small = self.chain("Add", [1], [1], 1).with_name("chain.onnx")
+        yield from release_costs.rows(self.prefix, self.folder, small, self.rounds)
         yield from self.scaling()
         yield from self.compile_scaling()
         yield from self.system_calls()
-
-
-def figure(pattern: bytes, text: bytes) -> float:
-    match = re.search(pattern, text)
-    if not match:
-        raise ValueError(f"found no {pattern!r} in {text!r}")
-    return float(match[1])
 
 
 def report(build: Path, folder: Path, rounds: int) -> None:

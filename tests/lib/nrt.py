@@ -19,6 +19,7 @@ NO_FRAMEWORK = 1
 PLACEMENT_VIRTUAL = 2
 USAGE_INPUT = 0
 QUERY_DEVICE = 0
+QUERY_CLIENTS = 1
 QUERY_COUNTERS = 2
 DTYPES = {2: "int8", 3: "uint8", 7: "float16", 8: "int32", 10: "float32", 12: "int64"}
 
@@ -56,6 +57,10 @@ class Library:
 
     def compute_threads(self) -> int:
         return self._query(QUERY_DEVICE, (c_uint32 * 7)())
+
+    def weight_memory(self) -> int:
+        """The bytes of weights that the device's first client has on core 0."""
+        return self._query(QUERY_CLIENTS, (c_uint64 * 7)())
 
     def operations(self) -> int:
         """The arithmetic that core 0 has done so far."""
