@@ -176,7 +176,7 @@ def test_truncated_files(folder, name, says):
     ("name", "at", "says"),
     [
         ("m.vneff", 0, "start is damaged; make one with 'vneuron compile"),
-        ("m.vneff", 8, "format version 254.*; upgrade vneuron"),
+        ("m.vneff", 8, "format version 253.*; upgrade vneuron"),
         ("m.vneff", 400, "checksum does not match; copy it again"),
         ("m.onnx", 0, "damaged one; export or download"),
         ("a.npy", 1, r"not a \.npy file.*; write it with numpy.save"),

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: MIT
+"""A model's state, through the interfaces that have no calls for it."""
+
+from contextlib import ExitStack
+from ctypes import byref, c_size_t, c_void_p
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import helper
+
+import daemon as d
+import nrt
+from command import port, refused, save_model
+from rtd import inline, shared
+from support import PREFIX, SANITIZED_VNEURON, run
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+ONES = np.ones(3, np.float32)
+
+
+@pytest.fixture
+def adder(folder):
+    """Adds x to the state, and gives what that held before as y."""
+    nodes = [
+        helper.make_node("Add", ["sum", "x"], ["next"]),
+        helper.make_node("Identity", ["sum"], "y"),
+    ]
+    save_model("m.onnx", nodes, [port("sum", [3]), port("x", [3])], ["next", "y"])
+    run(SANITIZED_VNEURON, "compile", "m.onnx", "-o", "m.vneff", "--state", "sum=next")
+    np.save("x.npy", ONES)
+    np.save("sum.npy", 10 * ONES)
+    return Path("m.vneff")
+
+
+@pytest.mark.parametrize("model", [["m.vneff"], ["m.onnx", "--state=sum=next"]])
+def test_the_command_takes_it_from_a_file_and_saves_it(adder, model):
+    printed = run(SANITIZED_VNEURON, "run", *model, "-i", "x.npy").stdout
+    assert printed == "y: float32 3: 0 0 0\nnext: float32 3: 1 1 1\n"
+    run(SANITIZED_VNEURON, "run", *model, "-i", "x=x.npy", "-i", "sum=sum.npy", "-o", "out.npz")
+    assert {name: x[0] for name, x in np.load("out.npz").items()} == {"y": 10, "next": 11}
+
+
+def test_the_command_refuses_a_state_of_another_shape(adder):
+    np.save("sum.npy", np.ones(4, np.float32))
+    refused(
+        "run", adder, "-i", "x.npy", "-i", "sum=sum.npy", says="shape 4, and input 'sum' needs 3"
+    )
+
+
+def test_libnrt_keeps_it_unless_the_sets_name_it(adder, capfd):
+    with nrt.runtime(PREFIX, 1) as library, ExitStack() as cleanup:
+        model = nrt.Model(library, adder, cleanup)
+        assert ([*model.inputs], [*model.outputs]) == (["x"], ["y"])
+        assert [model.run({"x": ONES})["y"][0] for _ in range(3)] == [0, 1, 2]
+        library.call("nrt_execute_repeat", model.handle, *model.sets, 4)
+
+        def add(tensors, name, size):
+            info = nrt.TensorInfo(name.encode(), size=4 * size, dtype=10)
+            tensors[name] = nrt.Tensor(model._allocate(info).handle, "float32", (size,))
+            model.sets = model._set_of(model.inputs), model._set_of(model.outputs)
+
+        add(model.outputs, "next", 4)
+        with pytest.raises(RuntimeError, match="NRT_INVALID"):
+            model.execute()
+        assert "state 'next' has 12 bytes, and its tensor 16" in capfd.readouterr().err
+        add(model.outputs, "next", 3)
+        assert model.run({"x": ONES})["next"][0] == 8
+        add(model.inputs, "sum", 3)
+        assert model.run({"x": ONES, "sum": 20 * ONES})["next"][0] == 21
+
+
+def test_libnrt_refuses_replicas_of_it(adder, capfd):
+    data = adder.read_bytes()
+    with nrt.runtime(PREFIX, 1) as library, pytest.raises(RuntimeError, match="NRT_INVALID"):
+        library.call("nrt_load", data, c_size_t(len(data)), 0, 2, byref(c_void_p()))
+    assert "2 replicas cannot share" in capfd.readouterr().err
+
+
+def test_the_daemon_keeps_it_for_each_model_unless_a_request_names_it(adder, client):
+    first, second = (client.load(adder.read_bytes()) for _ in range(2))
+    for model, before in ((first, 0), (first, 1), (second, 0)):
+        assert d.outputs(d.infer(client, model)) == {"y": d.floats(before, 2 * before, 3 * before)}
+
+    response = d.infer(client, first, shm_ofmap=[{"name": "next"}])
+    assert d.outputs(response) == {"y": d.floats(2, 4, 6), "next": d.floats(3, 6, 9)}
+    name, memory = client.share(12)
+    ifmap = [inline("x", d.X), inline("sum", d.floats(5, 5, 5))]
+    response = client.call("infer", h_nn=first, ifmap=ifmap, shm_ofmap=[shared("next", name)])
+    assert (d.outputs(response), memory[:]) == ({"y": d.floats(5, 5, 5)}, d.floats(6, 7, 8))
+    ifmap[1] = inline("sum", b"")
+    d.assert_refused(
+        client.call("infer", h_nn=first, ifmap=ifmap), d.BAD_INPUT, "'sum' has 0 bytes"
+    )
+
+
+def test_neuron_cli_writes_and_saves_it_by_name(adder, client):
+    model = run(d.CLI, "load", adder).stdout.strip()
+    assert "state out" in run(d.CLI, "list-model", model).stdout
+    run(d.CLI, "infer", model, "-i", "x=x.npy", "-i", "sum=sum.npy")
+    assert run(d.CLI, "infer", model, "-i", "x.npy").stdout == "y: float32 3: 11 11 11\n"
+    run(d.CLI, "infer", model, "-i", "x.npy", "-o", "next=next.npy")
+    assert np.load("next.npy").tolist() == [13, 13, 13]
