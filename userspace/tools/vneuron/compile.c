@@ -58,12 +58,8 @@ static bool is_same_file(const char *a, const char *b)
 static int write_model(struct model_file *file, const char *path)
 {
 	struct vn_staged_file staged;
-	int err;
+	int err = model_file_compile(file);
 
-	if (file->is_vneff)
-		return vn_fail(-EINVAL, "%s is compiled already; pass the .onnx",
-			       file->source->path);
-	err = model_file_compile(file);
 	if (err)
 		return err;
 	err = vn_file_stage_with(&staged, path, vn_compiled_write, file->compiled);

@@ -143,11 +143,42 @@ static int blame_source(const struct source *source, int err)
 	return err && err != -EUSAGE ? vn_fail_at(err, "%s", source->path) : err;
 }
 
+/* So that a damaged or foreign one is refused as such, and by its name. Loading checks the weights. */
+static int check_tables(const struct model_file *file)
+{
+	struct vneff model;
+	int err = vneff_read(&model, &vneff_in_memory(file->bytes.data, file->bytes.size));
+
+	vneff_free(&model);
+	return blame_source(file->source, err);
+}
+
+static int check_vneff(const struct model_file *file)
+{
+	int err = check_tables(file);
+
+	if (err)
+		return err;
+	return blame_source(file->source, source_refuse_options(file->source));
+}
+
+static int refuse_vneff(const struct model_file *file)
+{
+	int err = check_tables(file);
+
+	if (err)
+		return err;
+	return vn_fail(-EINVAL, "%s is compiled already; pass the .onnx", file->source->path);
+}
+
 int model_file_compile(struct model_file *file)
 {
 	const struct source *source = file->source;
-	int err = source->lender ? read_lender(&file->lender, source->lender) : 0;
+	int err;
 
+	if (file->is_vneff)
+		return refuse_vneff(file);
+	err = source->lender ? read_lender(&file->lender, source->lender) : 0;
 	if (err)
 		return err;
 	file->options = (struct vn_compile_options){
@@ -172,18 +203,6 @@ int model_file_compile(struct model_file *file)
 	if (!err)
 		err = vn_compile(&file->bytes, &file->options, &file->compiled);
 	return blame_source(source, err);
-}
-
-/* So that a damaged one is refused by its name, before any core is taken. Loading checks the weights. */
-static int check_vneff(const struct model_file *file)
-{
-	struct vneff model;
-	int err = vneff_read(&model, &vneff_in_memory(file->bytes.data, file->bytes.size));
-
-	vneff_free(&model);
-	if (!err)
-		err = source_refuse_options(file->source);
-	return blame_source(file->source, err);
 }
 
 static int write_bytes(int fd, void *file)

@@ -17,7 +17,7 @@ struct model_file {
 
 /* It must be closed even if this fails. */
 int model_file_open(struct model_file *file, struct source *source);
-/* Sets file->compiled, for an ONNX file. */
+/* Sets file->compiled. It refuses a .vneff. */
 int model_file_compile(struct model_file *file);
 void model_file_close(struct model_file *file);
 
