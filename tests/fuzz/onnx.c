@@ -49,10 +49,10 @@ static int read_interface(const struct vn_interface *interface, void *context)
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	const struct vn_blob onnx = { (void *)data, size };
-	static const char *const states[] = { "*=*_next", "input0=input0" };
+	static const char *const states[] = { "*=*_next" };
 	const struct vn_compile_options options = {
-		.states = states + size % 2,
-		.state_count = memmem(data, size, "_next", strlen("_next")) || size % 16 == 1,
+		.states = states,
+		.state_count = size % 4 && memmem(data, size, "_next", strlen("_next")),
 		.name = "fuzz",
 		/* No external data can lie there. */
 		.path = "/dev/null/model.onnx",

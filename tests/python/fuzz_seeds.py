@@ -18,6 +18,7 @@ import test_layers
 import test_operators
 import test_views
 import test_winograd
+from flows import Flow
 from graphs import Graph, empty_shapes
 from support import TOP, VNEURON, run
 
@@ -73,11 +74,16 @@ def models():
         yield graph.model(map(helper.make_empty_tensor_value_info, names)).SerializeToString()
 
 
-def compiled(model):
+def flows():
+    """Branches, loops and state. The fuzzer often passes --state '*=*_next' too."""
+    return [Flow(seed).model.SerializeToString() for seed in range(40)]
+
+
+def compiled(model, *options):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "m.onnx").write_bytes(model)
         shapes = empty_shapes(load_from_string(model).graph)
-        run(VNEURON, "compile", "m.onnx", "-o", "m.vneff", *shapes, cwd=folder)
+        run(VNEURON, "compile", "m.onnx", "-o", "m.vneff", *shapes, *options, cwd=folder)
         return Path(folder, "m.vneff").read_bytes()
 
 
@@ -95,15 +101,20 @@ def instructions_of(vneff):
 def write_seeds(folder):
     onnx = list(models())
     vneffs = [compiled(model) for model in onnx]
+    plans = [compiled(model, "--state=*=*_next") for model in flows()]
     kinds = dict(pair for vneff in vneffs for pair in instructions_of(vneff))
     seeds = {
         "cores": cores(),
         "framing": framing(),
         "instruction": [kind + bytes([isa, 128, 0]) for kind in kinds.values() for isa in range(3)],
         "npy": npy(),
-        "onnx": onnx,
+        "onnx": [*onnx, *flows()],
         "ring": ring(),
-        "vneff": [*vneffs[::4], *(file.read_bytes() for file in TOP.glob("tests/abi/*.vneff"))],
+        "vneff": [
+            *vneffs[::4],
+            *plans,
+            *(file.read_bytes() for file in TOP.glob("tests/abi/*.vneff")),
+        ],
     }
     for target, inputs in seeds.items():
         (folder / target).mkdir(parents=True, exist_ok=True)

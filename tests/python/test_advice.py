@@ -172,7 +172,7 @@ OPTIONS = {
     "a branch": (
         """(float[2,3] x, bool c) => (float[] y) { y = If<
            then_branch = t () => (float[] a) { a = Neg(x) },
-           else_branch = e () => (float[] b) { b = Abs(x) }>(c) }""",
+           else_branch = e () => (float[] b) { b = Transpose(x) }>(c) }""",
         {"x": X, "c": True},
         "--const c=FILE.npy",
     ),
@@ -357,8 +357,8 @@ OF_THE_DATA = {
         """(float[4] x) => (float[] y) <float zero = {0}>
            { s = ReduceSum<keepdims=0>(x) c = Greater(s, zero) y = If<
              then_branch = t () => (float[] a) { a = Neg(x) },
-             else_branch = e () => (float[] b) { b = Abs(x) }>(c) }""",
-        "its input 'c' .*; that depends on the data in 'x', so",
+             else_branch = e () => (float[] b) { b = ReduceSum(x) }>(c) }""",
+        "the shapes 4 and 1: its input 'c' .*; that depends on the data in 'x', so",
     ),
     "a duration": (
         """(float[1,5] tokens, float[1,5] style, float speed, float gain) => (float[] y)

@@ -252,7 +252,7 @@ def test_if_takes_the_branch_of_a_constant():
     np.save("no.npy", False)
     assert_gives(-abs(X), "m.onnx", "-i", "x.npy", "--const", "c=yes.npy")
     refused("inspect", "m.onnx", "--const", "c=no.npy", says="If 'pick': unsupported operator: Det")
-    refused("inspect", "m.onnx", says="If 'pick': its input 'c' decides .* --const c=FILE.npy")
+    refused("inspect", "m.onnx", says="If 'pick': unsupported .* --const c=FILE.npy")
 
 
 def function(name, nodes, **options):

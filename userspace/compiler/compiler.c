@@ -11,6 +11,7 @@
 #include "compiler/output/tables.h"
 #include "compiler/output/weights.h"
 #include "compiler/passes/passes.h"
+#include "compiler/print/print.h"
 
 struct vn_compiled {
 	struct onnx_file onnx;
@@ -21,18 +22,46 @@ struct vn_compiled {
 	struct graph graphs[];
 };
 
-/* Each stage does nothing once one has failed. */
-static void translate(struct graph *graph)
+static const struct pass {
+	const char *name;
+	void (*run)(struct graph *graph);
+	bool gives_code; /* as opposed to values */
+} passes[] = {
+	{ "import", import_onnx },	    { "mark-exact", mark_exact_values },
+	{ "fuse-patterns", fuse_patterns }, { "fuse-epilogues", fuse_epilogues },
+	{ "lowering", lower_graph, true },  { "coalescing", coalesce_copies, true },
+	{ "placing", plan_memory, true },
+};
+
+const char *vn_pass_name(size_t index)
 {
-	import_onnx(graph);
-	count_uses(graph);
-	mark_exact_values(graph);
-	fuse_patterns(graph);
-	count_uses(graph);
-	fuse_epilogues(graph);
-	count_uses(graph);
-	lower_graph(graph);
-	plan_memory(graph);
+	return index < ARRAY_SIZE(passes) ? passes[index].name : NULL;
+}
+
+static void print_graph(struct graph *graph, const struct pass *pass, const char *bucket)
+{
+	if (*bucket) {
+		print_quoted(graph->bucket ? "\nbucket " : "bucket ", bucket);
+		putchar('\n');
+	}
+	if (pass->gives_code)
+		print_code(graph);
+	else
+		print_values(graph);
+}
+
+static void translate(struct graph *graph, const char *bucket)
+{
+	const char *wanted = graph->options->print_after;
+
+	for (const struct pass *pass = passes; pass < passes + ARRAY_SIZE(passes) && !graph->err;
+	     pass++) {
+		pass->run(graph);
+		if (!pass->gives_code)
+			count_uses(graph);
+		if (wanted && !strcmp(wanted, pass->name) && !graph->err)
+			print_graph(graph, pass, bucket);
+	}
 }
 
 /* A model whose ports take every slot has none to reach a lender's weights by, nor any state. */
@@ -50,7 +79,7 @@ static int compile_bucket(struct vn_compiled *compiled, struct graph *graph)
 {
 	const char *name = bucket_name(graph);
 
-	translate(graph);
+	translate(graph, name);
 	if (!graph->bucket)
 		choose_lender(compiled, graph);
 	place_weights(graph, &compiled->weights);

@@ -48,6 +48,8 @@ struct vn_compile_options {
 	bool shapes_are_of_data;
 	bool no_winograd;
 	u32 precision; /* the type that the operands of products are rounded to, or 0 */
+	const char
+		*print_after; /* optional: the pass after which the graph goes to standard output */
 	void (*opened)(const char *location);	 /* optional; told of each file of external data */
 	void (*needs_frozen)(const char *input); /* optional; told of each that a refusal names */
 	void (*progress)(const char *stage, u64 done, u64 total); /* optional */
@@ -95,6 +97,8 @@ void vn_advise_option(const char *option, const char *name, const char *value);
 float vn_real_of(const void *element, u32 dtype);
 void vn_set_real(void *element, u32 dtype, float real);
 
+/* The passes in their order, and then NULL. */
+const char *vn_pass_name(size_t index);
 /* The supported operators in alphabetical order: start from "", and stop at NULL. */
 const char *vn_next_operator(const char *previous);
 

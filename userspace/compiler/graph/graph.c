@@ -85,7 +85,7 @@ static bool awaits_place(const struct value *value)
  * the C compiler. Until count_uses(), two fields are free to hold the search:
  * uses is one more than the inputs seen, and consumer is the way back.
  */
-void graph_append(struct graph *graph, struct value *value)
+void region_append(struct region *region, struct value *value)
 {
 	if (!awaits_place(value))
 		return;
@@ -94,9 +94,10 @@ void graph_append(struct graph *graph, struct value *value)
 		struct value *input;
 
 		if (value->uses > (u32)value->in_count) {
-			value->previous = graph->last;
-			*(graph->last ? &graph->last->next : &graph->first) = value;
-			graph->last = value;
+			value->region = region;
+			value->previous = region->last;
+			*(region->last ? &region->last->next : &region->first) = value;
+			region->last = value;
 			value = value->consumer;
 			continue;
 		}
@@ -116,6 +117,7 @@ void value_become(struct graph *graph, struct value *value, const struct value *
 	if (!set_inputs(graph, &changed, model->in, model->in_count))
 		return;
 	changed.tensor = value->tensor;
+	changed.region = value->region;
 	changed.next = value->next;
 	changed.previous = value->previous;
 	changed.uses = value->uses;
@@ -128,7 +130,7 @@ void count_uses(struct graph *graph)
 	if (graph->err)
 		return;
 	for (struct value *value = graph->first; value; value = value->next) {
-		value->uses = 0;
+		value->uses = value->kind == VALUE_STORE || value->kind == VALUE_MARK;
 		value->consumer = NULL;
 	}
 	for (u32 i = graph->input_count; i < graph->port_count; i++)
@@ -141,7 +143,9 @@ void count_uses(struct graph *graph)
 			if (!value->in[i])
 				continue;
 			value->in[i]->uses++;
-			value->in[i]->consumer = value;
+			/* What goes into a variable should lie as an output does. */
+			if (value->kind != VALUE_STORE && value->kind != VALUE_VARIABLE)
+				value->in[i]->consumer = value;
 		}
 	}
 }

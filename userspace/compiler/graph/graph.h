@@ -25,7 +25,11 @@ struct storage {
 	enum storage_kind kind;
 	u64 size;
 	struct contents *contents; /* a constant's */
-	const struct instruction *last_use;
+	struct usage *usage;	   /* see coalesce.c */
+	const struct instruction *first_use;
+	struct instruction *last_use;
+	struct storage *next_to_end; /* of those that have the same last use */
+	u32 number;		     /* for printing */
 	bool placed;
 	u32 slot;
 	u64 offset;
@@ -56,6 +60,9 @@ enum value_kind {
 	VALUE_MATMUL,
 	VALUE_CONV, /* two-dimensional, on NCHW, as is POOL */
 	VALUE_POOL,
+	VALUE_VARIABLE, /* see control.h, as for the next two */
+	VALUE_STORE,
+	VALUE_MARK, /* its function is an &enum mark */
 };
 
 /* The inputs of a product, and of NORMALIZE. All but the operands are optional. */
@@ -69,6 +76,11 @@ enum {
 	IN_ROWS,
 	IN_GAIN,
 	IN_OFFSET
+};
+/* A loop's variable has the first of these, and a branch's the second. */
+enum {
+	IN_INITIAL,
+	IN_CHOOSER
 };
 
 /* Axis i of a view walks axis from[i] of its source in steps of step[i]; -1 is a new axis. */
@@ -103,6 +115,8 @@ enum digits {
  * @window: of a convolution or a pool
  * @map: of a view
  * @label: the model's node that it comes from
+ * @region: the branch or body that it lies in, or else the model itself
+ * @number: for printing
  * @next: in the graph's order, which leaves out constants and inputs
  * @previous: likewise
  * @uses: see count_uses()
@@ -126,11 +140,19 @@ struct value {
 	struct vneuron_window window[2];
 	struct axis_map map;
 	const char *label;
+	const struct region *region;
+	u32 number;
 	struct value *next;
 	struct value *previous;
 	u32 uses;
 	struct value *consumer;
 	struct tensor *panels;
+};
+
+/* A stretch of the order, while it is being made. */
+struct region {
+	struct value *first;
+	struct value *last;
 };
 
 #define OPERAND_COUNT (1 + VNEURON_MAX_SOURCES)
@@ -152,6 +174,10 @@ struct instruction {
 	struct vneuron_instruction insn;
 	struct storage *storage[OPERAND_COUNT];
 	const char *label;
+	u32 position;		    /* grows along the code */
+	struct instruction *region; /* the mark that opens the innermost one around it, or NULL */
+	struct instruction *closer; /* of such a mark */
+	struct storage *ending;	    /* the first of those whose last use it is */
 	struct instruction *next;
 };
 
@@ -194,10 +220,12 @@ struct graph {
 	u32 state_count;
 	struct value *first;
 	struct value *last;
+	const char *shaping_loop; /* the label of one that a shape depends on: see freezing.c */
 
 	struct instruction *code;
 	struct instruction *last_instruction;
-	u32 instruction_count;
+	struct instruction *open_region;
+	u32 instruction_count; /* that were emitted, marks too */
 	u64 scratch_size;
 };
 
@@ -233,7 +261,7 @@ bool graph_check_shape(struct graph *graph, const struct shape *shape);
 struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
 			const struct shape *shape, struct value *const *in, int in_count);
 /* Appends @value, after whatever it needs that is not in the order yet. */
-void graph_append(struct graph *graph, struct value *value);
+void region_append(struct region *region, struct value *value);
 /* Makes @value compute itself as @model does. It keeps its place, its users and its shape. */
 void value_become(struct graph *graph, struct value *value, const struct value *model);
 
@@ -275,7 +303,7 @@ static inline bool is_function(const struct value *value, u32 function)
 	return value->kind == VALUE_ELEMENTWISE && value->function == function;
 }
 
-/* Sets each value's uses and consumer. A value that no output depends on has none. */
+/* Sets each value's uses and consumer. It has no use unless an output, a store or a mark needs it. */
 void count_uses(struct graph *graph);
 
 #endif

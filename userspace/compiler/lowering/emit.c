@@ -193,7 +193,7 @@ static void fold(struct graph *graph, const struct instruction *code, const stru
 		contents_defer(graph, code, run_on_host);
 }
 
-static void append(struct graph *graph, const struct instruction *code)
+static struct instruction *append(struct graph *graph, const struct instruction *code)
 {
 	struct instruction *kept;
 
@@ -202,11 +202,32 @@ static void append(struct graph *graph, const struct instruction *code)
 				  VNEURON_MAX_INSTRUCTIONS);
 	kept = graph_alloc(graph, 1, sizeof(*kept));
 	if (!kept)
-		return;
+		return NULL;
 	*kept = *code;
+	kept->position = graph->instruction_count++;
+	kept->region = graph->open_region;
 	*(graph->code ? &graph->last_instruction->next : &graph->code) = kept;
 	graph->last_instruction = kept;
-	graph->instruction_count++;
+	return kept;
+}
+
+void emit_mark(struct graph *graph, enum mark mark, const struct tensor *flag)
+{
+	struct instruction *code = append(graph,
+					  &(struct instruction){ mark, .label = graph->label });
+
+	if (!code)
+		return;
+	if (flag) {
+		code->storage[1] = flag->storage;
+		code->insn.src[0].offset = flag->offset;
+	}
+	if (mark == MARK_SKIP) {
+		graph->open_region = code;
+	} else {
+		code->region->closer = code;
+		graph->open_region = code->region->region;
+	}
 }
 
 static void emit_one(struct graph *graph, const struct nest *nest, int first, int padding)

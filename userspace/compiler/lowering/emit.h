@@ -45,6 +45,9 @@ static inline struct operand in_panels(struct operand operand)
  */
 void emit(struct graph *graph, struct nest *nest);
 
+/* @flag is in the scratch, or NULL for MARK_END. */
+void emit_mark(struct graph *graph, enum mark mark, const struct tensor *flag);
+
 /* Fails for a stride that an instruction cannot hold. */
 s32 narrow_stride(struct graph *graph, s64 stride);
 /* A stable sort of @axes, by falling size of stride[axis]. */

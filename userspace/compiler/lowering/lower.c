@@ -233,6 +233,54 @@ static void lower_view(struct graph *graph, struct value *value)
 	value->tensor = tensor_view(&value->in[0]->tensor, shape_of(value), &value->map);
 }
 
+static void lower_variable(struct graph *graph, struct value *value)
+{
+	value->tensor = tensor_new(graph, dtype_of(value), shape_of(value), NULL, STORAGE_SCRATCH);
+	if (value->in[IN_INITIAL])
+		tensor_copy(graph, &value->tensor, &value->in[IN_INITIAL]->tensor);
+}
+
+/*
+ * @pairs has a target, then its new value, @count times. All are read before any is written,
+ * since one may be a view of another. coalesce_copies() drops what that does not need.
+ */
+static void assign(struct graph *graph, struct value *const *pairs, size_t count)
+{
+	struct tensor *snapshots = graph_alloc(graph, count, sizeof(*snapshots));
+
+	for (size_t i = 0; i < count && !graph->err; i++) {
+		graph->label = pairs[2 * i]->label;
+		snapshots[i] = tensor_snapshot(graph, &pairs[2 * i + 1]->tensor);
+	}
+	for (size_t i = 0; i < count && !graph->err; i++) {
+		graph->label = pairs[2 * i]->label;
+		tensor_copy(graph, &pairs[2 * i]->tensor, &snapshots[i]);
+	}
+}
+
+static void lower_store(struct graph *graph, struct value *value)
+{
+	size_t count = 0;
+
+	while (2 * count < (size_t)value->in_count && value->in[2 * count])
+		count++;
+	assign(graph, value->in, count);
+}
+
+static void lower_mark(struct graph *graph, struct value *value)
+{
+	struct tensor flag;
+
+	if (!value->in[0]) {
+		emit_mark(graph, value->function, NULL);
+		return;
+	}
+	flag = value->in[0]->tensor;
+	if (flag.storage->kind != STORAGE_SCRATCH)
+		flag = tensor_snapshot(graph, &flag);
+	emit_mark(graph, value->function, &flag);
+}
+
 void lower_value(struct graph *graph, struct value *value)
 {
 	static void (*const lower[])(struct graph * graph, struct value * value) = {
@@ -242,17 +290,11 @@ void lower_value(struct graph *graph, struct value *value)
 		[VALUE_SCATTER] = lower_scatter, [VALUE_ELEMENTWISE] = lower_elementwise,
 		[VALUE_REDUCE] = lower_reduce,	 [VALUE_NORMALIZE] = lower_normalize,
 		[VALUE_MATMUL] = lower_matmul,	 [VALUE_CONV] = lower_conv,
-		[VALUE_POOL] = lower_pool,
+		[VALUE_POOL] = lower_pool,	 [VALUE_VARIABLE] = lower_variable,
+		[VALUE_STORE] = lower_store,	 [VALUE_MARK] = lower_mark,
 	};
 
 	lower[value->kind](graph, value);
-}
-
-static void make_port(struct storage *storage, u32 index)
-{
-	storage->kind = STORAGE_PORT;
-	storage->slot = VNEFF_FIRST_TENSOR_SLOT + index;
-	storage->placed = true;
 }
 
 static struct tensor new_port(struct graph *graph, const struct value *value, u32 index)
@@ -260,39 +302,34 @@ static struct tensor new_port(struct graph *graph, const struct value *value, u3
 	struct tensor tensor = tensor_new(graph, dtype_of(value), shape_of(value), NULL,
 					  STORAGE_PORT);
 
-	if (tensor.storage)
-		make_port(tensor.storage, index);
+	if (tensor.storage) {
+		tensor.storage->slot = VNEFF_FIRST_TENSOR_SLOT + index;
+		tensor.storage->placed = true;
+	}
 	return tensor;
 }
 
-/* Where it can be, an output is computed straight into the caller's buffer. */
 static void lower_output(struct graph *graph, u32 index)
 {
-	const struct tensor *result = &graph->ports[index].value->tensor;
-	struct tensor port;
+	const struct port *output = &graph->ports[index];
+	struct tensor port = new_port(graph, output->value, index);
 
-	if (result->storage->kind == STORAGE_SCRATCH && tensor_is_whole_storage(result)) {
-		make_port(result->storage, index);
-		return;
-	}
-	graph->label = graph_printf(graph, "output '%s'", graph->ports[index].name);
-	port = new_port(graph, graph->ports[index].value, index);
-	tensor_copy(graph, &port, result);
+	graph->label = graph_printf(graph, "output '%s'", output->name);
+	tensor_copy(graph, &port, &output->value->tensor);
 }
 
-/* All are read before any is written, since one may be made of another. */
 static void renew_states(struct graph *graph)
 {
-	struct tensor *snapshots = graph_alloc(graph, graph->state_count, sizeof(*snapshots));
+	struct value **pairs = graph_alloc(graph, graph->state_count, 2 * sizeof(void *));
 
-	for (u32 i = 0; i < graph->state_count && !graph->err; i++) {
-		graph->label = graph_printf(graph, "state '%s'", graph->states[i].input.name);
-		snapshots[i] = tensor_snapshot(graph, &graph->states[i].output.value->tensor);
+	for (size_t i = 0; i < graph->state_count && !graph->err; i++) {
+		const struct state_pair *state = &graph->states[i];
+
+		state->input.value->label = graph_printf(graph, "state '%s'", state->input.name);
+		pairs[2 * i] = state->input.value;
+		pairs[2 * i + 1] = state->output.value;
 	}
-	for (u32 i = 0; i < graph->state_count && !graph->err; i++) {
-		graph->label = graph_printf(graph, "state '%s'", graph->states[i].input.name);
-		tensor_copy(graph, &graph->states[i].input.value->tensor, &snapshots[i]);
-	}
+	assign(graph, pairs, graph->state_count);
 }
 
 void lower_graph(struct graph *graph)

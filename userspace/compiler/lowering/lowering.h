@@ -10,6 +10,8 @@
 
 /* Chooses layouts and emits instructions. */
 void lower_graph(struct graph *graph);
+/* Drops the copies whose source can lie in their target. */
+void coalesce_copies(struct graph *graph);
 /* Gives each activation its place in the scratch. */
 void plan_memory(struct graph *graph);
 

@@ -33,6 +33,9 @@ struct hollow {
 
 struct survey {
 	struct graph *graph;
+	struct parser *parser;
+	bool has_zero; /* some input does */
+	u32 depth;
 	void *hollows; /* a tree of tsearch() */
 };
 
@@ -141,6 +144,25 @@ static enum meaning meaning_of_use(struct survey *survey, const Onnx__Node *node
 	return UNDECIDED;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): MAX_NESTING bounds it */
+static bool survey_graph(struct survey *survey, const Onnx__Graph *proto);
+
+/* These use the outer names as they are, without the node's listing them. */
+static void survey_subgraphs(struct survey *survey, const Onnx__Node *node)
+{
+	if (!survey->has_zero || survey->depth > MAX_NESTING)
+		return;
+	survey->depth++;
+	for (size_t i = 0; i < node->n_attributes && !survey->graph->err; i++) {
+		const ProtobufCBinaryData *bytes = &node->attributes[i]->graph;
+		const Onnx__Graph *proto = bytes->len ? parse_graph(survey->parser, bytes) : NULL;
+
+		if (proto)
+			survey_graph(survey, proto);
+	}
+	survey->depth--;
+}
+
 static void survey_node(struct survey *survey, const Onnx__Node *node)
 {
 	bool node_has_data = has_data(survey, node);
@@ -148,6 +170,7 @@ static void survey_node(struct survey *survey, const Onnx__Node *node)
 	/* It is refused later, and searching its attributes for each input could take hours. */
 	if (!node->n_outputs || node->n_attributes > MAX_ATTRIBUTES)
 		return;
+	survey_subgraphs(survey, node);
 	for (size_t i = 0; i < node->n_inputs; i++) {
 		const struct hollow *x = find_hollow(survey, node->inputs[i]);
 		enum meaning meaning = ANY_SIZE;
@@ -181,18 +204,21 @@ static bool survey_graph(struct survey *survey, const Onnx__Graph *proto)
 	}
 	return declares_zero;
 }
+/* NOLINTEND(misc-no-recursion) */
 
-const bool *find_empty_inputs(struct graph *graph, const Onnx__Graph *proto,
+const bool *find_empty_inputs(struct parser *parser, const Onnx__Graph *proto,
 			      const Onnx__Port *const *inputs, u32 count)
 {
+	struct graph *graph = parser->graph;
 	enum meaning *meanings = graph_alloc(graph, count, sizeof(*meanings));
 	bool *empty = graph_alloc(graph, count, sizeof(*empty));
-	struct survey survey = { graph };
+	struct survey survey = { graph, parser };
 	bool zero_means_any, takes_data = false;
 
 	for (u32 i = 0; i < count && !graph->err; i++) {
 		const char *name = text_of(inputs[i]->name);
 
+		survey.has_zero |= axis_of_zero(inputs[i]) != NO_AXIS;
 		if (axis_of_zero(inputs[i]) != NO_AXIS)
 			add_hollow(&survey, (struct hollow){ name, &meanings[i],
 							     (int)declared_shape(inputs[i])->n_dims,

@@ -13,7 +13,6 @@ static const struct {
 	{ "Cum*", BIT(1) },
 	{ "Dropout", BIT(2) },
 	{ "Expand", BIT(1) },
-	{ "If", BIT(0) },
 	{ "MaxUnpool", BIT(2) },
 	{ "OneHot", BIT(1) },
 	{ "Pad", BIT(1) | BIT(3) },
@@ -69,8 +68,8 @@ static void push_value(struct value **stack, struct value *value)
 	*stack = value;
 }
 
-/* Marks all that @value is computed from. Returns whether a new input is among that. */
-static bool need_value(struct value *value)
+/* Marks all that @value is computed from. Returns whether a new input, or a loop, is among that. */
+static bool need_value(struct graph *graph, struct value *value)
 {
 	struct value *stack = NULL;
 	bool found = false;
@@ -80,6 +79,10 @@ static bool need_value(struct value *value)
 		value = stack;
 		stack = value->next;
 		found |= value->kind == VALUE_INPUT;
+		if (value->kind == VALUE_VARIABLE && value->in[IN_INITIAL]) {
+			graph->shaping_loop = value->label;
+			found = true;
+		}
 		for (int i = 0; i < value->in_count; i++)
 			push_value(&stack, value->in[i]);
 	}
@@ -95,7 +98,7 @@ static bool push_name(struct task **stack, const struct scope *scope, const char
 	if (!symbol)
 		return false;
 	if (symbol->value)
-		return need_value(symbol->value);
+		return need_value(scope->importer->graph, symbol->value);
 	task = symbol->producer;
 	if (task && !task->needed && operator_of(task->proto)) {
 		task->needed = true;
@@ -143,7 +146,7 @@ static bool freezing_helps(const struct graph *graph)
 {
 	bool takes_data = false;
 
-	if (needed_state(graph))
+	if (graph->shaping_loop || needed_state(graph))
 		return false;
 	for (u32 i = 0; i < graph->input_count; i++) {
 		if (!is_data(graph->ports[i].value))
@@ -160,7 +163,7 @@ void refuse_variable(struct graph *graph, struct value *value, const char *name)
 	graph_fail(graph, -ENODATA,
 		   "its input '%s' decides a shape or a branch but is known only at run time",
 		   name);
-	need_value(value);
+	need_value(graph, value);
 }
 
 void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t count)
@@ -188,6 +191,12 @@ static void advise_rewriting(const struct graph *graph)
 	const struct state_pair *state = needed_state(graph);
 	const char *separator = "";
 
+	if (graph->shaping_loop) {
+		vn_error_append("; that depends on the turns of %s, so index with Gather or "
+				"ScatterND, whose shapes are fixed, or unroll the loop",
+				graph->shaping_loop);
+		return;
+	}
 	if (state) {
 		vn_error_append("; that depends on the state '%s', so index with Gather or "
 				"ScatterND, whose shapes are fixed",
@@ -204,15 +213,10 @@ static void advise_rewriting(const struct graph *graph)
 	vn_error_append(", so make it a constant of the model, or split the model there");
 }
 
-void advise_freezing(struct graph *graph)
+static void ask_for_needed(const struct graph *graph)
 {
 	u32 count = 0;
 
-	graph->err = -ENOTSUP;
-	if (!freezing_helps(graph)) {
-		advise_rewriting(graph);
-		return;
-	}
 	for (u32 i = 0; i < graph->input_count; i++)
 		count += is_needed(graph->ports[i].value);
 	vn_error_start_advice();
@@ -229,4 +233,21 @@ void advise_freezing(struct graph *graph)
 		if (graph->options->needs_frozen)
 			graph->options->needs_frozen(graph->ports[i].name);
 	}
+}
+
+void advise_freezing(struct graph *graph)
+{
+	graph->err = -ENOTSUP;
+	if (freezing_helps(graph))
+		ask_for_needed(graph);
+	else
+		advise_rewriting(graph);
+}
+
+void advise_leaving_out(struct graph *graph, struct value *condition)
+{
+	if (!need_value(graph, condition) || !freezing_helps(graph))
+		return;
+	vn_error_append("; a branch that is not needed is left out if its condition is known");
+	ask_for_needed(graph);
 }

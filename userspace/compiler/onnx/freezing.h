@@ -17,5 +17,7 @@ void refuse_variable(struct graph *graph, struct value *value, const char *name)
 /* Adds what the other nodes will need, so that one refusal names it all. */
 void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t count);
 void advise_freezing(struct graph *graph);
+/* After another kind of failure in a branch, which a frozen @condition might never reach. */
+void advise_leaving_out(struct graph *graph, struct value *condition);
 
 #endif

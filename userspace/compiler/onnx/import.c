@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/onnx/import.h"
 
+#include "compiler/graph/control.h"
 #include "compiler/onnx/freezing.h"
 #include "compiler/onnx/inputs.h"
 #include "compiler/onnx/state.h"
@@ -26,7 +27,7 @@ static void add_inputs(struct scope *scope, const Onnx__Graph *proto)
 			count + proto->n_outputs - graph->state_count, VNEFF_MAX_TENSORS);
 	graph->ports = graph_alloc(graph, count + proto->n_outputs, sizeof(*graph->ports));
 
-	import_inputs(graph, proto, inputs, count, values);
+	import_inputs(&scope->importer->parser, proto, inputs, count, values);
 	for (u32 i = 0; i < count && !graph->err; i++) {
 		const char *name = text_of(inputs[i]->name);
 		struct state_pair *state = state_of(graph, inputs[i]);
@@ -85,6 +86,7 @@ void import_onnx(struct graph *graph)
 
 	if (!model)
 		return;
+	scope.region = region_new(graph);
 	importer.library = index_functions(graph, model);
 	check_operators(graph, &importer.library, model->graph);
 	/* A model that only calls functions need name no version of the standard operators. */
@@ -102,10 +104,14 @@ void import_onnx(struct graph *graph)
 	scope_translate(&scope, model->graph->nodes, model->graph->n_nodes);
 	add_outputs(&scope, model->graph);
 	scope_close(&scope);
+	graph->first = scope.region->first;
+	graph->last = scope.region->last;
 	if (graph->err == -EBADMSG)
 		advise_checking(&importer, model->graph);
-	else if (graph->err == -ENODATA)
+	if (graph->err == -ENODATA)
 		advise_freezing(graph);
+	else if (importer.failed_under && graph->err != -ENOMEM)
+		advise_leaving_out(graph, importer.failed_under);
 }
 
 void describe_onnx(struct graph *graph, struct vn_interface *interface)

@@ -208,9 +208,10 @@ static struct value *import_input(struct shaper *shaper, u32 index)
 	return value;
 }
 
-void import_inputs(struct graph *graph, const Onnx__Graph *proto, const Onnx__Port *const *inputs,
+void import_inputs(struct parser *parser, const Onnx__Graph *proto, const Onnx__Port *const *inputs,
 		   u32 count, struct value **values)
 {
+	struct graph *graph = parser->graph;
 	const struct vn_compile_options *options = graph->options;
 	struct shaper shaper = {
 		.graph = graph,
@@ -225,7 +226,7 @@ void import_inputs(struct graph *graph, const Onnx__Graph *proto, const Onnx__Po
 		check_type(graph, inputs[i]);
 	for (u32 i = 0; i < count && !graph->err; i++)
 		collect_names(&shaper, inputs[i]);
-	shaper.meant_empty = find_empty_inputs(graph, proto, inputs, count);
+	shaper.meant_empty = find_empty_inputs(parser, proto, inputs, count);
 	for (size_t i = 0; i < options->dim_count && !graph->err; i++)
 		apply_dim(&shaper, &options->dims[i]);
 	for (size_t i = 0; i < options->frozen_count && !graph->err; i++)

@@ -14,6 +14,7 @@
 
 struct node {
 	struct graph *graph;
+	struct scope *scope;
 	const Onnx__Node *proto;
 	int opset;
 	u32 variant;	   /* from the operator's entry */

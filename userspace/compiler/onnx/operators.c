@@ -8,7 +8,7 @@ static const struct onnx_operator *const tables[] = {
 	activation_operators,	 attention_operators, indexing_operators,  math_operators,
 	normalization_operators, product_operators,   quantized_operators, recurrent_operators,
 	reduction_operators,	 resize_operators,    shape_operators,	   convolution_operators,
-	pooling_operators,
+	pooling_operators,	 flow_operators,
 };
 
 const struct onnx_operator *find_operator(const char *name)
@@ -22,8 +22,7 @@ const struct onnx_operator *find_operator(const char *name)
 
 const char *vn_next_operator(const char *previous)
 {
-	/* scope.c translates this one. */
-	const char *next = strcmp("If", previous) > 0 ? "If" : NULL;
+	const char *next = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct onnx_operator *op = tables[i]; op->name; op++)

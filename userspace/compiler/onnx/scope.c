@@ -8,7 +8,6 @@
 
 /* With each call of a function counted anew. */
 #define MAX_NODES (1U << 19)
-#define MAX_NESTING 32
 
 static int by_name(const void *a, const void *b)
 {
@@ -124,6 +123,7 @@ static void call_function(const struct scope *caller, struct node *node,
 	const Onnx__Node *call = node->proto;
 	struct scope scope = {
 		.importer = caller->importer,
+		.region = caller->region,
 		.opset = standard_opset(node->graph, function->opsets, function->n_opsets,
 					caller->opset),
 		.call = call,
@@ -142,34 +142,51 @@ static void call_function(const struct scope *caller, struct node *node,
 	scope_close(&scope);
 }
 
-/* The other branch is never looked at. */
-static void take_branch(struct scope *outer, struct node *node)
+const Onnx__Graph *subgraph_attribute(struct node *node, const char *name)
 {
-	const Onnx__Attribute *chosen = attribute(node, integer_input(node, 0) ? "then_branch" :
-										 "else_branch");
-	struct importer *importer = outer->importer;
-	struct scope scope = *outer;
-	const Onnx__Graph *branch;
+	const Onnx__Attribute *found = attribute(node, name);
 
-	if (!chosen)
-		graph_invalid(node->graph, "its branch is missing");
-	branch = node->graph->err ? NULL : parse_graph(&importer->parser, &chosen->graph);
-	if (!branch)
+	if (!found)
+		graph_invalid(node->graph, "its %s is missing", name);
+	return node->graph->err ? NULL : parse_graph(&node->scope->importer->parser, &found->graph);
+}
+
+void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct region *region,
+			struct value *const *in, size_t in_count, struct value **out)
+{
+	struct importer *importer = node->scope->importer;
+	struct graph *graph = node->graph;
+	const char *label = graph->label;
+	struct scope scope = *node->scope;
+
+	if (graph->err)
 		return;
-	if (branch->n_outputs != node->proto->n_outputs)
-		graph_invalid(node->graph, "its branch has %zu outputs", branch->n_outputs);
-	check_operators(node->graph, &importer->library, branch);
-
-	scope.outer = outer;
+	check_operators(graph, &importer->library, proto);
+	scope.region = region;
 	scope.symbols = NULL;
-	scope_add_weights(&scope, branch);
-	scope_translate(&scope, branch->nodes, branch->n_nodes);
+	/* Only afterwards does it see the outer names, which an input may hide but not replace. */
+	scope.outer = NULL;
+	scope_add_weights(&scope, proto);
+	for (size_t i = 0; i < in_count; i++) {
+		/* Or else it would be computed where it is first used, which may be in a branch. */
+		region_append(region, in[i]);
+		scope_add_input(&scope, text_of(proto->inputs[i]->name), in[i]);
+	}
+	scope.outer = node->scope;
+
+	scope_translate(&scope, proto->nodes, proto->n_nodes);
 	/* An output may be a value from outside, whose own node is translated only now. */
 	importer->depth++;
-	for (size_t i = 0; i < branch->n_outputs && !node->graph->err; i++)
-		node->out[i] = scope_value(&scope, text_of(branch->outputs[i]->name));
+	for (size_t i = 0; i < proto->n_outputs && !graph->err; i++) {
+		const char *name = text_of(proto->outputs[i]->name);
+
+		out[i] = scope_value(&scope, name);
+		if (!out[i])
+			graph_invalid(graph, "its subgraph's output '%s' has no value", name);
+	}
 	importer->depth--;
 	scope_close(&scope);
+	graph->label = label;
 }
 
 static void translate(struct scope *scope, const Onnx__Node *proto)
@@ -178,6 +195,7 @@ static void translate(struct scope *scope, const Onnx__Node *proto)
 	const struct function *function = function_of(&importer->library, proto);
 	struct graph *graph = importer->graph;
 	struct node node = { .graph = graph,
+			     .scope = scope,
 			     .proto = with_arguments(scope, proto),
 			     .opset = scope->opset };
 
@@ -193,8 +211,6 @@ static void translate(struct scope *scope, const Onnx__Node *proto)
 
 	if (function) {
 		call_function(scope, &node, function->proto);
-	} else if (is_branch(proto)) {
-		take_branch(scope, &node);
 	} else {
 		translate_node(&node, operator_of(proto));
 		importer->operator_failed = graph->err;
@@ -204,7 +220,7 @@ static void translate(struct scope *scope, const Onnx__Node *proto)
 			continue;
 		if (!node.out[i])
 			graph_invalid(graph, "its output '%s' has no value", proto->outputs[i]);
-		graph_append(graph, node.out[i]);
+		region_append(scope->region, node.out[i]);
 		find_symbol(scope, proto->outputs[i])->value = node.out[i];
 	}
 	graph_report(graph, "importing", ++importer->nodes_done, importer->node_count);
@@ -249,7 +265,7 @@ struct value *scope_value(struct scope *scope, const char *name)
 
 	if (!symbol)
 		return graph_invalid(graph, "no input, weight or node is called '%s'", name);
-	/* A branch may give as its result what a later node outside it computes. */
+	/* A subgraph may use what a later node outside it computes. */
 	if (symbol->producer && !symbol->producer->done && start(graph, symbol->producer, name))
 		complete(graph, symbol->producer);
 	if (symbol->weight && !symbol->value)
@@ -267,7 +283,7 @@ void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count
 	if (importer->node_count > MAX_NODES)
 		graph_unsupported(graph, "the model comes to over %u nodes; split it", MAX_NODES);
 	if (importer->depth > MAX_NESTING)
-		graph_unsupported(graph, "functions and branches nest over %d deep; flatten them",
+		graph_unsupported(graph, "functions and subgraphs nest over %d deep; flatten them",
 				  MAX_NESTING);
 	tasks = graph_alloc(graph, count, sizeof(*tasks));
 	for (size_t i = 0; i < count && !graph->err; i++) {

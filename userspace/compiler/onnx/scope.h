@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Translating a list of nodes: the model's graph, a branch of an If, or one call of a function. */
+/* Translating a list of nodes: the model's graph, a node's subgraph, or one call of a function. */
 #ifndef VN_ONNX_SCOPE_H
 #define VN_ONNX_SCOPE_H
 
 #include "compiler/onnx/parse.h"
 #include "compiler/onnx/support.h"
+
+#define MAX_NESTING 32
 
 struct importer {
 	struct graph *graph;
@@ -13,13 +15,15 @@ struct importer {
 	u64 node_count;
 	u64 nodes_done;
 	u32 depth;
-	bool operator_failed; /* as opposed to the file, or the graph's wiring */
+	bool operator_failed;	    /* as opposed to the file, or the graph's wiring */
+	struct value *failed_under; /* the condition of the outermost If on data around a failure */
 };
 
 /**
  * struct scope - the names of one list of nodes
  * @importer: what all scopes share
- * @outer: for a branch, the scope whose names it sees too
+ * @outer: for a subgraph, the scope whose names it sees too
+ * @region: where its values go. That may be an outer one's while a subgraph is half done.
  * @opset: of the standard operators
  * @call: inside a function, the node that called it
  * @function: and that function
@@ -28,6 +32,7 @@ struct importer {
 struct scope {
 	struct importer *importer;
 	struct scope *outer;
+	struct region *region;
 	int opset;
 	const Onnx__Node *call;
 	const Onnx__Function *function;
@@ -62,5 +67,10 @@ void scope_add_input(struct scope *scope, const char *name, struct value *value)
 void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count);
 struct value *scope_value(struct scope *scope, const char *name);
 void scope_close(struct scope *scope);
+
+const Onnx__Graph *subgraph_attribute(struct node *node, const char *name);
+/* Gives its first @in_count inputs the values @in, and fills in @out for each of its outputs. */
+void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct region *region,
+			struct value *const *in, size_t in_count, struct value **out);
 
 #endif

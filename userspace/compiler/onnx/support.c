@@ -70,11 +70,6 @@ bool is_operator(const Onnx__Node *node, const char *pattern)
 	return is_standard_domain(node->domain) && !fnmatch(pattern, text_of(node->op), 0);
 }
 
-bool is_branch(const Onnx__Node *node)
-{
-	return is_operator(node, "If");
-}
-
 static bool same_operator(const Onnx__Node *a, const Onnx__Node *b)
 {
 	return !strcmp(text_of(a->op), text_of(b->op)) &&
@@ -91,7 +86,7 @@ static void survey_node(struct survey *survey, const Onnx__Node *node)
 		function->next_to_check = survey->unchecked;
 		survey->unchecked = function;
 	}
-	if (function || is_branch(node) || operator_of(node))
+	if (function || operator_of(node))
 		return;
 
 	while (kind < survey->kind_count && !same_operator(survey->kinds[kind].first, node))
@@ -106,13 +101,9 @@ static void survey_node(struct survey *survey, const Onnx__Node *node)
 /* Why no later version will take it either, if that is so. */
 static const char *obstacle(const Onnx__Node *node)
 {
-	static const char *const loops[] = { "Loop", "Scan", "SequenceMap" };
 	static const char *const shapeless[] = { "Compress", "NonMaxSuppression", "NonZero",
 						 "Unique" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(loops); i++)
-		if (!strcmp(text_of(node->op), loops[i]))
-			return ": the device has no control flow";
 	for (size_t i = 0; i < ARRAY_SIZE(shapeless); i++)
 		if (!strcmp(text_of(node->op), shapeless[i]))
 			return ": its shape depends on the data";

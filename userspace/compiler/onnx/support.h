@@ -22,7 +22,6 @@ struct function *function_of(const struct library *library, const Onnx__Node *no
 const struct onnx_operator *operator_of(const Onnx__Node *node);
 /* Whether it is a standard one that matches @pattern, as a file's name would in a shell. */
 bool is_operator(const Onnx__Node *node, const char *pattern);
-bool is_branch(const Onnx__Node *node);
 
 /* Names at once all that @proto, and the functions that it calls, would need. */
 void check_operators(struct graph *graph, const struct library *library, const Onnx__Graph *proto);

@@ -152,6 +152,9 @@ static bool try_to_fuse(struct graph *graph, struct value *value, int side)
 	if (!producer || producer->uses != 1 || dtype_of(producer) != dtype_of(value) ||
 	    !shape_equal(shape_of(producer), shape_of(value)))
 		return false;
+	/* A product from before a loop would be computed in every turn. */
+	if (producer->region != value->region)
+		return false;
 
 	fused = *producer;
 	memcpy(in, producer->in, sizeof(in));

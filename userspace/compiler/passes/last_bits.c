@@ -111,7 +111,7 @@ static enum digits infer_digits(const struct value *value)
 {
 	enum digits digits;
 
-	if (makes_whole(value))
+	if (value->kind == VALUE_VARIABLE || makes_whole(value))
 		return DIGITS_FEW;
 	digits = digits_of(value->in[0]);
 	for (int i = 1; i < value->in_count; i++) {
@@ -129,7 +129,7 @@ static enum digits infer_digits(const struct value *value)
 /* Whether a last bit of that input can move @value by a step, or to a NaN or an infinity. */
 static bool jumps_with(const struct value *value, int input)
 {
-	/* A comparison, or a cast to integers. */
+	/* A comparison, or a cast to integers. A store too, whose readers may come before it. */
 	if (!is_real(value))
 		return true;
 	if (value->kind != VALUE_ELEMENTWISE)

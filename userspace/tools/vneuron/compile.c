@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <string.h>
 #include <sys/stat.h>
 
 #include "tools/shared/failure.h"
@@ -30,6 +31,20 @@ static int print_report(void)
 	return print_json(json_pack("{s:o}", "external_data", names));
 }
 
+static int choose_pass(struct source *source, const char *name)
+{
+	char names[256] = "", *end = names;
+
+	for (size_t i = 0; vn_pass_name(i); i++) {
+		if (!strcmp(vn_pass_name(i), name)) {
+			source->print_after = name;
+			return 0;
+		}
+		end += snprintf(end, names + sizeof(names) - end, "%s, ", vn_pass_name(i));
+	}
+	return usage_error("--print-after takes one of %snot '%s'", names, name);
+}
+
 static int handle(void *context, int letter, char *argument)
 {
 	struct request *request = context;
@@ -40,6 +55,8 @@ static int handle(void *context, int letter, char *argument)
 		request->source.lender = argument;
 	else if (letter == 'l')
 		request->list_operators = true;
+	else if (letter == 'p')
+		return choose_pass(&request->source, argument);
 	else if (letter == 'j')
 		request->source.opened = note_data_file;
 	else
@@ -51,7 +68,7 @@ static bool is_same_file(const char *a, const char *b)
 {
 	struct stat first, second;
 
-	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
+	return a && b && !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
@@ -60,7 +77,7 @@ static int write_model(struct model_file *file, const char *path)
 	struct vn_staged_file staged;
 	int err = model_file_compile(file);
 
-	if (err)
+	if (err || !path)
 		return err;
 	err = vn_file_stage_with(&staged, path, vn_compiled_write, file->compiled);
 	if (!err)
@@ -76,10 +93,12 @@ static int compile_to_file(struct request *request)
 	struct model_file file;
 	int err;
 
-	if (!request->output)
+	if (source->print_after && source->opened)
+		return usage_error("--print-after and --json would mix their output; drop one");
+	if (!request->output && !source->print_after)
 		return usage_error("no output is given; add -o MODEL.vneff");
 	if (is_same_file(source->path, request->output) ||
-	    (source->lender && is_same_file(source->lender, request->output)))
+	    is_same_file(source->lender, request->output))
 		return usage_error("the output would overwrite the model %s; choose another name",
 				   request->output);
 	data_files = json_object();
@@ -99,6 +118,7 @@ static int compile(int argc, char **argv)
 		{ "output", required_argument, NULL, 'o' },
 		{ "borrow", required_argument, NULL, 'b' },
 		{ "operators", no_argument, NULL, 'l' },
+		{ "print-after", required_argument, NULL, 'p' },
 		{ "json", no_argument, NULL, 'j' },
 		{},
 	};
@@ -131,6 +151,7 @@ const struct command compile_command = {
 		"  -o, --output FILE      where to write the result\n" SOURCE_HELP
 		"  --borrow FILE.vneff    leave out the weights that this model has, to be loaded beside it\n"
 		"  --json                 print which files of external data it read, or why it failed\n"
+		"  --print-after PASS     print the graph after a pass, such as import, lowering or placing\n"
 		"  --operators            list the supported ONNX operators instead\n\n"
 		"Example: vneuron compile bert.onnx -o bert.vneff --dim batch=1 --dim sequence=32,128\n",
 	.run = compile_and_report,

@@ -195,9 +195,10 @@ int model_file_compile(struct model_file *file)
 		.shapes_are_of_data = source->shapes_are_of_data,
 		.no_winograd = source->no_winograd,
 		.precision = source->precision,
+		.print_after = source->print_after,
 		.opened = source->opened,
 		.needs_frozen = failure_note_freezing,
-		.progress = progress_start() ? progress_show : NULL,
+		.progress = !source->print_after && progress_start() ? progress_show : NULL,
 	};
 	err = freeze_inputs(file);
 	if (!err)
