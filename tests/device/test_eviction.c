@@ -104,6 +104,7 @@ TCase *eviction_case(void)
 {
 	TCase *tests = faults_case("eviction");
 
+	tcase_set_tags(tests, "root");
 	tcase_add_test(tests, every_call_on_the_core_says_what_happened);
 	tcase_add_test(tests, the_old_owner_cannot_disturb_the_new);
 	tcase_add_test(tests, it_takes_the_permission_of_a_reset);

@@ -99,6 +99,7 @@ TCase *holders_case(void)
 {
 	TCase *tests = runtime_case("holders");
 
+	tcase_set_tags(tests, "root");
 	tcase_add_test(tests, closing_another_descriptor_frees_nothing);
 	tcase_add_loop_test(tests, a_child_with_the_descriptor_holds_nothing, 0, 2);
 	tcase_add_test(tests, a_holder_out_of_sight_is_not_taken_for_dead);

@@ -152,6 +152,7 @@ TCase *isolation_case(void)
 {
 	TCase *tests = uapi_case("isolation");
 
+	tcase_set_tags(tests, "root");
 	tcase_add_test(tests, no_handle_or_offset_reaches_live_memory);
 	tcase_add_test(tests, old_memory_is_zero_to_the_end_of_the_page);
 	tcase_add_test(tests, the_deepest_tiles_do_not_starve_a_neighbour);

@@ -5,10 +5,11 @@ import sys
 
 import pytest
 
+from linked import link_package
 from support import DEMO_MODEL, TOP, VNEURON, run
 
 pytest.register_assert_rewrite("command", "graphs", "record", "tools")
-pytest_plugins = ["clusters", "daemon", "demo", "releases"]
+pytest_plugins = ["clusters", "daemon", "demo", "quick", "releases"]
 # Or gRPC would stop its threads around every command that a test starts.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 # Before any test imports ONNX Runtime, which would otherwise call its maker.
@@ -44,9 +45,13 @@ def fleet(tmp_path, monkeypatch, private_machine):
 
 
 @pytest.fixture(scope="session")
-def site(tmp_path_factory):
+def site(tmp_path_factory, pytestconfig):
     """A folder outside the checkout, into which pip has installed the wheel."""
     folder = tmp_path_factory.mktemp("site")
+    if pytestconfig.getoption("quick"):
+        # A wheel is a third build, with a toolchain to download.
+        link_package(folder)
+        return folder
     wheel = run(TOP / "scripts/wheel", tmp_path_factory.mktemp("wheel")).stdout.strip()
     run(
         sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", folder, wheel

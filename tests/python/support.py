@@ -37,6 +37,11 @@ def only_full(*values, **options):
     return pytest.param(*values, marks=pytest.mark.full, **options)
 
 
+def slow(*values, **options):
+    """A set of parameters that scripts/test --quick leaves out."""
+    return pytest.param(*values, marks=pytest.mark.slow, **options)
+
+
 def run(*command, check=True, env=None, timeout=600, **options):
     """Runs a command with extra environment, and fails with its output unless told not to check."""
     result = subprocess.run(

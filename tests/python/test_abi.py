@@ -15,6 +15,7 @@ UAPI = "vneuron/vneuron_[ai]*.h"
 FORMAT = int(re.search(r"VNEFF_VERSION (\d+)", (TOP / "userspace/model/vneff.h").read_text())[1])
 
 
+@pytest.mark.system
 def test_the_interface_only_grows_and_is_all_recorded():
     now = facts()
     assert sorted(recorded() - now) == [], "these have changed or gone, which breaks programs"

@@ -543,6 +543,7 @@ def test_sparse_weights():
     assert compiled_shapes()["y"] == (2,)
 
 
+@pytest.mark.system
 def test_external_data_that_may_not_be_read():
     weight = numpy_helper.from_array(X, "w")
     save_model("m.onnx", [helper.make_node("Neg", "w", "y")], [], "y", [weight])

@@ -35,15 +35,18 @@ def newest():
     return conformance.judge_all(conformance.newest_cases(), VNEURON)
 
 
+@pytest.mark.system
 def test_debians_cases(debian):
     assert unexplained(debian) == []
     assert sum(verdict == "passed" for _, (verdict, _) in debian) >= 780
 
 
+@pytest.mark.slow
 def test_the_newest_cases(newest):
     assert unexplained(newest) == []
 
 
+@pytest.mark.system
 def test_the_table_of_operators_is_from_this_run(debian, newest):
     assert conformance.PAGE.read_text() == conformance.page(debian, newest, VNEURON)
 
@@ -99,6 +102,7 @@ def outcome_of_spoiling(case, seed):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rounds", [1, pytest.param(6, marks=pytest.mark.full)])
 def test_no_spoilt_case_crashes_the_compiler(newest, rounds):
     cases = [

@@ -34,6 +34,7 @@ def demo(*arguments):
     )
 
 
+@pytest.mark.system
 def test_demo_gives_the_labels_of_onnx_runtime():
     rows, right, backend = demo()
 
@@ -50,6 +51,7 @@ def test_demo_gives_the_labels_of_onnx_runtime():
     assert sum(file.stat().st_size for file in files) < 1_000_000
 
 
+@pytest.mark.system
 def test_demo_gives_the_same_through_the_driver():
     rows, right, _ = demo()
     assert demo("--kernel") == (rows, right, "kernel")

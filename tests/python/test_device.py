@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from profiles import PROFILES
-from support import PLAIN, SANITIZED, TOP, assert_suites_passed, only_full, run
+from support import PLAIN, SANITIZED, TOP, assert_suites_passed, only_full, run, slow
 
 DESCRIBE = PLAIN / "tests/device/describe"
 
 
 @pytest.mark.parametrize(
     ("build", "threads"),
-    [(PLAIN, "1"), (SANITIZED, "3"), only_full(PLAIN, "3"), only_full(SANITIZED, "1")],
+    [(PLAIN, "1"), slow(SANITIZED, "3"), only_full(PLAIN, "3"), only_full(SANITIZED, "1")],
     ids=["plain-1", "sanitized-3", "plain-3", "sanitized-1"],
 )
 def test_device_suite(build, threads):

@@ -6,6 +6,8 @@ import pytest
 from roots import Root
 from support import PLAIN, TOP, VERSION, assert_suites_passed, run
 
+pytestmark = pytest.mark.system
+
 STATUS = f"dkms status vneuron/{VERSION}"
 BUILD_WITH_WARNINGS = """
     make -s -j"$(nproc)" -C /vneuron module KDIR="$(echo /lib/modules/$1/build)" W=1 \\

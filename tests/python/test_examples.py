@@ -6,8 +6,6 @@ import shutil
 import subprocess
 import sys
 
-import nbclient
-import nbformat
 import numpy as np
 import pytest
 from onnx import helper
@@ -37,6 +35,7 @@ def test_the_pipeline_built_as_its_comment_says(count, tmp_path, monkeypatch):
     assert outputs == (2 * inputs).tobytes()
 
 
+@pytest.mark.system
 def test_training_reaches_85_percent(settings, tmp_path):
     need_packages("dataset-fashion-mnist")
     shutil.copy(EXAMPLES / "train.py", tmp_path)
@@ -47,6 +46,10 @@ def test_training_reaches_85_percent(settings, tmp_path):
 
 @pytest.mark.full
 def test_the_notebook(settings, tmp_path, monkeypatch):
+    # Here, as a quick run has not installed them.
+    import nbclient
+    import nbformat
+
     (tmp_path / "distilbert").symlink_to(fetch_model("distilbert"))
     for name, value in settings.items():
         monkeypatch.setenv(name, value)

@@ -82,6 +82,7 @@ def dashboard_queries():
     return [re.sub(r"\$\w+", ".*", q.replace("$__rate_interval", "1m")) for q in queries]
 
 
+@pytest.mark.system
 def test_prometheus_scrapes_it_and_every_panel_has_data(debian_bin):
     with (
         Tenant(3, tag=HOSTILE) as tenant,
@@ -103,6 +104,7 @@ def test_prometheus_scrapes_it_and_every_panel_has_data(debian_bin):
     assert series["metric"]["instance_type"] == "inf1.6xlarge"
 
 
+@pytest.mark.system
 def test_promtool_faults_only_a_name_that_aws_chose(debian_bin):
     with Tenant(0, tag=HOSTILE) as tenant:
         tenant.infer(1)

@@ -392,6 +392,7 @@ def test_a_hundred_thousand_nodes():
     assert_gives(X)
 
 
+@pytest.mark.slow
 def test_progress_shows_on_a_terminal_only():
     """Under the sanitizers, this takes far longer than the half second before it shows."""
     save_chain(100_000)

@@ -32,6 +32,8 @@ from support import (
 )
 from tools import assert_tools_agree, device_memory_of, everything_each, findings
 
+pytestmark = pytest.mark.system
+
 MINILM_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 HOST_CATEGORIES = """application_memory constants dma_buffers dma_rings driver_memory notifications

@@ -11,6 +11,8 @@ import pytest
 import daemon as d
 from support import PREFIX, TOP, run
 
+pytestmark = pytest.mark.system
+
 CLIENT = """
 import mmap, os, subprocess, sys
 from pathlib import Path

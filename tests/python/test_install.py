@@ -54,6 +54,7 @@ def tiny_deb(folder, version):
     return folder.with_suffix(".deb")
 
 
+@pytest.mark.system
 def test_a_repository_grows_and_a_failure_leaves_it_whole(tmp_path):
     key, folder = make_key(tmp_path / "home", "secret"), tmp_path / "a repository"
     (tmp_path / "right").write_text("secret\n")

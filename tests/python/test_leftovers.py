@@ -25,6 +25,10 @@ PLACES = {
         PRELOAD | {"LD_LIBRARY_PATH": str(PREFIX / "lib")},
     ),
 }
+EACH_PLACE = [
+    pytest.param(name, marks=[pytest.mark.system] if within else [])
+    for name, (within, _) in PLACES.items()
+]
 WRITERS = {
     "compile": "compile m.onnx -o out/m.vneff",
     "npy": "run m.onnx -i x.npy -o y=out/y.npy -o z=out/z.npy",
@@ -57,7 +61,7 @@ def write(writer, place, **mishap):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", EACH_PLACE)
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_signal_leaves_nothing(writer, place, number):
     assert write(writer, place, MISHAP_IN_WRITE=number) == -number
@@ -71,7 +75,7 @@ def test_a_signal_leaves_nothing(writer, place, number):
         assert outputs() == old
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", EACH_PLACE)
 def test_files_are_made_and_replaced_with_their_modes(place):
     write("npy", place)
     Path("out/y.npy").write_text("old")
@@ -95,7 +99,7 @@ def test_more_outputs_than_the_usual_limit_on_descriptors():
     assert [np.load(name).tolist() for name in outputs()] == [(-X).tolist()] * len(names)
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", EACH_PLACE)
 def test_a_killed_python_leaves_nothing_in_its_cache_or_tmpdir(place, tmp_path):
     within, settings = PLACES[place]
     settings = settings | link_package(tmp_path / "site")

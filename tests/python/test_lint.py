@@ -62,10 +62,12 @@ def python_files():
     return sorted({*sources("*.py"), *scripts_for(rb"python3?")})
 
 
+@pytest.mark.system
 def test_clang_format():
     run("clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h", "*.cc", "*.cpp"), cwd=TOP)
 
 
+@pytest.mark.system
 def test_clang_tidy():
     commands = json.loads((PLAIN / "compile_commands.json").read_text())
     compiled = {Path(entry["directory"], entry["file"]).resolve() for entry in commands}
@@ -83,20 +85,24 @@ def test_clang_tidy():
         pytest.fail("".join(result.stdout or result.stderr for result in failures), pytrace=False)
 
 
+@pytest.mark.system
 def test_shellcheck():
     files = sorted({*sources("*.sh", "dkms.conf"), *scripts_for(rb"(ba)?sh")})
     assert "scripts/test" in files
     run("shellcheck", "--external-sources", *files, cwd=TOP)
 
 
+@pytest.mark.system
 def test_ruff_check():
     run(sys.executable, "-m", "ruff", "check", *python_files(), cwd=TOP)
 
 
+@pytest.mark.system
 def test_ruff_format():
     run(sys.executable, "-m", "ruff", "format", "--diff", *python_files(), cwd=TOP)
 
 
+@pytest.mark.system
 def test_mypy():
     files = [name for name in python_files() if not name.startswith("tests/python/")]
     options = ("--scripts-are-modules", "--cache-dir", BUILD / "mypy")
@@ -173,6 +179,7 @@ def kernel_headers(series):
     return Path(run_shell_library('need_kernel "$1" && echo "$kernel_headers"', series))
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
 def test_module_builds_without_warnings(series, tmp_path):
     headers = kernel_headers(series)

@@ -10,6 +10,8 @@ from graphs import Graph, describe, reference
 from support import BUILD, PREFIX, TOP, VNEURON, only_full, run
 from workloads import TOLERANCE, Reference, Workload, relative_error
 
+pytestmark = pytest.mark.system
+
 INPUTS = 4
 
 

@@ -71,6 +71,7 @@ def python(code, **options):
     )
 
 
+@pytest.mark.system
 def test_the_wheel_brings_its_own_libraries_and_commands(vneuron, site):
     assert "Relu" in run(site / "bin/vneuron", "compile", "--operators").stdout
     for file in ("bin/vneuron", "lib/libnrt.so.1"):

@@ -133,6 +133,7 @@ def test_silent_connections_cannot_take_every_descriptor(vneff, stack):
             assert_works(client, client.load(vneff))
 
 
+@pytest.mark.slow
 def test_neuron_cli_gives_up_on_a_stopped_daemon_and_not_on_a_long_call(vneff):
     np.save("x.npy", np.frombuffer(d.X, np.float32))
     with (

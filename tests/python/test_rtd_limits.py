@@ -116,6 +116,7 @@ def rabble(client, model, seed, deaths):
     assert_works(client, model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deaths", [150, only_full(1000)])
 def test_200_unruly_clients_get_right_answers_and_leave_nothing(client, vneff, deaths):
     """The sanitizers watch, and report any leak at the daemon's end."""

@@ -160,6 +160,7 @@ def test_a_daemon_that_has_lost_its_openers_asks_for_a_restart(client):
     assert health(client) == HealthCheckResponse.NOT_SERVING
 
 
+@pytest.mark.system
 def test_the_openers_keep_no_capability_that_the_daemon_drops():
     Path("neuron-rtd.config").write_text('{"drop_all_capabilities": true}')
     with d.serving("-g", d.ADDRESS) as client:

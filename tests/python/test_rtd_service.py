@@ -195,6 +195,7 @@ def test_a_daemon_that_cannot_serve_never_says_ready(client):
             systemd.recv(99)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("unit", ["neuron-rtd.service", "neuron-rtd@nrtd0.service"])
 def test_systemd_accepts_the_unit(unit):
     env = {"SYSTEMD_UNIT_PATH": f"{PREFIX}/lib/systemd/system:"}

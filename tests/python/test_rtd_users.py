@@ -12,6 +12,8 @@ import daemon as d
 from daemon import assert_refused, assert_works
 from rtd import shared, shared_object
 
+pytestmark = pytest.mark.system
+
 ALICE, BOB, STAFF = 60001, 60002, 60003
 
 

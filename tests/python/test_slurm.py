@@ -11,6 +11,8 @@ from demo import assert_demo_is_right
 from pages import blocks
 from support import PLAIN, eventually, run
 
+pytestmark = pytest.mark.system
+
 EACH_CORE = f"{PLAIN}/tests/nrt/each_core one.vneff one.raw"
 CORES = ["printenv", "NEURON_RT_VISIBLE_CORES"]
 

@@ -112,6 +112,7 @@ while claim(library, machine) == "claimed":
             client.kill()
 
 
+@pytest.mark.system
 def test_the_cleaner_of_tmp_spares_a_folder_in_use(fleet, tmp_path, monkeypatch):
     ledger = tmp_path / "tmp/state/ledger"
     ledger.parent.mkdir(parents=True)

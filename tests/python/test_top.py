@@ -73,6 +73,7 @@ def test_64_cores_fit_on_80_by_24(locale, monkeypatch):
     assert re.search(f"^ *{tenant.pid} .* {memory}  tenant model.vneff 63$", screen, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_it_survives_any_size():
     with Tenant(0), top():
         for columns, rows in [(1, 1), (200, 3), (5, 60), (30, 9), (300, 100)]:

@@ -10,6 +10,8 @@ import pytest
 
 from support import TOP, VM, run
 
+pytestmark = pytest.mark.system
+
 PLANTED_MODULE = """
 #include <linux/module.h>
 #include <linux/slab.h>
