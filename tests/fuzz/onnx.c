@@ -30,7 +30,7 @@ static void write_and_verify(struct vn_compiled *compiled)
 	if (fd == -ENOMEM)
 		return;
 	must(!vneff_in_file(&file, fd) && !vneff_read(&model, &file) &&
-	     !vneff_read_weights(&model, &file, NULL));
+	     !vneff_verify_weights(&model, &file));
 	for (u32 bucket = 0; bucket < model.bucket_count; bucket++)
 		verify(&model, bucket);
 	vneff_free(&model);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/programs.h"
 #include "model/format.h"
@@ -121,7 +122,7 @@ static int read_whole(const void *data, size_t size)
 	int err = vneff_read(&model, &vneff_in_memory(data, size));
 
 	if (!err)
-		err = vneff_read_weights(&model, &vneff_in_memory(data, size), NULL);
+		err = vneff_verify_weights(&model, &vneff_in_memory(data, size));
 	vneff_free(&model);
 	return err;
 }
@@ -150,7 +151,7 @@ START_TEST(round_trip_at_any_alignment)
 	memcpy(copy + _i, bytes.data, bytes.size);
 	ck_assert(vneff_recognise(file.data, file.size));
 	ck_assert_int_eq(vneff_read(&model, &file), 0);
-	ck_assert_int_eq(vneff_read_weights(&model, &file, found), 0);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, found, 1), 0);
 
 	ck_assert_str_eq(found, weights);
 	ck_assert_str_eq(model.strings + model.info->producer, "maker");
@@ -180,7 +181,7 @@ START_TEST(format_1_is_one_bucket_of_one_step)
 	struct vneff model;
 
 	ck_assert_int_eq(vneff_read(&model, &file), 0);
-	ck_assert_int_eq(vneff_read_weights(&model, &file, found), 0);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, found, 1), 0);
 	ck_assert_str_eq(found, weights);
 	ck_assert_uint_eq(model.bucket_count, 1);
 	ck_assert_str_eq(model.strings + model.buckets->name, "");
@@ -218,6 +219,35 @@ START_TEST(blocks_of_weights_cannot_change_places)
 	start[VNEFF_BLOCK_SIZE] = 1;
 	expect_refusal(file.data, file.size, -EBADMSG, "checksum");
 	free(file.data);
+	free(large);
+}
+END_TEST
+
+START_TEST(any_number_of_threads_reads_and_checks_all_of_the_weights)
+{
+	const size_t size = 131 * VNEFF_BLOCK_SIZE + 12;
+	float *large = allocate(size), *found = allocate(size);
+	struct tables tables = sound;
+	struct vneff written = model_of(&tables), model;
+	struct vneff_file file;
+	int fd;
+
+	fill_noise(large, size / sizeof(float));
+	written.weights_size = size;
+	fd = vneff_descriptor(&written, large);
+	ck_assert_int_eq(vneff_in_file(&file, fd), 0);
+	ck_assert_int_eq(vneff_read(&model, &file), 0);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, found, _i), 0);
+	ck_assert(!memcmp((char *)found, (char *)large, size));
+
+	ck_assert_int_eq(pwrite(fd, "????", 4, file.size - 20), 4);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, found, _i), -EBADMSG);
+	ck_assert_int_eq(ftruncate(fd, file.size - VNEFF_BLOCK_SIZE), 0);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, found, _i), -EBADMSG);
+	ck_assert(strstr(vn_error(), "shrank"));
+	vneff_free(&model);
+	close(fd);
+	free(found);
 	free(large);
 }
 END_TEST
@@ -407,6 +437,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, round_trip_at_any_alignment, 0, 2);
 	tcase_add_test(tests, format_1_is_one_bucket_of_one_step);
 	tcase_add_test(tests, blocks_of_weights_cannot_change_places);
+	tcase_add_loop_test(tests, any_number_of_threads_reads_and_checks_all_of_the_weights, 1, 6);
 	tcase_add_loop_test(tests, every_other_length_is_refused, 1, VNEFF_VERSION + 1);
 	tcase_add_loop_test(tests, every_flipped_bit_is_refused, 1, VNEFF_VERSION + 1);
 	tcase_add_test(tests, a_right_checksum_does_not_excuse_wrong_tables);

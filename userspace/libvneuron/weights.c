@@ -26,7 +26,8 @@ int vn_weights_load(struct vn_core *core, const struct vneff *model, const struc
 	err = vn_arena_yield_to(&weights->buffer, core, VNEURON_USE_CONSTANTS, weights->size, true,
 				"the model's weights");
 	if (!err)
-		err = vneff_read_weights(model, file, weights->buffer.mapping.data);
+		err = vneff_read_weights(model, file, weights->buffer.mapping.data,
+					 core->node->info.threads);
 	vn_buffer_unmap(&weights->buffer);
 	for (u32 i = 0; i < state_count && !err; i++)
 		err = vn_arena_yield_to(&weights->states[i], core, VNEURON_USE_TENSORS,

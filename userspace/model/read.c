@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -133,48 +132,5 @@ int vneff_read(struct vneff *model, const struct vneff_file *file)
 		err = vneff_check_tables(model);
 	if (err)
 		vneff_free(model);
-	return err;
-}
-
-/* Block n goes to @place + n * @stride. It is checked there, since the file may yet change. */
-static int read_blocks(const struct vneff *model, const struct vneff_file *file, char *place,
-		       size_t stride)
-{
-	struct vneff_trailer found = {}, stored;
-	int err;
-
-	for (u64 block = 0, at = 0; at < model->weights_size; block++, at += VNEFF_BLOCK_SIZE) {
-		size_t size = min_t(u64, VNEFF_BLOCK_SIZE, model->weights_size - at);
-		char *data = place + block * stride;
-
-		err = vneff_read_at(file, model->weights_start + at, data, size);
-		if (err)
-			return err;
-		vneff_add_block(&found, XXH3_128bits_withSeed(data, size, block));
-	}
-	err = vneff_read_at(file, file->size - sizeof(stored), &stored, sizeof(stored));
-	if (!err && memcmp(&found, &stored, sizeof(stored)) != 0)
-		return vneff_mismatch();
-	return err;
-}
-
-int vneff_read_weights(const struct vneff *model, const struct vneff_file *file, void *weights)
-{
-	char *block;
-	int err;
-
-	/* Its one checksum has covered them already. */
-	if (model->version == 1)
-		return weights ? vneff_read_at(file, model->weights_start, weights,
-					       model->weights_size) :
-				 0;
-	if (weights)
-		return read_blocks(model, file, weights, VNEFF_BLOCK_SIZE);
-
-	block = malloc(VNEFF_BLOCK_SIZE);
-	if (!block)
-		return vn_out_of_memory();
-	err = read_blocks(model, file, block, 0);
-	free(block);
 	return err;
 }

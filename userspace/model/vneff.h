@@ -132,8 +132,10 @@ bool vneff_recognise(const void *data, size_t size);
  * verifier. Fails with -EBADMSG for damage, and -EPROTONOSUPPORT for what needs another version.
  */
 int vneff_read(struct vneff *model, const struct vneff_file *file);
-/* Copies the weights to @weights, which may be NULL, and checks them on the way. */
-int vneff_read_weights(const struct vneff *model, const struct vneff_file *file, void *weights);
+/* Copies the weights to @weights on up to @threads, and checks them on the way. Or only checks. */
+int vneff_read_weights(const struct vneff *model, const struct vneff_file *file, void *weights,
+		       u32 threads);
+int vneff_verify_weights(const struct vneff *model, const struct vneff_file *file);
 /* Also after a failure. */
 void vneff_free(struct vneff *model);
 

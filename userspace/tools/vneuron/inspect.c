@@ -129,7 +129,7 @@ static int print_file(int fd)
 	if (!err)
 		err = vneff_read(&model, &file);
 	if (!err)
-		err = vneff_read_weights(&model, &file, NULL);
+		err = vneff_verify_weights(&model, &file);
 	if (!err)
 		print_model(&model);
 	vneff_free(&model);
