@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: release_steps.sh FOLDER PREFIX RELEASE RELEASE_MODULE
+# Usage: release_steps.sh FOLDER PREFIX RELEASE RELEASE_MODULE DEVICE_SUITE
 #
 # What test_release.py does within one boot: an earlier release's libraries on today's module,
 # and then today's, from PREFIX, on that release's module. FOLDER is a copy of the demo's data.
@@ -8,7 +8,7 @@ set -u
 # shellcheck source=tests/python/record.sh
 . "$(dirname "$0")/record.sh"
 cd "$1" || exit
-today=$2 release=$3 release_module=$4
+today=$2 release=$3 release_module=$4 device_suite=$5
 shopt -s nullglob
 export VNEURON_BACKEND=kernel
 
@@ -33,3 +33,5 @@ exercise() {
 exercise old-libraries "$release/prefix"
 rmmod vneuron && insmod "$release_module" exec_timeout=1800
 exercise old-module "$today"
+rmmod vneuron && insmod "$release_module" exec_timeout=1800 profile=inf1.6xlarge
+CK_RUN_CASE=plans step old-module-plans "$device_suite"

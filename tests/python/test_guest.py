@@ -13,8 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx import save
+from onnx import TensorProto, helper, numpy_helper, save
+from onnx.helper import make_node
 
+from command import port
 from graphs import Graph, describe
 from record import Record
 from support import (
@@ -69,13 +71,60 @@ def prepare_layers(folder):
     assert all(kind in listing for kind in ("depthwise", " 1x16x", " 1x36x")), listing
 
 
-def prepare_model(folder, name, onnx, dims, inputs, output):
+def plan_model():
+    """It has buckets, a state, and a branch within a loop whose turns are an input."""
+
+    def graph(nodes, inputs, outputs, *weights):
+        return helper.make_graph(nodes, "plan", inputs, outputs, weights)
+
+    def branch(operator):
+        return graph([make_node(operator, ["mixed"], [operator])], [], [port(operator, None)])
+
+    turn = [
+        make_node("MatMul", ["before", "w"], ["mixed"]),
+        make_node("ReduceSum", ["mixed"], ["sum"], keepdims=0),
+        make_node("Less", ["sum", "zero"], ["low"]),
+        make_node("If", ["low"], ["after"], then_branch=branch("Abs"), else_branch=branch("Sin")),
+    ]
+    counters = [port("i", [], TensorProto.INT64), port("go", [], TensorProto.BOOL)]
+    body = graph(turn, [*counters, port("before", None)], [counters[1], port("after", None)])
+    nodes = [
+        make_node("Add", ["input_x", "input_total"], ["start"]),
+        make_node("Loop", ["input_turns", "", "start"], ["y"], body=body),
+        make_node("ReduceMax", ["y"], ["top"], axes=[0]),
+        make_node("Add", ["input_total", "top"], ["total"]),
+    ]
+    inputs = [
+        port("input_x", ["rows", 20]),
+        port("input_turns", [], TensorProto.INT64),
+        port("input_total", [1, 20]),
+    ]
+    weights = {"w": np.random.default_rng(0).normal(size=(20, 20)) / 4, "zero": np.zeros(())}
+    weights = [numpy_helper.from_array(x.astype("f"), name) for name, x in weights.items()]
+    whole = graph(nodes, inputs, [port("y", None), port("total", None)], *weights)
+    return helper.make_model(whole, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+
+
+def plan_inputs(rows):
+    x, total = np.split(np.random.default_rng(1).normal(size=(rows + 1, 20)).astype("f"), [rows])
+    return {"input_x": x, "input_turns": np.array(6), "input_total": total}
+
+
+def prepare_plans(folder):
+    save(plan_model(), folder / "p.onnx")
+    for rows in (1, 3):
+        arguments = (folder / "p.onnx", ["rows=1,3"], plan_inputs(rows), "total")
+        prepare_model(folder, f"plan-{rows}", *arguments, "--state=input_total=total")
+
+
+def prepare_model(folder, name, onnx, dims, inputs, output, *options):
     """Leaves NAME.vneff, NAME.arguments for `vneuron run`, and the answer in NAME-embedded.npy."""
-    run(VNEURON, "compile", onnx, "-o", folder / f"{name}.vneff", *(f"--dim={d}" for d in dims))
+    options = (*options, *(f"--dim={dim}" for dim in dims))
+    run(VNEURON, "compile", onnx, "-o", folder / f"{name}.vneff", *options)
     arguments = [f"{name}.vneff", "--output", f"{output}={name}.npy"]
-    for port, values in inputs.items():
-        np.save(folder / f"{name}-{port}.npy", values)
-        arguments += ["--input", f"{port}={name}-{port}.npy"]
+    for key, values in inputs.items():
+        np.save(folder / f"{name}-{key}.npy", values)
+        arguments += ["--input", f"{key}={name}-{key}.npy"]
     (folder / f"{name}.arguments").write_text("\n".join(arguments) + "\n")
 
     # A session's fixtures come before the one that clears the environment.
@@ -92,6 +141,7 @@ def material(tmp_path_factory):
     images = {"image": random.random((2, 1, 28, 28), np.float32)}
     prepare_model(folder, "demo", DEMO_MODEL, ["batch=2"], images, "probabilities")
     prepare_layers(folder)
+    prepare_plans(folder)
     graph = Graph()
     output = graph.MatMul(graph.x(16, 64), graph.w(64, 64))
     save(graph.model([describe(output, np.empty((16, 64), np.float32))]), folder / "q.onnx")
@@ -167,6 +217,12 @@ def test_suite(guest, suite):
 def test_other_layers_give_the_embedded_bytes(guest):
     guest.output("layers")
     assert_same_bytes(guest.folder / "layers-kernel.npy", guest.folder / "layers-embedded.npy")
+
+
+@pytest.mark.parametrize("name", ["plan-1", "plan-3"])
+def test_buckets_state_and_a_loop_give_the_embedded_bytes(guest, name):
+    assert "backend: kernel" in guest.output(name)
+    assert_same_bytes(guest.folder / f"{name}-kernel.npy", guest.folder / f"{name}-embedded.npy")
 
 
 def test_a_full_queue_completes_every_job(guest):

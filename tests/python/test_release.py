@@ -20,10 +20,12 @@ from graphs import Graph, assert_matches, describe, every_kernel, reference
 from linked import link_package, python
 from record import Record
 from support import (
+    PLAIN,
     PREFIX,
     TOP,
     VM,
     VNEURON,
+    assert_suites_passed,
     fetch_model,
     need_packages,
     run,
@@ -183,6 +185,13 @@ def test_its_compiled_minilm(release, folder):
     assert_its_model_gives(expected, release, model, feeds, *dims)
 
 
+def test_it_refuses_a_later_format_by_its_version(release, folder):
+    run(VNEURON, "compile", "fashion.onnx", "-o", "m.vneff", "--dim=batch=1")
+    refusal = run(release / "prefix/bin/vneuron", "inspect", "m.vneff", check=False)
+    assert refusal.returncode == 1
+    assert re.search("format version 2, .* reads version 1; upgrade vneuron", refusal.stderr)
+
+
 # One release's libraries on the other's module
 
 
@@ -200,6 +209,7 @@ def guest(request, release, demo_data, tmp_path_factory):
     run(
         *(VM, "--kernel", kernel, "--share", folder, "--timeout", 1200, "--"),
         *(Path(__file__).with_name("release_steps.sh"), folder, PREFIX, release, old),
+        PLAIN / "tests/device/device-suite",
         env={"PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin"},
         timeout=1800,
     )
@@ -207,6 +217,10 @@ def guest(request, release, demo_data, tmp_path_factory):
         "old-libraries": (release / "prefix", build_id(new)),
         "old-module": (PREFIX, build_id(old)),
     }
+
+
+def test_plans_and_cancelling_need_nothing_new_of_the_module(guest):
+    assert_suites_passed(guest[0].output("old-module-plans"))
 
 
 @pytest.mark.parametrize("pairing", ["old-libraries", "old-module"])
