@@ -66,7 +66,7 @@ def cache_size():
 
 @pytest.mark.parametrize("place", PLACES)
 def test_the_weights_are_there_once(place):
-    first, last = printed("print(call(2), call(*range(1, 20), 2, 1))", **PLACES[place])
+    first, last = printed("print(call(2), call(*range(1, 10), 2, 1))", **PLACES[place])
     assert W.nbytes <= first <= last < 1.05 * W.nbytes
     assert cache_size() < 1.05 * W.nbytes
 
@@ -127,7 +127,8 @@ def test_a_base_is_trimmed_after_its_borrowers(monkeypatch):
     assert cache_size() <= 9 << 20
 
 
-def test_a_shape_that_is_too_large_for_the_device_spoils_no_other():
+def save_attention():
+    """Its activations grow with the square of its input."""
     nodes = [
         make_node("Transpose", "x", "t"),
         make_node("Sub", "xt", "d"),
@@ -135,6 +136,28 @@ def test_a_shape_that_is_too_large_for_the_device_spoils_no_other():
         make_node("MatMul", "sx", "y"),
     ]
     save_model("m.onnx", nodes, [port("x", ["n", 1])], "y")
+
+
+def test_many_shapes_stay_loaded_only_if_they_are_cheap():
+    save_attention()
+    code = """
+def use(*counts):
+    for count in counts:
+        model(np.ones((count, 1), "f"))
+    print(vneuron.devices()[0].memory_used)
+
+use(3000)
+use(*range(2999, 2988, -1))
+model.detach()
+use(*range(1, 71))
+shutil.rmtree("cache")
+"""
+    one, dear, _, _ = printed(code + NO_COMPILER + "use(*range(7, 71))")
+    assert 7.5 * one < dear < 8 * one
+
+
+def test_a_shape_that_is_too_large_for_the_device_spoils_no_other():
+    save_attention()
     code = """
 for _ in range(2):
     try:

@@ -88,9 +88,9 @@ def test_all_shapes_renew_it(vneuron, compiled):
 
 def test_it_outlasts_the_shapes_that_are_loaded(vneuron):
     model = vneuron.Model("m.onnx", state=PAIRS)
-    for rows in (*range(1, 20), 1):
+    for rows in (*range(1, 70), 1):
         model(X.repeat(rows, 0))
-    assert contents(model) == after(191) | {"past.calls": 20}
+    assert contents(model) == after(2416) | {"past.calls": 70}
 
 
 def test_each_model_has_its_own(vneuron):

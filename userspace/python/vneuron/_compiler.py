@@ -7,8 +7,6 @@ The first shapes give the base, which has the weights. Any others borrow those, 
 import contextlib
 import hashlib
 import json
-import os
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,11 +17,9 @@ from ._constants import Constants
 from ._files import memory_file
 from ._library import CompileError
 from ._process import COMMAND, OutputError, vneuron
+from ._vneff import Lender, Vneff
 
 Shapes = Mapping[str, tuple[int, ...]]
-
-# Of a file's header, as docs/vneff.md has it: its size, its id and where its weights start.
-HEADER = struct.Struct("<16xQ16sQ")
 
 
 @dataclass(frozen=True)
@@ -38,36 +34,6 @@ class Port:
 def port_of(record: Mapping[str, Any]) -> Port:
     shape = record["shape"]
     return Port(record["name"], record["dtype"], None if shape is None else tuple(shape))
-
-
-@dataclass(frozen=True)
-class Vneff:
-    """Its contents are bytes only where this process may have no file of their size."""
-
-    contents: BinaryIO | bytes
-    shapes: str = ""  # that it was compiled for
-    entries: tuple[str, ...] = ()  # its names in the cache
-    is_from_cache: bool = False
-
-    def __enter__(self) -> "Vneff":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if not isinstance(self.contents, bytes):
-            self.contents.close()
-
-
-class Lender:
-    """All that it takes to borrow from a base, whatever becomes of its file."""
-
-    def __init__(self, file: BinaryIO, entries: Sequence[str]) -> None:
-        self.size, self.id, length = HEADER.unpack(os.pread(file.fileno(), HEADER.size, 0))
-        self.tables, self.entries = os.pread(file.fileno(), length, 0), entries
-
-    def write_to(self, file: BinaryIO) -> None:
-        """With a hole for the weights, which the compiler does not read."""
-        file.write(self.tables)
-        file.truncate(self.size)
 
 
 def stamp(path: Path) -> tuple[int, ...] | None:

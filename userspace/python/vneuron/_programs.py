@@ -5,15 +5,17 @@ import errno
 from ctypes import byref, c_uint, c_uint32, c_void_p
 from typing import BinaryIO
 
-from ._compiler import Lender, Shapes, Source, Vneff
+from ._compiler import Shapes, Source
 from ._cores import Core
 from ._library import Error, ShapeRecord, c, check
 from ._process import OutputError
 from ._state import Store
+from ._vneff import Lender, Vneff, memory_of_its_own
 
 # They share the weights, but each has room for its activations, which for a large image is the
-# greater part. One that is dropped comes back from the cache in milliseconds.
-MAX_PROGRAMS = 16
+# greater part. So more than a few stay loaded only while they are cheap.
+FEW_PROGRAMS, MAX_PROGRAMS = 8, 64
+CHEAP_BYTES = 256 << 20
 OUT_OF_MEMORY = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)
 
 
@@ -35,6 +37,7 @@ class Programs:
         self.core, self.source, self.state, self.timeout_ms = core, source, state, timeout_ms
         # By Vneff.shapes. The one used last comes last.
         self.loaded: dict[str, c_void_p] = {}
+        self.bytes_taken: dict[str, int] = {}
         self.lender: Lender | None = None
         self.state_shapes: Shapes = {}
 
@@ -51,7 +54,14 @@ class Programs:
 
     def keep(self, count: int) -> None:
         while len(self.loaded) > count:
-            c.vneuron_model_unload(self.loaded.pop(next(iter(self.loaded))))
+            oldest = next(iter(self.loaded))
+            self.bytes_taken.pop(oldest, None)
+            c.vneuron_model_unload(self.loaded.pop(oldest))
+
+    def make_room(self) -> None:
+        self.keep(MAX_PROGRAMS - 1)
+        while len(self.loaded) >= FEW_PROGRAMS and sum(self.bytes_taken.values()) > CHEAP_BYTES:
+            self.keep(len(self.loaded) - 1)
 
     def find(self, inputs: Shapes) -> tuple[c_void_p, int]:
         """A program that is ready to run, with the state, and its bucket."""
@@ -87,7 +97,7 @@ class Programs:
         """False if that cannot be done for lack of room."""
         if not self.lender:
             return False
-        self.keep(MAX_PROGRAMS - 1)
+        self.make_room()
         try:
             self.load(shapes, shapes, self.lender)
         except Error as error:
@@ -118,8 +128,10 @@ class Programs:
         check(result)
         c.vneuron_model_set_timeout(program, self.timeout_ms)
         self.loaded[vneff.shapes] = program
-        if not lender and not self.source.is_compiled and not isinstance(contents, bytes):
-            self.lender = Lender(contents, vneff.entries)
+        if self.source.is_compiled or isinstance(contents, bytes):
+            return
+        self.bytes_taken[vneff.shapes] = memory_of_its_own(contents, borrows=bool(lender))
+        self.lender = lender or Lender(contents, vneff.entries)
 
     def try_to_load(self, contents: BinaryIO | bytes, program: c_void_p) -> int:
         place = (self.core.machine, self.core.number)
