@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """State in Python: it is shared by all shapes, and never lost in silence."""
 
+import errno
 import gc
 import importlib
 import signal
@@ -276,3 +277,48 @@ except KeyboardInterrupt:
         eventually(lambda: "spent" in tool("fault list"))
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[0] == "-2.0\n"
+
+
+LOOP = """
+(float[1,3] x, bool go, float[1,3] "past.sum") => (float[1,3] y, float[1,3] "present.sum") {
+    looped = Loop<body = body (int64 turn, bool on, float[1,3] a) => (bool still, float[1,3] b) {
+        still = Identity(on)
+        b = Add(a, x)
+    }>("", go, x)
+    "present.sum" = Add("past.sum", looped)
+    y = Neg("present.sum")
+}"""
+
+
+def test_an_endless_loop_meets_the_timeout(vneuron):
+    save(LOOP)
+    model = vneuron.Model("m.onnx", state=PAIRS, timeout=0.5)
+    for count in (1, 2):
+        np.testing.assert_array_equal(model(X, False), -count * X)
+        with pytest.raises(vneuron.Error) as caught:
+            model(X, True)
+        assert caught.value.errno == errno.ETIMEDOUT
+    np.testing.assert_array_equal(model(X, False), -3 * X)
+
+
+def test_ctrl_c_ends_an_endless_loop(vneuron):
+    save(LOOP)
+    code = """
+import threading, time
+
+def announce(start):
+    while time.process_time() < start + 0.3:
+        time.sleep(0.05)
+    print("looping")
+
+model(x, False)
+try:
+    threading.Thread(target=announce, args=[time.process_time()]).start()
+    model(x, True)
+except KeyboardInterrupt:
+    print(model(x, False).tolist())
+"""
+    with python(code) as process:
+        assert process.stdout.readline() == "looping\n"
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[0] == f"{(-2 * X).tolist()}\n"
