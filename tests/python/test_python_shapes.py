@@ -64,7 +64,13 @@ def cache_size():
     return sum(path.stat().st_size for path in Path("cache").rglob("*.*"))
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    "place",
+    [
+        pytest.param(name, marks=[pytest.mark.system] if name == "no proc" else [])
+        for name in PLACES
+    ],
+)
 def test_the_weights_are_there_once(place):
     first, last = printed("print(call(2), call(*range(1, 10), 2, 1))", **PLACES[place])
     assert W.nbytes <= first <= last < 1.05 * W.nbytes
