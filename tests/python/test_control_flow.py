@@ -308,7 +308,7 @@ def looping(nodes, outputs="float[] t", results="y", limit="n"):
         ),
         (
             looping("d = Identity(c)  e = Unsqueeze(i, zero)  t = Slice(x, zero, e)"),
-            "Slice 't': its input 'e' .*; that depends on the turns of Loop 'y', so index with",
+            "Slice 't': its input 'e' .*; that depends on the turns of Loop 'y', .*; index with",
         ),
         (looping("d = Less(s, s)  t = Neg(s)"), "its body's condition must be one number"),
         (looping("d = Identity(c)  t = Neg(s)", results="y, z"), "has 3 inputs and 2 outputs"),

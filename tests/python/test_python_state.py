@@ -11,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
+from flows import Flow
 from support import VNEURON, eventually, run
 
 PAIRS = {"past.*": "present.*"}
@@ -62,6 +64,25 @@ def contents(model):
 
 def after(calls):
     return {"past.sum": (calls * X[0]).tolist(), "past.calls": calls}
+
+
+def test_random_branches_and_loops_carry_it_from_call_to_call(vneuron):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    for seed in range(20):
+        flow = Flow(seed)
+        onnx.save(flow.model, "m.onnx")
+        session = onnxruntime.InferenceSession("m.onnx", options)
+        names = [port.name for port in session.get_outputs()]
+        state = {name: np.zeros_like(x) for name, x in flow.feeds.items() if name[0] == "s"}
+        with vneuron.Model("m.onnx", state={"s*": "s*_next"}) as model:
+            for _ in range(4):
+                feeds = {"x": flow.square(), "y": flow.square()}
+                expected = dict(zip(names, session.run(names, feeds | state), strict=True))
+                state = {name: expected.pop(f"{name}_next") for name in state}
+                np.testing.assert_equal(model.run(feeds), expected, f"seed {seed}")
+            np.testing.assert_equal(dict(model.state), state, f"seed {seed}")
 
 
 @pytest.mark.parametrize("compiled", [False, True])

@@ -192,9 +192,10 @@ static void advise_rewriting(const struct graph *graph)
 	const char *separator = "";
 
 	if (graph->shaping_loop) {
-		vn_error_append("; that depends on the turns of %s, so index with Gather or "
-				"ScatterND, whose shapes are fixed, or unroll the loop",
-				graph->shaping_loop);
+		vn_error_append(
+			"; that depends on the turns of %s, which is not supported; "
+			"index with Gather or ScatterND, whose shapes are fixed, or unroll the loop",
+			graph->shaping_loop);
 		return;
 	}
 	if (state) {
