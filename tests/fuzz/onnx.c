@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* An ONNX model is either refused with a reason, or compiled to a program that the chip accepts. */
-#include <unistd.h>
-
 #include "chip/ops/step.h"
-#include "common/mapping.h"
 #include "compiler/compiler.h"
 #include "compiler/onnx/proto.h"
 #include "mutate_message.h"
@@ -23,18 +20,19 @@ static void verify(const struct vneff *model, u32 bucket)
 
 static void write_and_verify(struct vn_compiled *compiled)
 {
-	int fd = vn_memory_file(vn_compiled_write, compiled);
-	struct vneff_file file;
+	struct vn_blob file;
 	struct vneff model;
 
-	if (fd == -ENOMEM)
+	if (vn_compiled_bytes(compiled, &file)) {
+		must_explain();
 		return;
-	must(!vneff_in_file(&file, fd) && !vneff_read(&model, &file) &&
-	     !vneff_verify_weights(&model, &file));
+	}
+	must(!vneff_read(&model, &vneff_in_memory(file.data, file.size)));
+	must(!vneff_verify_weights(&model, &vneff_in_memory(file.data, file.size)));
 	for (u32 bucket = 0; bucket < model.bucket_count; bucket++)
 		verify(&model, bucket);
 	vneff_free(&model);
-	close(fd);
+	free(file.data);
 }
 
 static int read_interface(const struct vn_interface *interface, void *context)

@@ -2,9 +2,8 @@
 #include "programs.h"
 
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
-#include "common/mapping.h"
 #include "must.h"
 
 #define FLOAT_ONE 0x3f800000
@@ -105,38 +104,27 @@ static struct vneff_tensor port(u32 name, u64 size)
 				      .dim = { size / sizeof(float) } };
 }
 
-struct saving {
-	struct vneff *model;
-	const void *weights;
-};
-
-static int save(int fd, void *context)
+static void save(struct vneff_target target, struct vneff *model, const void *weights)
 {
-	const struct saving *saving = context;
 	struct vneff_writer *writer;
-	int err = vneff_write_start(&writer, fd, saving->model);
 
-	if (!err)
-		err = vneff_write_weights(writer, saving->weights, saving->model->weights_size);
-	return vneff_write_end(writer, err);
+	must(!vneff_write_start(&writer, target, model));
+	must(!vneff_write_end(writer, vneff_write_weights(writer, weights, model->weights_size)));
 }
 
 int vneff_descriptor(struct vneff *model, const void *weights)
 {
-	int fd = vn_memory_file(save, &(struct saving){ model, weights });
+	int fd = memfd_create("vneff", MFD_CLOEXEC);
 
-	must(fd >= 0);
+	save((struct vneff_target){ fd }, model, weights);
 	return fd;
 }
 
 struct vn_blob vneff_bytes(struct vneff *model, const void *weights)
 {
-	int fd = vneff_descriptor(model, weights);
-	struct vn_blob file = { .size = lseek(fd, 0, SEEK_END) };
+	struct vn_blob file;
 
-	file.data = malloc(file.size);
-	must(file.data && pread(fd, file.data, file.size, 0) == (ssize_t)file.size);
-	close(fd);
+	save((struct vneff_target){ .memory = &file }, model, weights);
 	return file;
 }
 

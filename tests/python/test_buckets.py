@@ -196,6 +196,14 @@ def test_a_weight_may_lie_anywhere_in_its_file(shift):
     assert Path("first.vneff").read_bytes() == Path("second.vneff").read_bytes()
 
 
+def test_running_an_onnx_file_writes_no_file_of_its_size():
+    save_dense()
+    np.save("x.npy", sample(1, 2)[0])
+    vneuron("status")  # makes the state file
+    limited = ("prlimit", f"--fsize={WEIGHTS.nbytes // 2}", SANITIZED_VNEURON)
+    assert run(*limited, "run", "m.onnx", "-i", "x.npy").stdout.startswith("y: float32 1x2x96")
+
+
 def test_damaged_weights_are_found_wherever_they_are_read(buckets):
     data = bytearray(buckets.read_bytes())
     data[-1000] ^= 1

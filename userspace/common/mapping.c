@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "common/mapping.h"
 
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,16 +34,4 @@ void vn_drop_pages(const void *data, size_t size)
 	size_t before = (uintptr_t)data % getpagesize();
 
 	madvise((char *)data - before, before + size, MADV_DONTNEED);
-}
-
-int vn_memory_file(int (*fill)(int fd, void *context), void *context)
-{
-	int fd = memfd_create("vneuron", MFD_CLOEXEC);
-	int err = fd < 0 ? vn_errno() : fill(fd, context);
-
-	if (!err)
-		return fd;
-	if (fd >= 0)
-		close(fd);
-	return vn_fail(err, "cannot keep the compiled model in memory: %s", strerror(-err));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Files that are read through memory, and memory that is read as a file. */
+/* Files that are read through memory. */
 #ifndef VN_MAPPING_H
 #define VN_MAPPING_H
 
@@ -10,8 +10,5 @@ int vn_map_file(int fd, struct vn_blob *mapping);
 void vn_unmap_file(struct vn_blob *mapping);
 /* Lets go of the pages of such a mapping, which come back when they are next read. */
 void vn_drop_pages(const void *data, size_t size);
-
-/* Returns the descriptor of a nameless file with what @fill writes, as vn_file_stage_with() has it. */
-int vn_memory_file(int (*fill)(int fd, void *context), void *context);
 
 #endif

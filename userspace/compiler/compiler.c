@@ -139,15 +139,29 @@ int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *opti
 	return err;
 }
 
-int vn_compiled_write(int fd, void *context)
+static int write_to(struct vneff_target target, struct vn_compiled *compiled)
 {
-	struct vn_compiled *compiled = context;
 	struct vneff_writer *writer;
-	int err = vneff_write_start(&writer, fd, &compiled->model);
+	int err = vneff_write_start(&writer, target, &compiled->model);
 
 	if (!err)
 		err = write_weights(compiled->graphs, &compiled->weights, writer);
 	return vneff_write_end(writer, err);
+}
+
+int vn_compiled_write(int fd, void *compiled)
+{
+	return write_to((struct vneff_target){ fd }, compiled);
+}
+
+int vn_compiled_bytes(struct vn_compiled *compiled, struct vn_blob *vneff)
+{
+	*vneff = (struct vn_blob){};
+	if (!write_to((struct vneff_target){ .memory = vneff }, compiled))
+		return 0;
+	free(vneff->data);
+	*vneff = (struct vn_blob){};
+	return vn_fail(-ENOMEM, "out of host memory; free some, or use smaller dimensions");
 }
 
 void vn_compiled_free(struct vn_compiled *compiled)

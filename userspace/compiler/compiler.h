@@ -63,8 +63,9 @@ struct vn_compiled;
  */
 int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
 	       struct vn_compiled **compiled);
-/* Once, through vn_file_stage_with() or vn_memory_file(). */
+/* One of these, once. The first is for vn_file_stage_with(). */
 int vn_compiled_write(int fd, void *compiled);
+int vn_compiled_bytes(struct vn_compiled *compiled, struct vn_blob *vneff);
 void vn_compiled_free(struct vn_compiled *compiled);
 
 /* An input as the model declares it. */

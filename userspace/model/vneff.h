@@ -142,11 +142,18 @@ void vneff_free(struct vneff *model);
 /* A file is written from front to back, so that it can go down a pipe. */
 struct vneff_writer;
 
+/* A descriptor, or else memory that the writer allocates and the caller frees, whatever happens. */
+struct vneff_target {
+	int fd;
+	struct vn_blob *memory;
+};
+
 /*
  * These return an errno and leave no message. The first writes the tables, after noting in
  * them what the instructions need. All of model->weights_size must follow, in any pieces.
  */
-int vneff_write_start(struct vneff_writer **writer, int fd, struct vneff *model);
+int vneff_write_start(struct vneff_writer **writer, struct vneff_target target,
+		      struct vneff *model);
 int vneff_write_weights(struct vneff_writer *writer, const void *data, size_t size);
 /* Frees @writer, which may be NULL. It completes the file unless @err, which it passes on. */
 int vneff_write_end(struct vneff_writer *writer, int err);

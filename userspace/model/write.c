@@ -2,12 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/hugepages.h"
 #include "model/format.h"
 
 #define SECTION_ALIGN 8
 
 struct vneff_writer {
-	int fd;
+	struct vneff_target target;
 	u64 blocks;
 	struct vneff_trailer sum;
 	size_t filled;
@@ -50,35 +51,53 @@ static struct head lay_out(struct vneff *model)
 	return head;
 }
 
-static int write_tables(int fd, struct vneff *model)
+static int put(const struct vneff_writer *writer, const void *data, size_t size)
 {
-	struct head head = lay_out(model);
-	size_t size = head.header.weights_start, start = sizeof(struct vneff_prefix);
+	struct vn_blob *memory = writer->target.memory;
+
+	if (!memory)
+		return vn_write_all(writer->target.fd, data, size);
+	memcpy((char *)memory->data + memory->size, data, size);
+	memory->size += size;
+	return 0;
+}
+
+static int write_tables(struct vneff_writer *writer, struct vneff *model, const struct head *head)
+{
+	size_t size = head->header.weights_start, start = sizeof(struct vneff_prefix);
 	char *bytes = calloc(1, size);
 	int err;
 
 	if (!bytes)
 		return -ENOMEM;
-	memcpy(bytes, &head, sizeof(head));
+	memcpy(bytes, head, sizeof(*head));
 	for (u32 kind = 0; kind < VNEFF_SECTION_KINDS; kind++)
-		if (head.sections[kind].size)
-			memcpy(bytes + head.sections[kind].offset,
-			       *vneff_table_of(model, kind).records, head.sections[kind].size);
+		if (head->sections[kind].size)
+			memcpy(bytes + head->sections[kind].offset,
+			       *vneff_table_of(model, kind).records, head->sections[kind].size);
 	XXH128_canonicalFromHash((void *)(bytes + offsetof(struct vneff_prefix, checksum)),
 				 XXH3_128bits(bytes + start, size - start));
-	err = vn_write_all(fd, bytes, size);
+	err = put(writer, bytes, size);
 	free(bytes);
 	return err;
 }
 
-int vneff_write_start(struct vneff_writer **writer, int fd, struct vneff *model)
+int vneff_write_start(struct vneff_writer **writer, struct vneff_target target, struct vneff *model)
 {
+	struct head head = lay_out(model);
+
 	*writer = calloc(1, sizeof(**writer));
 	if (!*writer)
 		return -ENOMEM;
-	(*writer)->fd = fd;
+	(*writer)->target = target;
+	if (target.memory) {
+		*target.memory = (struct vn_blob){ malloc(head.header.prefix.file_size) };
+		if (!target.memory->data)
+			return -ENOMEM;
+		vn_prefer_hugepages(target.memory->data, head.header.prefix.file_size);
+	}
 	note_needs(model);
-	return write_tables(fd, model);
+	return write_tables(*writer, model, &head);
 }
 
 static int write_block(struct vneff_writer *writer)
@@ -87,7 +106,7 @@ static int write_block(struct vneff_writer *writer)
 
 	writer->filled = 0;
 	vneff_add_block(&writer->sum, XXH3_128bits_withSeed(writer->block, size, writer->blocks++));
-	return vn_write_all(writer->fd, writer->block, size);
+	return put(writer, writer->block, size);
 }
 
 int vneff_write_weights(struct vneff_writer *writer, const void *data, size_t size)
@@ -111,7 +130,7 @@ int vneff_write_end(struct vneff_writer *writer, int err)
 	if (!err && writer->filled)
 		err = write_block(writer);
 	if (!err)
-		err = vn_write_all(writer->fd, &writer->sum, sizeof(writer->sum));
+		err = put(writer, &writer->sum, sizeof(writer->sum));
 	free(writer);
 	return err;
 }

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "common/mapping.h"
 #include "tools/neuron-cli/client.h"
 #include "tools/shared/files/model_file.h"
 
@@ -60,7 +58,7 @@ static int add_path(const char *path)
 	return err;
 }
 
-static int add_bytes(const struct vn_blob *vneff)
+static int add_bytes(const struct vneff_file *vneff)
 {
 	int err = client_add(LOAD_REQUEST(NEFF_SIZE, .neff_size = vneff->size));
 	Nrt__FileChunk chunk = NRT__FILE_CHUNK__INIT;
@@ -74,7 +72,7 @@ static int add_bytes(const struct vn_blob *vneff)
 }
 
 /* Into @group, or with an id of 0, into one that the daemon makes. */
-static int send_model(const struct load *load, const struct vn_blob *vneff, Nrt__HEg *group)
+static int send_model(const struct load *load, const struct vneff_file *vneff, Nrt__HEg *group)
 {
 	Nrt__U32 timeout = NRT__U32__INIT, queue_size = NRT__U32__INIT;
 	Nrt__ModelParams parameters = NRT__MODEL_PARAMS__INIT;
@@ -95,7 +93,7 @@ static int send_model(const struct load *load, const struct vn_blob *vneff, Nrt_
 	return err;
 }
 
-static int send_to_new_group(const struct load *load, const struct vn_blob *vneff)
+static int send_to_new_group(const struct load *load, const struct vneff_file *vneff)
 {
 	Nrt__DestroyEgRequest undo = NRT__DESTROY_EG_REQUEST__INIT;
 	Nrt__CreateEgRequest request = NRT__CREATE_EG_REQUEST__INIT;
@@ -116,17 +114,6 @@ static int send_to_new_group(const struct load *load, const struct vn_blob *vnef
 	return vn_fail(err, "%s", cause);
 }
 
-static int map_model(struct source *source, struct vn_blob *vneff)
-{
-	int fd = open_vneff(source), err;
-
-	if (fd < 0)
-		return fd;
-	err = vn_map_file(fd, vneff);
-	close(fd);
-	return err ? vn_fail(err, "cannot read %s: %s", source->path, strerror(-err)) : 0;
-}
-
 static int load_model(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -140,7 +127,7 @@ static int load_model(int argc, char **argv)
 	};
 	static struct load load;
 	Nrt__HEg group = NRT__H_EG__INIT;
-	struct vn_blob vneff = {};
+	struct vneff_file vneff = vneff_in_memory(NULL, 0);
 	int err;
 
 	load.group = DAEMONS_GROUP;
@@ -148,12 +135,12 @@ static int load_model(int argc, char **argv)
 	if (!err)
 		err = model_operand(argc, argv, &load.source.path);
 	if (!err && !load.by_path)
-		err = map_model(&load.source, &vneff);
+		err = open_vneff(&load.source, &vneff);
 	group.id = load.group == DAEMONS_GROUP ? 0 : load.group;
 	if (!err)
 		err = load.group == NEW_GROUP ? send_to_new_group(&load, &vneff) :
 						send_model(&load, &vneff, &group);
-	vn_unmap_file(&vneff);
+	close_vneff(&vneff);
 	return err;
 }
 

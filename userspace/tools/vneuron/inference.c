@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/core_list.h"
 #include "tools/shared/files/model_file.h"
@@ -161,17 +160,26 @@ static int claim_core(struct inference *inference)
 	return from_runtime(vneuron_claim_any(inference->machine, &inference->core));
 }
 
+static int load_on_core(struct inference *inference, const struct vneff_file *vneff)
+{
+	if (vneff->fd >= 0)
+		return vneuron_model_load_file(inference->machine, inference->core, vneff->fd, NULL,
+					       &inference->model);
+	return vneuron_model_load(inference->machine, inference->core, vneff->data, vneff->size,
+				  &inference->model);
+}
+
 static int load_model(struct inference *inference)
 {
-	int fd = open_vneff(&inference->source), err;
+	struct vneff_file vneff;
+	int err = open_vneff(&inference->source, &vneff);
 
-	if (fd < 0)
-		return fd;
+	if (err)
+		return err;
 	err = claim_core(inference);
 	if (!err)
-		err = from_runtime(vneuron_model_load_file(inference->machine, inference->core, fd,
-							   NULL, &inference->model));
-	close(fd);
+		err = from_runtime(load_on_core(inference, &vneff));
+	close_vneff(&vneff);
 	if (err == -EBADMSG)
 		return vn_fail_at(err, "%s", inference->source.path);
 	if (err)

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <unistd.h>
-
 #include "model/names.h"
 #include "tools/shared/failure.h"
 #include "tools/shared/files/model_file.h"
@@ -120,16 +118,13 @@ static void print_model(const struct vneff *model)
 	}
 }
 
-static int print_file(int fd)
+static int print_file(const struct vneff_file *file)
 {
-	struct vneff model = {};
-	struct vneff_file file;
-	int err = vneff_in_file(&file, fd);
+	struct vneff model;
+	int err = vneff_read(&model, file);
 
 	if (!err)
-		err = vneff_read(&model, &file);
-	if (!err)
-		err = vneff_verify_weights(&model, &file);
+		err = vneff_verify_weights(&model, file);
 	if (!err)
 		print_model(&model);
 	vneff_free(&model);
@@ -162,7 +157,8 @@ static int inspect(int argc, char **argv)
 						 { "json", no_argument, NULL, 'j' },
 						 {} };
 	static struct request request;
-	int err = parse_options(argc, argv, "", options, handle, &request), fd;
+	int err = parse_options(argc, argv, "", options, handle, &request);
+	struct vneff_file vneff;
 
 	if (!err)
 		err = model_operand(argc, argv, &request.source.path);
@@ -172,11 +168,11 @@ static int inspect(int argc, char **argv)
 		return print_interface(&request.source);
 	if (request.json)
 		return usage_error("--json goes with --interface; add that");
-	fd = open_vneff(&request.source);
-	if (fd < 0)
-		return fd;
-	err = print_file(fd);
-	close(fd);
+	err = open_vneff(&request.source, &vneff);
+	if (err)
+		return err;
+	err = print_file(&vneff);
+	close_vneff(&vneff);
 	return err ? vn_fail_at(err, "%s", request.source.path) : 0;
 }
 

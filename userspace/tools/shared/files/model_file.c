@@ -44,6 +44,16 @@ static int read_bytes(struct model_file *file, const char *path)
 	return vn_fail(err, "cannot read %s: %s", path, strerror(-err));
 }
 
+static void release_bytes(struct vn_blob *bytes, int fd)
+{
+	if (fd < 0) {
+		free(bytes->data);
+		return;
+	}
+	vn_unmap_file(bytes);
+	close(fd);
+}
+
 /* The name decides only where the contents are too damaged to. */
 static bool is_vneff(const char *path, const void *data, size_t size)
 {
@@ -75,11 +85,7 @@ void model_file_close(struct model_file *file)
 	vn_compiled_free(file->compiled);
 	vneff_free(&file->lender);
 	arrays_free(&file->source->constants);
-	if (file->fd >= 0) {
-		vn_unmap_file(&file->bytes);
-		close(file->fd);
-	}
-	free(file->bytes.data);
+	release_bytes(&file->bytes, file->fd);
 	sigaction(SIGBUS, &usual_bus_action, NULL);
 }
 
@@ -206,34 +212,42 @@ int model_file_compile(struct model_file *file)
 	return blame_source(source, err);
 }
 
-static int write_bytes(int fd, void *file)
+static int take_vneff(struct model_file *file, struct vneff_file *vneff)
 {
-	const struct vn_blob *bytes = &((struct model_file *)file)->bytes;
-
-	return vn_write_all(fd, bytes->data, bytes->size);
-}
-
-static int descriptor_of(struct model_file *file)
-{
-	int err = file->is_vneff ? check_vneff(file) : model_file_compile(file), fd;
+	int err = check_vneff(file);
 
 	if (err)
 		return err;
-	if (file->compiled)
-		return vn_memory_file(vn_compiled_write, file->compiled);
-	if (file->fd < 0)
-		return vn_memory_file(write_bytes, file);
-	fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-	return fd < 0 ? vn_fail(vn_errno(), "cannot read %s: %m", file->source->path) : fd;
+	*vneff = (struct vneff_file){ file->bytes.data, file->bytes.size, file->fd };
+	file->bytes = (struct vn_blob){};
+	file->fd = -1;
+	return 0;
 }
 
-int open_vneff(struct source *source)
+static int make_vneff(struct model_file *file, struct vneff_file *vneff)
+{
+	struct vn_blob bytes;
+	int err = model_file_compile(file);
+
+	if (err)
+		return err;
+	err = vn_compiled_bytes(file->compiled, &bytes);
+	*vneff = vneff_in_memory(bytes.data, bytes.size);
+	return blame_source(file->source, err);
+}
+
+int open_vneff(struct source *source, struct vneff_file *vneff)
 {
 	struct model_file file;
-	int result = model_file_open(&file, source);
+	int err = model_file_open(&file, source);
 
-	if (!result)
-		result = descriptor_of(&file);
+	if (!err)
+		err = file.is_vneff ? take_vneff(&file, vneff) : make_vneff(&file, vneff);
 	model_file_close(&file);
-	return result;
+	return err;
+}
+
+void close_vneff(const struct vneff_file *vneff)
+{
+	release_bytes(&(struct vn_blob){ (void *)vneff->data, vneff->size }, vneff->fd);
 }

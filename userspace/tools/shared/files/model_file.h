@@ -21,7 +21,11 @@ int model_file_open(struct model_file *file, struct source *source);
 int model_file_compile(struct model_file *file);
 void model_file_close(struct model_file *file);
 
-/* All of that at once. Returns a descriptor for vneff_in_file() or vneuron_model_load_file(). */
-int open_vneff(struct source *source);
+/*
+ * All of that at once. There are always bytes. If there is a descriptor too, they are a mapping,
+ * and to read through that would make the whole file count as our memory.
+ */
+int open_vneff(struct source *source, struct vneff_file *vneff);
+void close_vneff(const struct vneff_file *vneff);
 
 #endif

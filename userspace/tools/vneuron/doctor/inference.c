@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The whole path, from the compiler to a core and back: squares a matrix and checks the answer. */
-#include <unistd.h>
+#include <stdlib.h>
 
-#include "common/mapping.h"
 #include "compiler/compiler.h"
 #include "tools/vneuron/doctor/doctor.h"
 
@@ -25,7 +24,7 @@ static u8 square[] = {
 /* clang-format on */
 
 struct trial {
-	int vneff; /* a descriptor */
+	struct vn_blob vneff;
 	struct vneuron_model *model;
 	struct vneuron_tensor *x;
 	struct vneuron_tensor *y;
@@ -61,7 +60,8 @@ static int compare(float (*x)[SIDE], float (*y)[SIDE])
 static int run_trial(struct vneuron *machine, struct trial *trial)
 {
 	const size_t size = sizeof(float[SIDE][SIDE]);
-	int err = vneuron_model_load_file(machine, trial->core, trial->vneff, NULL, &trial->model);
+	int err = vneuron_model_load(machine, trial->core, trial->vneff.data, trial->vneff.size,
+				     &trial->model);
 
 	if (!err)
 		err = vneuron_tensor_alloc(machine, trial->core, VNEURON_ON_HOST, size, &trial->x);
@@ -86,12 +86,11 @@ static int compile_and_run(struct vneuron *machine, struct trial *trial)
 
 	if (err)
 		return err;
-	trial->vneff = vn_memory_file(vn_compiled_write, compiled);
+	err = vn_compiled_bytes(compiled, &trial->vneff);
 	vn_compiled_free(compiled);
-	if (trial->vneff < 0)
-		return trial->vneff;
-	err = run_trial(machine, trial);
-	close(trial->vneff);
+	if (!err)
+		err = run_trial(machine, trial);
+	free(trial->vneff.data);
 	return err;
 }
 
