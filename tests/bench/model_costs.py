@@ -71,6 +71,18 @@ def buckets(prefix: Path, folder: Path) -> Iterator[Row]:
         yield f"buckets, distilbert, {title}, four over one", four / one, 1.05
 
 
+def lending(prefix: Path, folder: Path, rounds: int) -> Row:
+    """The price of filters that serve every batch, on the model that pays the most."""
+    vneffs = [folder / "alone.vneff", folder / "lends.vneff"]
+    for vneff, options in zip(vneffs, ([], ["--lend"]), strict=True):
+        subprocess.check_output(
+            Workload("resnet18", 8, 128).compile_command(prefix, vneff) + options
+        )
+    turns = [[seconds_for_each(prefix, vneff, 5, 2) for vneff in vneffs] for _ in range(rounds)]
+    ratio = statistics.median(lends / alone for alone, lends in turns)
+    return "latency, resnet18 at batch 8, with --lend over without", ratio, 1.15
+
+
 def further_shape(prefix: Path, folder: Path, name: str, rounds: int) -> Row:
     """Half the tokens, or twice the images."""
     first = Workload(name, 1, 128)
@@ -134,6 +146,7 @@ def state(prefix: Path, folder: Path, rounds: int) -> Row:
 
 def rows(prefix: Path, folder: Path, rounds: int) -> Iterator[Row]:
     yield from buckets(prefix, folder)
+    yield lending(prefix, folder, min(rounds, 9))
     for name in MODELS:
         yield further_shape(prefix, folder, name, rounds)
     yield from peak_memory(prefix, folder)

@@ -15,7 +15,7 @@ import nrt
 from command import port, refused, save_model
 from graphs import assert_matches
 from rtd import inline, shared
-from support import DEMO_MODEL, PREFIX, SANITIZED_VNEURON, run
+from support import PREFIX, SANITIZED_VNEURON, run
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -104,13 +104,21 @@ def test_the_command_pads_nothing(buckets):
     refused("run", "m.vneff", "-i", "x.npy", says=listed)
 
 
-def test_convolutions_may_choose_other_weights_for_each_bucket():
-    vneuron(f"compile {DEMO_MODEL} -o all.vneff --dim batch=1,3,64")
-    for batch in (1, 3, 64):
-        np.save("x.npy", RANDOM.random((batch, 1, 28, 28), np.float32))
-        vneuron("run all.vneff -i x.npy -o bucket.npy")
-        vneuron(f"run {DEMO_MODEL} -i x.npy -o alone.npy")
-        assert Path("bucket.npy").read_bytes() == Path("alone.npy").read_bytes()
+def test_every_batch_takes_the_same_filters():
+    """Alone, the larger batch would take Winograd's other tile."""
+    filters = numpy_helper.from_array(RANDOM.normal(size=(128, 128, 3, 3)).astype("f"), "w")
+    node = helper.make_node("Conv", "xw", "y", pads=[1] * 4)
+    save_model("c.onnx", [node], [port("x", ["batch", 128, 7, 7])], "y", [filters])
+    for name, options in {"one": "1", "alone": "8", "lends": "8 --lend", "both": "8,1"}.items():
+        vneuron(f"compile c.onnx -o {name}.vneff --dim batch={options}")
+    vneuron("compile c.onnx -o borrows.vneff --dim batch=3 --borrow lends.vneff")
+    assert weights_of("one.vneff") == weights_of("both.vneff") < weights_of("alone.vneff")
+    assert weights_of("borrows.vneff") == 0
+
+    np.save("x.npy", RANDOM.random((8, 128, 7, 7), np.float32))
+    for name in ("alone", "both"):
+        vneuron(f"run {name}.vneff -i x.npy -o {name}.npy")
+    assert_matches(np.load("both.npy"), np.load("alone.npy"), "y")
 
 
 def test_libnrt_goes_by_size(buckets, capfd):

@@ -25,6 +25,11 @@ u32 size_in_bucket(const struct vn_compile_options *options, const struct vn_dim
 	return dim->sizes[bucket % dim->count];
 }
 
+bool shares_weights(const struct vn_compile_options *options)
+{
+	return options->lends || options->lender || count_buckets(options) > 1;
+}
+
 const char *bucket_name(struct graph *graph)
 {
 	const struct vn_compile_options *options = graph->options;

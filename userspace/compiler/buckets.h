@@ -9,6 +9,8 @@
 int count_buckets(const struct vn_compile_options *options);
 u32 size_in_bucket(const struct vn_compile_options *options, const struct vn_dim_option *dim,
 		   u32 bucket);
+/* Whether other shapes use the same weights, as buckets or by borrowing. */
+bool shares_weights(const struct vn_compile_options *options);
 /* As in "batch=1 sequence=128", of the dimensions that have several sizes. */
 const char *bucket_name(struct graph *graph);
 

@@ -44,6 +44,7 @@ struct vn_compile_options {
 	size_t state_count;
 	/* Optional. The new model uses the weights of this one, and holds only those that it lacks. */
 	const struct vneff *lender;
+	bool lends; /* others will borrow from it */
 	/* The shapes are those of data for every input, so a missing one is missing data. */
 	bool shapes_are_of_data;
 	bool no_winograd;

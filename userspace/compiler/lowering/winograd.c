@@ -8,6 +8,7 @@
 
 #include <math.h>
 
+#include "compiler/buckets.h"
 #include "compiler/graph/constant.h"
 
 #define PANEL VNEURON_PANEL_WIDTH
@@ -68,19 +69,22 @@ int winograd_tile(const struct graph *graph, const struct value *conv)
 	const s64 *filters = shape_of(conv->in[IN_RIGHT])->dim, *dim = shape_of(conv)->dim;
 	double pairs = (double)filters[0] * (double)filters[1], best;
 	s64 channels = filters[0] + filters[1];
+	/* Each choice has weights of its own, so the batches that share them must choose alike. */
+	s64 images = shares_weights(graph->options) ? 1 : dim[0];
 	int chosen = 0;
 
 	if (graph->options->no_winograd || graph->options->precision || conv->exact ||
 	    !is_eligible(conv))
 		return 0;
-	best = WORTHWHILE * product_ns(dim[0] * dim[2] * dim[3], TAPS * TAPS * pairs);
+	best = WORTHWHILE * product_ns(images * dim[2] * dim[3], TAPS * TAPS * pairs);
 	for (int tile = 2; tile <= 4; tile += 2) {
 		struct tiling tiling = tile_with(conv, tile);
-		s64 rows = shape_volume(&tiling.tiles);
+		s64 rows = shape_span(&tiling.tiles, 1, 3);
 		double moved = (double)tiling.points * (double)rows * (double)channels;
-		double ns = product_ns(rows, (double)tiling.points * pairs) + moved * TRANSFORM_NS;
+		double ns = product_ns(images * rows, (double)tiling.points * pairs) +
+			    (double)images * moved * TRANSFORM_NS;
 
-		if (ns < best && moved < (double)MAX_POINTS) {
+		if (ns < best && (double)dim[0] * moved < (double)MAX_POINTS) {
 			best = ns;
 			chosen = tile;
 		}

@@ -154,7 +154,7 @@ class Source:
         sizes = [
             f"--shape={name}={'x'.join(map(str, x)) or 'scalar'}" for name, x in shapes.items()
         ]
-        options = [*self.options, *sizes, *options]
+        options = ["--lend", *self.options, *sizes, *options]
         answer = vneuron("compile", self.path, *options, constants=self.constants, files=files)
         self.check_unchanged()
         return answer

@@ -53,6 +53,8 @@ static int handle(void *context, int letter, char *argument)
 		request->output = argument;
 	else if (letter == 'b')
 		request->source.lender = argument;
+	else if (letter == 'L')
+		request->source.lends = true;
 	else if (letter == 'l')
 		request->list_operators = true;
 	else if (letter == 'p')
@@ -117,6 +119,7 @@ static int compile(int argc, char **argv)
 		SOURCE_OPTIONS,
 		{ "output", required_argument, NULL, 'o' },
 		{ "borrow", required_argument, NULL, 'b' },
+		{ "lend", no_argument, NULL, 'L' },
 		{ "operators", no_argument, NULL, 'l' },
 		{ "print-after", required_argument, NULL, 'p' },
 		{ "json", no_argument, NULL, 'j' },
@@ -150,6 +153,7 @@ const struct command compile_command = {
 		"Compiles a model for fixed input shapes.\n\n"
 		"  -o, --output FILE      where to write the result\n" SOURCE_HELP
 		"  --borrow FILE.vneff    leave out the weights that this model has, to be loaded beside it\n"
+		"  --lend                 prepare for that: pack the weights so that they serve any batch\n"
 		"  --json                 print which files of external data it read, or why it failed\n"
 		"  --print-after PASS     print the graph after a pass, such as import, lowering or placing\n"
 		"  --operators            list the supported ONNX operators instead\n\n"

@@ -198,6 +198,7 @@ int model_file_compile(struct model_file *file)
 		.states = source->states,
 		.state_count = source->state_count,
 		.lender = source->lender ? &file->lender : NULL,
+		.lends = source->lends,
 		.shapes_are_of_data = source->shapes_are_of_data,
 		.no_winograd = source->no_winograd,
 		.precision = source->precision,

@@ -41,6 +41,7 @@ struct source {
 	size_t shape_count;
 	struct arrays constants;
 	const char *lender;
+	bool lends;
 	const char *print_after;
 	void (*opened)(const char *location);
 	u32 precision;
