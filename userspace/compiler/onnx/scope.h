@@ -16,7 +16,7 @@ struct importer {
 	u64 nodes_done;
 	u32 depth;
 	bool operator_failed;	    /* as opposed to the file, or the graph's wiring */
-	struct value *failed_under; /* the condition of the outermost If on data around a failure */
+	struct value *failed_under; /* a condition that might have led past the failure */
 };
 
 /**

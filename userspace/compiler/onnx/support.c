@@ -70,6 +70,14 @@ bool is_operator(const Onnx__Node *node, const char *pattern)
 	return is_standard_domain(node->domain) && !fnmatch(pattern, text_of(node->op), 0);
 }
 
+bool knows_operators(const struct library *library, const Onnx__Graph *proto)
+{
+	for (size_t i = 0; i < proto->n_nodes; i++)
+		if (!function_of(library, proto->nodes[i]) && !operator_of(proto->nodes[i]))
+			return false;
+	return true;
+}
+
 static bool same_operator(const Onnx__Node *a, const Onnx__Node *b)
 {
 	return !strcmp(text_of(a->op), text_of(b->op)) &&

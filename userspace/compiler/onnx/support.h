@@ -23,6 +23,8 @@ const struct onnx_operator *operator_of(const Onnx__Node *node);
 /* Whether it is a standard one that matches @pattern, as a file's name would in a shell. */
 bool is_operator(const Onnx__Node *node, const char *pattern);
 
+/* Of its own nodes, without looking into functions or subgraphs. */
+bool knows_operators(const struct library *library, const Onnx__Graph *proto);
 /* Names at once all that @proto, and the functions that it calls, would need. */
 void check_operators(struct graph *graph, const struct library *library, const Onnx__Graph *proto);
 /* The version of the standard operators, or @otherwise if none is named. */

@@ -22,14 +22,13 @@ static struct value *one_number(struct graph *g, struct value *x, u32 dtype, con
 	return build_cast(g, as_scalar(g, x), dtype);
 }
 
-static void translate_branch(struct node *node, bool side, struct region *region,
-			     struct value **results)
+static const Onnx__Graph *side_of(struct node *node, bool side)
 {
 	const Onnx__Graph *proto = subgraph_attribute(node, side ? "then_branch" : "else_branch");
 
 	if (proto && proto->n_outputs != node->proto->n_outputs)
-		graph_invalid(node->graph, "its branch has %zu outputs", proto->n_outputs);
-	translate_subgraph(node, proto, region, NULL, 0, results);
+		return graph_invalid(node->graph, "its branch has %zu outputs", proto->n_outputs);
+	return proto;
 }
 
 static void require_alike(struct node *node, size_t index, const struct value *yes,
@@ -56,11 +55,15 @@ static void branch_on(struct node *node, struct value *flag)
 	struct value **results[] = { new_values(g, count), new_values(g, count) };
 	struct value **pairs = new_values(g, 2 * count), *flags[] = { is_false(g, flag), flag };
 	struct region *region = node->scope->region, *sides[] = { region_new(g), region_new(g) };
+	struct importer *importer = node->scope->importer;
+	const Onnx__Graph *protos[2];
 
+	for (int side = 2; side--;)
+		protos[side] = side_of(node, side);
 	for (int side = 2; side-- && !g->err;) {
-		translate_branch(node, side, sides[side], results[side]);
-		if (g->err)
-			node->scope->importer->failed_under = flag;
+		translate_subgraph(node, protos[side], sides[side], NULL, 0, results[side]);
+		if (g->err && knows_operators(&importer->library, protos[!side]))
+			importer->failed_under = flag;
 	}
 	for (size_t i = 0; i < count && !g->err; i++) {
 		require_alike(node, i, results[true][i], results[false][i]);
@@ -86,7 +89,8 @@ static struct value *branch(struct node *node)
 	attribute(node, "then_branch");
 	attribute(node, "else_branch");
 	if (is_constant(flag))
-		translate_branch(node, constant_integer(flag, 0), node->scope->region, node->out);
+		translate_subgraph(node, side_of(node, constant_integer(flag, 0)),
+				   node->scope->region, NULL, 0, node->out);
 	else
 		branch_on(node, flag);
 	return node->out[0];
