@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """A model's state, through the interfaces that have no calls for it."""
 
+import copy
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from ctypes import byref, c_size_t, c_void_p
 from pathlib import Path
@@ -49,6 +51,22 @@ def test_the_command_refuses_a_state_of_another_shape(adder):
     )
 
 
+def resized(model, inputs, outputs):
+    """The same model, with sets that have further or other tensors, of so many floats."""
+
+    def tensors(lengths):
+        infos = {name: nrt.TensorInfo(size=4 * n, dtype=10) for name, n in lengths.items()}
+        return {
+            name: nrt.Tensor(model._allocate(info).handle, "float32", (lengths[name],))
+            for name, info in infos.items()
+        }
+
+    other = copy.copy(model)
+    other.inputs, other.outputs = tensors({"x": 3} | inputs), tensors({"y": 3} | outputs)
+    other.sets = model._set_of(other.inputs), model._set_of(other.outputs)
+    return other
+
+
 def test_libnrt_keeps_it_unless_the_sets_name_it(adder, capfd):
     with nrt.runtime(PREFIX, 1) as library, ExitStack() as cleanup:
         model = nrt.Model(library, adder, cleanup)
@@ -56,19 +74,28 @@ def test_libnrt_keeps_it_unless_the_sets_name_it(adder, capfd):
         assert [model.run({"x": ONES})["y"][0] for _ in range(3)] == [0, 1, 2]
         library.call("nrt_execute_repeat", model.handle, *model.sets, 4)
 
-        def add(tensors, name, size):
-            info = nrt.TensorInfo(name.encode(), size=4 * size, dtype=10)
-            tensors[name] = nrt.Tensor(model._allocate(info).handle, "float32", (size,))
-            model.sets = model._set_of(model.inputs), model._set_of(model.outputs)
-
-        add(model.outputs, "next", 4)
         with pytest.raises(RuntimeError, match="NRT_INVALID"):
-            model.execute()
+            resized(model, {}, {"next": 4}).execute()
         assert "state 'next' has 12 bytes, and its tensor 16" in capfd.readouterr().err
-        add(model.outputs, "next", 3)
-        assert model.run({"x": ONES})["next"][0] == 8
-        add(model.inputs, "sum", 3)
-        assert model.run({"x": ONES, "sum": 20 * ONES})["next"][0] == 21
+        with pytest.raises(RuntimeError, match="NRT_INVALID"):
+            resized(model, {"sum": 3, "x": 4}, {}).execute()
+        assert resized(model, {}, {"next": 3}).run({"x": ONES})["next"][0] == 8
+        assert resized(model, {"sum": 3}, {}).run({"x": ONES, "sum": 20 * ONES})["y"][0] == 20
+
+
+def test_threads_of_libnrt_may_each_pass_their_own(adder):
+    with nrt.runtime(PREFIX, 1) as library, ExitStack() as cleanup:
+        model = nrt.Model(library, adder, cleanup)
+        callers = [resized(model, {"sum": 3}, {"next": 3}) for _ in range(2)]
+
+        def count(caller, start):
+            total = start * ONES
+            for _ in range(300):
+                total = caller.run({"x": ONES, "sum": total})["next"]
+            return total[0]
+
+        with ThreadPoolExecutor(2) as pool:
+            assert list(pool.map(count, callers, (0, 1000))) == [300, 1300]
 
 
 def test_libnrt_refuses_replicas_of_it(adder, capfd):

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One inference. It allocates nothing, and holds no lock while the model runs. */
+/* One inference. It allocates nothing, and holds no lock while a model without state runs. */
 #include "libnrt/state.h"
 #include "libnrt/tensor_set.h"
 
@@ -51,22 +51,47 @@ static NRT_STATUS run(const struct rt_model *model, unsigned int index,
 	return status;
 }
 
-/* A NaN is reported with the outputs written, and so with the state read. */
+/* Whether the execution will take these, which are the inputs and then the outputs. */
+static bool tensors_fit(const struct vneuron_model *model, struct vneuron_tensor *const *tensors)
+{
+	unsigned int inputs = vneuron_model_port_count(model, VNEURON_INPUT), bucket;
+	unsigned int count = inputs + vneuron_model_port_count(model, VNEURON_OUTPUT);
+	uint64_t sizes[VNEURON_MAX_SLOTS];
+
+	for (unsigned int i = 0; i < count; i++)
+		sizes[i] = vneuron_tensor_size(tensors[i]);
+	if (vneuron_bucket_of_sizes(model, sizes, sizes + inputs, &bucket))
+		return false;
+	for (unsigned int i = 0; i < count; i++) {
+		const struct vneuron_port *port =
+			i < inputs ? vneuron_bucket_port(model, bucket, VNEURON_INPUT, i) :
+				     vneuron_bucket_port(model, bucket, VNEURON_OUTPUT, i - inputs);
+
+		if (port->size != sizes[i])
+			return false;
+	}
+	return true;
+}
+
 static NRT_STATUS run_with_state(const struct rt_model *model, const struct execution *execution,
 				 struct vneuron_tensor *const *inputs,
 				 struct vneuron_tensor *const *outputs)
 {
-	NRT_STATUS status = rt_state_before(model, execution->inputs, execution->outputs), reading;
+	NRT_STATUS status = NRT_SUCCESS, reading;
 
+	/* A call that is about to be refused must leave the state alone. */
+	if (tensors_fit(model->replicas[0], inputs))
+		status = rt_state_before(model, execution->inputs, execution->outputs);
 	for (int i = 0; i < execution->repeats && !status; i++)
 		status = run(model, 0, inputs, outputs);
+	/* A NaN is reported with the outputs written, and so with the state read. */
 	if (status && status != NRT_EXEC_COMPLETED_WITH_NUM_ERR)
 		return status;
 	reading = rt_state_after(model, execution->outputs);
 	return reading ? reading : status;
 }
 
-static NRT_STATUS execute_on(const struct rt_model *model, unsigned int index,
+static NRT_STATUS execute_on(struct rt_model *model, unsigned int index,
 			     const struct execution *execution)
 {
 	struct vneuron_tensor *inputs[VNEURON_MAX_SLOTS];
@@ -80,15 +105,18 @@ static NRT_STATUS execute_on(const struct rt_model *model, unsigned int index,
 		vneuron_report(model->machine, model->cores[index], VNEURON_EVENT_BAD_INPUT);
 		return status;
 	}
-	if (rt_has_state(model))
+	if (rt_has_state(model)) {
+		pthread_mutex_lock(&model->state_lock);
 		status = run_with_state(model, execution, inputs, outputs);
-	else
+		pthread_mutex_unlock(&model->state_lock);
+	} else {
 		status = run(model, index, inputs, outputs);
+	}
 	/* To libvneuron, a close by another thread looks like a lost device. */
 	return status == NRT_HW_ERROR ? rt_blame_close(status) : status;
 }
 
-static NRT_STATUS execute(const struct rt_model *model, const struct execution *execution)
+static NRT_STATUS execute(struct rt_model *model, const struct execution *execution)
 {
 	NRT_STATUS status;
 	unsigned int index;

@@ -75,6 +75,7 @@ void rt_model_put(struct rt_model *model)
 	for (unsigned int i = 0; i < model->count; i++)
 		vneuron_model_unload(model->replicas[i]);
 	vneuron_replicas_free(model->choice);
+	pthread_mutex_destroy(&model->state_lock);
 	free(model->cores);
 	free(model);
 }
@@ -196,6 +197,7 @@ static NRT_STATUS load(const struct rt_runtime *runtime, const void *vneff, size
 	if (!model)
 		return rt_out_of_memory();
 	refcount_set(&model->refs, 1);
+	pthread_mutex_init(&model->state_lock, NULL);
 	model->epoch = runtime->epoch;
 	model->machine = runtime->machine;
 	model->count = count;

@@ -6,6 +6,8 @@
 #ifndef RT_MODEL_H
 #define RT_MODEL_H
 
+#include <pthread.h>
+
 #include "common/atomic.h"
 #include "libnrt/runtime.h"
 
@@ -19,6 +21,8 @@ struct rt_model {
 	unsigned int count;
 	unsigned int *cores; /* as libvneuron does */
 	struct vneuron_replicas *choice;
+	pthread_mutex_t
+		state_lock; /* makes one turn of writing the state, running and reading it */
 	struct vneuron_model *replicas[];
 };
 
