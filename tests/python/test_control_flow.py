@@ -107,6 +107,12 @@ CASES = {
         f"(float[2,3] x, int64[1] n) => (float[2,3] y) {{ y = Loop<{ADDING}>(n, , x) }}",
         [{"n": [3]}],
     ),
+    "a count alone, and a body that stops early": (
+        """(float[2,3] x, int64 n) => (float[2,3] y) <int64 two = {2}> {
+           y = Loop<body = b (int64 i, bool c, float[2,3] s) => (bool d, float[2,3] t)
+               { d = Less(i, two)  t = Add(s, x) }>(n, , x) }""",
+        [{"n": 9}],
+    ),
     "PyTorch's while": (
         """(float[2,3] x, float top) => (float[2,3] y, int64 steps)
            <int64 most = {9223372036854775807}, int64 zero = {0}, int64 one = {1}> {

@@ -334,6 +334,8 @@ static bool contradict(struct vneff *model, int which)
 		{ &steps[3].where, 0 },
 		{ &steps[3].count, UINT32_MAX },
 		{ &steps[4].count, 4 },
+		{ &steps[4].count, 2 },
+		{ &steps[4].count, 0 },
 		{ &steps[4].where, 8 },
 		{ model->labels, no_name },
 		{ &model->constants->offset, 2 },

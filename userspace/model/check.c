@@ -83,7 +83,8 @@ static bool is_step(const struct vneff_bucket *bucket, const struct vneff_step *
 		return false;
 	if (step->kind == VNEFF_STEP_SKIP)
 		return step->count < bucket->step_count - index;
-	return step->count <= index;
+	/* Only a program hears of a reset, a close or a cancellation, so each turn must run one. */
+	return step->count <= index && (step - step->count)->kind == VNEFF_STEP_RUN;
 }
 
 static bool plans_are_sound(const struct vneff *model)

@@ -152,6 +152,12 @@ static void add_mark(struct graph *graph, struct vneff *model, const struct inst
 	model->steps[skip].count = model->step_count - skip - 1;
 }
 
+/* Each turn must start with a program, if only an empty one. */
+static bool opens_loop(const struct instruction *code)
+{
+	return code->mark == MARK_SKIP && code->closer->mark == MARK_REPEAT;
+}
+
 static void add_plan(struct graph *graph, struct vneff *model)
 {
 	bool in_program = true;
@@ -161,9 +167,9 @@ static void add_plan(struct graph *graph, struct vneff *model)
 	for (const struct instruction *code = graph->code; code && !graph->err; code = code->next) {
 		if (code->mark)
 			add_mark(graph, model, code, &open);
-		else if (!in_program)
+		if (code->mark ? opens_loop(code) : !in_program)
 			start_program(graph, model);
-		in_program = !code->mark;
+		in_program = !code->mark || opens_loop(code);
 		if (code->mark || graph->err)
 			continue;
 		model->steps[model->step_count - 1].count++;
