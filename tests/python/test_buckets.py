@@ -192,6 +192,15 @@ def test_a_borrower_leaves_out_what_its_lender_has_and_no_more(buckets):
         refused("compile", "m.onnx", "-o", "out.vneff", *options, says=says, status=status)
 
 
+def test_a_borrower_with_no_slot_for_its_lender_does_not_keep_state_of_its_own():
+    names = [f"y{i}" for i in range(1021)]
+    nodes = [helper.make_node("Neg", "s", [name]) for name in names]
+    save_model("m.onnx", nodes, [port("s", [1]), port("x", ["n"])], names)
+    options = ("compile", "m.onnx", "--state=s=y0", "--dim=n=1", "-o")
+    run(SANITIZED_VNEURON, *options, "base.vneff")
+    refused(*options, "m.vneff", "--borrow=base.vneff", says="one too many to share its state")
+
+
 @pytest.mark.parametrize("shift", range(8))
 def test_a_weight_may_lie_anywhere_in_its_file(shift):
     """The same bytes come of it, and UBSan sees no misaligned access."""

@@ -64,13 +64,22 @@ static void translate(struct graph *graph, const char *bucket)
 	}
 }
 
-/* A model whose ports take every slot has none to reach a lender's weights by, nor any state. */
+/* A model whose ports take every slot has none to reach a lender by, and so brings its own weights. */
 static void choose_lender(struct vn_compiled *compiled, struct graph *graph)
 {
 	u32 slot = VNEFF_FIRST_TENSOR_SLOT + graph->port_count + graph->state_count;
 
-	if (!graph->options->lender || slot == VNEURON_MAX_SLOTS)
+	if (!graph->options->lender)
 		return;
+	if (slot == VNEURON_MAX_SLOTS) {
+		if (graph->state_count)
+			graph_unsupported(
+				graph,
+				"the model has %d inputs, outputs and states, which is one too "
+				"many to share its state with another shape; join two",
+				VNEFF_MAX_TENSORS);
+		return;
+	}
 	compiled->lender = graph->options->lender;
 	borrow_weights(graph, &compiled->weights, compiled->lender, slot);
 }
