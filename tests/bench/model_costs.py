@@ -102,9 +102,10 @@ def peak_memory(prefix: Path, folder: Path) -> Iterator[Row]:
     layers, width = 64, 2048
     source, vneff, tool = folder / "large.onnx", folder / "large.vneff", f"{prefix}/bin/vneuron"
     matrix = np.random.default_rng(0).standard_normal((width, width), np.float32) / width
+    nodes = [helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(layers)]
     save(
         source,
-        [helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(layers)],
+        nodes,
         [helper.make_tensor_value_info("x0", FLOAT, (1, width))],
         # They differ, or they would be stored once.
         [numpy_helper.from_array(np.roll(matrix, i), f"w{i}") for i in range(layers)],
@@ -120,6 +121,17 @@ def peak_memory(prefix: Path, folder: Path) -> Iterator[Row]:
     yield f"{title}, compiling", peak(tool, "compile", source, "-o", vneff), 1.5
     yield f"{title}, loading", peak(tool, "bench", vneff, "--runs=1"), 1.1
     yield f"{title}, both in Python", peak(sys.executable, "-c", ONE_CALL, source), 1.1
+
+    # Each weight is widened, and looked at for each bucket. It compiles to the same size.
+    halves = [np.roll(matrix, i).astype(np.float16) for i in range(layers)]
+    save(
+        source,
+        nodes,
+        [helper.make_tensor_value_info("x0", onnx.TensorProto.FLOAT16, ("n", width))],
+        [numpy_helper.from_array(half, f"w{i}") for i, half in enumerate(halves)],
+    )
+    buckets = peak(tool, "compile", source, "-o", vneff, "--dim=n=1,2,3,4")
+    yield f"{title}, four buckets from float16", buckets, 1.5
     source.unlink()
     vneff.unlink()
 

@@ -144,5 +144,6 @@ struct magnitudes magnitudes_of(const struct value *value)
 	}
 	memcpy(&contents->magnitudes, (u32[]){ below_least + 1, min(greatest, infinity) },
 	       sizeof(contents->magnitudes));
+	contents_forget(contents);
 	return contents->magnitudes;
 }

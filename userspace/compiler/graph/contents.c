@@ -10,6 +10,9 @@
 
 /* It bounds the recursion here. Packing a converted and scaled weight takes about five. */
 #define MAX_DEPTH 16
+/* What is small stays, and so does what is asked for again and again, or compiling could take for ever. */
+#define LARGE (64 << 10)
+#define MAX_FORGETTING 32
 
 struct recipe_step {
 	struct instruction code;
@@ -55,17 +58,46 @@ static void drop_given_pages(const struct contents *contents)
 		vn_drop_pages(contents->given, contents->size);
 }
 
-void contents_release(struct contents *contents)
+static void free_made(struct contents *contents)
 {
-	if (--contents->readers)
-		return;
 	free(contents->made);
 	contents->made = NULL;
 	drop_given_pages(contents);
 }
 
+void contents_release(struct contents *contents)
+{
+	if (!--contents->readers)
+		free_made(contents);
+}
+
 /* NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds it */
 static u8 *make(struct contents *contents, bool freeing);
+
+void contents_want(struct contents *contents)
+{
+	struct contents *source;
+
+	if (contents->readers++)
+		return;
+	for (const struct recipe_step *step = contents->recipe; step; step = step->next)
+		for_each_source(source, &step->code)
+			contents_want(source);
+}
+
+void contents_forget(struct contents *contents)
+{
+	struct contents *source;
+
+	if (!contents->made || !(contents->recipe || contents->given) || contents->size < LARGE ||
+	    contents->times_forgotten == MAX_FORGETTING)
+		return;
+	contents->times_forgotten++;
+	free_made(contents);
+	for (const struct recipe_step *step = contents->recipe; step; step = step->next)
+		for_each_source(source, &step->code)
+			contents_forget(source);
+}
 
 /* The kernels need their operands aligned. */
 static u8 *operand_of(struct contents *contents, bool freeing)
@@ -91,7 +123,7 @@ static bool run_step(struct graph *graph, const struct recipe_step *step, bool f
 	return !graph->err;
 }
 
-/* Until the file is being written, a value may be asked for again, so nothing is freed. */
+/* Until the file is being written, there is no telling who else will read the sources. */
 static bool follow_recipe(struct contents *contents, bool freeing)
 {
 	for (const struct recipe_step *step = contents->recipe; step; step = step->next) {
@@ -99,12 +131,9 @@ static bool follow_recipe(struct contents *contents, bool freeing)
 
 		if (!run_step(contents->graph, step, freeing))
 			return false;
-		for_each_source(source, &step->code) {
+		for_each_source(source, &step->code)
 			if (freeing)
 				contents_release(source);
-			else
-				source->readers--;
-		}
 	}
 	return true;
 }
@@ -217,8 +246,6 @@ void contents_defer(struct graph *graph, const struct instruction *code, compute
 	*step = (struct recipe_step){ *code, compute };
 	*(contents->recipe ? &contents->last_step->next : &contents->recipe) = step;
 	contents->last_step = step;
-	for_each_source(source, code) {
-		source->readers++;
+	for_each_source(source, code)
 		contents->depth = max(contents->depth, source->depth + 1);
-	}
 }

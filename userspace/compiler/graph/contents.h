@@ -30,7 +30,8 @@ struct magnitudes {
  * @recipe: the steps that make them, unless they were made at once
  * @last_step: of those
  * @depth: the longest chain of recipes that ends here
- * @readers: the recipes that have yet to read it, and the file if that has yet to
+ * @readers: see contents_want(): the file, and the steps of the recipes that it needs
+ * @times_forgotten: see contents_forget()
  * @has_key: whether @key has been worked out
  * @key: see contents_key()
  * @magnitudes: zeroes, until magnitudes_of() has been asked
@@ -45,6 +46,7 @@ struct contents {
 	struct recipe_step *last_step;
 	u32 depth;
 	u32 readers;
+	u32 times_forgotten;
 	bool has_key;
 	struct key key;
 	struct magnitudes magnitudes;
@@ -62,13 +64,16 @@ void contents_defer(struct graph *graph, const struct instruction *code, compute
 
 /* At any alignment. NULL if memory has run out. */
 const void *contents_bytes(struct contents *contents);
+/* After a mere look at them: may free the bytes, if they can be made again. */
+void contents_forget(struct contents *contents);
 /* Equal keys mean equal bytes. */
 struct key contents_key(struct contents *contents);
 
 /*
- * For the file, which counts itself among the readers first. Between the two it takes the
- * bytes, and then what nobody else will read is freed. No other call may follow the first.
+ * For the file. It says what it wants, then takes the bytes of each and releases them, and what
+ * nobody else will read is freed. No other call may follow the first take.
  */
+void contents_want(struct contents *contents);
 const void *contents_take(struct contents *contents);
 void contents_release(struct contents *contents);
 

@@ -62,7 +62,7 @@ static const struct place *place_of(struct graph *graph, struct weights *weights
 	weights->last = place;
 	weights->count++;
 	weights->size += round_up(contents->size, STORAGE_ALIGN);
-	contents->readers++;
+	contents_want(contents);
 	return place;
 }
 

@@ -45,6 +45,7 @@ static bool looks_learned(const struct value *constant)
 		greatest = fmaxf(greatest, fabsf(samples[i]));
 		varied += i && has_fraction(samples[i]) && samples[i] != samples[i - 1];
 	}
+	contents_forget(constant->tensor.storage->contents);
 	if (2 * varied <= count || !isfinite(greatest))
 		return false;
 
