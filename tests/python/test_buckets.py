@@ -64,6 +64,14 @@ def test_each_combination_is_a_bucket_and_the_weights_are_there_once(buckets):
     assert '"shape": [null, null, 96]' in vneuron("inspect m.vneff --interface")
 
 
+def test_buckets_that_sizes_cannot_tell_apart_are_pointed_out():
+    save_dense()
+    command = (SANITIZED_VNEURON, "compile", "m.onnx", "-o", "m.vneff", "--dim=batch=1,2")
+    assert run(*command, "--dim=length=2,3").stderr == ""
+    note = run(*command, "--dim=length=2,4").stderr
+    assert "note: the buckets batch=1 length=4 and batch=2 length=2 have inputs of equal" in note
+
+
 def test_sizes_may_be_typed_loosely(buckets):
     dims = ("--dim", "batch=1, 2,1", "--dim=length= 2 ,4,7")
     run(SANITIZED_VNEURON, "compile", "m.onnx", "-o", "loose.vneff", *dims)
@@ -165,7 +173,14 @@ def test_neuron_cli_checks_the_shape_too(buckets, client):
     run(d.CLI, "infer", model, "-i", "x.npy", "-o", "y.npy")
     assert_matches(np.load("y.npy"), y, "y")
     np.save("x.npy", x.reshape(7, 2, WIDTH))
-    refused("infer", model, "-i", "x.npy", says="shape 7x2x96, and no bucket", tool=d.CLI)
+    refused(
+        "infer",
+        model,
+        "-i",
+        "x.npy",
+        says="cli: input .x. has the shape 7x2x96, and no",
+        tool=d.CLI,
+    )
 
 
 def test_a_borrower_leaves_out_what_its_lender_has_and_no_more(buckets):

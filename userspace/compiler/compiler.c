@@ -148,6 +148,11 @@ int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *opti
 	return err;
 }
 
+const struct vneff *vn_compiled_tables(const struct vn_compiled *compiled)
+{
+	return &compiled->model;
+}
+
 static int write_to(struct vneff_target target, struct vn_compiled *compiled)
 {
 	struct vneff_writer *writer;

@@ -64,6 +64,7 @@ struct vn_compiled;
  */
 int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *options,
 	       struct vn_compiled **compiled);
+const struct vneff *vn_compiled_tables(const struct vn_compiled *compiled);
 /* One of these, once. The first is for vn_file_stage_with(). */
 int vn_compiled_write(int fd, void *compiled);
 int vn_compiled_bytes(struct vn_compiled *compiled, struct vn_blob *vneff);

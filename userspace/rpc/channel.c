@@ -200,6 +200,8 @@ static int await_response(struct channel *channel)
 		return vn_fail(-ECONNRESET,
 			       "the daemon at %s gave no answer; see its log, and that it is a %s",
 			       channel->address, channel->wording->server);
+	if (channel->code == GRPC_NOT_FOUND)
+		return vn_fail(-ENOENT, "%s", channel->complaint);
 	if (channel->code)
 		return vn_fail(-EIO, "the call failed with gRPC status %d: %s", channel->code,
 			       channel->complaint);

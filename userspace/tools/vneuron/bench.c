@@ -180,7 +180,7 @@ const struct command bench_command = {
 	.summary = "measure a model's latency",
 	.help = "Usage: vneuron bench MODEL [OPTION]...\n\n"
 		"Runs a .vneff or .onnx model over and over. The figures are this host's, and\n"
-		"say nothing about a real Inferentia.\n\n"
+		"say nothing about a real Inferentia. Without inputs, it times the first bucket.\n\n"
 		"  -n, --runs N           how many times (default: for three seconds, at least 10)\n"
 		"  --in-flight N          keep up to N executions queued (default: 1)\n"
 		"  -i, --input NAME=FILE  an input; give all of them, or none for zeroes\n" SOURCE_HELP

@@ -74,6 +74,34 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+static bool have_equal_input_sizes(const struct vneff *model, u32 a, u32 b)
+{
+	for (u32 i = 0; i < model->info->input_count; i++)
+		if (vneff_tensor_size(&vneff_ports(model, a)[i]) !=
+		    vneff_tensor_size(&vneff_ports(model, b)[i]))
+			return false;
+	return true;
+}
+
+/* A grid of powers of two has such pairs, and the refusal would come only once it is deployed. */
+static void note_twin_buckets(const struct vneff *model)
+{
+	for (u32 b = 1; b < model->bucket_count; b++) {
+		for (u32 a = 0; a < b; a++) {
+			if (!have_equal_input_sizes(model, a, b))
+				continue;
+			vn_error_set(
+				"the buckets %s and %s have inputs of equal sizes, so neuron-rtd "
+				"cannot tell them apart, nor libnrt unless their outputs differ; "
+				"for those, compile the two into separate files",
+				model->strings + model->buckets[a].name,
+				model->strings + model->buckets[b].name);
+			fprintf(stderr, "vneuron: note: %s\n", vn_error());
+			return;
+		}
+	}
+}
+
 static int write_model(struct model_file *file, const char *path)
 {
 	struct vn_staged_file staged;
@@ -86,6 +114,8 @@ static int write_model(struct model_file *file, const char *path)
 		err = vn_file_commit(&staged);
 	if (err)
 		failure_set_kind("output");
+	else
+		note_twin_buckets(vn_compiled_tables(file->compiled));
 	return err;
 }
 

@@ -33,8 +33,8 @@ static int read_bytes(struct model_file *file, const char *path)
 
 	if (stat(path, &status) || !S_ISREG(status.st_mode))
 		return vn_file_read(path, &file->bytes);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	err = fd < 0 ? vn_errno() : vn_map_file(fd, &file->bytes);
+	fd = vn_file_open(path, O_RDONLY);
+	err = fd < 0 ? fd : vn_map_file(fd, &file->bytes);
 	if (!err) {
 		file->fd = fd;
 		return 0;
