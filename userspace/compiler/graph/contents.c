@@ -12,7 +12,7 @@
 #define MAX_DEPTH 16
 /* What is small stays, and so does what is asked for again and again, or compiling could take for ever. */
 #define LARGE (64 << 10)
-#define MAX_FORGETTING 32
+#define MAX_FORGETTING 8
 
 struct recipe_step {
 	struct instruction code;

@@ -60,6 +60,8 @@ class Source:
         self, path: Path, precision: str, constants: Constants, state: Mapping[str, str]
     ) -> None:
         self.path, self.constants, self.stamp = path, constants, stamp(path)
+        # Of the files of external data, as each was when it was first heard of.
+        self.data_stamps: dict[Path, object] = {}
         pairs = [f"--state={name}={output}" for name, output in state.items()]
         self.options = [f"--precision={precision}", *pairs]
         interface = interface_of(path)
@@ -77,10 +79,10 @@ class Source:
         )
 
     def check_unchanged(self) -> None:
-        if stamp(self.path) != self.stamp:
-            raise CompileError(
-                f"{str(self.path)!r} has changed since it was opened; make a new Model"
-            )
+        """Or one shape would have other weights than the rest."""
+        for path, first in [(self.path, self.stamp), *self.data_stamps.items()]:
+            if stamp(path) != first:
+                raise CompileError(f"{str(path)!r} has changed since it was opened; make a new Model")
 
     def compiled(
         self, variant: object, shapes: Shapes, lender: Lender | None, *, anew: bool = False
@@ -107,7 +109,8 @@ class Source:
 
     def entries(self, key: str, note: Mapping[str, Any]) -> tuple[str, str]:
         """The names of the note, and of the file that it describes."""
-        stamps = [stamp(self.path.parent / name) for name in note["external_data"]]
+        paths = [self.path.parent / name for name in note["external_data"]]
+        stamps = [self.data_stamps.setdefault(path, stamp(path)) for path in paths]
         return f"{key}.json", digest(key, note["shapes"], stamps) + ".vneff"
 
     def look_up(self, cache: Cache, key: str) -> Vneff | None:
