@@ -30,14 +30,15 @@ static bool has_passed(u64 deadline_ns)
 	return deadline_ns != VNEURON_WAIT_FOREVER && deadline_ns <= ktime_get_ns();
 }
 
-/* Whoever has other jobs ahead of its own would only take the CPU from them. */
-static void spin_if_near(const struct wait *wait)
+static bool is_next(const struct wait *wait)
 {
-	u64 end_ns;
+	return wait->target - READ_ONCE(wait->queue->ring.completed) <= 1;
+}
 
-	if (wait->target - READ_ONCE(wait->queue->ring.completed) > 1)
-		return;
-	end_ns = min(ktime_get_ns() + VN_SPIN_NS, wait->goal.deadline_ns);
+static void spin(const struct wait *wait)
+{
+	u64 end_ns = min(ktime_get_ns() + VN_SPIN_NS, wait->goal.deadline_ns);
+
 	while (!wait_is_over(&wait->goal) && ktime_get_ns() < end_ns) {
 		cpu_relax();
 		cond_resched();
@@ -56,8 +57,11 @@ static int wait_for_target(struct wait *wait)
 		vn_scheduler_wake(queue);
 		return -ETIME;
 	}
-	if (!vn_scheduler_help(queue, &wait->goal))
-		spin_if_near(wait);
+	/* Whoever has other jobs ahead of its own would only take the CPU from them. */
+	if (!is_next(wait))
+		vn_scheduler_wake(queue);
+	else if (!vn_scheduler_help(queue, &wait->goal))
+		spin(wait);
 	return vn_wait_until(vn_client_waiters(client, queue->object.core, wait->target),
 			     wait_is_over(&wait->goal), wait->goal.deadline_ns);
 }
