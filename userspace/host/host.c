@@ -41,19 +41,46 @@ static bool cgroup_has_room(size_t step, size_t left)
 	return true;
 }
 
+struct range {
+	char *data;
+	size_t size;
+	size_t step;
+	int err;
+};
+
+static void *populate_range(void *context)
+{
+	struct range *range = context;
+
+	for (size_t done = 0; done < range->size && !range->err; done += range->step) {
+		size_t step = min_t(size_t, range->size - done, LOOK_EVERY);
+
+		if (!cgroup_has_room(step, range->size - done) || touch(range->data + done, step))
+			range->err = -ENOMEM;
+	}
+	return NULL;
+}
+
 /*
  * Memory is backed when it is allocated, as the module's is. A cgroup does not refuse
  * a page, but kills, so we ask first. And again as we go, since others take from it too.
+ *
+ * Zeroing the pages is a third of a model's load, so a second thread takes every other step.
  */
 static int populate(char *data, size_t size)
 {
-	for (size_t done = 0; done < size; done += LOOK_EVERY) {
-		size_t step = min_t(size_t, size - done, LOOK_EVERY);
+	struct range odd = { data + LOOK_EVERY, size - LOOK_EVERY, 2 * LOOK_EVERY };
+	struct range even = { data, size, LOOK_EVERY };
+	pthread_t helper;
 
-		if (!cgroup_has_room(step, size - done) || touch(data + done, step))
-			return -ENOMEM;
+	if (size <= LOOK_EVERY || vn_start_thread(&helper, populate_range, &odd, "vneuron/zero")) {
+		populate_range(&even);
+		return even.err;
 	}
-	return 0;
+	even.step = odd.step;
+	populate_range(&even);
+	pthread_join(helper, NULL);
+	return even.err ? even.err : odd.err;
 }
 
 int vn_memory_alloc(struct vn_memory *memory, u64 size)

@@ -4,6 +4,9 @@
 #define VN_VNEFF_FORMAT_H
 
 #include <xxhash.h>
+#ifdef HAVE_XXH_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
 
 #include "common/error.h"
 #include "model/vneff.h"
