@@ -2,7 +2,6 @@
 pkgconfig = import('pkgconfig')
 threads = dependency('threads')
 xxhash = dependency('libxxhash')
-# Where the library has them, these use the host's widest vectors.
 if cc.has_function('XXH3_128bits_withSeed_dispatch', prefix: '#include <xxh_x86dispatch.h>',
                    dependencies: xxhash)
   xxhash = declare_dependency(dependencies: xxhash, compile_args: '-DHAVE_XXH_DISPATCH')

@@ -3,12 +3,8 @@
 #ifndef VN_VNEFF_FORMAT_H
 #define VN_VNEFF_FORMAT_H
 
-#include <xxhash.h>
-#ifdef HAVE_XXH_DISPATCH
-#include <xxh_x86dispatch.h>
-#endif
-
 #include "common/error.h"
+#include "model/hash.h"
 #include "model/vneff.h"
 
 /* As in PNG, the odd bytes show up a transfer in text mode. */

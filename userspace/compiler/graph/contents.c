@@ -3,16 +3,18 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "common/hugepages.h"
 #include "common/mapping.h"
+#include "model/hash.h"
 
 /* It bounds the recursion here. Packing a converted and scaled weight takes about five. */
 #define MAX_DEPTH 16
 /* What is small stays, and so does what is asked for again and again, or compiling could take for ever. */
 #define LARGE (64 << 10)
 #define MAX_FORGETTING 8
+/* The pages around a smaller weight come back with its neighbour anyway. */
+#define WORTH_DROPPING (2 << 20)
 
 struct recipe_step {
 	struct instruction code;
@@ -54,7 +56,7 @@ struct contents *contents_to_make(struct graph *graph, u64 size)
 /* Or the whole file would come to count as our memory. */
 static void drop_given_pages(const struct contents *contents)
 {
-	if (contents->mapped)
+	if (contents->mapped && contents->size >= WORTH_DROPPING)
 		vn_drop_pages(contents->given, contents->size);
 }
 
