@@ -197,6 +197,7 @@ OPTIONS = {
 
 
 @pytest.mark.parametrize("case", OPTIONS)
+@pytest.mark.slow
 def test_the_advised_options_are_enough(case):
     text, arrays, advice = OPTIONS[case]
     save(text)
@@ -217,6 +218,7 @@ def test_the_advised_options_are_enough(case):
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)
+@pytest.mark.slow
 def test_advice_can_be_pasted_for_any_name(name):
     text = (
         "(float[?,3] x, float[d] z, int64[2] s) => (float[] y) { a = Add(x, z) y = Reshape(a, s) }"

@@ -164,6 +164,7 @@ def test_a_bad_letter_is_not_blamed_on_the_option_before_it():
         ("a.npy", r"a\.npy: .*(truncated|empty).*; save it again"),
     ],
 )
+@pytest.mark.slow
 def test_truncated_files(folder, name, says):
     whole = (folder / name).read_bytes()
     model = name if name != "a.npy" else "m.vneff"
@@ -191,6 +192,7 @@ def test_damaged_files(folder, name, at, says):
     refused("run", name if name != "a.npy" else "m.vneff", *INPUTS, *OUTPUT, says=says)
 
 
+@pytest.mark.slow
 def test_no_damage_to_a_model_crashes_the_compiler(folder):
     model = onnx.load(DEMO_MODEL)
     model.graph.ClearField("value_info")

@@ -63,6 +63,7 @@ def seeds(first, count):
 
 
 @pytest.mark.parametrize("batch", [seeds(0, 120), only_full(seeds(120, 3000))], ids=len)
+@pytest.mark.slow
 def test_random_flows(batch):
     for seed in batch:
         flow = Flow(seed)

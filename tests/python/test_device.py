@@ -24,6 +24,7 @@ def test_device_suite(build, threads):
     assert_suites_passed(result.stdout)
 
 
+@pytest.mark.slow
 def test_embedded_suite():
     assert_suites_passed(run(SANITIZED / "tests/device/embedded-suite").stdout)
 

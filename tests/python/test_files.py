@@ -387,6 +387,7 @@ def save_chain(count):
     save_model("m.onnx", nodes[::-1], [port("v0", X.shape)], [f"v{count}"])
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_nodes():
     save_chain(100_000)
     assert_gives(X)

@@ -58,6 +58,7 @@ def test_fractional_power(tmp_path, constant):
     check_against(tmp_path, g, {y: np.array([power(*pair) for pair in pairs])})
 
 
+@pytest.mark.slow
 def test_fractional_power_of_a_large_constant(tmp_path, constant):
     g = Graph(15, constant)
     r = g.Range(0, 1024, 1)

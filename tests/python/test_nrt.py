@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import PLAIN, PREFIX, SANITIZED, TOP, assert_suites_passed, run
+from support import PLAIN, PREFIX, SANITIZED, TOP, assert_suites_passed, run, slow
 
 HEADERS = sorted(path.name for path in (TOP / "userspace/libnrt/include/nrt").iterdir())
 COMPILERS = {"c": ("cc", "-xc", "-std=c99"), "c++": ("c++", "-xc++", "-std=c++11")}
@@ -89,8 +89,8 @@ def no_library_path(monkeypatch):
     monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
 
 
-@pytest.mark.parametrize("build", [PLAIN, SANITIZED], ids=["plain", "sanitized"])
-@pytest.mark.parametrize("profile", ["inf1.xlarge", "inf2.24xlarge"])
+@pytest.mark.parametrize("build", [slow(PLAIN), SANITIZED], ids=["plain", "sanitized"])
+@pytest.mark.parametrize("profile", ["inf1.xlarge", slow("inf2.24xlarge")])
 def test_suite(build, profile):
     result = run(build / "tests/nrt/test-nrt", env={"VNEURON_PROFILE": profile})
     assert_suites_passed(result.stdout)

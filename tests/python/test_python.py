@@ -444,8 +444,11 @@ def test_the_cache_never_gives_old_or_damaged_weights(vneuron):
         location="m.data",
         size_threshold=0,
     )
-    vneuron.Model("m.onnx")(X)
+    old = vneuron.Model("m.onnx")
+    old(X)
     Path("m.data").write_bytes((2 * W).tobytes())
+    with pytest.raises(vneuron.CompileError, match=r"m\.data' has changed since it was opened"):
+        old(X[:1])
     np.testing.assert_array_equal(vneuron.Model("m.onnx")(X), 2 * X * W)
 
 

@@ -88,6 +88,7 @@ def test_a_process_may_start_with_any_shape():
 
 @pytest.mark.parametrize("victim", [0, 1], ids=["base", "borrower"])
 @pytest.mark.parametrize("harm", ["removed", "truncated", "its tables", "its end"])
+@pytest.mark.slow
 def test_a_spoilt_entry_is_made_again(victim, harm):
     printed("call(1, 2)")
     path = entries()[victim]
