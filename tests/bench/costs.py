@@ -80,7 +80,7 @@ class Costs:
             turns = [(cpu_time(vneff, 1), cpu_time(vneff, 256)) for _ in range(min(self.rounds, 9))]
             alone, shared = map(statistics.median, zip(*turns, strict=True))
             yield (
-                f"256 threads on a model of {alone / 1e3:.0f} µs, CPU over one's",
+                f"threads, CPU of 256 over one's, on a model of {alone / 1e3:.0f} µs",
                 shared / alone,
                 1.2,
             )

@@ -117,7 +117,7 @@ def peak_memory(prefix: Path, folder: Path) -> Iterator[Row]:
         subprocess.check_output(timed, env=python_settings(prefix, folder))
         return int((folder / "peak").read_text()) * 1024 / (layers * matrix.nbytes)
 
-    title = "1 GiB of weights, peak memory over them"
+    title = "peak memory, over 1 GiB of weights"
     yield f"{title}, compiling", peak(tool, "compile", source, "-o", vneff), 1.5
     yield f"{title}, loading", peak(tool, "bench", vneff, "--runs=1"), 1.1
     yield f"{title}, both in Python", peak(sys.executable, "-c", ONE_CALL, source), 1.1

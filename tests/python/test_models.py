@@ -110,10 +110,17 @@ def test_the_benchmark_prints_a_row_for_each_thread_count():
 
 @pytest.mark.full
 def test_the_benchmark_of_costs_prints_each_kind():
-    result = run(TOP / "scripts/bench", "--costs", "--rounds", 2, env={"BUILD": str(BUILD)})
+    command = (TOP / "scripts/bench", "--costs", "--rounds", 2)
+    result = run(*command, env={"BUILD": str(BUILD)}, timeout=1800)
     kinds = {line.split(",")[0] for line in result.stdout.splitlines()[1:]}
     assert kinds == {
         "round trip",
+        "threads",
+        "buckets",
+        "Python",
+        "peak memory",
+        "state",
+        "latency",
         "load",
         "compile",
         "memory",
