@@ -28,7 +28,7 @@ def test_replay(seeds, target):
 
 @pytest.mark.full
 def test_each_target_breeds_new_inputs(tmp_path):
-    options = ["--seconds", 5, "--corpus", tmp_path]
+    options = ["--inputs", 1000, "--corpus", tmp_path]
     report = run(TOP / "scripts/fuzz", *options, timeout=1800).stdout
     assert [line.split(":")[0] for line in report.splitlines()] == TARGETS
     for target in TARGETS:
