@@ -10,10 +10,15 @@
 
 #include "faults.h"
 
+static const char *state_folder(void)
+{
+	return getenv("VNEURON_STATE_DIR") ?: "";
+}
+
 static void delete_folder(void)
 {
 	assert_ok(unlink(state_file()));
-	assert_ok(rmdir(getenv("VNEURON_STATE_DIR")));
+	assert_ok(rmdir(state_folder()));
 }
 
 static void cut_to_nothing(void)
@@ -37,7 +42,7 @@ static void fill_with_zeroes(void)
 
 static void move_away(void)
 {
-	assert_ok(chdir(getenv("VNEURON_STATE_DIR")));
+	assert_ok(chdir(state_folder()));
 	assert_ok(rename("ledger", "moved"));
 }
 

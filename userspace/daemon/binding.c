@@ -26,8 +26,6 @@ static const struct vneuron_port *port_at(const struct inference *inference, uns
 static int sort_inputs(const struct inference *inference, const Nrt__InferRequest *request,
 		       const Nrt__InferIo **inputs)
 {
-	unsigned int required = vneuron_model_port_count(inference->model->loaded, VNEURON_INPUT);
-
 	for (size_t given = 0; given < request->n_ifmap; given++) {
 		const Nrt__InferIo *io = request->ifmap[given];
 		unsigned int i = 0;
@@ -41,10 +39,6 @@ static int sort_inputs(const struct inference *inference, const Nrt__InferReques
 			return refuse(INFER_BAD_INPUT, "input '%s' is given twice", io->name);
 		inputs[i] = io;
 	}
-	for (unsigned int i = 0; i < required; i++)
-		if (!inputs[i])
-			return refuse(INFER_BAD_INPUT, "input '%s' is missing; add it to ifmap",
-				      port_at(inference, i)->name);
 	return 0;
 }
 
@@ -58,6 +52,9 @@ static int choose_bucket(struct inference *inference, uid_t uid, const Nrt__Infe
 		struct shm *shm;
 		int code;
 
+		if (!inputs[i])
+			return refuse(INFER_BAD_INPUT, "input '%s' is missing; add it to ifmap",
+				      port_at(inference, i)->name);
 		if (!IS_SHARED(inputs[i])) {
 			sizes[i] = inputs[i]->buf.len;
 			continue;

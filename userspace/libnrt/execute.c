@@ -51,26 +51,38 @@ static NRT_STATUS run(const struct rt_model *model, unsigned int index,
 	return status;
 }
 
-/* Whether the execution will take these, which are the inputs and then the outputs. */
-static bool tensors_fit(const struct vneuron_model *model, struct vneuron_tensor *const *tensors)
+static void list_sizes(const struct vneuron_model *model, enum vneuron_direction direction,
+		       const nrt_tensor_set_t *set, uint64_t *sizes)
 {
-	unsigned int inputs = vneuron_model_port_count(model, VNEURON_INPUT), bucket;
-	unsigned int count = inputs + vneuron_model_port_count(model, VNEURON_OUTPUT);
-	uint64_t sizes[VNEURON_MAX_SLOTS];
+	const struct vneuron_port *port;
 
-	for (unsigned int i = 0; i < count; i++)
-		sizes[i] = vneuron_tensor_size(tensors[i]);
-	if (vneuron_bucket_of_sizes(model, sizes, sizes + inputs, &bucket))
-		return false;
-	for (unsigned int i = 0; i < count; i++) {
-		const struct vneuron_port *port =
-			i < inputs ? vneuron_bucket_port(model, bucket, VNEURON_INPUT, i) :
-				     vneuron_bucket_port(model, bucket, VNEURON_OUTPUT, i - inputs);
+	for (unsigned int i = 0; (port = vneuron_model_port(model, direction, i)); i++)
+		sizes[i] = vneuron_tensor_size(rt_set_find(set, port->name, i)->storage);
+}
 
+static bool has_sizes(const struct vneuron_model *model, unsigned int bucket,
+		      enum vneuron_direction direction, const uint64_t *sizes)
+{
+	const struct vneuron_port *port;
+
+	for (unsigned int i = 0; (port = vneuron_bucket_port(model, bucket, direction, i)); i++)
 		if (port->size != sizes[i])
 			return false;
-	}
 	return true;
+}
+
+/* Whether the execution will take the sets' tensors, which have been bound. */
+static bool tensors_fit(const struct vneuron_model *model, const struct execution *execution)
+{
+	uint64_t inputs[VNEURON_MAX_SLOTS] = {};
+	uint64_t *outputs = inputs + vneuron_model_port_count(model, VNEURON_INPUT);
+	unsigned int bucket;
+
+	list_sizes(model, VNEURON_INPUT, execution->inputs, inputs);
+	list_sizes(model, VNEURON_OUTPUT, execution->outputs, outputs);
+	return !vneuron_bucket_of_sizes(model, inputs, outputs, &bucket) &&
+	       has_sizes(model, bucket, VNEURON_INPUT, inputs) &&
+	       has_sizes(model, bucket, VNEURON_OUTPUT, outputs);
 }
 
 static NRT_STATUS run_with_state(const struct rt_model *model, const struct execution *execution,
@@ -80,7 +92,7 @@ static NRT_STATUS run_with_state(const struct rt_model *model, const struct exec
 	NRT_STATUS status = NRT_SUCCESS, reading;
 
 	/* A call that is about to be refused must leave the state alone. */
-	if (tensors_fit(model->replicas[0], inputs))
+	if (tensors_fit(model->replicas[0], execution))
 		status = rt_state_before(model, execution->inputs, execution->outputs);
 	for (int i = 0; i < execution->repeats && !status; i++)
 		status = run(model, 0, inputs, outputs);

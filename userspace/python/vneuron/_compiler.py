@@ -82,7 +82,9 @@ class Source:
         """Or one shape would have other weights than the rest."""
         for path, first in [(self.path, self.stamp), *self.data_stamps.items()]:
             if stamp(path) != first:
-                raise CompileError(f"{str(path)!r} has changed since it was opened; make a new Model")
+                raise CompileError(
+                    f"{str(path)!r} has changed since it was opened; make a new Model"
+                )
 
     def compiled(
         self, variant: object, shapes: Shapes, lender: Lender | None, *, anew: bool = False
