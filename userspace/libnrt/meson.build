@@ -17,6 +17,7 @@ libnrt = declare_dependency(link_with: libnrt_so, include_directories: nrt_inclu
 
 install_data('include/nrt/nrt.h', 'include/nrt/nrt_experimental.h', 'include/nrt/nrt_profile.h',
   'include/nrt/nrt_status.h', 'include/nrt/nrt_sys_trace.h', 'include/nrt/nrt_version.h',
+  'include/nrt/nrt_vneuron.h',
   install_dir: headerdir / 'nrt')
 if not get_option('wheel')
   pkgconfig.generate(name: 'nrt', description: 'The AWS Neuron runtime interface, on vneuron',

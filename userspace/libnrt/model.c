@@ -8,6 +8,7 @@
 
 #include "libnrt/settings.h"
 #include "libnrt/state.h"
+#include "nrt/nrt_vneuron.h"
 
 /* Far from the small numbers that a wrong argument tends to be. */
 #define FIRST_HANDLE 0x4e520000
@@ -149,8 +150,25 @@ static void count_on_cores(const struct rt_model *model, int change)
 		models_on[model->first_core + i] += change;
 }
 
+/* A .vneff's bytes, or else its file. */
+struct source {
+	const void *vneff;
+	size_t size;
+	int fd;
+	const struct vneuron_model *lender;
+};
+
+static int load_replica(const struct rt_runtime *runtime, unsigned int core,
+			const struct source *source, struct vneuron_model **replica)
+{
+	if (source->vneff)
+		return vneuron_model_load(runtime->machine, core, source->vneff, source->size,
+					  replica);
+	return vneuron_model_load_file(runtime->machine, core, source->fd, source->lender, replica);
+}
+
 static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_model *model,
-				const void *vneff, size_t size)
+				const struct source *source)
 {
 	unsigned int seconds = 0;
 	NRT_STATUS status = rt_read_number("NEURON_RT_EXEC_TIMEOUT", "seconds", &seconds);
@@ -162,8 +180,7 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 		return rt_out_of_memory();
 	for (unsigned int i = 0; i < model->count; i++) {
 		unsigned int core = runtime->cores.ids[model->first_core + i];
-		int err = vneuron_model_load(runtime->machine, core, vneff, size,
-					     &model->replicas[i]);
+		int err = load_replica(runtime, core, source, &model->replicas[i]);
 
 		if (err)
 			return rt_status(err);
@@ -181,16 +198,16 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 	return NRT_SUCCESS;
 }
 
-static NRT_STATUS load(const struct rt_runtime *runtime, const void *vneff, size_t size, s32 core,
+static NRT_STATUS load(const struct rt_runtime *runtime, const struct source *source, s32 *core,
 		       s32 core_count, nrt_model_t **handle)
 {
 	unsigned int count = max(core_count, 1), first;
 	struct rt_model *model;
 	NRT_STATUS status;
 
-	if (!vneff || !handle)
-		return rt_null(vneff ? "the place for the handle" : "the model's buffer");
-	status = check_cores(runtime, core, core_count);
+	if (!handle)
+		return rt_null("the place for the handle");
+	status = check_cores(runtime, *core, core_count);
 	if (status)
 		return status;
 	model = calloc(1, sizeof(*model) + count * sizeof(struct vneuron_model *));
@@ -203,12 +220,12 @@ static NRT_STATUS load(const struct rt_runtime *runtime, const void *vneff, size
 	model->count = count;
 
 	pthread_mutex_lock(&lock);
-	first = core == -1 ? emptiest_cores(runtime, count) : (unsigned int)core;
+	first = *core == -1 ? emptiest_cores(runtime, count) : (unsigned int)*core;
 	model->first_core = first;
 	count_on_cores(model, 1);
 	pthread_mutex_unlock(&lock);
 
-	status = load_replicas(runtime, model, vneff, size);
+	status = load_replicas(runtime, model, source);
 	if (!status)
 		status = publish(model, handle);
 	if (status) {
@@ -220,13 +237,42 @@ static NRT_STATUS load(const struct rt_runtime *runtime, const void *vneff, size
 	}
 	rt_log(RT_INFO, "nrt_load", "model %p is on %u core%s from core %u", *handle, count,
 	       count > 1 ? "s" : "", first);
+	*core = (s32)first;
 	return NRT_SUCCESS;
+}
+
+static NRT_STATUS load_bytes(const struct rt_runtime *runtime, const void *vneff, size_t size,
+			     s32 core, s32 core_count, nrt_model_t **handle)
+{
+	if (!vneff)
+		return rt_null("the model's buffer");
+	return load(runtime, &(struct source){ vneff, size }, &core, core_count, handle);
 }
 
 NRT_STATUS nrt_load(const void *vneff, size_t size, int32_t core, int32_t core_count,
 		    nrt_model_t **handle)
 {
-	return rt_report(rt_with(runtime, load(runtime, vneff, size, core, core_count, handle)));
+	return rt_report(
+		rt_with(runtime, load_bytes(runtime, vneff, size, core, core_count, handle)));
+}
+
+static NRT_STATUS load_file(int fd, s32 *core, const struct vneuron_model *lender,
+			    nrt_model_t **handle)
+{
+	const struct source source = { .fd = fd, .lender = lender };
+
+	if (!core)
+		return rt_null("the place of the core");
+	return rt_with(runtime, load(runtime, &source, core, 1, handle));
+}
+
+NRT_STATUS nrt_vneuron_load_file(int fd, int32_t *core, const nrt_model_t *lender,
+				 nrt_model_t **handle)
+{
+	if (!lender)
+		return rt_report(load_file(fd, core, NULL, handle));
+	return rt_report(
+		rt_with_model(base, lender, load_file(fd, core, base->replicas[0], handle)));
 }
 
 static NRT_STATUS check_ranks(u32 rank, u32 world_size)
@@ -248,7 +294,7 @@ static NRT_STATUS load_rank(const struct rt_runtime *runtime, const void *vneff,
 
 	if (status)
 		return status;
-	return load(runtime, vneff, size, core, core_count, handle);
+	return load_bytes(runtime, vneff, size, core, core_count, handle);
 }
 
 NRT_STATUS nrt_load_collectives(const void *vneff, size_t size, int32_t core, int32_t core_count,

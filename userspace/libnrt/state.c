@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "libnrt/state.h"
 
+#include <string.h>
+
 #include "libnrt/tensor_set.h"
+#include "nrt/nrt_vneuron.h"
 
 static NRT_STATUS check_tensor(const struct rt_model *model, const struct vneuron_port *port,
 			       const struct nrt_tensor *tensor)
@@ -71,4 +74,41 @@ NRT_STATUS rt_state_before(const struct rt_model *model, const nrt_tensor_set_t 
 NRT_STATUS rt_state_after(const struct rt_model *model, const nrt_tensor_set_t *outputs)
 {
 	return transfer(model->replicas[0], VNEURON_STATE_OUTPUT, outputs);
+}
+
+/* Reads into @to, unless there is something to write @from. */
+static NRT_STATUS access_named(struct rt_model *model, const char *name, void *to, const void *from,
+			       size_t size)
+{
+	struct vneuron_model *replica = model->replicas[0];
+	const struct vneuron_port *port;
+	unsigned int index = 0;
+	int err;
+
+	if (!name)
+		return rt_null("the state's name");
+	while ((port = vneuron_model_port(replica, VNEURON_STATE_INPUT, index)) &&
+	       strcmp(port->name, name) != 0)
+		index++;
+	if (!port)
+		return vn_fail(
+			NRT_INVALID,
+			"the model has no state '%.200s'; 'vneuron inspect' lists those it has",
+			name);
+	pthread_mutex_lock(&model->state_lock);
+	err = from ? vneuron_state_write(replica, index, from, size) :
+		     vneuron_state_read(replica, index, to, size);
+	pthread_mutex_unlock(&model->state_lock);
+	return rt_status(err);
+}
+
+NRT_STATUS nrt_vneuron_state_read(nrt_model_t *handle, const char *name, void *data, size_t size)
+{
+	return rt_report(rt_with_model(model, handle, access_named(model, name, data, NULL, size)));
+}
+
+NRT_STATUS nrt_vneuron_state_write(nrt_model_t *handle, const char *name, const void *data,
+				   size_t size)
+{
+	return rt_report(rt_with_model(model, handle, access_named(model, name, NULL, data, size)));
 }

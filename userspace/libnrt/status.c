@@ -5,6 +5,7 @@
 
 #include "common/util.h"
 #include "libvneuron/vneuron.h"
+#include "nrt/nrt_vneuron.h"
 
 /* libvneuron asks for a reset, and this interface has no call for one. */
 #define HOW_TO_RESET " (each nrt_init() resets its cores, unless NEURON_RT_RESET_CORES=0)"
@@ -62,6 +63,11 @@ NRT_STATUS rt_copy_out(void *result, size_t room, size_t *written, const void *v
 	if (written)
 		*written = min(room, size);
 	return NRT_SUCCESS;
+}
+
+const char *nrt_vneuron_error(void)
+{
+	return vn_error();
 }
 
 #define NAME(status) \
