@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 """Files that no end of the process leaves a part of, as in common/file.c."""
 
+import contextlib
 import ctypes
 import fcntl
 import os
 import shutil
 import subprocess
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -47,17 +49,25 @@ def give_name(file: BinaryIO, path: Path) -> None:
         os.link(name, path, src_dir_fd=file.fileno(), follow_symlinks=True)
     except OSError:
         # It is in memory, or there is no /proc.
-        copy_under_watch(file, path)
+        file.seek(0)
+        with replacing(path) as copy:
+            shutil.copyfileobj(file, copy)
 
 
-def copy_under_watch(file: BinaryIO, path: Path) -> None:
+@contextlib.contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole, and keeps that one's mode."""
     temporary = path.with_name(f"{uuid.uuid4().hex}.tmp")
     command = ["/bin/sh", "-c", JANITOR, str(temporary)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as janitor:
         try:
-            file.seek(0)
-            with temporary.open("wb") as copy:
-                shutil.copyfileobj(file, copy)
+            with temporary.open("wb") as file:
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.copymode(path, temporary)
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             temporary.replace(path)
         finally:
             # Closing would not do, if another thread has forked meanwhile.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._compiler import Port
+from ._dlpack import array_of
 from ._tensor import Array, Tensor, numpy_type
 
 Value = ArrayLike | Tensor
@@ -39,8 +40,12 @@ def type_of(port: Port) -> str:
 
 def converted(port: Port, value: Value) -> Array | Tensor:
     """Widens a narrower type, and converts float64 and int64, which are NumPy's defaults."""
-    array = value if isinstance(value, Tensor) else np.asarray(value)
+    array, is_bfloat16 = (value, False) if isinstance(value, Tensor) else array_of(value)
     dtype = type_of(port)
+    if is_bfloat16 and dtype != "bfloat16":
+        if dtype != "float32":
+            raise TypeError(f"input {port.name!r} is given bfloat16, and needs {dtype}; convert it")
+        return np.asarray(np.asarray(array, np.uint32) << 16, np.uint32).view(np.float32)
     wanted = numpy_type(dtype)
     if array.dtype.name == wanted.name:
         return array

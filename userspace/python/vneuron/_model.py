@@ -12,11 +12,13 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from . import _cores, _inputs
+from ._chooser import Chooser
 from ._compiler import Port, Source
 from ._constants import Constants
+from ._dlpack import array_of
 from ._inputs import Value
 from ._library import DTYPES, ON_DEVICE, ON_HOST, Error
-from ._replica import Chooser, Replica
+from ._replica import Replica
 from ._state import State, Store
 from ._tensor import Array, Tensor, numpy_type
 
@@ -88,7 +90,7 @@ class Model:
         # Guards the two below. The list has no open replica while the model is detached.
         self._lock = threading.Lock()
         self._replicas: list[Replica] = []
-        self._chooser: Chooser | None = None
+        self._chooser: Chooser[Replica] | None = None
         weakref.finalize(self, discard, self._replicas, self._store).atexit = False
 
     @property
@@ -130,7 +132,7 @@ class Model:
 
     def to_device(self, value: Value) -> Tensor:
         """Copies an array to the device, once for any number of calls."""
-        array = np.asarray(value)
+        array, _ = array_of(value)
         if array.dtype.name not in (*DTYPES, "uint16"):
             raise TypeError(
                 f"the device has no {array.dtype}; convert the array to the model's type"
@@ -162,7 +164,7 @@ class Model:
     def _usable(self) -> list[Replica]:
         return [each for each in self._replicas if not each.closed and not each.core.is_inherited]
 
-    def _attach(self) -> Chooser:
+    def _attach(self) -> Chooser[Replica]:
         with self._lock:
             if not self._chooser or not self._usable():
                 close_all(self._replicas)
@@ -208,7 +210,7 @@ class Model:
             finally:
                 if is_broken:
                     replica.give_up()
-                chooser.give(index)
+                chooser.give(index, replica.closed)
             if result is not None:
                 return result
 

@@ -151,18 +151,3 @@ class Replica:
             # A traceback keeps this frame, and must not keep the core with it.
             inputs.clear()
             outputs.clear()
-
-
-class Chooser:
-    """The library's rule for spreading calls over some replicas."""
-
-    def __init__(self, replicas: Sequence[Replica]) -> None:
-        self.replicas, self.handle = replicas, c_void_p()
-        check(c.vneuron_replicas_create(len(replicas), byref(self.handle)))
-        weakref.finalize(self, c.vneuron_replicas_free, self.handle).atexit = False
-
-    def take(self) -> int:
-        return int(c.vneuron_replicas_take(self.handle))
-
-    def give(self, index: int) -> None:
-        c.vneuron_replicas_give(self.handle, index, self.replicas[index].closed)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from . import _dlpack
 from ._cores import Core
 from ._library import Error, c, check
 
@@ -91,6 +92,15 @@ class Tensor:
         if copy is False:
             raise ValueError("a vneuron.Tensor can only be copied; pass copy=None")
         return np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(self, *, copy: bool | None = None, **_: object) -> object:
+        """A copy, so that the consumer may change it. It has bfloat16 as that."""
+        if copy is False:
+            raise BufferError("a vneuron.Tensor can only be copied; pass copy=None")
+        return _dlpack.capsule_of(self.numpy())
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _dlpack.CPU
 
     def __reduce__(self) -> tuple[type["Tensor"], tuple[Array]]:
         return Tensor, (self.numpy(),)
