@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: MIT
+"""The code behind torch_neuronx and torch_neuron. Import those.
+
+`import torch` imports this file, so it must stay light and never fail.
+"""
+
+import importlib.metadata
+import sys
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+
+def autoload() -> None:
+    """Lets `import torch.neuron` work by itself. It comes last, so AWS's own would be found first."""
+    sys.modules["torch"].__path__.append(str(FOLDER / "in_torch"))
+
+
+def refuse_to_shadow() -> None:
+    """Ours are single files, so that installing them overwrites nothing in AWS's folders."""
+    for name in ("torch_neuronx", "torch_neuron"):
+        specs = (PathFinder.find_spec(name, [entry]) for entry in sys.path)
+        places = [Path(x.origin).parent for x in specs if x and x.origin and x.parent == name]
+        places += [Path(str(x.locate_file(""))) for x in importlib.metadata.distributions(name=name)]
+        if places:
+            raise ImportError(
+                f"AWS's {name.replace('_', '-')} is installed in {places[0]}, and vneuron-torch "
+                "will not stand in for it; uninstall one of them, or use another environment"
+            )

@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+"""torch.neuron is torch_neuron."""
+
+import torch_neuron  # noqa: F401
