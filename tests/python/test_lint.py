@@ -104,7 +104,8 @@ def test_ruff_format():
 
 @pytest.mark.system
 def test_mypy():
-    files = [name for name in python_files() if not name.startswith("tests/python/")]
+    untyped = ("tests/python/", "tests/torch/")
+    files = [name for name in python_files() if not name.startswith(untyped)]
     options = ("--scripts-are-modules", "--cache-dir", BUILD / "mypy")
     run(sys.executable, "-m", "mypy", *options, *files, cwd=TOP)
 

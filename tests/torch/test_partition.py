@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: MIT
+"""Operators that the device cannot run."""
+
+import inspect
+
+import pytest
+import torch
+
+import torch_neuron
+import torch_neuronx
+from tensor_error import error_of
+from helpers import Net, assert_agree
+from torch_neuronx import PartitionerConfig
+
+X = torch.linspace(-1, 2, 9).view(3, 3)
+
+
+def mixed(x):
+    y = (x @ x).sin() + 1
+    return (torch.linalg.det(y) * y).tanh(), x.cos()
+
+
+DET_LINE = inspect.getsourcelines(mixed)[1] + 2
+
+
+def partition(function, **options):
+    with pytest.warns(UserWarning, match="run on the CPU"):
+        return torch_neuronx.trace(function, X, partitioner_config=PartitionerConfig(**options))
+
+
+def test_the_refusal_names_the_operator_and_the_line():
+    with pytest.raises(RuntimeError, match=r"^neuronx-cc failed with 70") as caught:
+        torch_neuronx.trace(mixed, X)
+    assert f"aten::linalg_det at {__file__}:{DET_LINE}: " in str(caught.value)
+    assert "PartitionerConfig" in str(caught.value)
+    assert str(caught.value).count("aten::") == 1
+
+
+def test_dropout_is_not_frozen_in_silence():
+    with pytest.raises(RuntimeError, match=r"(?s)aten::dropout.*eval\(\)"):
+        torch_neuronx.trace(torch.nn.Dropout(), X)
+
+
+def test_analyze():
+    report = torch_neuronx.analyze(mixed, X)
+    assert report["support_percentage"] == "85.71%"
+    assert report["supported_operators"]["aten::matmul"] == 1
+    (failure,) = report["unsupported_operators"]
+    assert failure["kind"] == "aten::linalg_det"
+    assert f"({DET_LINE}): return (torch.linalg.det" in failure["call"]
+
+
+def test_a_partitioned_model_is_right_and_can_be_saved():
+    model, x = partition(mixed), torch.randn(3, 3)
+    assert model.cpu_operators == ["aten::linalg_det"]
+    model.save("model.pt")
+    assert_agree(torch.jit.load("model.pt")(x), mixed(x))
+
+
+def test_operators_can_be_sent_to_the_cpu():
+    model = partition(mixed, ops_to_partition={"aten::cos"})
+    assert model.cpu_operators == ["aten::cos", "aten::linalg_det"]
+    assert_agree(model(-X), mixed(-X))
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [{"max_subgraph_count": 1}, {"min_subgraph_size": 3}, {"model_support_percentage_threshold": 0.9}],
+)
+def test_limits(limit):
+    with pytest.raises(ValueError, match=f"(?s){next(iter(limit))}=.*aten::linalg_det"):
+        torch_neuronx.trace(mixed, X, partitioner_config=PartitionerConfig(**limit))
+
+
+def test_shapes_that_follow_the_data():
+    def function(x):
+        chosen = x[x > 0]
+        return chosen * 2, chosen.sum()
+
+    model = partition(function, model_support_percentage_threshold=0)
+    assert_agree(model(-X), function(-X))
+
+
+@pytest.mark.parametrize("use", [lambda y: y / len(y), lambda y: y[:7]])
+def test_such_a_shape_is_never_frozen_in_silence(use):
+    model = partition(lambda x: use(x[x > 0]), model_support_percentage_threshold=0)
+    assert_agree(model(X * 2), use(X[X > 0] * 2))
+    with pytest.raises(RuntimeError, match=r"gave the shape \[9\].*relies on the traced one"):
+        model(X + 5)
+
+
+def test_inf1_falls_back_unless_told_not_to():
+    exact = ["--fast-math", "none"]
+    with pytest.warns(UserWarning, match="aten::linalg_det"):
+        assert_agree(torch.neuron.trace(mixed, [X], compiler_args=exact)(-X), mixed(-X))
+    with pytest.raises(AttributeError, match=r"(?s)aten::linalg_det.*fallback=True"):
+        torch_neuron.trace(mixed, X, compiler_args=exact, fallback=False)
+    assert torch.neuron.analyze_model(mixed, example_inputs=[X])["support_percentage"] == "85.71%"
+
+
+def test_inf1_computes_in_bfloat16():
+    model = torch.neuron.trace(
+        Net().forward, example_inputs=[torch.zeros(2, 8)], dynamic_batch_size=True, strict=False
+    )
+    x = torch.randn(5, 8)
+    assert 1e-4 < error_of(model(x), Net()(x)) < 3e-2
