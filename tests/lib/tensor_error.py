@@ -11,8 +11,12 @@ def error_of(got: Any, expected: Any) -> float:
     """The largest difference in any output, over the largest value in that one."""
     errors = [0.0]
     for ours, theirs in zip(tree_leaves(got), tree_leaves(expected), strict=True):
+        if theirs is None:
+            assert ours is None
+            continue
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         if ours.numel():
             wanted = theirs.detach().double()
-            errors.append(float((ours - wanted).abs().max() / wanted.abs().max().clamp(min=1e-30)))
+            largest = (ours.double() - wanted).abs().max()
+            errors.append(float(largest / wanted.abs().max().clamp(min=1e-30)))
     return float(torch.tensor(errors).max())

@@ -4,6 +4,7 @@
 import collections
 import dataclasses
 import os
+import pickle
 import pty
 import sys
 
@@ -47,7 +48,7 @@ def test_nested_inputs_and_outputs():
     model = trace(function, (x, {"a": [x], "b": x}, 2, None, x))
     got = model(x, {"b": b, "a": (a,)}, 2, None, x)
     assert_agree([got["total"], got["twice"], got["ones"]], [x * 2 + a + b, [x * 2 + a + b, x], torch.ones(2)])
-    pair, record, *plain = got["rest"]
+    pair, record, *plain = pickle.loads(pickle.dumps(got["rest"]))
     assert (pair.low, pair[1], record["note"], plain) == (x.min(), x.max(), "text", [7, None])
     with pytest.raises(RuntimeError, match="received 3, expected 2, which the trace froze"):
         model(x, {"a": [a], "b": b}, 3, None, x)

@@ -87,14 +87,14 @@ def written_by(operator: Any) -> list[str]:
     return [each.name for each in arguments if each.alias_info and each.alias_info.is_write]
 
 
-def call(operator: Any, arguments: Mapping[str, Any]) -> Any:
+def call(operator: Any, arguments: Mapping[str, Any], *, decomposed: bool = False) -> Any:
     """Operators written in Python want by position all that can be."""
     rest, positional = dict(arguments), []
     for each in operator._schema.arguments:
         if each.kwarg_only or each.name not in rest:
             break
         positional.append(rest.pop(each.name))
-    return operator(*positional, **rest)
+    return (operator.decompose if decomposed else operator)(*positional, **rest)
 
 
 @dataclass

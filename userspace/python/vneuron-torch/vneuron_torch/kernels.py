@@ -46,7 +46,9 @@ class BucketKernel:
 
     @classmethod
     def of(cls, function: Any) -> "BucketKernel":
-        return cls(torch.jit.script(function).inlined_graph.str(False))
+        is_scripted = isinstance(function, torch.jit.ScriptFunction)
+        scripted = function if is_scripted else torch.jit.script(function)
+        return cls(scripted.inlined_graph.str(False))
 
     def choose(
         self, tensors: list[torch.Tensor], buckets: Sequence[Bucket]

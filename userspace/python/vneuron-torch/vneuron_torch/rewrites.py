@@ -74,12 +74,80 @@ def split(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     return [whole.narrow(dim, start, size) for start, size in zip(starts, sizes, strict=False)]
 
 
+def average_pool(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """The exporter ignores a divisor of the caller's."""
+    if arguments.get("divisor_override") is None:
+        return NotImplemented
+    plain, ones = arguments | {"divisor_override": None}, torch.ones_like(arguments["self"])
+    factors = call(operator, arguments | {"self": ones}) / call(operator, plain | {"self": ones})
+    return call(operator, plain) * factors
+
+
+def conv3d(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """The exporter would make up a bias of the wrong shape."""
+    if arguments.get("bias") is not None:
+        return NotImplemented
+    weight = arguments["weight"]
+    return call(operator, arguments | {"bias": weight.new_zeros(len(weight))})
+
+
+def scatter(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """PyTorch lets the source be larger than the index, and ONNX does not."""
+    source, index = arguments.get("src"), arguments["index"]
+    if source is None or source.shape == index.shape or source.dim() != index.dim():
+        return NotImplemented
+    return call(operator, arguments | {"src": source[tuple(map(slice, index.shape))]})
+
+
+def attention(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """The exporter wants four dimensions, of which the first two do not broadcast."""
+    tensors = {name: arguments[name] for name in ("query", "key", "value")}
+    batches = {tensor.shape[:-2] for tensor in tensors.values()}
+    is_grouped = arguments.get("enable_gqa") and len(batches) > 1
+    if (len(batches) == 1 or is_grouped) and all(len(each) == 2 for each in batches):
+        return NotImplemented
+    if is_grouped:
+        heads = tensors["query"].shape[-3]
+        tensors = {n: x.repeat_interleave(heads // x.shape[-3], -3) for n, x in tensors.items()}
+    batch = torch.broadcast_shapes(*(tensor.shape[:-2] for tensor in tensors.values()))
+    if (mask := arguments.get("attn_mask")) is not None:
+        tensors["attn_mask"] = torch.atleast_2d(mask)
+    flat = {
+        name: tensor.expand(*batch, -1, -1).reshape(1, -1, *tensor.shape[-2:])
+        for name, tensor in tensors.items()
+    }
+    result = call(operator, arguments | flat | {"enable_gqa": False})
+    return result.reshape(*batch, *result.shape[-2:])
+
+
+def taken_apart(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """PyTorch's own definition of it needs no sequence, and the exporter's does."""
+    return call(operator, arguments, decomposed=True)
+
+
 REWRITES: dict[str, Callable[[Varies, Any, Arguments], Any]] = {
     "aten::index": without_constant_masks,
     "aten::index_put": index_put,
     "aten::index_put_": index_put,
     "aten::batch_norm": batch_norm,
     "aten::instance_norm": batch_norm,
+    "aten::avg_pool2d": average_pool,
+    "aten::avg_pool3d": average_pool,
+    "aten::conv3d": conv3d,
+    "aten::scaled_dot_product_attention": attention,
+    **{
+        f"aten::{name}{suffix}": scatter
+        for name in ("scatter", "scatter_add", "scatter_reduce")
+        for suffix in ("", "_")
+    },
+    **{
+        f"aten::{name}": taken_apart
+        for name in (
+            *("atleast_1d", "atleast_2d", "atleast_3d"),
+            *("hstack", "vstack", "dstack", "row_stack", "column_stack"),
+            *("gru_cell", "lstm_cell"),
+        )
+    },
     **{
         f"aten::{prefix}{name}": split
         for prefix in ("", "unsafe_")

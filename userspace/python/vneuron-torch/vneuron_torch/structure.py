@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: MIT
 """Nested inputs and outputs, as a list of tensors and a form that can be saved as JSON."""
 
+import collections
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,15 +16,16 @@ TENSOR = None
 PLAIN = (type(None), bool, int, float, str)
 
 
-class NamedTuple(tuple[Any, ...]):
+@functools.cache
+def named_type(fields: tuple[str, ...]) -> Any:
     """Stands for any named tuple, whose own class the loading process may lack."""
+    kind: Any = collections.namedtuple("Output", fields, rename=True)  # type: ignore[misc]
+    kind.__reduce__ = lambda self: (named_tuple, (fields, tuple(self)))
+    return kind
 
-    _fields: tuple[str, ...] = ()
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._fields:
-            raise AttributeError(f"the tuple has no field {name!r}; it has {self._fields}")
-        return self[self._fields.index(name)]
+def named_tuple(fields: Iterable[str], items: Iterable[Any]) -> Any:
+    return named_type(tuple(fields))(*items)
 
 
 def flatten(value: Any, tensors: list[torch.Tensor]) -> Form:
@@ -64,9 +67,7 @@ def unflatten(form: Form, tensors: Iterator[torch.Tensor]) -> Any:
     if kind == "dict":
         return dict(zip(form[2], items, strict=True))
     if kind == "named":
-        named = NamedTuple(items)
-        named._fields = tuple(form[2])
-        return named
+        return named_tuple(form[2], items)
     return items if kind == "list" else tuple(items)
 
 

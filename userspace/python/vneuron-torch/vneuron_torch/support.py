@@ -56,13 +56,17 @@ def plain_reason(graph: Graph, step: Step) -> str | None:
     return None
 
 
+def cause_of(error: Exception) -> str:
+    """Without the path and the advice, which are about an ONNX file that the user never sees."""
+    return re.sub(r"(?s)^.*?\.onnx: ", "", str(error)).partition("\n")[0].partition("; ")[0]
+
+
 def search(compiler: Compiler, graph: Graph, indices: Sequence[int]) -> Reasons:
     try:
         compiler.check(side_by_side(graph, [graph.steps[index] for index in indices]))
     except REFUSALS as error:
         if len(indices) == 1:
-            # The path is that of a temporary file.
-            return {indices[0]: re.sub(r"^\S*\.onnx: ", "", str(error))}
+            return {indices[0]: cause_of(error)}
         half = len(indices) // 2
         return search(compiler, graph, indices[:half]) | search(compiler, graph, indices[half:])
     return {}
