@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: MIT
-"""A model's state, through the interfaces that have no calls for it."""
+"""A model's state, through libnrt, the command and the daemon."""
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from ctypes import byref, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from support import PREFIX, SANITIZED_VNEURON, run
 pytestmark = pytest.mark.usefixtures("folder")
 
 ONES = np.ones(3, np.float32)
+INVALID = 2
 
 
 @pytest.fixture
@@ -96,6 +97,25 @@ def test_threads_of_libnrt_may_each_pass_their_own(adder):
 
         with ThreadPoolExecutor(2) as pool:
             assert list(pool.map(count, callers, (0, 1000))) == [300, 1300]
+
+
+def test_a_framework_loads_a_file_and_reaches_its_state(adder):
+    with nrt.runtime(PREFIX, 1) as library, adder.open("rb") as file:
+        library.c.nrt_vneuron_error.restype = c_char_p
+        model, core, total = c_void_p(), c_int(-1), np.zeros(3, np.float32)
+
+        def state(verb, name, array):
+            data = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
+            return getattr(library.c, f"nrt_vneuron_state_{verb}")(model, name, *data)
+
+        library.call("nrt_vneuron_load_file", file.fileno(), byref(core), None, byref(model))
+        assert (state("write", b"sum", 5 * ONES), state("read", b"sum", total)) == (0, 0)
+        assert (core.value, total.tolist()) == (0, [5, 5, 5])
+        assert state("read", b"sum", total[:2]) == state("write", None, total) == INVALID
+        assert state("read", b"next", total) == INVALID
+        assert b"no state 'next'" in library.c.nrt_vneuron_error()
+        for arguments in ((-1, byref(core)), (file.fileno(), None)):
+            assert library.c.nrt_vneuron_load_file(*arguments, None, byref(model)) == INVALID
 
 
 def test_libnrt_refuses_replicas_of_it(adder, capfd):

@@ -114,8 +114,9 @@ def test_dtype_numbers_can_be_read_from_the_text_of_the_header():
 
 def exported():
     symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", PREFIX / "lib/libnrt.so")
-    names = set(symbols.stdout.split()) - {"NRT_2.0.0"}
-    assert all(name.endswith("@@NRT_2.0.0") for name in names)
+    names = set(symbols.stdout.split()) - {"NRT_2.0.0", "NRT_VNEURON_1"}
+    for name in names:
+        assert name.endswith("@@NRT_VNEURON_1" if "_vneuron_" in name else "@@NRT_2.0.0")
     return {name.partition("@")[0] for name in names}
 
 
