@@ -21,6 +21,8 @@ m.scatter_reduce(1, i[:2, None], -m, "amax")
 torch.vstack([m[0], m]), torch.hstack([m, m]), torch.dstack([m, m])
 torch.atleast_2d(m[0], m), torch.column_stack([m[:, 0], m])
 m.split(4, 1), m.split([1, 5], -1), m.chunk(3), m.unbind(1)
+1.5 - i, torch.rsub(i, m[:, 0], alpha=2), i // 1.5, 7.5 // (i + 1), torch.stack([i, m[:, 0]])
+i.floor(), i.ceil(), i.round(), i.trunc()
 """
 ATTENTION = """
 attend(x, x, x), attend(x, x, x, scale=0.3)
@@ -44,14 +46,18 @@ layers["gru_cell"](x[0, 0]), layers["lstm_cell"](x[0, 0])
 IMAGES = """
 F.conv2d(x, w, padding="same", dilation=2), F.conv2d(x, w[..., :2, :2], padding="same")
 F.conv_transpose2d(x, w[:3], stride=2, padding=1, output_padding=1)
-F.conv_transpose3d(x[:, None], w.reshape(1, 4, 3, 3, 3)), F.conv1d(x[0, 0], w.view(-1)[:21].view(1, 7, 3))
+F.conv_transpose3d(x[:, None], w.reshape(1, 4, 3, 3, 3))
+F.conv1d(x[0, 0], w.view(-1)[:21].view(1, 7, 3))
 F.max_pool2d(x, 3, 2, 1, ceil_mode=True), F.max_pool2d(x, 2, dilation=2), F.max_pool1d(m, 2)
 F.avg_pool2d(x, 3, 2, 1, ceil_mode=True), F.avg_pool2d(x, 3, 2, 1, True, False)
 F.adaptive_avg_pool2d(x, (3, 5)), F.adaptive_avg_pool1d(m, 4), F.adaptive_max_pool2d(x, 1)
-[F.pad(x, (1, 2, 2, 0), mode) for mode in ("reflect", "replicate", "circular")], F.pad(x, (-1, 2), value=3)
-[F.interpolate(x, (9, 5), mode=mode, align_corners=a) for mode in ("bilinear", "bicubic") for a in (False, True)]
+[F.pad(x, (1, 2, 2, 0), mode) for mode in ("reflect", "replicate", "circular")]
+F.pad(x, (-1, 2), value=3)
+F.interpolate(x, (9, 5), mode="bilinear"), F.interpolate(x, (9, 5), mode="bicubic")
+[F.interpolate(x, (9, 5), mode=mode, align_corners=True) for mode in ("bilinear", "bicubic")]
 F.interpolate(x, scale_factor=1.7, mode="bilinear"), F.interpolate(x, (3, 4), mode="area")
-F.pixel_unshuffle(x[:, :, :6], 2), F.pixel_shuffle(x.view(1, 4, 7, 12), 2), F.unfold(x, 3, padding=1)
+F.pixel_unshuffle(x[:, :, :6], 2), F.pixel_shuffle(x.view(1, 4, 7, 12), 2)
+F.unfold(x, 3, padding=1)
 F.group_norm(x, 3), F.instance_norm(x), F.layer_norm(x, (7, 8)), F.rms_norm(x, (8,)), F.normalize(x)
 """
 ELEMENTS = """
@@ -60,25 +66,32 @@ F.softplus(m, 2, 1), F.elu(m, 0.5), F.leaky_relu(m, 0.3), F.logsigmoid(m), F.har
 m.add(m.cos(), alpha=3), torch.rsub(m, 2, alpha=3), m.addcmul(m, m, value=0.5), m.lerp(m * m, 0.3)
 (m * 3).round(), m.round(decimals=1), m.trunc(), m.frac(), m % -0.7, m.fmod(0.7), m // 0.3
 (i - 3) // 2, (i - 3) % -4, (i - 3).div(2, rounding_mode="trunc"), i / 4, i**2, 2**m, i * 0.5
-m.clamp(m[0], m[1]), m.masked_fill(m > 0, -1e9), torch.where(m > 0, 1, m), m.nan_to_num(), m.atan2(m[0])
+m.clamp(m[0], m[1]), m.masked_fill(m > 0, -1e9), torch.where(m > 0, 1, m), m.nan_to_num()
+m.atan2(m[0])
 (m * 3).long(), m.bool(), m.half(), ~(m > 0) ^ (m < 1), i & 3, m.log1p().isnan(), m.expm1()
 """
 REDUCTIONS = """
 m.var(1), m.std(0, correction=0), torch.var_mean(x, (0, 2), keepdim=True), m.logsumexp(1), m.prod(0)
 m.norm(), m.norm(1, 1), torch.linalg.vector_norm(m, torch.inf, 0), F.cosine_similarity(m, m.flip(0))
-m.max(1), m.amin((0, 1)), m.argmax(), (m > 0).any(0), (m > 0).sum(), (m > 0).cumsum(1), m.count_nonzero()
+m.max(1), m.amin((0, 1)), m.argmax(), (m > 0).any(0), (m > 0).sum(), (m > 0).cumsum(1)
+m.count_nonzero()
 m.topk(3), m.topk(2, 0, largest=False), m.sort(descending=True), m.argsort(0), m.log_softmax(0)
-torch.einsum("bchw,bcjw->bhj", x, x), torch.addmm(m[0], m.t(), m, beta=2, alpha=3), m @ m[0], m[0].outer(m[1])
+torch.einsum("bchw,bcjw->bhj", x, x), torch.addmm(m[0], m.t(), m, beta=2, alpha=3), m @ m[0]
+m[0].outer(m[1])
 F.cross_entropy(m, i), F.mse_loss(m, m.sin()), F.linear(x, x[0, 0], x[0, 0, :, 0])
 """
 POSITIONS = """
 m[i % 5], m[:, i - 6], x[:, i % 3, :, i], x[..., 1::3, None, -2], m.gather(1, i[:, None])
 F.embedding(i, m.t()), F.one_hot(i, 6), m.index_select(1, i), m.take_along_dim(i[:, None], 1)
-m.index_add(1, i, m[:, :5]), m.index_put((i % 5, i), m[:, 0], accumulate=True), m.index_fill(1, i, 2)
-m.index_copy(1, i[:1], m[:, 1:2]), m.slice_scatter(m[:2] * 2, 0, 1, 3), m.scatter(1, i[:, None], 1.5)
+m.index_add(1, i, m[:, :5]), m.index_put((i % 5, i), m[:, 0], accumulate=True)
+m.index_fill(1, i, 2)
+m.index_copy(1, i[:1], m[:, 1:2]), m.slice_scatter(m[:2] * 2, 0, 1, 3)
+m.scatter(1, i[:, None], 1.5)
 m.roll((1, -2), (0, 1)), m.roll(7), m.flip(0, 1), m.rot90(), m.tril(1), m.triu(-1), m.diagonal(1)
-m.repeat(2, 1, 2), m.repeat_interleave(2, 0), m.repeat_interleave(3), m.unfold(1, 3, 2), m.tensor_split(4, 1)
-torch.meshgrid(m[0], m[:, 1], indexing="xy"), x.movedim(1, -1).unflatten(2, (2, 4)), m.diff(), m[0].diag_embed()
+m.repeat(2, 1, 2), m.repeat_interleave(2, 0), m.repeat_interleave(3), m.unfold(1, 3, 2)
+m.tensor_split(4, 1)
+torch.meshgrid(m[0], m[:, 1], indexing="xy"), x.movedim(1, -1).unflatten(2, (2, 4)), m.diff()
+m[0].diag_embed()
 """
 
 

@@ -8,8 +8,8 @@ import torch
 
 import torch_neuron
 import torch_neuronx
-from tensor_error import error_of
 from helpers import Net, assert_agree
+from tensor_error import error_of
 from torch_neuronx import PartitionerConfig
 
 X = torch.linspace(-1, 2, 9).view(3, 3)
@@ -65,7 +65,11 @@ def test_operators_can_be_sent_to_the_cpu():
 
 @pytest.mark.parametrize(
     "limit",
-    [{"max_subgraph_count": 1}, {"min_subgraph_size": 3}, {"model_support_percentage_threshold": 0.9}],
+    [
+        {"max_subgraph_count": 1},
+        {"min_subgraph_size": 3},
+        {"model_support_percentage_threshold": 0.9},
+    ],
 )
 def test_limits(limit):
     with pytest.raises(ValueError, match=f"(?s){next(iter(limit))}=.*aten::linalg_det"):
@@ -75,9 +79,10 @@ def test_limits(limit):
 def test_shapes_that_follow_the_data():
     def function(x):
         chosen = x[x > 0]
-        return chosen * 2, chosen.sum()
+        return chosen * 2, (x * chosen.sum()).tanh()
 
     model = partition(function, model_support_percentage_threshold=0)
+    assert model.cpu_operators == ["aten::index", "aten::mul", "aten::sum"]
     assert_agree(model(-X), function(-X))
 
 

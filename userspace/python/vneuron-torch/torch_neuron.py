@@ -8,6 +8,7 @@ import vneuron_torch
 vneuron_torch.refuse_to_shadow()
 
 import torch
+
 from vneuron import __version__
 from vneuron_torch import exposure
 from vneuron_torch.inf1 import analyze_model, trace

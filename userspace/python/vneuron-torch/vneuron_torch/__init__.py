@@ -13,7 +13,7 @@ FOLDER = Path(__file__).parent
 
 
 def autoload() -> None:
-    """Lets `import torch.neuron` work by itself. It comes last, so AWS's own would be found first."""
+    """Lets `import torch.neuron` work by itself. It comes last, after any of AWS's."""
     sys.modules["torch"].__path__.append(str(FOLDER / "in_torch"))
 
 
@@ -22,7 +22,9 @@ def refuse_to_shadow() -> None:
     for name in ("torch_neuronx", "torch_neuron"):
         specs = (PathFinder.find_spec(name, [entry]) for entry in sys.path)
         places = [Path(x.origin).parent for x in specs if x and x.origin and x.parent == name]
-        places += [Path(str(x.locate_file(""))) for x in importlib.metadata.distributions(name=name)]
+        places += [
+            Path(str(x.locate_file(""))) for x in importlib.metadata.distributions(name=name)
+        ]
         if places:
             raise ImportError(
                 f"AWS's {name.replace('_', '-')} is installed in {places[0]}, and vneuron-torch "

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import torch
+
 import vneuron
 from vneuron._files import replacing
 
@@ -225,7 +226,7 @@ def check_flow(bucket: Bucket) -> None:
                 raise ValueError("a program's input has another type than its source")
             types |= stage.output_ports
             continue
-        fixed = {number: not step.is_dynamic for step in stage.steps for number in step.writes}
+        fixed = {n: stage.is_fixed(step, n) for step in stage.steps for n in step.writes}
         for number in stage.outputs:
             types.pop(number, None)
             if fixed[number]:

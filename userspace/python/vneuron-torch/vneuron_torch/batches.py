@@ -34,10 +34,14 @@ def joined(results: Iterable[list[torch.Tensor]], dim: int) -> list[torch.Tensor
     outputs = list(zip(*results, strict=True))
     if len(outputs[0]) == 1:
         return [pieces[0] for pieces in outputs]
-    return [torch.cat(pieces, dim) if pieces[0].dim() else torch.stack(pieces) for pieces in outputs]
+    return [
+        torch.cat(pieces, dim) if pieces[0].dim() else torch.stack(pieces) for pieces in outputs
+    ]
 
 
-def run_in_pieces(bucket: Bucket, tensors: Tensors, run: Run, map_: Map = map) -> list[torch.Tensor]:
+def run_in_pieces(
+    bucket: Bucket, tensors: Tensors, run: Run, map_: Map = map
+) -> list[torch.Tensor]:
     """Splits dimension 0 into pieces of the traced size, and pads the last."""
     traced = batch_of((each.shape for each in bucket.input_types), 0)
     for index, (tensor, (shape, _)) in enumerate(zip(tensors, bucket.input_types, strict=True)):

@@ -45,7 +45,9 @@ def with_copies(example: Any) -> Any:
     """The model may change its inputs, and one tensor may be the example for two."""
     if isinstance(example, torch.Tensor):
         if not example.is_cpu or example.layout != torch.strided:
-            raise ValueError(f"an example is {example.layout} on {example.device}; pass dense CPU tensors")
+            raise ValueError(
+                f"an example is {example.layout} on {example.device}; pass dense CPU tensors"
+            )
         return example.detach().clone(memory_format=torch.contiguous_format)
     if isinstance(example, Mapping):
         return {key: with_copies(item) for key, item in example.items()}
@@ -97,7 +99,9 @@ def standing_in(tensors: list[torch.Tensor]) -> Iterator[None]:
 def keeping_tensors(module: torch.nn.Module | None) -> Iterator[None]:
     """A model may replace a buffer, as with `self.cache = new`."""
     modules = list(module.modules()) if module is not None else []
-    tables = [(table, dict(table.items())) for m in modules for table in (m._parameters, m._buffers)]
+    tables = [
+        (table, dict(table.items())) for m in modules for table in (m._parameters, m._buffers)
+    ]
     try:
         yield
     finally:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import torch
+
 from vneuron._cache import Cache
 from vneuron._compiler import digest, stamp
 from vneuron._constants import Constants
@@ -50,7 +51,11 @@ class Compiler:
     workdir: Path | None = None
 
     def program(
-        self, graph: Graph, states: Sequence[tuple[int, int]] = (), *, lends: bool = False,
+        self,
+        graph: Graph,
+        states: Sequence[tuple[int, int]] = (),
+        *,
+        lends: bool = False,
         lender: Program | None = None,
     ) -> Program:
         """Each state is a value that the graph may read, and the one that takes its place."""
@@ -69,7 +74,7 @@ class Compiler:
                 file = self.compile(graph, len(states), options, lender, cache)
                 cache.add(f"{key}.vneff", file)
         ports = [[(number, graph.types[number]) for number in side] for side in (inputs, outputs)]
-        return Program(file, *ports, borrows=lender is not None, key=key)
+        return Program(file, ports[0], ports[1], borrows=lender is not None, key=key)
 
     def compile(
         self, graph: Graph, states: int, options: list[str], lender: Program | None, cache: Cache
@@ -95,7 +100,9 @@ class Compiler:
         self.compile(graph, 0, [f"--precision={self.precision}"], None, Cache()).close()
 
 
-def run_compiler(path: Path, options: list[str], lender: Program | None, file: BinaryIO) -> BinaryIO:
+def run_compiler(
+    path: Path, options: list[str], lender: Program | None, file: BinaryIO
+) -> BinaryIO:
     options, files = [*options, f"--output=/dev/fd/{file.fileno()}"], [file]
     if lender:
         options.append(f"--borrow=/dev/fd/{lender.file.fileno()}")

@@ -36,7 +36,9 @@ def on_device(dtype: torch.dtype) -> torch.dtype:
 
 def narrowed(argument: dict[str, Any]) -> dict[str, Any]:
     dtype = vars(torch).get(argument.get("torch", ""))
-    return {"torch": str(STAND_INS[dtype]).removeprefix("torch.")} if dtype in STAND_INS else argument
+    return (
+        {"torch": str(STAND_INS[dtype]).removeprefix("torch.")} if dtype in STAND_INS else argument
+    )
 
 
 class Replay(torch.nn.Module):  # type: ignore[misc]

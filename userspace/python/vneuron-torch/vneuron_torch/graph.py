@@ -172,6 +172,10 @@ class Graph:
                 steps.append(step)
         return self.part(steps[::-1], self.outputs)
 
+    def is_fixed(self, step: Step, number: int) -> bool:
+        """Whether that result must have its traced shape. A total over any shape has none."""
+        return not step.is_dynamic or number in self.guards or not self.types[number].shape
+
     def run_on_cpu(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Checks each shape that a later step, or a program, may rely on."""
         values = self.constants | dict(zip(self.inputs, inputs, strict=True))
@@ -179,8 +183,8 @@ class Graph:
             for step in self.steps:
                 step.run(values)
                 for number in step.writes:
-                    is_fixed = not step.is_dynamic or number in self.guards
-                    if is_fixed and type_of(values[number]) != self.types[number]:
+                    is_changed = type_of(values[number]) != self.types[number]
+                    if is_changed and self.is_fixed(step, number):
                         raise self.changed_shape(step, number, values[number])
         return [values[number] for number in self.outputs]
 

@@ -24,7 +24,9 @@ def save(m: Any, f: Any, _extra_files: Any = None) -> None:
     if isinstance(m, NeuronModule):
         m.save(f, _extra_files)
     elif isinstance(m, DataParallel):
-        raise TypeError("a DataParallel cannot be saved; save its .module, and wrap that on loading")
+        raise TypeError(
+            "a DataParallel cannot be saved; save its .module, and wrap that on loading"
+        )
     else:
         _serialization.save(m, f, _extra_files)
 
@@ -50,7 +52,9 @@ def load_traced(file: IO[bytes], extra_files: MutableMapping[str, Any]) -> Neuro
     return model
 
 
-def load(f: Any, map_location: Any = None, _extra_files: Any = None, *args: Any, **kwargs: Any) -> Any:
+def load(
+    f: Any, map_location: Any = None, _extra_files: Any = None, *args: Any, **kwargs: Any
+) -> Any:
     with contextlib.ExitStack() as cleanup:
         file = f
         if isinstance(f, str | os.PathLike):

@@ -77,9 +77,14 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         try:
             # Libraries skip their shortcuts on the data if they are told that this is an export.
             # Below autograd, an operator such as linear or lstm has not yet been taken apart.
-            with _compiling_state_context(), torch.no_grad(), torch._C._AutoDispatchBelowAutograd():
-                with Lookout(self), self:
-                    yield
+            with (
+                _compiling_state_context(),
+                torch.no_grad(),
+                torch._C._AutoDispatchBelowAutograd(),
+                Lookout(self),
+                self,
+            ):
+                yield
         finally:
             for storage, original in self.originals.items():
                 storage.copy_(original)
@@ -120,8 +125,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             operator._schema.name, operator._overloadname, arguments, numbers, place_in_model()
         )
         step.is_dynamic = dynamic or not self.dynamic.isdisjoint(step.reads)
-        if step.is_dynamic:
-            self.dynamic.update(step.writes)
+        self.dynamic.update(each for each in step.writes if not self.graph.is_fixed(step, each))
         self.graph.steps.append(step)
         return numbers
 
@@ -229,7 +233,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if not written and result is not None and not any(True for _ in tensors_in(result)):
             warn_in_model(FROZEN)
             return result
-        given = [each if self.is_news(each, known, written) else None for each in tensors_in(result)]
+        given = [
+            each if self.is_news(each, known, written) else None for each in tensors_in(result)
+        ]
         if operators.depends_on_layout(operator) or not (written or any_tensor(given)):
             return result
         operator, recorded = operators.free_of_layout(operator, recorded)

@@ -117,7 +117,9 @@ class Replica:
             )
         try:
             inputs.write(tensors)
-            status = self.runtime.c.nrt_execute(self.handles[program], inputs.handle, outputs.handle)
+            status = self.runtime.c.nrt_execute(
+                self.handles[program], inputs.handle, outputs.handle
+            )
             if status:
                 self.is_broken |= status in nrt.BROKEN
                 self.runtime.check(status, EXECUTING)

@@ -7,7 +7,7 @@ device has a newer one, and has it sent back before the next call, since it may 
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -96,7 +96,7 @@ class Resident(torch.nn.Parameter):  # type: ignore[misc]
     def __deepcopy__(self, memo: object) -> torch.Tensor:
         return self.clone()
 
-    def __reduce_ex__(self, protocol: int) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         return self.clone().__reduce_ex__(protocol)
 
 
@@ -144,7 +144,7 @@ class Residents:
     """The states come first, and then the weights, which have names."""
 
     def __init__(self, tensors: Sequence[torch.Tensor], weight_names: Sequence[str]) -> None:
-        # Guards the slots and the replicas' versions, and is held for a whole call, which renews the states.
+        # Guards the slots and the replicas' versions. A call that renews states holds it all along.
         self.lock = threading.RLock()
         self.slots = [Slot(self.lock, index, tensor) for index, tensor in enumerate(tensors)]
         self.weight_names = list(weight_names)

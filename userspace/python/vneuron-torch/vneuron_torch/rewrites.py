@@ -4,13 +4,14 @@
 Each gives the operator's result, or NotImplemented where the call is fine as it is.
 """
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from .graph import call
+from .graph import call, tensors_in
 from .operators import Varies, is_mask
 
 Arguments = dict[str, Any]
@@ -120,6 +121,33 @@ def attention(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     return result.reshape(*batch, *result.shape[-2:])
 
 
+def promoted(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """The exporter would not bring these operands to one type, as in 1.0 - mask."""
+    operands = arguments["self"], arguments["other"]
+    dtype = torch.result_type(*operands)
+    if "out" in arguments or all(each.dtype == dtype for each in tensors_in(operands)):
+        return NotImplemented
+    first, second = (torch.as_tensor(each, dtype=dtype) for each in operands)
+    if operator._schema.name == "aten::rsub":
+        return torch.sub(second, first, alpha=arguments.get("alpha", 1))
+    return torch.floor_divide(first, second)
+
+
+def stack(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """Nor these."""
+    dtypes = {tensor.dtype for tensor in arguments["tensors"]}
+    if len(dtypes) == 1:
+        return NotImplemented
+    dtype = functools.reduce(torch.promote_types, dtypes)
+    return call(operator, arguments | {"tensors": [x.to(dtype) for x in arguments["tensors"]]})
+
+
+def rounding(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """ONNX rounds no integers."""
+    is_plain = list(arguments) == ["self"] and not arguments["self"].is_floating_point()
+    return arguments["self"].clone() if is_plain else NotImplemented
+
+
 def taken_apart(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     """PyTorch's own definition of it needs no sequence, and the exporter's does."""
     return call(operator, arguments, decomposed=True)
@@ -134,6 +162,10 @@ REWRITES: dict[str, Callable[[Varies, Any, Arguments], Any]] = {
     "aten::avg_pool2d": average_pool,
     "aten::avg_pool3d": average_pool,
     "aten::conv3d": conv3d,
+    "aten::rsub": promoted,
+    "aten::floor_divide": promoted,
+    "aten::stack": stack,
+    **{f"aten::{name}": rounding for name in ("floor", "ceil", "round", "trunc")},
     "aten::scaled_dot_product_attention": attention,
     **{
         f"aten::{name}{suffix}": scatter

@@ -19,9 +19,8 @@ PLAIN = (type(None), bool, int, float, str)
 @functools.cache
 def named_type(fields: tuple[str, ...]) -> Any:
     """Stands for any named tuple, whose own class the loading process may lack."""
-    kind: Any = collections.namedtuple("Output", fields, rename=True)  # type: ignore[misc]
-    kind.__reduce__ = lambda self: (named_tuple, (fields, tuple(self)))
-    return kind
+    base = collections.namedtuple("base", fields, rename=True)  # type: ignore[misc]
+    return type("Output", (base,), {"__reduce__": lambda self: (named_tuple, (fields, [*self]))})
 
 
 def named_tuple(fields: Iterable[str], items: Iterable[Any]) -> Any:

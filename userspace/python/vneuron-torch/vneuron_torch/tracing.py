@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+
 from vneuron._files import replacing
 
 from . import options, partition, support
@@ -36,7 +37,9 @@ def compiler_for(name: str, precision: str, workdir: Workdir) -> Compiler:
     return Compiler(name, precision, Progress(name), Path(workdir).absolute() if workdir else None)
 
 
-def refusal(func: Callable[..., Any], graph: Graph, reasons: support.Reasons, advice: str) -> Exception:
+def refusal(
+    func: Callable[..., Any], graph: Graph, reasons: support.Reasons, advice: str
+) -> Exception:
     module = module_of(func)
     is_random = any("dropout" in graph.steps[index].kind for index in reasons)
     if is_random and module is not None and any(each.training for each in module.modules()):
@@ -80,7 +83,10 @@ def partitioned(
 
 
 def stages_of(
-    compiler: Compiler, func: Callable[..., Any], captured: Capture, config: PartitionerConfig | None
+    compiler: Compiler,
+    func: Callable[..., Any],
+    captured: Capture,
+    config: PartitionerConfig | None,
 ) -> list[Program | Graph]:
     graph = captured.graph
     named = set(config.ops_to_partition or ()) if config else set()
@@ -95,7 +101,9 @@ def stages_of(
         advice = "A model with input_output_aliases or separate weights cannot be partitioned"
         raise refusal(func, graph, reasons, advice)
     if not config:
-        advice = "To leave them on the CPU, pass partitioner_config=torch_neuronx.PartitionerConfig()"
+        advice = (
+            "To leave them on the CPU, pass partitioner_config=torch_neuronx.PartitionerConfig()"
+        )
         raise refusal(func, graph, reasons, advice)
     return partitioned(compiler, graph, reasons, config)
 
@@ -185,7 +193,7 @@ def bucket_model_trace(
     compiler_workdir: Workdir = None,
     compiler_args: options.Arguments = None,
 ) -> NeuronModule:
-    """`func()` gives (model, aliases). The buckets, one for each example, share weights and state."""
+    """`func()` gives (model, aliases). Each example's bucket shares the weights and state."""
     examples, precision = list(example_inputs), options.precision_of(compiler_args, "fp32")
     keywords = bucket_config.func_kwargs or [{}] * len(examples)
     if not examples or len(keywords) != len(examples):
