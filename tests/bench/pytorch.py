@@ -9,6 +9,7 @@ import time
 import timeit
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -22,7 +23,7 @@ CALLS = 20_000
 
 def latency(name: str, rounds: int) -> float:
     model, inputs = architectures.build(name)
-    traced = torch_neuronx.trace(model, inputs())
+    traced: Any = torch_neuronx.trace(model, inputs())
     given = inputs()
     with torch.inference_mode():
         error = error_of(traced(*given), model(*given))
@@ -38,7 +39,7 @@ def microseconds(call: Callable[[], object]) -> float:
 
 def call_cost() -> None:
     module, x = torch.nn.ReLU(), torch.ones(1)
-    traced = torch_neuronx.trace(module, x)
+    traced: Any = torch_neuronx.trace(module, x)
     whole, eager = microseconds(partial(traced, x)), microseconds(partial(module, x))
     (replica,) = traced.placement.load().replicas
     ((program, handle),) = replica.handles.items()
@@ -78,7 +79,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15, metavar="N")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - set(architectures.NAMES):
-        parser.error(f"unknown model '{min(unknown)}'; choose from {', '.join(architectures.NAMES)}")
+        parser.error(
+            f"unknown model '{min(unknown)}'; choose from {', '.join(architectures.NAMES)}"
+        )
     if min(arguments.threads, arguments.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
     torch.set_num_threads(arguments.threads)
@@ -88,8 +91,12 @@ def main() -> None:
             VNEURON_STATE_DIR=f"{folder}/state",
             VNEURON_THREADS=str(arguments.threads),
         )
-        print("| Model | Error | Traced, ms | Eager, ms | Eager over traced |\n|---|---|---|---|---|")
-        ratios = [latency(name, arguments.rounds) for name in arguments.models or architectures.NAMES]
+        print(
+            "| Model | Error | Traced, ms | Eager, ms | Eager over traced |\n|---|---|---|---|---|"
+        )
+        ratios = [
+            latency(name, arguments.rounds) for name in arguments.models or architectures.NAMES
+        ]
         print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}")
         if not arguments.models:
             call_cost()

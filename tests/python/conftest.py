@@ -45,14 +45,19 @@ def fleet(tmp_path, monkeypatch, private_machine):
 
 
 @pytest.fixture(scope="session")
-def site(tmp_path_factory, pytestconfig):
+def wheel(tmp_path_factory):
+    return run(TOP / "scripts/wheel", tmp_path_factory.mktemp("wheel")).stdout.strip()
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory, pytestconfig, request):
     """A folder outside the checkout, into which pip has installed the wheel."""
     folder = tmp_path_factory.mktemp("site")
     if pytestconfig.getoption("quick"):
         # A wheel is a third build, with a toolchain to download.
         link_package(folder)
         return folder
-    wheel = run(TOP / "scripts/wheel", tmp_path_factory.mktemp("wheel")).stdout.strip()
+    wheel = request.getfixturevalue("wheel")
     run(
         sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", folder, wheel
     )

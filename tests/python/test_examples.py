@@ -73,7 +73,7 @@ def test_the_notebook(settings, tmp_path, monkeypatch):
 def test_the_exports_from_pytorch(settings, tmp_path):
     run_shell_library("need_venv torch scripts/models/requirements.txt")
     python = CACHE / "venv-torch/bin/python"
-    exports = blocks("pytorch.md", "python")
+    exports = blocks("exporting.md", "python")
     assert len(exports) == 3
     for block in exports:
         assert "assert_close" in block

@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import torch
-import vneuron
 
 import torch_neuronx
+import vneuron
 from tensor_error import error_of
 
 

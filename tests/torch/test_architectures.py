@@ -5,10 +5,13 @@ import pytest
 
 import architectures
 import torch_neuronx
-from tensor_error import error_of
 from helpers import assert_agree
+from tensor_error import error_of
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.survey]
+
+# With random weights, even eager PyTorch is nearly half of the tolerance from float64.
+MAGNIFY_ROUNDING = {"inception_v3"}
 
 
 @pytest.mark.parametrize("name", architectures.NAMES)
@@ -16,5 +19,10 @@ def test_architecture(name):
     model, inputs = architectures.build(name)
     traced = torch_neuronx.trace(model, inputs())
     first, second = inputs(), inputs()
-    assert_agree(traced(*first), model(*first))
-    assert error_of(traced(*second), model(*first)) > 1e-3
+    got, expected = traced(*first), model(*first)
+    assert error_of(traced(*second), expected) > 1e-3
+    if name in MAGNIFY_ROUNDING:
+        exact = model.double()(*(each.double() for each in first)).float()
+        assert error_of(got, exact) <= 3 * error_of(expected, exact)
+    else:
+        assert_agree(got, expected)

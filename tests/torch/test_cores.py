@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: MIT
 """Placement, batches over cores, threads, other processes and faults."""
 
+import json
 import multiprocessing
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-import vneuron
 
 import torch_neuronx
+import vneuron
 from helpers import Net, assert_agree, holders, tool, traced_net
 from torch_neuronx import experimental
 
@@ -28,6 +30,16 @@ def test_models_go_to_the_cores_in_turn_and_give_back_their_memory(saved):
     loaded = vneuron.devices()[0].memory_used
     del models
     assert vneuron.devices()[0].memory_used == 0 < loaded
+
+
+def test_the_tools_show_a_model_by_its_class(saved):
+    model = torch.jit.load(saved)
+    with subprocess.Popen(["neuron-monitor"], stdout=subprocess.PIPE) as monitor:
+        (runtime,) = json.loads(monitor.stdout.readline())["neuron_runtime_data"]
+        monitor.terminate()
+    (shown,) = runtime["report"]["memory_used"]["loaded_models"]
+    assert (runtime["pid"], shown["name"]) == (os.getpid(), f"{model.original_name}.onnx")
+    assert model.original_name == "Net"
 
 
 def test_placement(saved):
@@ -70,7 +82,9 @@ def test_data_parallel():
 
 
 def test_data_parallel_on_another_dimension():
-    model = torch_neuronx.trace(lambda x, y: (x + y).cumsum(0), (torch.zeros(3, 2), torch.zeros(3, 2)))
+    model = torch_neuronx.trace(
+        lambda x, y: (x + y).cumsum(0), (torch.zeros(3, 2), torch.zeros(3, 2))
+    )
     x, y = torch.randn(2, 3, 8)
     parallel = torch_neuronx.DataParallel(model, dim=1)
     assert_agree(parallel(x, y), (x + y).cumsum(0))

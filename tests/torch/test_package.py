@@ -8,8 +8,8 @@ from pathlib import Path
 import onnx
 import pytest
 import torch
-import vneuron
 
+import vneuron
 import vneuron_torch
 from helpers import python
 
@@ -28,6 +28,13 @@ def test_the_readme_and_then_another_process():
     )
 
 
+def test_the_manual():
+    examples = re.findall(r"```python\n(.*?)```", (TOP / "docs/pytorch.md").read_text(), re.S)
+    assert len(examples) == 2
+    with pytest.warns(UserWarning, match="run on the CPU"):
+        exec("".join(examples), {})
+
+
 @pytest.mark.parametrize(
     "file", ["torch_neuronx/__init__.py", "torch_neuron-1.13.dist-info/METADATA"]
 )
@@ -39,10 +46,14 @@ def test_it_will_not_shadow_aws(file, tmp_path, monkeypatch):
         vneuron_torch.refuse_to_shadow()
 
 
+def save(graph):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 18]> {graph}')
+    onnx.save(model, "model.onnx")
+
+
 @pytest.mark.parametrize("name", ["bfloat16", "float16", "int64", "bool"])
 def test_dlpack(name):
-    text = f'<ir_version: 9, opset_import: ["": 18]> g ({name}[2, 3] x) => ({name}[3, 2] y) {{ y = Transpose(x) }}'
-    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    save(f"g ({name}[2, 3] x) => ({name}[3, 2] y) {{ y = Transpose(x) }}")
     x = (torch.arange(6).view(3, 2).t() * 1.5).to(getattr(torch, name))
     with vneuron.Model("model.onnx") as model:
         for value in (x, model.to_device(x)):
@@ -51,7 +62,6 @@ def test_dlpack(name):
 
 
 def test_bfloat16_widens():
-    text = '<ir_version: 9, opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Neg(x) }'
-    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    save("g (float[2] x) => (float[2] y) { y = Neg(x) }")
     with vneuron.Model("model.onnx") as model:
         assert model(torch.tensor([1.5, -3], dtype=torch.bfloat16)).tolist() == [-1.5, 3]

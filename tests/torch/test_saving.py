@@ -13,6 +13,7 @@ import torch
 
 import torch_neuronx
 from helpers import Net, assert_agree, holders, traced_net
+from vneuron_torch.archive import VERSION
 from vneuron_torch.compiled import Program
 
 X = torch.linspace(-1, 1, 16).view(2, 8)
@@ -37,8 +38,22 @@ def test_paths_buffers_pickles_and_extra_files():
     loaded = torch.jit.load("a model's $name.pt", map_location="cpu", _extra_files=extra)
     assert extra == {"labels": "café".encode(), "absent": ""}
     assert loaded.cores == (0,)
-    for each in (loaded.eval().to("cpu"), torch.jit.load(buffer), pickle.loads(pickle.dumps(model))):
+    for each in (
+        loaded.eval().to("cpu"),
+        torch.jit.load(buffer),
+        pickle.loads(pickle.dumps(model)),
+    ):
         assert_agree(each(X), Net()(X))
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_stored_model_of_each_format_gives_its_answers(version):
+    """Never make these files again. Between them, a format's have every kind of record."""
+    folder = Path(__file__).parents[1] / f"abi/torch-format-{version}"
+    calls = torch.load(folder / "calls.pt")
+    assert sorted(calls) == ["buckets", "partitioned", "weights"]
+    for name, (inputs, expected) in calls.items():
+        assert_agree(torch.jit.load(folder / f"{name}.pt")(*inputs), expected)
 
 
 def test_equal_models_give_equal_files():

@@ -5,9 +5,9 @@ import copy
 
 import pytest
 import torch
-import vneuron
 
 import torch_neuronx
+import vneuron
 from helpers import Counter, Net, assert_agree, traced_counter, traced_net
 from vneuron_torch.replica import Replica
 
@@ -57,7 +57,9 @@ def test_state_follows_the_model():
     torch_neuronx.set_neuron_cores(model, 2, 2)
     assert [model(ONES)[0] for _ in range(3)] == [36, 39, 42]
     torch.jit.save(model, "model.pt")
-    assert [m(ONES)[0] for m in (copy.deepcopy(model), model, torch.jit.load("model.pt"))] == [45] * 3
+    assert [m(ONES)[0] for m in (copy.deepcopy(model), model, torch.jit.load("model.pt"))] == [
+        45
+    ] * 3
 
 
 def test_lost_state_is_not_replaced_in_silence():
@@ -99,7 +101,9 @@ def pad_to_a_bucket(tensors: list[torch.Tensor]):
     x, index = tensors[0], 0
     for size in [2, 8]:
         if x.shape[0] <= size:
-            return [torch.cat([x, torch.zeros([size - x.shape[0], 1024], dtype=x.dtype)])], torch.tensor([index])
+            return [
+                torch.cat([x, torch.zeros([size - x.shape[0], 1024], dtype=x.dtype)])
+            ], torch.tensor([index])
         index += 1
     return tensors, torch.tensor([index])
 

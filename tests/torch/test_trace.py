@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch_neuronx.xla_impl.trace import trace
 
-from tensor_error import error_of
 from helpers import Net, assert_agree, holders, traced_net
+from tensor_error import error_of
 from vneuron_torch import export, options, progress
 
 Pair = collections.namedtuple("Pair", "low high")
@@ -47,7 +47,10 @@ def test_nested_inputs_and_outputs():
     x, a, b = torch.randn(3, 4)
     model = trace(function, (x, {"a": [x], "b": x}, 2, None, x))
     got = model(x, {"b": b, "a": (a,)}, 2, None, x)
-    assert_agree([got["total"], got["twice"], got["ones"]], [x * 2 + a + b, [x * 2 + a + b, x], torch.ones(2)])
+    assert_agree(
+        [got["total"], got["twice"], got["ones"]],
+        [x * 2 + a + b, [x * 2 + a + b, x], torch.ones(2)],
+    )
     pair, record, *plain = pickle.loads(pickle.dumps(got["rest"]))
     assert (pair.low, pair[1], record["note"], plain) == (x.min(), x.max(), "text", [7, None])
     with pytest.raises(RuntimeError, match="received 3, expected 2, which the trace froze"):

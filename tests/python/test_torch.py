@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: MIT
+"""torch_neuronx, from its wheel. Most of the tests are in tests/torch, which needs PyTorch."""
+
+import os
+import sys
+
+import pytest
+
+from support import CACHE, PREFIX, TOP, VM, only_full, run, run_shell_library
+
+pytestmark = pytest.mark.system
+
+REQUIREMENTS = {
+    "torch": "scripts/models/requirements.txt",
+    "torch-2.9": "tests/torch/requirements-2.9.txt",
+}
+
+
+def packages_in(venv):
+    return next(venv.glob("lib/python*/site-packages"))
+
+
+@pytest.fixture(scope="module")
+def install(wheel, tmp_path_factory):
+    """Makes a new environment with the two wheels, which borrows a cached one's PyTorch."""
+    second = run(TOP / "scripts/wheel", "--torch", tmp_path_factory.mktemp("wheel")).stdout.strip()
+
+    def install(name):
+        run_shell_library('need_venv "$@"', name, REQUIREMENTS[name])
+        venv = tmp_path_factory.mktemp("venv")
+        run(sys.executable, "-m", "venv", "--without-pip", venv)
+        (packages_in(venv) / "cached.pth").write_text(str(packages_in(CACHE / f"venv-{name}")))
+        run(venv / "bin/python", "-m", "pip", "install", "--no-index", wheel, second)
+        return venv
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("name", "marks"),
+    [("torch", "not full"), only_full("torch", "full"), only_full("torch-2.9", "not survey")],
+)
+def test_the_front_end(install, name, marks, tmp_path):
+    command = [install(name) / "bin/python", "-m", "pytest", TOP / "tests/torch", "-m", marks]
+    command += ["-p", "no:cacheprovider", "--basetemp", tmp_path / "tests"]
+    settings = {"VNEURON_CACHE": str(tmp_path / "cache"), "PATH": f"{PREFIX}/bin:{os.defpath}"}
+    summary = run(*command, cwd=tmp_path, env=settings, timeout=3600).stdout.splitlines()[-1]
+    assert " passed" in summary
+    assert "skipped" not in summary
+
+
+IN_THE_GUEST = """
+import os, torch, torch_neuronx
+model = torch.jit.load("model.pt")
+x, y = torch.load("expected.pt")
+assert torch.equal(model(x), y)
+print(*{os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")})
+"""
+ON_THE_HOST = """
+import torch, torch_neuronx
+x = torch.randn(2, 8)
+model = torch_neuronx.trace(torch.nn.Sequential(torch.nn.Linear(8, 4), torch.nn.GELU()), x)
+model.save("model.pt")
+torch.save((x, model(x)), "expected.pt")
+"""
+
+
+@pytest.mark.full
+def test_a_saved_model_runs_on_the_module(install, tmp_path):
+    python = install("torch") / "bin/python"
+    run(python, "-c", ON_THE_HOST, cwd=tmp_path)
+    shares = ["--share", tmp_path, "--share", python.parents[1]]
+    result = run(VM, *shares, "--", python, "-c", IN_THE_GUEST, cwd=tmp_path, timeout=2400)
+    assert "/dev/accel/accel0" in result.stdout.split()
+
+
+@pytest.mark.full
+def test_ray_serve(install, cluster, monkeypatch):
+    folders = packages_in(install("torch")), packages_in(CACHE / "venv-torch")
+    monkeypatch.setenv("PYTHONPATH", ":".join(map(str, folders)))
+    cluster.up("ray", 2, "inf2.xlarge")
+    cluster.run("python", TOP / "tests/python/ray_serve.py")
