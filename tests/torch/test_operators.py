@@ -22,6 +22,9 @@ torch.vstack([m[0], m]), torch.hstack([m, m]), torch.dstack([m, m])
 torch.atleast_2d(m[0], m), torch.column_stack([m[:, 0], m])
 m.split(4, 1), m.split([1, 5], -1), m.chunk(3), m.unbind(1)
 1.5 - i, torch.rsub(i, m[:, 0], alpha=2), i // 1.5, 7.5 // (i + 1), torch.stack([i, m[:, 0]])
+[m.scatter_reduce(0, i[:, None] % 2, -m, "mean", include_self=own) for own in (False, True)]
+F.cross_entropy(m, i, label_smoothing=0.2), F.cross_entropy(m, i, m[0].abs(), ignore_index=2)
+m.double().masked_fill(m > -9, torch.finfo(torch.float64).min).softmax(-1)
 i.floor(), i.ceil(), i.round(), i.trunc()
 """
 ATTENTION = """

@@ -63,6 +63,15 @@ def test_operators_can_be_sent_to_the_cpu():
     assert_agree(model(-X), mixed(-X))
 
 
+def test_the_cpus_weights_are_the_traces_own():
+    net, x = Net(), torch.randn(2, 8)
+    config = PartitionerConfig(ops_to_partition={"aten::linear"})
+    with pytest.warns(UserWarning, match="aten::linear"):
+        model = torch_neuronx.trace(net, x, partitioner_config=config)
+    net.load_state_dict(Net(1).state_dict())
+    assert_agree(model(x), Net()(x))
+
+
 @pytest.mark.parametrize(
     "limit",
     [

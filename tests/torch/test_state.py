@@ -72,6 +72,13 @@ def test_lost_state_is_not_replaced_in_silence():
     assert model(ONES)[0] == 3
 
 
+def test_tracing_leaves_a_state_as_it_was():
+    counter = Counter()
+    aliases = {counter.total: 0}
+    model = torch_neuronx.trace(counter.total.add_, ONES, input_output_aliases=aliases)
+    assert (counter.total.tolist(), model(ONES).tolist()) == ([10] * 3, [11] * 3)
+
+
 def test_wrong_aliases():
     counter = Counter()
     for index, words in [(0, "keeps its type and shape"), (2, "the model gives 2 tensors")]:

@@ -2,6 +2,7 @@
 """What can be traced, and what comes of it."""
 
 import collections
+import copy
 import dataclasses
 import os
 import pickle
@@ -126,20 +127,50 @@ def test_recurrent_and_transformer_layers():
 
 
 def test_a_value_that_is_frozen_is_warned_of_at_its_line():
+    def function(x):
+        is_positive = bool(x.sum() > 0)
+        return x + x.tolist()[0] if is_positive else x
+
     with pytest.warns(torch.jit.TracerWarning, match="freezes") as caught:
-        model = trace(lambda x: x + x.tolist()[0] if x.sum() > 0 else x, torch.ones(2))
+        model = trace(function, torch.ones(2))
     assert [each.filename for each in caught] == [__file__] * 2
     assert model(-torch.ones(2)).tolist() == [0, 0]
 
 
-def test_tracing_leaves_the_model_as_it_was():
-    net = Net().train()
-    net.register_buffer("seen", torch.zeros(2, 8))
-    net.register_forward_pre_hook(lambda module, inputs: module.seen.add_(inputs[0]))
-    before = {name: tensor.clone() for name, tensor in net.state_dict().items()}
-    with pytest.warns(torch.jit.TracerWarning, match="input_output_aliases"):
-        trace(net, torch.randn(2, 8))
-    torch.testing.assert_close(dict(net.state_dict()), before, rtol=0, atol=0)
+@pytest.mark.parametrize("make", [torch.tensor, torch.Tensor])
+def test_so_is_a_tensor_that_is_made_of_such_values(make):
+    with pytest.warns(torch.jit.TracerWarning, match="freezes"):
+        trace(lambda x: x + make([x.min(), x.max()]), torch.ones(2))
+
+
+@pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
+def test_what_is_not_frozen_is_not_warned_of():
+    scripted = torch.jit.script(Net())
+
+    def function(x):
+        y = copy.deepcopy(x)
+        y.data = 1 - x
+        return scripted(y) // 2, scripted(y)
+
+    x = torch.randn(2, 8)
+    assert_agree(trace(function, torch.zeros(2, 8))(x), function(x))
+
+
+def test_what_a_model_keeps_is_as_in_one_call_and_is_warned_of():
+    class Keeping(torch.nn.Linear):
+        def forward(self, x):
+            self.weight.data *= torch.ones(2, 2).tril()
+            self.seen.add_(x)
+            return super().forward(self.seen)
+
+    model, x = Keeping(2, 2), torch.randn(2)
+    model.register_buffer("seen", torch.ones(2))
+    twin = copy.deepcopy(model)
+    with pytest.warns(torch.jit.TracerWarning, match="input_output_aliases") as caught:
+        traced = trace(model, torch.ones(2))
+    assert sum(each.category is torch.jit.TracerWarning for each in caught) == 2
+    assert_agree([traced(x), traced(x)], [twin(x)] * 2)
+    assert torch.equal(model.weight, twin.weight)
 
 
 def test_wrong_calls():
@@ -159,6 +190,9 @@ def test_wrong_calls():
         model(x=x)
     with pytest.raises(RuntimeError, match="would freeze its result"):
         torch.jit.trace(lambda x: model(x) + 1, x)
+    for function in (torch.jit.script, lambda around: torch.jit.save(around, "around.pt")):
+        with pytest.raises(RuntimeError, match="save the Neuron model by itself"):
+            function(torch.nn.Sequential(model))
     with pytest.raises(RuntimeError, match="traced already"):
         trace(lambda x: model(x + 1), x)
     assert_agree(model(x), Net()(x))

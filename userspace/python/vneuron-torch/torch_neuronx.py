@@ -49,3 +49,4 @@ __all__ = [
 exposure.expose(__name__)
 exposure.add_module(f"{__name__}.xla_impl", {})
 exposure.add_module(f"{__name__}.xla_impl.trace", {name: globals()[name] for name in __all__})
+exposure.add_module(f"{__name__}.xla_impl.data_parallel", {"DataParallel": DataParallel})

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from .graph import Graph, TensorType, type_of
+from .lookout import recording
 from .recorder import Recorder
 from .structure import Form, flatten
 from .views import view_of
@@ -96,18 +97,16 @@ def standing_in(tensors: list[torch.Tensor]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def keeping_tensors(module: torch.nn.Module | None) -> Iterator[None]:
-    """A model may replace a buffer, as with `self.cache = new`."""
-    modules = list(module.modules()) if module is not None else []
-    tables = [
-        (table, dict(table.items())) for m in modules for table in (m._parameters, m._buffers)
-    ]
+def keeping(module: torch.nn.Module | None, tensors: list[torch.Tensor]) -> Iterator[None]:
+    """A model may replace its state, as with `self.cache = new`."""
+    modules, kept = module.modules() if module is not None else [], set(map(id, tensors))
+    tables = [table for each in modules for table in (each._parameters, each._buffers)]
+    entries = [(table, n, x) for table in tables for n, x in table.items() if id(x) in kept]
     try:
         yield
     finally:
-        for table, before in tables:
-            for name, tensor in before.items():
-                table[name] = tensor
+        for table, name, tensor in entries:
+            table[name] = tensor
 
 
 def check_aliases(aliases: Aliases, outputs: list[torch.Tensor]) -> None:
@@ -142,9 +141,9 @@ def capture(
     input_form, recorder = flatten(arguments, inputs), Recorder()
     input_types = list(map(type_of, inputs))
     residents = [*aliases, *weights.values()]
-    with standing_in(residents), keeping_tensors(module_of(func)):
+    with standing_in(residents), keeping(module_of(func), residents):
         olds = [recorder.add_input(tensor) for tensor in inputs + residents][len(inputs) :]
-        with recorder.recording():
+        with recording(recorder):
             result = func(*arguments)
         output_form = flatten(result, outputs)
         if not outputs:

@@ -3,7 +3,9 @@
 
 import contextlib
 import dataclasses
+import io
 import logging
+import math
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,9 +14,10 @@ from typing import Any
 
 import torch
 
-from .graph import Graph, mapped
+from .graph import Graph, Step, mapped
 
 OPSET = 23
+LARGEST = torch.finfo(torch.float32).max
 # What the device computes in, for each type that it lacks. AWS narrows float64 too.
 STAND_INS = {torch.float64: torch.float32, torch.int16: torch.int32}
 DEVICE_TYPES = {
@@ -22,8 +25,8 @@ DEVICE_TYPES = {
     *(torch.int8, torch.uint8, torch.int32, torch.int64, torch.bool),
 }
 
-# Guards PyTorch's exporter, which keeps its state in globals.
-lock = threading.Lock()
+# Guards PyTorch's exporter and the flags that say that it is at work, which are globals.
+lock = threading.RLock()
 
 
 class ExportError(Exception):
@@ -41,18 +44,29 @@ def narrowed(argument: dict[str, Any]) -> dict[str, Any]:
     )
 
 
+def within_range(number: Any) -> Any:
+    """The least float64 is a common mask, and must not become an infinity."""
+    if isinstance(number, torch.Tensor):
+        return number.where(number.isinf(), number.clamp(-LARGEST, LARGEST))
+    is_finite = isinstance(number, float) and math.isfinite(number)
+    return max(-LARGEST, min(number, LARGEST)) if is_finite else number
+
+
+def for_device(graph: Graph, step: Step) -> Step:
+    arguments = {name: mapped(each, narrowed) for name, each in step.arguments.items()}
+    if any(graph.types[number].dtype is torch.float64 for number in step.writes):
+        arguments = {name: within_range(each) for name, each in arguments.items()}
+    return dataclasses.replace(step, arguments=arguments)
+
+
 class Replay(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         self.inputs, self.outputs = graph.inputs, graph.outputs
-        self.steps = [
-            dataclasses.replace(
-                step, arguments={name: mapped(x, narrowed) for name, x in step.arguments.items()}
-            )
-            for step in graph.steps
-        ]
+        self.steps = [for_device(graph, step) for step in graph.steps]
         for number, tensor in graph.constants.items():
-            self.register_buffer(f"constant{number}", tensor.to(on_device(tensor.dtype)))
+            fitting = within_range(tensor) if tensor.dtype is torch.float64 else tensor
+            self.register_buffer(f"constant{number}", fitting.to(on_device(tensor.dtype)))
 
     def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         buffers = self.named_buffers(remove_duplicate=False)
@@ -69,7 +83,7 @@ def silence() -> Iterator[None]:
     level = logging.root.manager.disable
     logging.disable()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
             warnings.simplefilter("ignore")
             yield
     finally:

@@ -5,7 +5,7 @@ It is all plain data, so one form serves the cache's key, the exporter, the CPU 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -171,6 +171,10 @@ class Graph:
                 needed.update(step.reads)
                 steps.append(step)
         return self.part(steps[::-1], self.outputs)
+
+    def detached(self) -> "Graph":
+        """From the model's own tensors, which may yet change."""
+        return replace(self, constants={n: each.clone() for n, each in self.constants.items()})
 
     def is_fixed(self, step: Step, number: int) -> bool:
         """Whether that result must have its traced shape. A total over any shape has none."""

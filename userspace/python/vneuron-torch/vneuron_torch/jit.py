@@ -11,7 +11,8 @@ import torch
 from torch.jit import _script, _serialization, _trace
 
 from . import archive
-from .module import NeuronModule
+from .controls import traced_in
+from .module import NeuronModule, misuse
 from .parallel import DataParallel
 
 # How TorchScript spells the class or the operator that holds a NEFF.
@@ -27,6 +28,8 @@ def save(m: Any, f: Any, _extra_files: Any = None) -> None:
         raise TypeError(
             "a DataParallel cannot be saved; save its .module, and wrap that on loading"
         )
+    elif isinstance(m, torch.nn.Module) and traced_in(m):
+        raise misuse({})
     else:
         _serialization.save(m, f, _extra_files)
 

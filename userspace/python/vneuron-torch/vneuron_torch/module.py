@@ -164,6 +164,9 @@ class NeuronModule(torch.nn.Module):  # type: ignore[misc]
         self.save(buffer, _extra_files)
         return buffer.getvalue()
 
+    def __prepare_scriptable__(self) -> None:
+        raise misuse({})
+
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self.save_to_buffer(),)
 
@@ -182,7 +185,7 @@ def misuse(named: Mapping[str, Any]) -> Exception:
             "name; pass them in the order of the example"
         )
     return RuntimeError(
-        "torch.jit.trace cannot record a Neuron model, and would freeze its result; "
+        "TorchScript cannot hold a Neuron model, and a trace would freeze its result; "
         "keep the module around it in Python, and save the Neuron model by itself"
     )
 

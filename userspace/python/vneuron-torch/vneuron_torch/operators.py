@@ -23,8 +23,15 @@ SHAPE_ONLY = named(
     *("empty_like", "zeros_like", "ones_like", "full_like", "is_same_size"),
     *("new_empty", "new_empty_strided", "new_zeros", "new_ones", "new_full"),
 )
+METADATA = named(
+    *("result_type", "_has_compatible_shallow_copy_type", "is_same_size", "is_set_to", "is_pinned"),
+    *("size", "stride", "dim", "numel", "is_contiguous", "is_floating_point", "is_complex"),
+    *("sym_size", "sym_stride", "sym_numel", "sym_storage_offset", "sym_is_contiguous"),
+)
 # PyTorch's tag is only on operators that are not made of others.
-UNTAGGED_DYNAMIC = named("argwhere", "nonzero_numpy", "unique_dim_consecutive")
+UNTAGGED_DYNAMIC = named(
+    "argwhere", "nonzero_numpy", "unique_dim_consecutive", "_pack_padded_sequence"
+)
 # Each with the argument on whose contents the shape then depends.
 DYNAMIC_BY_ARGUMENT = {
     "aten::repeat_interleave": "repeats",
@@ -47,6 +54,10 @@ def leaves_garbage(operator: Any) -> bool:
 
 def reads_only_a_shape(operator: Any) -> bool:
     return operator._schema.name in SHAPE_ONLY
+
+
+def reads_only_metadata(operator: Any) -> bool:
+    return operator._schema.name in METADATA or operator._schema.name.startswith("prim::")
 
 
 def may_be_random(operator: Any) -> bool:

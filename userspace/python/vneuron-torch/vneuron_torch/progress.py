@@ -12,11 +12,13 @@ ERASE = "\r\x1b[K"
 class Progress:
     def __init__(self, name: str) -> None:
         self.name, self.activity = name, "running it"
+        # The exporter will be given another meanwhile.
+        self.terminal = sys.stderr
         self.done = threading.Event()
         self.thread = threading.Thread(target=self.show, daemon=True)
 
     def __enter__(self) -> "Progress":
-        if sys.stderr and sys.stderr.isatty():
+        if self.terminal and self.terminal.isatty():
             self.thread.start()
         return self
 
@@ -29,7 +31,7 @@ class Progress:
         start, is_shown = time.monotonic(), False
         while not self.done.wait(QUIET_SECONDS):
             line = f"tracing {self.name}: {self.activity} ({time.monotonic() - start:.0f} s)"
-            print(ERASE + line, end="", file=sys.stderr, flush=True)
+            print(ERASE + line, end="", file=self.terminal, flush=True)
             is_shown = True
         if is_shown:
-            print(ERASE, end="", file=sys.stderr, flush=True)
+            print(ERASE, end="", file=self.terminal, flush=True)

@@ -5,43 +5,20 @@ The rest PyTorch computes as usual, and it becomes constants. So any Python is a
 branches are frozen, as on AWS. An operator that changes a tensor gives a new value.
 """
 
-import contextlib
-import sys
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
-from types import FrameType
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
-from torch._export.utils import _compiling_state_context
-from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from . import operators
 from .graph import Graph, Step, call, encoded, tensors_in, type_of, written_by
+from .places import FROZEN, KEPT, Warner, place_in_model
 from .rewrites import REWRITES
 from .views import Memory, View, view_of, whole_storage
 
 aten = torch.ops.aten
-NOT_THE_MODEL = (f"{Path(torch.__file__).parent}/", f"{Path(__file__).parent}/")
-FROZEN = (
-    "The model turns a tensor into a Python value, which the trace freezes: "
-    "the traced model may be wrong for other inputs."
-)
-
-
-def place_in_model() -> str:
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code.co_filename.startswith(NOT_THE_MODEL):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "?:0"
-
-
-def warn_in_model(message: str) -> None:
-    file, line = place_in_model().rsplit(":", 1)
-    warnings.warn_explicit(message, torch.jit.TracerWarning, file, int(line))
 
 
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
@@ -53,12 +30,14 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self.memories: dict[Any, Memory] = WeakIdKeyDictionary()
         self.constants: dict[Any, dict[View, int]] = WeakIdKeyDictionary()
         self.temporaries: dict[Any, bool] = WeakIdKeyDictionary()
-        # What the model had before the trace, and has changed, with a copy of how it was.
-        self.originals: dict[Any, Any] = {}
+        # The storage of each input, state and separate weight, with a copy once it is changed.
+        self.inputs: dict[Any, Any] = {}
+        self.warn = Warner()
 
     def add_input(self, tensor: torch.Tensor) -> int:
         number = self.new_value(tensor)
         self.memories[tensor.untyped_storage()] = Memory(view_of(tensor), number)
+        self.inputs[tensor.untyped_storage()] = None
         self.graph.inputs.append(number)
         return number
 
@@ -72,21 +51,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self.graph.outputs.append(source)
         return source
 
-    @contextlib.contextmanager
-    def recording(self) -> Iterator[None]:
-        try:
-            # Libraries skip their shortcuts on the data if they are told that this is an export.
-            # Below autograd, an operator such as linear or lstm has not yet been taken apart.
-            with (
-                _compiling_state_context(),
-                torch.no_grad(),
-                torch._C._AutoDispatchBelowAutograd(),
-                Lookout(self),
-                self,
-            ):
-                yield
-        finally:
-            for storage, original in self.originals.items():
+    def restore_inputs(self) -> None:
+        for storage, original in self.inputs.items():
+            if original is not None:
                 storage.copy_(original)
 
     def varies(self, tensor: torch.Tensor) -> bool:
@@ -172,13 +139,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def before_change(self, tensor: torch.Tensor, will_vary: bool) -> None:
         storage = tensor.untyped_storage()
-        if storage not in self.temporaries and storage not in self.originals:
-            self.originals[storage] = storage.clone()
-            if will_vary and storage not in self.memories:
-                warn_in_model(
-                    "The model changes a tensor that it keeps. The traced model starts each call "
-                    "from its present value, unless input_output_aliases makes it state."
-                )
+        if storage in self.inputs:
+            if self.inputs[storage] is None:
+                self.inputs[storage] = storage.clone()
+        elif storage not in self.temporaries:
+            self.warn(KEPT)
         if storage in self.memories:
             return
         whole = whole_storage(tensor)
@@ -231,7 +196,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         recorded = {name: encoded(each, self.number_of) for name, each in arguments.items()}
         result = call(operator, arguments)
         if not written and result is not None and not any(True for _ in tensors_in(result)):
-            warn_in_model(FROZEN)
+            if not operators.reads_only_metadata(operator):
+                self.warn(FROZEN)
             return result
         given = [
             each if self.is_news(each, known, written) else None for each in tensors_in(result)
@@ -270,42 +236,3 @@ def any_tensor(items: list[Any]) -> bool:
 
 def strided(value: object) -> Iterator[torch.Tensor]:
     return (each for each in tensors_in(value) if each.layout == torch.strided)
-
-
-class Lookout(TorchFunctionMode):  # type: ignore[misc]
-    """For what a model learns of a tensor without calling an operator.
-
-    That there is such a mode also keeps PyTorch's transformer layers off their fused paths.
-    """
-
-    DATA = frozenset({"numpy", "tolist", "__array__", "__dlpack__"})
-    SHAPE = frozenset({"shape", "size", "numel", "__len__", "__iter__", "unbind", "split", "chunk"})
-
-    def __init__(self, recorder: Recorder) -> None:
-        super().__init__()
-        self.recorder = recorder
-
-    def __torch_function__(
-        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        name = operators.name_of(function)
-        if args and isinstance(args[0], torch.Tensor) and self.recorder.varies(args[0]):
-            if name in self.DATA:
-                warn_in_model(FROZEN)
-            elif name == "data_ptr":
-                raise RuntimeError(
-                    f"{place_in_model()} hands a tensor's memory to code that cannot be traced, "
-                    "such as a model that is traced already; trace the parts one by one"
-                )
-            elif self.recorder.dynamic and (
-                name in self.SHAPE or (name == "__getitem__" and has_an_end(args[1]))
-            ):
-                with _disable_current_modes():
-                    self.recorder.guard(self.recorder.number_of(args[0]))
-        return function(*args, **(kwargs or {}))
-
-
-def has_an_end(index: object) -> bool:
-    """PyTorch leaves out a slice that is as long as its tensor, which another may not be."""
-    indices = index if isinstance(index, tuple) else (index,)
-    return any(isinstance(each, slice) and each.stop is not None for each in indices)

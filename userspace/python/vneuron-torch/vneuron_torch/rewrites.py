@@ -93,8 +93,15 @@ def conv3d(varies: Varies, operator: Any, arguments: Arguments) -> Any:
 
 
 def scatter(varies: Varies, operator: Any, arguments: Arguments) -> Any:
-    """PyTorch lets the source be larger than the index, and ONNX does not."""
-    source, index = arguments.get("src"), arguments["index"]
+    """PyTorch lets the source be larger than the index, and has a mean. ONNX has neither."""
+    target, source, index = arguments["self"], arguments.get("src"), arguments["index"]
+    if arguments.get("reduce") == "mean":
+        places, own = (arguments["dim"], index), int(arguments.get("include_self", True))
+        count = torch.full_like(target, own).scatter_add(*places, torch.ones_like(source))
+        total = target.scatter_reduce(*places, source, "sum", include_self=bool(own))
+        rounding = None if target.is_floating_point() else "floor"
+        mean = total.div(count.clamp(min=1), rounding_mode=rounding)
+        return target.copy_(mean) if operator._schema.is_mutable else mean
     if source is None or source.shape == index.shape or source.dim() != index.dim():
         return NotImplemented
     return call(operator, arguments | {"src": source[tuple(map(slice, index.shape))]})
@@ -149,7 +156,7 @@ def rounding(varies: Varies, operator: Any, arguments: Arguments) -> Any:
 
 
 def taken_apart(varies: Varies, operator: Any, arguments: Arguments) -> Any:
-    """PyTorch's own definition of it needs no sequence, and the exporter's does."""
+    """As PyTorch defines it. The exporter would make a sequence, or overlook an argument."""
     return call(operator, arguments, decomposed=True)
 
 
@@ -177,7 +184,7 @@ REWRITES: dict[str, Callable[[Varies, Any, Arguments], Any]] = {
         for name in (
             *("atleast_1d", "atleast_2d", "atleast_3d"),
             *("hstack", "vstack", "dstack", "row_stack", "column_stack"),
-            *("gru_cell", "lstm_cell"),
+            *("gru_cell", "lstm_cell", "cross_entropy_loss"),
         )
     },
     **{

@@ -48,7 +48,9 @@ def flatten(value: Any, tensors: list[torch.Tensor]) -> Form:
         return flatten({field.name: getattr(value, field.name) for field in fields}, tensors)
     if isinstance(value, Iterable) and hasattr(value, "get_seq_length"):
         # A cache of Hugging Face's becomes the tuples that it once was.
-        layers = (tuple(each for each in layer if each is not None) for layer in value)
+        layers = (
+            tuple(each for each in layer if each is not None and each.dim()) for layer in value
+        )
         return flatten(tuple(layers), tensors)
     raise TypeError(
         f"a traced model can neither take nor give a {type(value).__name__}; use tensors, "

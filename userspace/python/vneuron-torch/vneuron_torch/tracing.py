@@ -71,7 +71,7 @@ def partitioned(
     report = support.report(graph, reasons)
     config.check(sizes, len(graph.steps), report)
     try:
-        compiled = [compiler.program(stage) if on_device else stage for stage, on_device in stages]
+        compiled = [compiler.program(x) if on_device else x.detached() for x, on_device in stages]
     except support.REFUSALS as error:
         raise options.failure(str(error)) from error
     warnings.warn(
