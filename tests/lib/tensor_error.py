@@ -17,6 +17,6 @@ def error_of(got: Any, expected: Any) -> float:
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         if ours.numel():
             wanted = theirs.detach().double()
-            largest = (ours.double() - wanted).abs().max()
+            largest = (ours.detach().double() - wanted).abs().max()
             errors.append(float(largest / wanted.abs().max().clamp(min=1e-30)))
     return float(torch.tensor(errors).max())

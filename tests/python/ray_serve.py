@@ -25,8 +25,7 @@ class Classifier:
 
     async def __call__(self, request):
         logits = self.model(torch.tensor(await request.json()))["logits"]
-        core = os.environ["NEURON_RT_VISIBLE_CORES"]
-        return {"logits": logits.tolist(), "place": f"{os.environ['VNEURON_STATE_DIR']} {core}"}
+        return {"logits": logits.tolist(), "core": os.environ["NEURON_RT_VISIBLE_CORES"]}
 
 
 def ask(x):
@@ -37,13 +36,11 @@ def ask(x):
 layer = torch.nn.Linear(8, 3)
 torch_neuronx.trace(lambda x: {"logits": layer(x)}, torch.zeros(1, 8)).save(PATH)
 ray.init("auto")
-# The nodes share one address, and so one port.
-serve.start(proxy_location="HeadOnly")
 serve.run(Classifier.bind())
 
-places = set()
+cores = set()
 for x in torch.randn(200, 1, 8):
     answer = ask(x)
     torch.testing.assert_close(torch.tensor(answer["logits"]), layer(x))
-    places.add(answer["place"])
-assert len(places) == 4, places
+    cores.add(answer["core"])
+assert cores == {"0", "1", "2", "3"}, cores

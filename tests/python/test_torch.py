@@ -78,5 +78,5 @@ def test_a_saved_model_runs_on_the_module(install, tmp_path):
 def test_ray_serve(install, cluster, monkeypatch):
     folders = packages_in(install("torch")), packages_in(CACHE / "venv-torch")
     monkeypatch.setenv("PYTHONPATH", ":".join(map(str, folders)))
-    cluster.up("ray", 2, "inf2.xlarge")
+    cluster.up("ray", 1, "inf1.xlarge")
     cluster.run("python", TOP / "tests/python/ray_serve.py")

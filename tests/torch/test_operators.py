@@ -14,6 +14,7 @@ from tensor_error import error_of
 REWRITTEN = """
 F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, divisor_override=2)
 F.avg_pool3d(x[None], 2, divisor_override=3)
+F.adaptive_max_pool2d(x, (3, 5)), F.adaptive_max_pool1d(m, 4), F.adaptive_max_pool3d(x, 2)
 F.conv3d(x[:, None], w.reshape(4, 1, 3, 3, 3))
 m.scatter_add(1, i[:2, None], m)
 m.clone().scatter_(1, i[:2, None], m * 2)
@@ -25,6 +26,7 @@ m.split(4, 1), m.split([1, 5], -1), m.chunk(3), m.unbind(1)
 [m.scatter_reduce(0, i[:, None] % 2, -m, "mean", include_self=own) for own in (False, True)]
 F.cross_entropy(m, i, label_smoothing=0.2), F.cross_entropy(m, i, m[0].abs(), ignore_index=2)
 m.double().masked_fill(m > -9, torch.finfo(torch.float64).min).softmax(-1)
+torch.vmap(lambda row, at: row.new_ones(()) * row.gather(0, at[None]) + row.cos())(m, i)
 i.floor(), i.ceil(), i.round(), i.trunc()
 """
 ATTENTION = """

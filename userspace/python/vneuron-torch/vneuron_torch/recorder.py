@@ -33,6 +33,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         # The storage of each input, state and separate weight, with a copy once it is changed.
         self.inputs: dict[Any, Any] = {}
         self.warn = Warner()
+        self.rewriting: set[str] = set()
 
     def add_input(self, tensor: torch.Tensor) -> int:
         number = self.new_value(tensor)
@@ -57,6 +58,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 storage.copy_(original)
 
     def varies(self, tensor: torch.Tensor) -> bool:
+        # Only the lookout meets those of vmap, which have no storage of their own.
+        while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            tensor = torch._C._functorch.get_unwrapped(tensor)
         return tensor.layout == torch.strided and tensor.untyped_storage() in self.memories
 
     def is_dynamic(self, tensor: torch.Tensor) -> bool:
@@ -160,11 +164,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         names = (each.name for each in operator._schema.arguments)
         arguments = dict(zip(names, args, strict=False)) | dict(kwargs)
         varies = any(map(self.varies, tensors_in(list(arguments.values()))))
-        if varies and (rewrite := REWRITES.get(operator._schema.name)):
-            with self:
-                result = rewrite(self.varies, operator, arguments)
-            if result is not NotImplemented:
-                return result
+        if varies and (result := self.rewritten(operator, arguments)) is not NotImplemented:
+            return result
         if operators.reads_only_a_shape(operator) and not self.is_dynamic(args[0]):
             varies = False
         varies = varies or operators.may_be_random(operator)
@@ -183,6 +184,18 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 # Or no two traces would be equal, and a saved one would hold what was there.
                 tensor.zero_()
         return result
+
+    def rewritten(self, operator: Any, arguments: dict[str, Any]) -> Any:
+        """A rewrite may call its own operator, which is then recorded as it is."""
+        kind = operator._schema.name
+        if kind not in REWRITES or kind in self.rewriting:
+            return NotImplemented
+        self.rewriting.add(kind)
+        try:
+            with self:
+                return REWRITES[kind](self.varies, operator, arguments)
+        finally:
+            self.rewriting.remove(kind)
 
     def record(
         self,

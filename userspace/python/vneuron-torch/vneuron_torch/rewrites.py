@@ -84,6 +84,17 @@ def average_pool(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     return call(operator, plain) * factors
 
 
+def adaptive_max_pool(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """The exporter lacks most sizes. The positions cost nothing, unless the model uses them."""
+    image, sizes = arguments["self"], arguments["output_size"]
+    for axis, new in enumerate(sizes, -len(sizes)):
+        old = image.shape[axis]
+        spans = [(i * old // new, -(-(i + 1) * old // new)) for i in range(new)]
+        pieces = [image.narrow(axis, start, end - start).amax(axis, True) for start, end in spans]
+        image = torch.cat(pieces, axis)
+    return image, call(operator, arguments)[1]
+
+
 def conv3d(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     """The exporter would make up a bias of the wrong shape."""
     if arguments.get("bias") is not None:
@@ -95,16 +106,17 @@ def conv3d(varies: Varies, operator: Any, arguments: Arguments) -> Any:
 def scatter(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     """PyTorch lets the source be larger than the index, and has a mean. ONNX has neither."""
     target, source, index = arguments["self"], arguments.get("src"), arguments["index"]
-    if arguments.get("reduce") == "mean":
-        places, own = (arguments["dim"], index), int(arguments.get("include_self", True))
-        count = torch.full_like(target, own).scatter_add(*places, torch.ones_like(source))
-        total = target.scatter_reduce(*places, source, "sum", include_self=bool(own))
-        rounding = None if target.is_floating_point() else "floor"
-        mean = total.div(count.clamp(min=1), rounding_mode=rounding)
-        return target.copy_(mean) if operator._schema.is_mutable else mean
-    if source is None or source.shape == index.shape or source.dim() != index.dim():
+    if source is None or source.dim() != index.dim():
         return NotImplemented
-    return call(operator, arguments | {"src": source[tuple(map(slice, index.shape))]})
+    source = source[tuple(map(slice, index.shape))]
+    if arguments.get("reduce") != "mean":
+        return call(operator, arguments | {"src": source})
+    places, own = (arguments["dim"], index), arguments.get("include_self", True)
+    count = torch.full_like(target, int(own)).scatter_add(*places, torch.ones_like(source))
+    total = target.scatter_reduce(*places, source, "sum", include_self=own)
+    rounding = None if target.is_floating_point() else "floor"
+    mean = total.div(count.clamp(min=1), rounding_mode=rounding)
+    return target.copy_(mean) if operator._schema.is_mutable else mean
 
 
 def attention(varies: Varies, operator: Any, arguments: Arguments) -> Any:
@@ -168,6 +180,7 @@ REWRITES: dict[str, Callable[[Varies, Any, Arguments], Any]] = {
     "aten::instance_norm": batch_norm,
     "aten::avg_pool2d": average_pool,
     "aten::avg_pool3d": average_pool,
+    **{f"aten::adaptive_max_pool{rank}d": adaptive_max_pool for rank in (1, 2, 3)},
     "aten::conv3d": conv3d,
     "aten::rsub": promoted,
     "aten::floor_divide": promoted,
