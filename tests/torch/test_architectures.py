@@ -2,6 +2,7 @@
 """Each must compile whole, and be right for other inputs than its example."""
 
 import pytest
+import timm
 
 import architectures
 import torch_neuronx
@@ -10,19 +11,16 @@ from tensor_error import error_of
 
 pytestmark = [pytest.mark.full, pytest.mark.survey]
 
-# With random weights, even eager PyTorch is nearly half of the tolerance from float64.
-MAGNIFY_ROUNDING = {"inception_v3"}
+# With random weights it magnifies rounding, until two of PyTorch's own kernels differ by 4e-5.
+TRAINED = {"inception_v3": "inception_v3.tv_in1k"}
 
 
 @pytest.mark.parametrize("name", architectures.NAMES)
 def test_architecture(name):
     model, inputs = architectures.build(name)
+    if name in TRAINED:
+        model = timm.create_model(TRAINED[name], pretrained=True).eval()
     traced = torch_neuronx.trace(model, inputs())
     first, second = inputs(), inputs()
-    got, expected = traced(*first), model(*first)
-    assert error_of(traced(*second), expected) > 1e-3
-    if name in MAGNIFY_ROUNDING:
-        exact = model.double()(*(each.double() for each in first)).float()
-        assert error_of(got, exact) <= 3 * error_of(expected, exact)
-    else:
-        assert_agree(got, expected)
+    assert_agree(traced(*first), model(*first))
+    assert error_of(traced(*second), model(*first)) > 1e-3
