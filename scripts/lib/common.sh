@@ -113,13 +113,18 @@ unpacked() {
 }
 
 # need_venv NAME REQUIREMENTS: keeps $cache/venv-NAME in step with that file.
-need_venv() {
+need_venv() (
 	local venv=$cache/venv-$1 requirements=$2
 
+	cmp -s "$requirements" "$venv/requirements.txt" && return
+	# Another run may be filling it.
+	mkdir -p "$cache"
+	exec 9>"$venv.lock"
+	flock 9
 	cmp -s "$requirements" "$venv/requirements.txt" && return
 	need_packages python3 python3-venv
 	say "installing ${requirements#"$top"/} with pip into $venv"
 	/usr/bin/python3 -m venv "$venv"
 	"$venv/bin/pip" install -q -r "$requirements" >&2
 	cp "$requirements" "$venv/requirements.txt"
-}
+)
