@@ -46,13 +46,6 @@ NRT_STATUS rt_check(void)
 	}
 }
 
-NRT_STATUS rt_blame_close(NRT_STATUS failure)
-{
-	NRT_STATUS closed = rt_check();
-
-	return closed ? closed : failure;
-}
-
 bool rt_is_forked_child(void)
 {
 	return READ_ONCE(state) == FORKED_CHILD;

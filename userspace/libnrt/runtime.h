@@ -27,9 +27,15 @@ NRT_STATUS rt_need_cores(const struct rt_runtime *runtime, NRT_STATUS status);
 
 /* Whether the runtime is open at this moment. Takes no lock. */
 NRT_STATUS rt_check(void);
-/* Why the runtime is not open, if it is not, and otherwise @failure. */
-NRT_STATUS rt_blame_close(NRT_STATUS failure);
 bool rt_is_forked_child(void);
+
+/* Why the runtime is not open, if it is not, and otherwise @failure. */
+static inline NRT_STATUS rt_blame_close(NRT_STATUS failure)
+{
+	NRT_STATUS closed = rt_check();
+
+	return closed ? closed : failure;
+}
 
 /* On success, nrt_close() waits until rt_leave(). These do not nest. */
 NRT_STATUS rt_enter(const struct rt_runtime **runtime);
