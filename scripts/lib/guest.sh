@@ -100,6 +100,9 @@ start_guest() {
 		arguments+=(-accel kvm -cpu host)
 	else
 		arguments+=(-accel 'tcg,thread=multi' -cpu max)
+		# On a busy host the watchdog gives up the TSC, and the kernel then patches code
+		# that both CPUs are running. See emulator_spoilt_the_boot().
+		options+=" tsc=nowatchdog"
 	fi
 	arguments+=(-virtfs "$(share_option run "$run")")
 	for index in "${!shares[@]}"; do
