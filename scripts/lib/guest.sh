@@ -3,6 +3,7 @@
 # The host's half of scripts/vm. It talks to the guest through the files in $run.
 
 BOOT_SECONDS=240
+LISTING_SECONDS=30
 RED_ZONES='slub_debug=FZP,kmalloc-*'
 # Out of tree and unsigned, as vneuron.ko is.
 EXPECTED_TAINT=$((1 << 12 | 1 << 13))
@@ -82,7 +83,7 @@ write_job() {
 	local command=("$@") environment=("PATH=$PATH" "HOME=${HOME:-/root}" "TERM=${TERM:-dumb}" "LANG=${LANG:-C}")
 
 	folder=$(pwd -P)
-	declare -p command environment folder profile shares
+	declare -p command environment folder limit profile shares
 }
 
 # share_option TAG FOLDER
@@ -130,6 +131,21 @@ give_up() {
 	exit "$1"
 }
 
+give_up_late() {
+	local start=$SECONDS
+
+	while [[ ! $system && ! -e $run/threads ]] && ((SECONDS - start < LISTING_SECONDS)); do
+		sleep 0.2
+	done
+	stop_guest
+	if [[ -e $run/threads ]]; then
+		sed 's/^/still there: /' "$run/threads"
+	elif [[ ! $system ]]; then
+		echo "the guest did not list its threads, so all of it stands still"
+	fi >>"$run/qemu"
+	give_up 124 "the command did not end in $limit s; raise --timeout"
+}
+
 await_guest() {
 	local start=$SECONDS booted=
 
@@ -141,7 +157,7 @@ await_guest() {
 		elif [[ ! $booted ]] && ((SECONDS - start > BOOT_SECONDS)); then
 			give_up 125 "the guest did not boot in $BOOT_SECONDS s; its log is above"
 		elif [[ $booted && $limit ]] && ((SECONDS - start > limit)); then
-			give_up 124 "the command did not end in $limit s; raise --timeout"
+			give_up_late
 		fi
 		sleep 0.2
 	done

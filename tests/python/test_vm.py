@@ -113,11 +113,12 @@ def test_shell_survives_ctrl_c_and_passes_on_its_status():
     ("arguments", "status", "message"),
     [
         (["--timeout", "1", "--", "sleep", "9999"], 124, "raise --timeout"),
+        (["--timeout", "2", "--", "sleep", "9999"], 124, "nanosleep: sleep 9999"),
         (["--profile", "inf9.tiny", "--", "true"], 125, "choose from inf1.xlarge"),
         (["--", "sh", "-c", "echo c >/proc/sysrq-trigger"], 125, "Kernel panic"),
         (["--", "no-such-command"], 127, "not found"),
     ],
-    ids=["timeout", "profile", "panic", "command"],
+    ids=["timeout", "threads", "profile", "panic", "command"],
 )
 def test_failure_in_the_guest_is_reported(arguments, status, message):
     result = run(VM, *arguments, check=False, timeout=1800)
