@@ -117,6 +117,7 @@ bool vn_cpu_has_simd(void);
 #define VN_SIMD_KERNELS vn_avx2_kernels
 #define VN_HOST_ISAS "plain or avx2"
 #endif
+extern const struct vn_kernels VN_SIMD_KERNELS;
 #define VN_HOST_KERNELS                             \
 	{                                           \
 		&VN_SIMD_KERNELS, vn_cpu_has_simd() \

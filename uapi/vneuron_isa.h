@@ -28,7 +28,11 @@
 /* The most elements that fold into one result: a dot product, a window or a row. */
 #define VNEURON_MAX_DEPTH (1U << 22)
 #define VNEURON_MAX_DEPTHWISE_TAPS 128
+#define VNEURON_MAX_HEAD_WIDTH 256
 #define VNEURON_PANEL_WIDTH 16
+/* The depth of a block is a multiple of the first, and at most the second. */
+#define VNEURON_BLOCK_UNIT 32
+#define VNEURON_MAX_BLOCK 256
 
 enum vneuron_dtype {
 	VNEURON_DTYPE_NONE = 0,
@@ -75,10 +79,23 @@ static inline int vneuron_dtype_is_float(unsigned int dtype)
  * @VNEURON_LAYOUT_PANELS: packed weights. The last two axes [K, N] are stored
  *	densely as [ceil(N / 16)][K][16], and their two strides are zero. The
  *	axes before them are strided.
+ * @VNEURON_LAYOUT_HALF_PANELS: the same, of float16 or bfloat16
+ * @VNEURON_LAYOUT_BLOCKS: panels of unsigned codes, which stand for (code - zero point) *
+ *	scale. A panel is K / blocks.depth blocks. Each has 16 scales of the operand's
+ *	type, perhaps 16 bytes of zero points, and then lines of 4 bytes for each column.
+ *	Those hold 4 codes of 8 bits, or 4 in their low halves and 4 more in the high.
  */
 enum vneuron_layout {
 	VNEURON_LAYOUT_STRIDED = 0,
 	VNEURON_LAYOUT_PANELS = 1,
+	VNEURON_LAYOUT_HALF_PANELS = 2,
+	VNEURON_LAYOUT_BLOCKS = 3,
+};
+
+struct vneuron_blocks {
+	__u16 depth;
+	__u8 bits;	      /* of a code: 4 or 8 */
+	__u8 has_zero_points; /* 0 or 1. Without, they are 8 or 128. */
 };
 
 /**
@@ -87,7 +104,8 @@ enum vneuron_layout {
  * @slot: index into the submission's bindings
  * @dtype: &enum vneuron_dtype. An absent operand is all zeroes.
  * @layout: &enum vneuron_layout
- * @pad: must be zero
+ * @pad: must be zero, unless it is @blocks
+ * @blocks: for VNEURON_LAYOUT_BLOCKS
  * @stride: in elements, for each axis of the operand. Zero broadcasts; negative reverses.
  */
 struct vneuron_operand {
@@ -95,7 +113,10 @@ struct vneuron_operand {
 	__u16 slot;
 	__u8 dtype;
 	__u8 layout;
-	__u32 pad;
+	union {
+		__u32 pad;
+		struct vneuron_blocks blocks;
+	};
 	__s32 stride[VNEURON_MAX_RANK];
 };
 
@@ -105,7 +126,7 @@ struct vneuron_operand {
  * "Packed" below means a stride of 1 along the operand's last axis.
  *
  * @VNEURON_OP_COPY: dst = src[0], both of shape dim[] and of one type.
- * @VNEURON_OP_ELEMENTWISE: dst = function(src[0], src[1], src[2]), all of shape
+ * @VNEURON_OP_ELEMENTWISE: dst = function(src[0], src[1], ...), all of shape
  *	dim[], with &struct vneuron_scalars. It computes in float32 if src[0] is
  *	floating point and else in int64, converting from and to any type.
  * @VNEURON_OP_GATHER: dst[i] = src[0][i + src[1][i] * gather.stride], all of shape
@@ -115,12 +136,13 @@ struct vneuron_operand {
  *	which lacks that axis. The function is ADD, MUL, MIN or MAX, and types
  *	are as for ELEMENTWISE.
  * @VNEURON_OP_NORMALIZE: a &enum vneuron_norm of each row, along the last axis of
- *	dim[]. LAYER takes scalars.alpha as epsilon and the optional rows src[1]
- *	(scale) and src[2] (bias). All float32 and packed.
+ *	dim[]. LAYER and RMS take scalars.alpha as epsilon and the optional rows
+ *	src[1] (scale) and src[2] (bias). All float32 and packed.
  * @VNEURON_OP_MATMUL: dim[] is [B0, B1, M, N, K]. dst[B0, B1, M, N] is the
  *	&struct vneuron_epilogue of src[0][B0, B1, M, K] times src[1][B0, B1, K, N],
  *	with the optional bias src[2][N] and residual src[3][B0, B1, M, N]. All
- *	float32. src[1] may be in panels; dst, bias and residual are packed.
+ *	float32, but that src[1] may have any layout. dst, bias and residual are
+ *	packed, and so is src[0] if src[1] is in half panels or blocks.
  * @VNEURON_OP_CONV: dim[] is [N, OH, OW, G, OC, IC], with channels counted per
  *	group. dst[N * OH * OW, G * OC] is the epilogue of the convolution of
  *	src[0][N, H, W, G * IC] with the panels src[1][G, KH * KW * IC, OC], with
@@ -144,6 +166,12 @@ struct vneuron_operand {
  * @VNEURON_OP_SCATTER: updates dst[i + src[1][i] * gather.stride] with src[0][i], all of
  *	shape dim[], in order along the last axis. Indices are as for GATHER. The
  *	function is IDENTITY, to replace, or one that REDUCE takes.
+ * @VNEURON_OP_ATTENTION: dim[] is [B, G, H, T, S, D]: G groups of H heads, T queries and
+ *	S keys. With &struct vneuron_attention, dst[B, G, H, T, W] is the function, SOFTMAX
+ *	or SOFTMAX_OR_ZERO, of src[0][B, G, H, T, D] times src[1][B, G, D, S], times
+ *	src[2][B, G, S, W]. The last two may be panels or half panels, and the others are
+ *	packed float32. The optional src[3] is either a bias [B, G, H, T, S] for the scores,
+ *	or int32 [B, G]: how many keys there are. One outside 0 to S ends the execution.
  */
 enum vneuron_opcode {
 	VNEURON_OP_COPY = 1,
@@ -158,31 +186,41 @@ enum vneuron_opcode {
 	VNEURON_OP_COLLECT = 10,
 	VNEURON_OP_DEPTHWISE = 11,
 	VNEURON_OP_SCATTER = 12,
+	VNEURON_OP_ATTENTION = 13,
 };
 
 /*
- * Functions of a (0 to 63), of a and b (64 to 127) and of a, b and c (from 128).
+ * For a MATMUL with blocks. It rounds each VNEURON_BLOCK_UNIT elements of src[0] to steps of
+ * 1/127 of their largest, or takes them as the bytes that they are, and multiplies integers.
+ */
+#define VNEURON_ROUND_TO_BYTES 1
+#define VNEURON_TAKE_AS_BYTES 2
+
+/*
+ * Functions of a (0 to 63), of a and b (64 to 127), and so on with c and d.
  * Those marked "float" are refused on integers, and the reverse. A comparison gives 0 or 1.
  */
 enum vneuron_function {
 	VNEURON_FN_IDENTITY = 0,
 	VNEURON_FN_NEG = 1,
 	VNEURON_FN_ABS = 2,
-	VNEURON_FN_CLIP = 3,	/* float: min(max(a, alpha), beta) */
-	VNEURON_FN_SQRT = 4,	/* float */
-	VNEURON_FN_EXP = 5,	/* float */
-	VNEURON_FN_LOG = 6,	/* float */
-	VNEURON_FN_TANH = 7,	/* float */
-	VNEURON_FN_SIGMOID = 8, /* float */
-	VNEURON_FN_ERF = 9,	/* float */
-	VNEURON_FN_GELU = 10,	/* float: a * (1 + erf(a / sqrt(2))) / 2 */
-	VNEURON_FN_FLOOR = 11,	/* float */
-	VNEURON_FN_ROUND = 12,	/* float: halves go to the even integer */
-	VNEURON_FN_SIN = 13,	/* float */
-	VNEURON_FN_COS = 14,	/* float */
-	VNEURON_FN_ATAN = 15,	/* float */
-	VNEURON_FN_EXPM1 = 16,	/* float */
-	VNEURON_FN_LOG1P = 17,	/* float */
+	VNEURON_FN_CLIP = 3,	   /* float: min(max(a, alpha), beta) */
+	VNEURON_FN_SQRT = 4,	   /* float */
+	VNEURON_FN_EXP = 5,	   /* float */
+	VNEURON_FN_LOG = 6,	   /* float */
+	VNEURON_FN_TANH = 7,	   /* float */
+	VNEURON_FN_SIGMOID = 8,	   /* float */
+	VNEURON_FN_ERF = 9,	   /* float */
+	VNEURON_FN_GELU = 10,	   /* float: a * (1 + erf(a / sqrt(2))) / 2 */
+	VNEURON_FN_FLOOR = 11,	   /* float */
+	VNEURON_FN_ROUND = 12,	   /* float: halves go to the even integer */
+	VNEURON_FN_SIN = 13,	   /* float */
+	VNEURON_FN_COS = 14,	   /* float */
+	VNEURON_FN_ATAN = 15,	   /* float */
+	VNEURON_FN_EXPM1 = 16,	   /* float */
+	VNEURON_FN_LOG1P = 17,	   /* float */
+	VNEURON_FN_SILU = 18,	   /* float: a * sigmoid(a) */
+	VNEURON_FN_GELU_TANH = 19, /* float: GELU as it is approximated with tanh */
 
 	VNEURON_FN_ADD = 64,
 	VNEURON_FN_SUB = 65,
@@ -202,6 +240,7 @@ enum vneuron_function {
 	VNEURON_FN_SHIFT_RIGHT = 79, /* likewise; it keeps the sign */
 
 	VNEURON_FN_SELECT = 128, /* c ? a : b */
+	VNEURON_FN_ROTATE = 192, /* float: a * b + c * d, in three steps */
 };
 
 static inline unsigned int vneuron_function_arity(unsigned int function)
@@ -211,7 +250,8 @@ static inline unsigned int vneuron_function_arity(unsigned int function)
 
 static inline int vneuron_function_takes(unsigned int function, int floats)
 {
-	if (function >= VNEURON_FN_CLIP && function <= VNEURON_FN_LOG1P)
+	if ((function >= VNEURON_FN_CLIP && function <= VNEURON_FN_GELU_TANH) ||
+	    function == VNEURON_FN_ROTATE)
 		return floats;
 	if (function >= VNEURON_FN_AND && function <= VNEURON_FN_SHIFT_RIGHT)
 		return !floats;
@@ -224,6 +264,7 @@ enum vneuron_norm {
 	VNEURON_NORM_LOG_SOFTMAX = 1,
 	VNEURON_NORM_SOFTMAX_OR_ZERO = 2, /* zeroes where SOFTMAX gives a row of NaN */
 	VNEURON_NORM_LAYER = 3,
+	VNEURON_NORM_RMS = 4, /* LAYER, without taking away the mean */
 };
 
 /* The constants of a function, as the bits of float32 values. */
@@ -240,7 +281,8 @@ struct vneuron_gather {
 /**
  * struct vneuron_epilogue - function(product * scale + bias + residual)
  * @scale: the bits of a float32
- * @scalars: for the instruction's function, which takes one argument
+ * @scalars: for the instruction's function, which takes one argument. A MATMUL's
+ *	may be MUL too, and then the residual multiplies the rest.
  */
 struct vneuron_epilogue {
 	__u32 scale;
@@ -285,11 +327,27 @@ struct vneuron_winograd {
 };
 
 /**
+ * struct vneuron_attention - for VNEURON_OP_ATTENTION
+ * @scale: the bits of a float32, which multiplies the scores
+ * @cap: likewise. Unless it is 0, each score then becomes cap * tanh(score).
+ * @width: W, at most VNEURON_MAX_HEAD_WIDTH. S * (D + W) is at most 2^28
+ * @first: the first key that a query sees, counted from its own. The last query's is the last.
+ * @last: likewise. A query that sees none gives zeroes.
+ */
+struct vneuron_attention {
+	__u32 scale;
+	__u32 cap;
+	__u32 width;
+	__s32 first;
+	__s32 last;
+};
+
+/**
  * struct vneuron_instruction - 320 bytes, in the host's byte order
  * @opcode: &enum vneuron_opcode
  * @rank: entries of @dim in use; at least 1
  * @function: &enum vneuron_function, or &enum vneuron_norm
- * @flags: must be zero
+ * @flags: zero, VNEURON_ROUND_TO_BYTES or VNEURON_TAKE_AS_BYTES
  * @dim: the shape, as the opcode reads it; each at least 1
  * @param: the member that the opcode names, and zeroes after it
  * @dst: the one operand that is written
@@ -309,6 +367,7 @@ struct vneuron_instruction {
 		struct vneuron_conv conv;
 		struct vneuron_window pool[2];
 		struct vneuron_winograd winograd;
+		struct vneuron_attention attention;
 	} param;
 	struct vneuron_operand dst;
 	struct vneuron_operand src[VNEURON_MAX_SOURCES];

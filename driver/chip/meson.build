@@ -6,7 +6,7 @@ chip_includes = [includes, include_directories('../../userspace/host'), include_
 fpu_args = ['-fno-math-errno']
 
 simd_flags = {
-  'x86_64': {'avx2': ['-mavx2', '-mfma'], 'avx512': ['-mavx512f']},
+  'x86_64': {'avx2': ['-mavx2', '-mfma', '-mf16c'], 'avx512': ['-mavx512f', '-mavx512bw']},
   'aarch64': {'neon': []},
 }
 simd = []
@@ -21,9 +21,10 @@ chip_ops = declare_dependency(
   link_with: static_library('chip-ops',
     'kernels/convert.c', 'kernels/integer.c', 'kernels/plain.c', 'kernels/row.c',
     'kernels/scalar_math.c',
-    'ops/chunk.c', 'ops/conv.c', 'ops/copy.c', 'ops/depthwise.c', 'ops/elementwise.c',
-    'ops/gather.c', 'ops/matmul.c', 'ops/normalize.c', 'ops/pooling.c', 'ops/product.c',
-    'ops/reduce.c', 'ops/step.c', 'ops/verify.c', 'ops/walk.c', 'ops/winograd.c', 'ops/worker.c',
+    'ops/attention.c', 'ops/chunk.c', 'ops/conv.c', 'ops/copy.c', 'ops/depthwise.c',
+    'ops/elementwise.c', 'ops/gather.c', 'ops/matmul.c', 'ops/normalize.c', 'ops/pooling.c',
+    'ops/product.c', 'ops/reduce.c', 'ops/step.c', 'ops/verify.c', 'ops/walk.c',
+    'ops/winograd.c', 'ops/worker.c',
     c_args: fpu_args, include_directories: chip_includes, link_with: simd))
 
 chip_sources = files(

@@ -112,13 +112,14 @@ static void run(const struct trial *trial, u8 **slots, u8 leftover)
 		check_section_price(&worker);
 		must(!err || err == -EINTR ||
 		     (err == -ERANGE &&
-		      (opcode == VNEURON_OP_GATHER || opcode == VNEURON_OP_SCATTER)));
+		      (opcode == VNEURON_OP_GATHER || opcode == VNEURON_OP_SCATTER ||
+		       opcode == VNEURON_OP_ATTENTION)));
 	}
 }
 
 static const struct vn_kernels *choose_kernels(u8 choice)
 {
-	static const char *const names[] = { "plain", "avx2", "avx512", "neon" };
+	static const char *const names[] = { "plain", "avx2", "avx512", "neon", "avxvnni" };
 
 	return vn_kernels_select(names[choice % ARRAY_SIZE(names)]) ?: vn_kernels_select(NULL);
 }

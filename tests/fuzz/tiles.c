@@ -63,6 +63,16 @@ static const struct vneuron_instruction deepest[] = {
 			    .layout = VNEURON_LAYOUT_PANELS },
 	},
 	{
+		.opcode = VNEURON_OP_ATTENTION,
+		.rank = 6,
+		.dim = { 1, 1, 1, 6, DEPTH, 32 },
+		.param.attention = { .width = 32, .first = S32_MIN, .last = S32_MAX },
+		.dst = OPERAND(RESULTS, FLOAT32, 0, 0, 0, 32, 1),
+		.src[0] = OPERAND(INDICES, FLOAT32, 0, 0, 0, 32, 1),
+		.src[1] = OPERAND(INDICES, FLOAT32, 0, 0, 1 << 20, 32),
+		.src[2] = OPERAND(INDICES, FLOAT32, 0, 0, 32, 1 << 20),
+	},
+	{
 		.opcode = VNEURON_OP_POOL,
 		.function = VNEURON_FN_MAX,
 		.rank = 4,

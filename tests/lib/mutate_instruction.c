@@ -28,10 +28,10 @@ void mutate_instruction(struct vneuron_instruction *insn)
 {
 	struct vneuron_operand *operand = operand_of(insn, random_below(OPERANDS));
 
-	switch (random_below(12)) {
+	switch (random_below(14)) {
 	case 0:
 		/* Each 64 numbers are for one count of sources. */
-		insn->function = (random_below(4) ? insn->function / 64 : random_below(3)) * 64 +
+		insn->function = (random_below(4) ? insn->function / 64 : random_below(4)) * 64 +
 				 random_below(20);
 		break;
 	case 1:
@@ -54,6 +54,16 @@ void mutate_instruction(struct vneuron_instruction *insn)
 	case 7:
 	case 8:
 		vary_one(insn->param.raw, ARRAY_SIZE(insn->param.raw));
+		break;
+	case 9:
+		operand->layout = random_below(VNEURON_LAYOUT_BLOCKS + 1);
+		insn->flags = random_below(2) ? insn->flags :
+						random_below(VNEURON_TAKE_AS_BYTES + 1);
+		break;
+	case 10:
+		insn->src[1].blocks = (struct vneuron_blocks){
+			VNEURON_BLOCK_UNIT * random_below(10), 4 * random_below(3), random_below(2)
+		};
 		break;
 	default:
 		vary_one(insn->dim, VNEURON_MAX_RANK);

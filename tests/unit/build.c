@@ -26,6 +26,8 @@ void build_elementwise(struct rig *rig, u32 function, u32 to, u32 from, struct s
 	rig_add(rig, SRC0, from, shape, FREE);
 	if (vneuron_function_arity(function) > 1)
 		rig_add(rig, SRC1, from, shape, FREE);
+	for (int which = SRC2; function == VNEURON_FN_ROTATE && which <= SRC3; which++)
+		rig_add(rig, which, from, shape, FREE);
 	if (function != VNEURON_FN_SELECT)
 		return;
 	rig_add(rig, SRC2, VNEURON_DTYPE_BOOL, shape, FREE);
@@ -103,10 +105,40 @@ void build_matmul(struct rig *rig, const struct matmul *matmul, bool scramble)
 	u32 rows = dim[2], columns = dim[3], depth = dim[4];
 
 	rig_init(rig, VNEURON_OP_MATMUL, matmul->epilogue.function, matmul->shape, scramble);
-	rig_add(rig, SRC0, F32, SHAPE(dim[0], dim[1], rows, depth), FREE);
-	rig_add(rig, SRC1, F32, SHAPE(dim[0], dim[1], depth, columns), matmul->right);
+	rig->insn.flags = matmul->flags;
+	rig->blocks = matmul->blocks;
+	rig_add(rig, SRC0, F32, SHAPE(dim[0], dim[1], rows, depth), matmul->dtype ? PACKED : FREE);
+	rig_add(rig, SRC1, matmul->dtype ?: F32, SHAPE(dim[0], dim[1], depth, columns),
+		matmul->right);
 	rig->insn.param.matmul = add_epilogue(rig, &matmul->epilogue,
 					      SHAPE(dim[0], dim[1], rows, columns));
+}
+
+void build_attention(struct rig *rig, const struct attention *attention, bool scramble)
+{
+	const u32 *dim = attention->shape.dim;
+	u32 b = dim[0], g = dim[1], h = dim[2], t = dim[3], s = dim[4], d = dim[5];
+	enum packing packing = attention->dtype ? PANELS : FREE;
+
+	rig_init(rig, VNEURON_OP_ATTENTION, VNEURON_NORM_SOFTMAX, attention->shape, scramble);
+	rig->insn.param.attention = (struct vneuron_attention){
+		.scale = bits_of(0.75f),
+		.cap = bits_of(attention->cap),
+		.width = attention->width,
+		.first = attention->before < 0 ? S32_MIN : -attention->before,
+		.last = attention->after < 0 ? S32_MAX : attention->after,
+	};
+	rig_add(rig, DST, F32, SHAPE(b, g, h, t, attention->width), PACKED);
+	rig_add(rig, SRC0, F32, SHAPE(b, g, h, t, d), PACKED);
+	rig_add(rig, SRC1, attention->dtype ?: F32, SHAPE(b, g, d, s), packing);
+	rig_add(rig, SRC2, attention->dtype ?: F32, SHAPE(b, g, s, attention->width), packing);
+	if (attention->limit == F32)
+		rig_add(rig, SRC3, F32, SHAPE(b, g, h, t, s), PACKED);
+	if (attention->limit != VNEURON_DTYPE_INT32)
+		return;
+	rig_add(rig, SRC3, attention->limit, SHAPE(b, g), FREE);
+	for (u64 i = 0; i < rig->tensors[SRC3].count; i++)
+		rig_set_integer(rig, SRC3, i, i ? random_below(s + 1) : s);
 }
 
 void build_conv(struct rig *rig, const struct conv *conv, bool scramble)
@@ -217,6 +249,35 @@ void build_sample(struct rig *rig, u32 opcode, bool scramble)
 	case VNEURON_OP_MATMUL:
 		build_matmul(rig, &(struct matmul){ SHAPE(2, 2, 7, 19, 5), FREE, epilogue },
 			     scramble);
+		break;
+	case SAMPLE_HALVES:
+		build_matmul(rig,
+			     &(struct matmul){ SHAPE(2, 2, 3, 19, 5), PANELS, epilogue,
+					       VNEURON_DTYPE_FLOAT16 },
+			     scramble);
+		break;
+	case SAMPLE_BLOCKS:
+	case SAMPLE_BYTES:
+		build_matmul(rig,
+			     &(struct matmul){ SHAPE(2, 2, 3, 19, 128),
+					       BLOCKS,
+					       epilogue,
+					       VNEURON_DTYPE_FLOAT16,
+					       { 64, 4, 1 },
+					       opcode == SAMPLE_BYTES },
+			     scramble);
+		break;
+	case VNEURON_OP_ATTENTION:
+		build_attention(rig,
+				&(struct attention){ SHAPE(2, 2, 2, 3, 19, 5), 7, 0, F32, 9, 2, 3 },
+				scramble);
+		break;
+	case SAMPLE_CACHE:
+		build_attention(rig,
+				&(struct attention){ SHAPE(2, 2, 2, 3, 19, 5), 7,
+						     VNEURON_DTYPE_FLOAT16, VNEURON_DTYPE_INT32,
+						     -1 },
+				scramble);
 		break;
 	case VNEURON_OP_CONV:
 		build_conv(rig,

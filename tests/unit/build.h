@@ -20,6 +20,19 @@ struct matmul {
 	struct shape shape; /* B0, B1, M, N, K */
 	enum packing right;
 	struct epilogue epilogue;
+	u32 dtype; /* of the right matrix, if that is narrow */
+	struct vneuron_blocks blocks;
+	u32 flags;
+};
+
+struct attention {
+	struct shape shape; /* B, G, H, T, S, D */
+	u32 width;
+	u32 dtype;  /* of keys and values in panels, or else 0 */
+	u32 limit;  /* the type of the last source, if there is one */
+	s32 before; /* the keys that a query sees on either side, or -1 for all */
+	s32 after;
+	float cap;
 };
 
 struct conv {
@@ -50,6 +63,8 @@ void build_scatter(struct rig *rig, u32 function, u32 dtype, struct shape shape,
 void build_reduce(struct rig *rig, u32 function, u32 dtype, struct shape shape, bool scramble);
 void build_normalize(struct rig *rig, u32 norm, struct shape shape, bool scramble);
 void build_matmul(struct rig *rig, const struct matmul *matmul, bool scramble);
+/* Lengths are valid, and at random. */
+void build_attention(struct rig *rig, const struct attention *attention, bool scramble);
 void build_conv(struct rig *rig, const struct conv *conv, bool scramble);
 /* The shape is N, OH, OW, C. */
 void build_depthwise(struct rig *rig, const struct conv *conv, bool scramble);
@@ -57,6 +72,15 @@ void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scr
 void build_spread(struct rig *rig, const struct winograd *winograd, bool scramble);
 /* If it @finishes, with a bias, a residual and CLIP. */
 void build_collect(struct rig *rig, const struct winograd *winograd, bool finishes, bool scramble);
+
+/* Stand for opcodes, in what follows: a MATMUL with narrow weights, and attention to a cache. */
+enum {
+	SAMPLE_HALVES = VNEURON_OP_ATTENTION + 1,
+	SAMPLE_BLOCKS,
+	SAMPLE_BYTES,
+	SAMPLE_CACHE,
+	END_OF_SAMPLES
+};
 
 /* A small instruction with every operand that @opcode can have. */
 void build_sample(struct rig *rig, u32 opcode, bool scramble);

@@ -24,6 +24,10 @@ double reference_function(u32 function, double a, double b, double c)
 		return tanh(a);
 	case VNEURON_FN_SIGMOID:
 		return 1 / (1 + exp(-a));
+	case VNEURON_FN_SILU:
+		return a / (1 + exp(-a));
+	case VNEURON_FN_GELU_TANH:
+		return a * (1 + tanh(sqrt(2 / M_PI) * (a + 0.044715 * a * a * a))) / 2;
 	case VNEURON_FN_ERF:
 		return erf(a);
 	case VNEURON_FN_GELU:

@@ -19,6 +19,17 @@ const struct vn_kernels *kernel_set(int index)
 	return vn_kernels_select(names[index % KERNEL_SETS]);
 }
 
+const struct vn_kernels *dotting_set(int index)
+{
+#ifdef __x86_64__
+	static const char *const names[KERNEL_SETS] = { "plain", "avxvnni", "avx512vnni" };
+#else
+	static const char *const names[KERNEL_SETS] = { "plain", "neondot" };
+#endif
+
+	return vn_kernels_select(names[index % KERNEL_SETS]);
+}
+
 u32 shape_rank(struct shape shape)
 {
 	u32 rank = 0;
@@ -83,6 +94,71 @@ static void choose_strides(struct tensor *tensor, u32 axes, long extent, bool sc
 	}
 }
 
+static u64 header_size(const struct vneuron_operand *operand)
+{
+	return (u64)PANEL * (vneuron_dtype_size(operand->dtype) + operand->blocks.has_zero_points);
+}
+
+static u64 block_size(const struct vneuron_operand *operand)
+{
+	return header_size(operand) + PANEL * operand->blocks.depth * operand->blocks.bits / 8;
+}
+
+static void set_random_real(void *element, u32 dtype, float most)
+{
+	vn_store_floats(element, dtype, 1, (float[]){ random_float() * most }, 1);
+}
+
+/* The start of the block that has element @number, and the place in that. */
+static u8 *find_block(struct rig *rig, int which, u64 number, u64 *k, u64 *n)
+{
+	const struct vneuron_operand *operand = rig_operand(rig, which);
+	u64 depth = rig->tensors[which].shape.dim[2], columns = rig->tensors[which].shape.dim[3];
+	u64 row = number / columns % depth, column = number % columns,
+	    matrix = number / columns / depth;
+	long at = (long)(matrix / rig->insn.dim[1]) * operand->stride[0] +
+		  (long)(matrix % rig->insn.dim[1]) * operand->stride[1];
+
+	*k = row % operand->blocks.depth;
+	*n = column % PANEL;
+	return rig->slots[which] + operand->offset + at * vneuron_dtype_size(operand->dtype) +
+	       (column / PANEL * depth + row) / operand->blocks.depth * block_size(operand);
+}
+
+static double weight_in_block(struct rig *rig, int which, u64 number)
+{
+	const struct vneuron_operand *operand = rig_operand(rig, which);
+	u64 k, n, size = vneuron_dtype_size(operand->dtype);
+	const u8 *block = find_block(rig, which, number, &k, &n),
+		 *lines = block + header_size(operand);
+	int zero_point = operand->blocks.bits == 4 ? 8 : 128, code;
+	float scale;
+
+	vn_load_floats(&scale, block + n * size, operand->dtype, 1, 1);
+	if (operand->blocks.has_zero_points)
+		zero_point = block[PANEL * size + n];
+	if (operand->blocks.bits == 8)
+		code = lines[k / 4 * 64 + n * 4 + k % 4];
+	else
+		code = lines[k / 8 * 64 + n * 4 + k % 4] >> (k % 8 < 4 ? 0 : 4) & 15;
+	return (double)scale * (code - zero_point);
+}
+
+void rig_set_scales(struct rig *rig, int which, float scale)
+{
+	const struct vneuron_operand *operand = rig_operand(rig, which);
+
+	for (u64 i = 0, k, n; i < rig->tensors[which].count; i++) {
+		u8 *block = find_block(rig, which, i, &k, &n);
+		u8 *place = block + n * vneuron_dtype_size(operand->dtype);
+
+		if (!k && scale != 0)
+			vn_store_floats(place, operand->dtype, 1, &scale, 1);
+		else if (!k)
+			set_random_real(place, operand->dtype, 0x1p-7f);
+	}
+}
+
 void rig_add(struct rig *rig, int which, u32 dtype, struct shape shape, enum packing packing)
 {
 	struct vneuron_operand *operand = rig_operand(rig, which);
@@ -99,6 +175,12 @@ void rig_add(struct rig *rig, int which, u32 dtype, struct shape shape, enum pac
 	} else if (packing == PANELS) {
 		axes -= 2;
 		after = (long)shape.dim[axes] * round_up(shape.dim[axes + 1], PANEL);
+	} else if (packing == BLOCKS) {
+		axes -= 2;
+		after = (long)(shape.dim[axes] / rig->blocks.depth *
+			       block_size(&(struct vneuron_operand){ .dtype = dtype,
+								     .blocks = rig->blocks }) /
+			       size * DIV_ROUND_UP(shape.dim[axes + 1], PANEL));
 	}
 	choose_strides(tensor, axes, after, rig->scramble, which != DST);
 	for (u32 axis = 0; axis < axes; axis++)
@@ -109,16 +191,25 @@ void rig_add(struct rig *rig, int which, u32 dtype, struct shape shape, enum pac
 		.offset = before * size,
 		.slot = which,
 		.dtype = dtype,
-		.layout = packing == PANELS ? VNEURON_LAYOUT_PANELS : VNEURON_LAYOUT_STRIDED,
 	};
+	if (packing == PANELS)
+		operand->layout = size == sizeof(u16) ? VNEURON_LAYOUT_HALF_PANELS :
+							VNEURON_LAYOUT_PANELS;
+	if (packing == BLOCKS) {
+		operand->layout = VNEURON_LAYOUT_BLOCKS;
+		operand->blocks = rig->blocks;
+	}
 	memcpy(operand->stride, tensor->stride, sizeof(operand->stride));
 	rig->sizes[which] = (before + after) * size;
 	rig->slots[which] = allocate(rig->sizes[which]);
 	for (long i = 0; i < before + after; i++) {
-		u64 bits = dtype == VNEURON_DTYPE_FLOAT32 ? bits_of(random_float()) : random_bits();
-
-		memcpy(rig->slots[which] + i * size, &bits, size);
+		if (packing == PANELS || (dtype == VNEURON_DTYPE_FLOAT32 && packing != BLOCKS))
+			set_random_real(rig->slots[which] + i * size, dtype, 1);
+		else
+			memcpy(rig->slots[which] + i * size, (u64[]){ random_bits() }, size);
 	}
+	if (packing == BLOCKS)
+		rig_set_scales(rig, which, 0);
 }
 
 void *rig_element(struct rig *rig, int which, u64 number)
@@ -129,7 +220,7 @@ void *rig_element(struct rig *rig, int which, u64 number)
 	const u32 *dim = tensor->shape.dim;
 	long at = 0;
 
-	if (operand->layout == VNEURON_LAYOUT_PANELS) {
+	if (operand->layout) {
 		u64 depth = dim[axes - 2], columns = dim[axes - 1], column = number % columns;
 
 		at = (column / PANEL * depth + number / columns % depth) * PANEL + column % PANEL;
@@ -179,8 +270,17 @@ double *rig_doubles(struct rig *rig, int which)
 {
 	double *values = allocate(rig->tensors[which].count * sizeof(*values));
 
-	for (u64 i = 0; i < rig->tensors[which].count; i++)
-		values[i] = *rig_float(rig, which, i);
+	for (u64 i = 0; i < rig->tensors[which].count; i++) {
+		float value;
+
+		if (rig_operand(rig, which)->layout == VNEURON_LAYOUT_BLOCKS) {
+			values[i] = weight_in_block(rig, which, i);
+			continue;
+		}
+		vn_load_floats(&value, rig_element(rig, which, i), rig_operand(rig, which)->dtype,
+			       1, 1);
+		values[i] = value;
+	}
 	return values;
 }
 

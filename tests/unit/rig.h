@@ -32,7 +32,8 @@ struct shape {
 enum packing {
 	FREE,
 	PACKED,
-	PANELS
+	PANELS,
+	BLOCKS
 };
 
 struct tensor {
@@ -45,6 +46,7 @@ struct tensor {
  * struct rig - an instruction and its memory
  * @scramble: gives new operands random strides (permuted, padded, negative and,
  *	for sources, zero) in place of dense ones
+ * @blocks: for an operand that is in those
  */
 struct rig {
 	struct vneuron_instruction insn;
@@ -52,6 +54,7 @@ struct rig {
 	u8 *slots[OPERANDS];
 	u64 sizes[OPERANDS];
 	bool scramble;
+	struct vneuron_blocks blocks;
 };
 
 /* Loop tests take their kernels from the index modulo this, and their case from the rest. */
@@ -61,6 +64,8 @@ struct rig {
 #define KERNEL_SETS 2
 #endif
 const struct vn_kernels *kernel_set(int index);
+/* Likewise, with the CPU's own dot products of bytes if it has them. */
+const struct vn_kernels *dotting_set(int index);
 
 /* The caller builds with dense operands in round 0, and with scrambled ones in the rest. */
 #define for_each_layout(round) for (int round = 0; (round) < 6; (round)++)
@@ -72,15 +77,17 @@ float float_of(u32 bits);
 void rig_init(struct rig *rig, u32 opcode, u32 function, struct shape shape, bool scramble);
 void rig_fini(struct rig *rig);
 struct vneuron_operand *rig_operand(struct rig *rig, int which);
-/* Gives an operand its slot: float32 in [-1, 1), and random bits for any other type. */
+/* Gives an operand its slot: float32 and panels in [-1, 1), and else random bits. */
 void rig_add(struct rig *rig, int which, u32 dtype, struct shape shape, enum packing packing);
+/* Those of an operand in blocks: all to @scale, or with 0 at random. */
+void rig_set_scales(struct rig *rig, int which, float scale);
 
 /* Elements are numbered in row-major order, whatever their layout. */
 void *rig_element(struct rig *rig, int which, u64 number);
 float *rig_float(struct rig *rig, int which, u64 number);
 s64 rig_integer(struct rig *rig, int which, u64 number);
 void rig_set_integer(struct rig *rig, int which, u64 number, s64 value);
-/* A float32 operand, dense and widened. The caller frees it. */
+/* An operand of floating point, dense and widened. The caller frees it. */
 double *rig_doubles(struct rig *rig, int which);
 
 enum vneuron_reject rig_prepare(struct rig *rig, struct vn_step *step);

@@ -33,9 +33,11 @@ static const u32 integer_functions[] = {
 #define SHARED_FUNCTIONS (ARRAY_SIZE(integer_functions) - 5)
 
 static const u32 float_only_functions[] = {
-	VNEURON_FN_CLIP,    VNEURON_FN_SQRT, VNEURON_FN_EXP,  VNEURON_FN_LOG,	VNEURON_FN_TANH,
-	VNEURON_FN_SIGMOID, VNEURON_FN_ERF,  VNEURON_FN_GELU, VNEURON_FN_FLOOR, VNEURON_FN_ROUND,
-	VNEURON_FN_SIN,	    VNEURON_FN_COS,  VNEURON_FN_ATAN, VNEURON_FN_EXPM1, VNEURON_FN_LOG1P,
+	VNEURON_FN_CLIP,      VNEURON_FN_SQRT,	  VNEURON_FN_EXP,   VNEURON_FN_LOG,
+	VNEURON_FN_TANH,      VNEURON_FN_SIGMOID, VNEURON_FN_ERF,   VNEURON_FN_GELU,
+	VNEURON_FN_FLOOR,     VNEURON_FN_ROUND,	  VNEURON_FN_SIN,   VNEURON_FN_COS,
+	VNEURON_FN_ATAN,      VNEURON_FN_EXPM1,	  VNEURON_FN_LOG1P, VNEURON_FN_SILU,
+	VNEURON_FN_GELU_TANH,
 };
 
 #define FUNCTIONS (SHARED_FUNCTIONS + ARRAY_SIZE(float_only_functions))
@@ -61,7 +63,13 @@ static u32 function_at(size_t index)
 static double tolerance_for(u32 function, double expected)
 {
 	/* Its negative tail is only accurate next to 1, as in the defining formula. */
-	double floor = function == VNEURON_FN_GELU ? FLT_EPSILON : 2 * FLT_MIN;
+	double floor = function == VNEURON_FN_GELU || function == VNEURON_FN_GELU_TANH ?
+			       FLT_EPSILON :
+			       2 * FLT_MIN;
+
+	/* As in a * sigmoid(a), which is 0 once the sigmoid is subnormal. */
+	if (function == VNEURON_FN_SILU)
+		floor = 100 * FLT_MIN;
 
 	return 4 * FLT_EPSILON * fabs(expected) + floor;
 }
@@ -131,6 +139,23 @@ START_TEST(every_pair_of_special_floats)
 			*rig_float(&rig, SRC1, i) = special[i % count];
 	}
 	check_floats(&rig, kernel_set(_i));
+}
+END_TEST
+
+START_TEST(a_rotation_rounds_each_of_its_steps)
+{
+	struct rig rig;
+
+	for_each_layout(round) {
+		build_elementwise(&rig, VNEURON_FN_ROTATE, F32, F32, SHAPE(3, 2, 37), round);
+		rig_run(&rig, kernel_set(_i));
+		for (u64 i = 0; i < rig.tensors[DST].count; i++)
+			rig_expect(&rig, i,
+				   *rig_float(&rig, SRC0, i) * *rig_float(&rig, SRC1, i) +
+					   *rig_float(&rig, SRC2, i) * *rig_float(&rig, SRC3, i),
+				   0);
+		rig_fini(&rig);
+	}
 }
 END_TEST
 
@@ -222,6 +247,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, floats_in_any_layout, 0, FUNCTIONS * KERNEL_SETS);
 	tcase_add_loop_test(tests, floats_of_every_magnitude, 0, FUNCTIONS * KERNEL_SETS);
 	tcase_add_loop_test(tests, every_pair_of_special_floats, 0, FUNCTIONS * KERNEL_SETS);
+	tcase_add_loop_test(tests, a_rotation_rounds_each_of_its_steps, 0, KERNEL_SETS);
 	tcase_add_loop_test(tests, subnormals_count_as_zero, 0, KERNEL_SETS);
 	tcase_add_loop_test(tests, crossed_clip_bounds_give_the_upper, 0, KERNEL_SETS);
 	tcase_add_loop_test(tests, integers_are_total, 0, ARRAY_SIZE(integer_functions));

@@ -24,6 +24,7 @@ static const struct matmul matmuls[] = {
 	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_ERF } },
 	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_NEG, .residual = true } },
 	{ { { 1, 1, 9, 21, 9 } }, .epilogue = { VNEURON_FN_ABS } },
+	{ { { 1, 2, 9, 70, 800 } }, .epilogue = { VNEURON_FN_MUL, 0.1f, true, true } },
 };
 
 /* A window is input, size, stride, dilation and pad. */
@@ -75,14 +76,16 @@ static void add(struct sum *sum, double term)
 static void expect_result(struct rig *rig, u64 number, u32 column, struct sum product)
 {
 	/* A convolution's parameters start with the same epilogue. */
-	double scale = float_of(rig->insn.param.matmul.scale);
+	double scale = float_of(rig->insn.param.matmul.scale), gate = 0;
 	struct sum sum = { product.value * scale, product.magnitude * fabs(scale) };
 
 	if (rig->slots[SRC2])
 		add(&sum, *rig_float(rig, SRC2, column));
-	if (rig->slots[SRC3])
+	if (rig->insn.function == VNEURON_FN_MUL)
+		gate = *rig_float(rig, SRC3, number);
+	else if (rig->slots[SRC3])
 		add(&sum, *rig_float(rig, SRC3, number));
-	rig_expect(rig, number, reference_function(rig->insn.function, sum.value, 0, 0),
+	rig_expect(rig, number, reference_function(rig->insn.function, sum.value, gate, 0),
 		   TOLERANCE * (1 + (isfinite(sum.magnitude) ? sum.magnitude : 0)));
 }
 

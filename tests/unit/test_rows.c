@@ -201,7 +201,7 @@ static void check_layer_norm(struct rig *rig, const struct vn_kernels *kernels, 
 	for (u64 start = 0; start < rig->tensors[DST].count; start += length) {
 		double mean = 0, variance = 0;
 
-		for (u32 i = 0; i < length; i++)
+		for (u32 i = 0; i < length && rig->insn.function == VNEURON_NORM_LAYER; i++)
 			mean += src[start + i] / length;
 		for (u32 i = 0; i < length; i++)
 			variance += pow(src[start + i] - mean, 2) / length;
@@ -218,13 +218,14 @@ static void check_layer_norm(struct rig *rig, const struct vn_kernels *kernels, 
 	rig_fini(rig);
 }
 
-START_TEST(layer_norm)
+START_TEST(layer_and_rms_norm)
 {
 	struct rig rig;
 
 	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
 		for_each_layout(round) {
-			build_normalize(&rig, VNEURON_NORM_LAYER, shapes[i], round);
+			build_normalize(&rig, VNEURON_NORM_LAYER + _i / KERNEL_SETS, shapes[i],
+					round);
 			if (round & 1)
 				rig_add(&rig, SRC1, F32, SHAPE(row_length(&rig)), PACKED);
 			if (round & 2)
@@ -259,6 +260,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, reduce_integers, 0, ARRAY_SIZE(folds));
 	tcase_add_loop_test(tests, softmax, 0, per_softmax);
 	tcase_add_loop_test(tests, softmax_of_special_values, 0, per_softmax);
-	tcase_add_loop_test(tests, layer_norm, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, layer_and_rms_norm, 0, 2 * KERNEL_SETS);
 	tcase_add_loop_test(tests, layer_norm_far_from_zero, 0, KERNEL_SETS);
 }

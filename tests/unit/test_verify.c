@@ -21,6 +21,10 @@ struct defect {
 			VNEURON_REJECT_##reason                                                    \
 	}
 
+#define VNEURON_OP_HALVES SAMPLE_HALVES
+#define VNEURON_OP_BLOCKS SAMPLE_BLOCKS
+#define VNEURON_OP_CACHE SAMPLE_CACHE
+
 static const struct defect defects[] = {
 	DEFECT(COPY, opcode, 0, OPCODE),
 	DEFECT(COPY, opcode, 255, OPCODE),
@@ -30,9 +34,12 @@ static const struct defect defects[] = {
 	DEFECT(ELEMENTWISE, function, 63, FUNCTION),
 	DEFECT(ELEMENTWISE, function, 0xffff, FUNCTION),
 	DEFECT(REDUCE, function, VNEURON_FN_SUB, FUNCTION),
-	DEFECT(NORMALIZE, function, VNEURON_NORM_LAYER + 1, FUNCTION),
+	DEFECT(NORMALIZE, function, VNEURON_NORM_RMS + 1, FUNCTION),
 	DEFECT(MATMUL, function, VNEURON_FN_ADD, FUNCTION),
 	DEFECT(CONV, function, VNEURON_FN_SELECT, FUNCTION),
+	DEFECT(CONV, function, VNEURON_FN_MUL, FUNCTION),
+	DEFECT(DEPTHWISE, function, VNEURON_FN_MUL, FUNCTION),
+	DEFECT(ATTENTION, function, VNEURON_NORM_LOG_SOFTMAX, FUNCTION),
 	DEFECT(POOL, function, VNEURON_FN_MIN, FUNCTION),
 	DEFECT(SPREAD, function, VNEURON_FN_CLIP, FUNCTION),
 	DEFECT(COLLECT, function, VNEURON_FN_TANH, FUNCTION),
@@ -52,6 +59,11 @@ static const struct defect defects[] = {
 	DEFECT(MATMUL, param.matmul.scalars.alpha, 1, RESERVED),
 	DEFECT(MATMUL, src[2].dtype, VNEURON_DTYPE_NONE, RESERVED),
 	DEFECT(CONV, src[1].stride[1], 1, RESERVED),
+	DEFECT(HALVES, flags, VNEURON_ROUND_TO_BYTES, RESERVED),
+	DEFECT(HALVES, src[1].blocks.depth, 32, RESERVED),
+	DEFECT(BLOCKS, flags, VNEURON_TAKE_AS_BYTES + 1, RESERVED),
+	DEFECT(CACHE, src[3].stride[2], 1, RESERVED),
+	DEFECT(ATTENTION, param.raw[5], 1, RESERVED),
 	DEFECT(CONV, param.raw[21], 1, RESERVED),
 	DEFECT(COLLECT, param.winograd.pad[1], 1, RESERVED),
 
@@ -73,6 +85,9 @@ static const struct defect defects[] = {
 	/* Three times this wraps to 2. */
 	DEFECT(POOL, param.pool[0].size, 0x55555556, SHAPE),
 	DEFECT(DEPTHWISE, param.conv.window[0].size, 43, SHAPE),
+	DEFECT(ATTENTION, param.attention.width, 0, SHAPE),
+	DEFECT(ATTENTION, param.attention.width, VNEURON_MAX_HEAD_WIDTH + 1, SHAPE),
+	DEFECT(ATTENTION, dim[4], VNEURON_MAX_DEPTH + 1, SHAPE),
 	DEFECT(SPREAD, param.winograd.tile, 3, SHAPE),
 	DEFECT(COLLECT, param.winograd.size[0], 0, SHAPE),
 
@@ -83,6 +98,10 @@ static const struct defect defects[] = {
 	DEFECT(GATHER, src[1].dtype, VNEURON_DTYPE_INT8, DTYPE),
 	DEFECT(NORMALIZE, src[1].dtype, VNEURON_DTYPE_FLOAT16, DTYPE),
 	DEFECT(MATMUL, src[1].dtype, VNEURON_DTYPE_INT32, DTYPE),
+	DEFECT(HALVES, src[1].dtype, VNEURON_DTYPE_FLOAT32, DTYPE),
+	DEFECT(HALVES, src[1].layout, VNEURON_LAYOUT_PANELS, DTYPE),
+	DEFECT(BLOCKS, src[1].dtype, VNEURON_DTYPE_UINT8, DTYPE),
+	DEFECT(CACHE, src[3].dtype, VNEURON_DTYPE_INT64, DTYPE),
 	DEFECT(CONV, src[3].dtype, VNEURON_DTYPE_INT8, DTYPE),
 	DEFECT(POOL, dst.dtype, VNEURON_DTYPE_BFLOAT16, DTYPE),
 
@@ -97,6 +116,15 @@ static const struct defect defects[] = {
 	DEFECT(MATMUL, src[3].stride[3], 0, LAYOUT),
 	DEFECT(CONV, src[0].stride[3], 0, LAYOUT),
 	DEFECT(CONV, src[1].layout, VNEURON_LAYOUT_STRIDED, LAYOUT),
+	DEFECT(CONV, src[1].layout, VNEURON_LAYOUT_HALF_PANELS, LAYOUT),
+	DEFECT(HALVES, src[0].stride[3], 0, LAYOUT),
+	DEFECT(BLOCKS, src[1].blocks.depth, 0, LAYOUT),
+	DEFECT(BLOCKS, src[1].blocks.depth, 16, LAYOUT),
+	DEFECT(BLOCKS, src[1].blocks.depth, 96, LAYOUT),
+	DEFECT(BLOCKS, src[1].blocks.bits, 2, LAYOUT),
+	DEFECT(BLOCKS, src[1].blocks.has_zero_points, 2, LAYOUT),
+	DEFECT(CACHE, src[1].layout, VNEURON_LAYOUT_BLOCKS, LAYOUT),
+	DEFECT(ATTENTION, src[3].stride[4], 0, LAYOUT),
 	DEFECT(POOL, src[0].stride[3], 0, LAYOUT),
 
 	DEFECT(COPY, dst.slot, OPERANDS, BOUNDS),
@@ -113,6 +141,10 @@ static const struct defect defects[] = {
 	DEFECT(CONV, param.conv.window[0].size, 4, BOUNDS),
 	DEFECT(POOL, param.pool[0].input, 6, BOUNDS),
 	DEFECT(DEPTHWISE, param.conv.window[0].size, 4, BOUNDS),
+	DEFECT(BLOCKS, src[1].blocks.bits, 8, BOUNDS),
+	DEFECT(BLOCKS, src[1].blocks.depth, 32, BOUNDS),
+	DEFECT(CACHE, dim[4], 20, BOUNDS),
+	DEFECT(ATTENTION, param.attention.width, 8, BOUNDS),
 	DEFECT(SPREAD, dim[1], 3, BOUNDS),
 	DEFECT(COLLECT, param.winograd.size[1], 7, BOUNDS),
 };
@@ -209,7 +241,7 @@ static void mutate(struct vneuron_instruction *insn)
 
 	switch (random_below(8)) {
 	case 0:
-		insn->function = 64 * random_below(3) + random_below(11);
+		insn->function = 64 * random_below(4) + random_below(20);
 		break;
 	case 1:
 		operand->dtype = random_below(VNEURON_DTYPE_BOOL + 1);
@@ -246,7 +278,8 @@ static void run_some_tiles(const struct vn_step *step, struct vn_worker *worker)
 
 		expect(!err || err == -EINTR ||
 			       (err == -ERANGE && (step->insn->opcode == VNEURON_OP_GATHER ||
-						   step->insn->opcode == VNEURON_OP_SCATTER)),
+						   step->insn->opcode == VNEURON_OP_SCATTER ||
+						   step->insn->opcode == VNEURON_OP_ATTENTION)),
 		       "a tile returned %d", err);
 	}
 }
@@ -291,5 +324,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_advertised_opcodes_are_those_accepted);
 	tcase_add_test(tests, sizes_cannot_wrap);
 	tcase_add_loop_test(tests, accepted_mutants_stay_inside_their_slots,
-			    VNEURON_OP_COPY * KERNEL_SETS, (VNEURON_OP_SCATTER + 1) * KERNEL_SETS);
+			    VNEURON_OP_COPY * KERNEL_SETS, END_OF_SAMPLES * KERNEL_SETS);
 }

@@ -4,7 +4,7 @@
 
 #define F32 VNEURON_DTYPE_FLOAT32
 #define FIRST_CASE (VNEURON_OP_COPY * KERNEL_SETS)
-#define END_CASE ((VNEURON_OP_SCATTER + 1) * KERNEL_SETS)
+#define END_CASE (END_OF_SAMPLES * KERNEL_SETS)
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -62,6 +62,32 @@ static void build_long_tile(struct rig *rig, u32 opcode)
 	case VNEURON_OP_MATMUL:
 		build_matmul(rig, &(struct matmul){ SHAPE(1, 1, 6, 64, 10000), PANELS, epilogue },
 			     false);
+		break;
+	case SAMPLE_HALVES:
+		build_matmul(rig,
+			     &(struct matmul){ SHAPE(1, 1, 6, 64, 10000), PANELS, epilogue,
+					       VNEURON_DTYPE_BFLOAT16 },
+			     false);
+		break;
+	case SAMPLE_BLOCKS:
+	case SAMPLE_BYTES:
+		build_matmul(rig,
+			     &(struct matmul){ SHAPE(1, 1, 6, 64, 10240),
+					       BLOCKS,
+					       epilogue,
+					       F32,
+					       { 32, 8 },
+					       opcode == SAMPLE_BYTES },
+			     false);
+		break;
+	case VNEURON_OP_ATTENTION:
+	case SAMPLE_CACHE:
+		build_attention(rig,
+				&(struct attention){
+					SHAPE(1, 1, 2, 3, 1100, 64), 64,
+					opcode == SAMPLE_CACHE ? VNEURON_DTYPE_FLOAT16 : 0,
+					.before = -1, .cap = 2 },
+				false);
 		break;
 	case VNEURON_OP_CONV:
 		build_conv(rig,
@@ -189,12 +215,15 @@ START_TEST(kernels_are_chosen_by_name_and_cpu)
 #ifdef __x86_64__
 	bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 	const char *middle = has_avx2 ? "avx2" : "plain";
-	const char *best = __builtin_cpu_supports("avx512f") ? "avx512" : middle;
+	const char *best = __builtin_cpu_supports("avx512bw") ? "avx512" :
+								vn_kernels_select("avxvnni")->name;
 
 	ck_assert_str_eq(vn_kernels_select("avx2")->name, middle);
 	ck_assert_str_eq(vn_kernels_select("avx512")->name, best);
+	if (__builtin_cpu_supports("avx512vnni"))
+		best = "avx512vnni";
 #else
-	const char *best = "neon";
+	const char *best = getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? "neondot" : "neon";
 #endif
 
 	ck_assert_str_eq(vn_kernels_select(NULL)->name, best);

@@ -50,6 +50,15 @@ static inline bool is_power_of_2(u64 n)
 	return n && !(n & (n - 1));
 }
 
+#define sizeof_field(type, member) sizeof(((type *)NULL)->member)
+#define swap(a, b)                           \
+	do {                                 \
+		__typeof__(a) other__ = (a); \
+                                             \
+		(a) = (b);                   \
+		(b) = other__;               \
+	} while (0)
+
 #define ktime_get_boottime_ns() vn_clock_ns(CLOCK_BOOTTIME)
 #define fls64(x) (64 - __builtin_clzll(x))
 

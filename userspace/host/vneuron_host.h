@@ -73,6 +73,8 @@ struct vn_fpu {
 
 #if defined(__x86_64__)
 
+#include <cpuid.h>
+
 /* Every exception masked, rounding to nearest, and subnormals flushed on the way in and out. */
 #define VN_CHIP_MXCSR 0x9fc0
 
@@ -87,14 +89,33 @@ static inline void vn_fpu_end(struct vn_fpu *fpu)
 	__builtin_ia32_ldmxcsr(fpu->control);
 }
 
-#define VN_HOST_KERNELS                                                                        \
-	{ &vn_avx2_kernels, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") }, \
-	{                                                                                      \
-		&vn_avx512_kernels, __builtin_cpu_supports("avx512f")                          \
-	}
-#define VN_HOST_ISAS "plain, avx2 or avx512"
+extern const struct vn_kernels vn_avx2_kernels, vn_avxvnni_kernels;
+extern const struct vn_kernels vn_avx512_kernels, vn_avx512vnni_kernels;
+
+#define VN_CPU_HAS(a, b) (__builtin_cpu_supports(a) && __builtin_cpu_supports(b))
+
+/* Not every compiler has names for these two. */
+static inline bool vn_cpu_has_avx2(bool with_vnni)
+{
+	unsigned int a, b, c, d;
+
+	if (!VN_CPU_HAS("avx2", "fma") || !__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_F16C))
+		return false;
+	return !with_vnni || (__get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & 1U << 4));
+}
+
+/* clang-format off */
+#define VN_HOST_KERNELS                                                  \
+	{ &vn_avx2_kernels, vn_cpu_has_avx2(false) },                    \
+	{ &vn_avxvnni_kernels, vn_cpu_has_avx2(true) },                  \
+	{ &vn_avx512_kernels, VN_CPU_HAS("avx512f", "avx512bw") },       \
+	{ &vn_avx512vnni_kernels, VN_CPU_HAS("avx512bw", "avx512vnni") }
+/* clang-format on */
+#define VN_HOST_ISAS "plain, avx2, avxvnni, avx512 or avx512vnni"
 
 #elif defined(__aarch64__)
+
+#include <sys/auxv.h>
 
 /* No traps, rounding to nearest, and subnormals flushed. */
 #define VN_CHIP_FPCR (1ULL << 24)
@@ -110,11 +131,14 @@ static inline void vn_fpu_end(struct vn_fpu *fpu)
 	__asm__ volatile("msr fpcr, %0" : : "r"(fpu->control) : "memory");
 }
 
-#define VN_HOST_KERNELS                \
-	{                              \
-		&vn_neon_kernels, true \
-	}
-#define VN_HOST_ISAS "plain or neon"
+extern const struct vn_kernels vn_neon_kernels, vn_neondot_kernels;
+
+/* clang-format off */
+#define VN_HOST_KERNELS             \
+	{ &vn_neon_kernels, true }, \
+	{ &vn_neondot_kernels, getauxval(AT_HWCAP) & HWCAP_ASIMDDP }
+/* clang-format on */
+#define VN_HOST_ISAS "plain, neon or neondot"
 
 #else
 #error "vneuron runs on x86-64 and arm64 only"

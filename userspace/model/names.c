@@ -12,6 +12,7 @@ static const char *const opcodes[] = {
 	[VNEURON_OP_CONV] = "conv",	      [VNEURON_OP_POOL] = "pool",
 	[VNEURON_OP_SPREAD] = "spread",	      [VNEURON_OP_COLLECT] = "collect",
 	[VNEURON_OP_DEPTHWISE] = "depthwise", [VNEURON_OP_SCATTER] = "scatter",
+	[VNEURON_OP_ATTENTION] = "attention",
 };
 
 static const char *const functions[] = {
@@ -33,6 +34,8 @@ static const char *const functions[] = {
 	[VNEURON_FN_ATAN] = "atan",
 	[VNEURON_FN_EXPM1] = "expm1",
 	[VNEURON_FN_LOG1P] = "log1p",
+	[VNEURON_FN_SILU] = "silu",
+	[VNEURON_FN_GELU_TANH] = "gelu-tanh",
 	[VNEURON_FN_ADD] = "add",
 	[VNEURON_FN_SUB] = "sub",
 	[VNEURON_FN_MUL] = "mul",
@@ -50,6 +53,7 @@ static const char *const functions[] = {
 	[VNEURON_FN_SHIFT_LEFT] = "shift-left",
 	[VNEURON_FN_SHIFT_RIGHT] = "shift-right",
 	[VNEURON_FN_SELECT] = "select",
+	[VNEURON_FN_ROTATE] = "rotate",
 };
 
 static const char *const norms[] = {
@@ -57,6 +61,7 @@ static const char *const norms[] = {
 	[VNEURON_NORM_LOG_SOFTMAX] = "log-softmax",
 	[VNEURON_NORM_SOFTMAX_OR_ZERO] = "softmax-or-zero",
 	[VNEURON_NORM_LAYER] = "layer",
+	[VNEURON_NORM_RMS] = "rms",
 };
 
 const char *vn_opcode_name(u32 opcode)

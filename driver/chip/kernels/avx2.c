@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The kernels for AVX2 with FMA. Built-ins stand in for immintrin.h, which needs libc. */
+/* The kernels for AVX2 with FMA and F16C. Built-ins stand in for immintrin.h, which needs libc. */
 #include "chip/kernels/kernels.h"
 
 /* sparse knows no vector types; clang-tidy reads this file in the embedded build. */
@@ -7,6 +7,7 @@
 
 #define LANES 8
 #define TILE_VECTORS 2
+#define SLOWNESS 1
 #include "chip/kernels/simd.h"
 
 static __always_inline vec vec_fma(vec a, vec b, vec c)
@@ -36,19 +37,42 @@ static __always_inline vec vec_lesser(vec a, vec b)
 	return __builtin_ia32_minps256(a, b);
 }
 
-/* Not vmaskmov: QEMU lets it fault on the lanes that it leaves out. */
-static __always_inline vec vec_load_first(const float *src, u32 count, vec padding)
+static __always_inline vec vec_of_halves(const u16 *src)
 {
-	return load_lane_by_lane(src, count, padding);
+	typedef short halves __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+
+	return __builtin_ia32_vcvtph2ps256(*(const halves *)src);
 }
 
-static __always_inline void vec_store_first(float *dst, vec x, u32 count)
+/* Without VNNI, a lane has two sums of 16 bits. */
+static __always_inline mask vec_dot(mask sum, uvec codes, uvec bytes, u32 bits, bool native)
 {
-	store_lane_by_lane(dst, x, count);
+	uvec pairs;
+
+	if (native)
+		__asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(codes), "x"(bytes));
+	else
+		__asm__("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+			: "+x"(sum), "=&x"(pairs)
+			: "x"(codes), "x"(bytes));
+	return sum;
+}
+
+static __always_inline mask vec_dot_total(mask sum, bool native)
+{
+	typedef short shorts __attribute__((vector_size(4 * LANES)));
+
+	return native ? sum : __builtin_ia32_pmaddwd256((shorts)sum, (shorts){} + 1);
 }
 
 #include "chip/kernels/simd_kernels.h"
 
-const struct vn_kernels vn_avx2_kernels = SIMD_KERNELS("avx2");
+const struct vn_kernels vn_avx2_kernels = SIMD_KERNELS("avx2", simd_narrow_gemm);
+
+#ifndef __KERNEL__
+#include "chip/kernels/simd_native.h"
+
+const struct vn_kernels vn_avxvnni_kernels = SIMD_KERNELS("avxvnni", native_narrow_gemm);
+#endif
 
 #endif

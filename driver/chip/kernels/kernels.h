@@ -23,6 +23,11 @@ union vn_value {
 	u32 bits;
 };
 
+static inline bool vn_is_nan(union vn_value value)
+{
+	return (value.bits & S32_MAX) > VN_FLOAT_INFINITY;
+}
+
 /* The last step of a product: clamp(sum * scale + bias + residual). */
 struct vn_gemm_finish {
 	union vn_value scale;
@@ -32,6 +37,25 @@ struct vn_gemm_finish {
 	const float *residual; /* optional */
 	long residual_stride;
 };
+
+#define VN_PANEL VNEURON_PANEL_WIDTH
+#define VN_UNIT VNEURON_BLOCK_UNIT
+
+/* Of a block, the bytes before its codes. */
+static inline long vn_header_size(const struct vneuron_operand *format)
+{
+	return VN_PANEL *
+	       (long)(vneuron_dtype_size(format->dtype) + format->blocks.has_zero_points);
+}
+
+/* The length of a panel of @depth, in floats. */
+static inline long vn_panel_length(const struct vneuron_operand *format, long depth)
+{
+	if (format->layout != VNEURON_LAYOUT_BLOCKS)
+		return depth * VN_PANEL / 4 * vneuron_dtype_size(format->dtype);
+	return (u32)depth / format->blocks.depth * vn_header_size(format) / 4 +
+	       depth * VN_PANEL / 32 * format->blocks.bits;
+}
 
 #define VN_STRIP_ROWS 6
 /* Steps of depth from one prefetch to the next. */
@@ -43,10 +67,14 @@ struct vn_gemm_finish {
  * @a_pitch: see @a
  * @segments: in each row
  * @length: of each segment. The depth is @segments times this.
- * @b: panels of [depth][VNEURON_PANEL_WIDTH], the last one whole too
+ * @b: panels of [depth][VN_PANEL], the last one whole too
+ * @format: NULL, or else they are narrow as this says, and there is one segment
+ * @bytes: with that, whether the rows have been through &vn_kernels.quantize
  * @panel_stride: between them
- * @prefetch: weights that will be needed soon, laid out like @b
- * @prefetch_step: bytes to move on in each of those panels, every VN_PREFETCH_PERIOD
+ * @prefetch: panels that will be needed soon
+ * @prefetch_stride: between those
+ * @prefetch_step: bytes to move on in each of those, every VN_PREFETCH_PERIOD, or
+ *	with blocks every VN_UNIT
  * @c: the result
  * @c_stride: between its rows
  * @rows: at most VN_STRIP_ROWS
@@ -60,8 +88,11 @@ struct vn_gemm {
 	u32 segments;
 	u32 length;
 	const float *b;
+	const struct vneuron_operand *format;
+	bool bytes;
 	long panel_stride;
-	const void *prefetch;
+	const float *prefetch;
+	long prefetch_stride;
 	long prefetch_step;
 	float *c;
 	long c_stride;
@@ -81,13 +112,13 @@ struct vn_pack {
 	u32 columns;
 };
 
-/* dst[i] = function(src[0][i], src[1][i], src[2][i]); dst may equal a source. */
+/* dst[i] = function(src[0][i], src[1][i], ...); dst may equal a source. */
 struct vn_map {
 	u32 function;
 	u32 count;
 	struct vneuron_scalars scalars;
 	void *dst;
-	const void *src[3];
+	const void *src[VNEURON_MAX_SOURCES];
 };
 
 /* One tap of a window, for a run of channels. */
@@ -144,6 +175,9 @@ struct vn_row {
  * @simple_ns: likewise for one element of a sum, a comparison or their like
  * @transcendental_ns: likewise for one exp(), tanh() or erf()
  * @gemm: see &struct vn_gemm
+ * @narrow_gemm: the same for a format
+ * @widen: one panel of a format to float32
+ * @quantize: rounds whole units to bytes, as the flags say, for @narrow_gemm
  * @pack: see &struct vn_pack
  * @map: see &struct vn_map
  * @fold: *result = function(*result, src[0], ..., src[count - 1])
@@ -162,6 +196,10 @@ struct vn_kernels {
 	u32 simple_ns;
 	u32 transcendental_ns;
 	void (*gemm)(const struct vn_gemm *gemm);
+	void (*narrow_gemm)(const struct vn_gemm *gemm);
+	void (*widen)(float *panel, const void *src, const struct vneuron_operand *format,
+		      u32 depth);
+	void (*quantize)(float *dst, const float *src, u32 count, u32 flags);
 	void (*pack)(const struct vn_pack *pack);
 	void (*map)(const struct vn_map *map);
 	void (*fold)(u32 function, union vn_value *result, const float *src, u32 count);
@@ -176,10 +214,8 @@ struct vn_kernels {
 	void (*collect)(const struct vn_patch *patch, const struct vn_patch_finish *finish);
 };
 
+/* Each host's vneuron_host.h has the others. */
 extern const struct vn_kernels vn_plain_kernels;
-extern const struct vn_kernels vn_avx2_kernels;
-extern const struct vn_kernels vn_avx512_kernels;
-extern const struct vn_kernels vn_neon_kernels;
 
 /* The rest has one version, for every instruction set. */
 

@@ -11,6 +11,7 @@
 
 #define LANES 4
 #define TILE_VECTORS 4
+#define SLOWNESS 1
 #include "chip/kernels/simd.h"
 
 static __always_inline vec vec_fma(vec a, vec b, vec c)
@@ -39,16 +40,44 @@ static __always_inline vec vec_lesser(vec a, vec b)
 	return choose(a < b, a, b);
 }
 
-static __always_inline vec vec_load_first(const float *src, u32 count, vec padding)
+static __always_inline vec vec_of_halves(const u16 *src)
 {
-	return load_lane_by_lane(src, count, padding);
+	return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(src)));
 }
 
-static __always_inline void vec_store_first(float *dst, vec x, u32 count)
+static __always_inline mask signed_dot(mask sum, uvec a, uvec b)
 {
-	store_lane_by_lane(dst, x, count);
+	__asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+		: "+w"(sum)
+		: "w"(a), "w"(b));
+	return sum;
+}
+
+static __always_inline mask vec_dot(mask sum, uvec codes, uvec bytes, u32 bits, bool native)
+{
+	const uvec signs = (uvec){} + 0x80808080;
+	int8x16_t a = (int8x16_t)codes, b = (int8x16_t)bytes;
+
+	if (!native)
+		return vpadalq_s16(sum, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)),
+						   vmull_high_s8(a, b)));
+	if (bits == 4)
+		return signed_dot(sum, codes, bytes);
+	/* As signed bytes, these codes are less by 128. */
+	return signed_dot(sum, codes ^ signs, bytes) - signed_dot((mask){}, signs, bytes);
+}
+
+static __always_inline mask vec_dot_total(mask sum, bool native)
+{
+	return sum;
 }
 
 #include "chip/kernels/simd_kernels.h"
 
-const struct vn_kernels vn_neon_kernels = SIMD_KERNELS("neon");
+const struct vn_kernels vn_neon_kernels = SIMD_KERNELS("neon", simd_narrow_gemm);
+
+#ifndef __KERNEL__
+#include "chip/kernels/simd_native.h"
+
+const struct vn_kernels vn_neondot_kernels = SIMD_KERNELS("neondot", native_narrow_gemm);
+#endif

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* The kernel has no libm. These work in double precision, from the defining series. */
 #include "chip/kernels/scalar_math.h"
 
 #define LN2 0.69314718055994530942
 #define PI 3.14159265358979323846
 #define SQRT2 1.41421356237309504880
-#define TWO_OVER_SQRT_PI 1.12837916709551257390
 
 #define MANTISSA_BITS 52
 #define EXPONENT_BIAS 1023
@@ -21,7 +21,7 @@ static double power_of_two(long exponent)
 	return power.real;
 }
 
-double vn_exp(double x)
+static double vn_exp(double x)
 {
 	double reduced, term = 1, sum = 1;
 	long exponent;
@@ -43,7 +43,7 @@ double vn_exp(double x)
 	return sum * power_of_two(exponent);
 }
 
-double vn_log(double x)
+static double vn_log(double x)
 {
 	union double_bits split = { .real = x };
 	long exponent = (long)(split.bits >> MANTISSA_BITS) - EXPONENT_BIAS;
@@ -71,7 +71,7 @@ double vn_log(double x)
 	return 2 * sum + (double)exponent * LN2;
 }
 
-double vn_pow(double base, double exponent)
+static double vn_pow(double base, double exponent)
 {
 	double magnitude = __builtin_fabs(base), result;
 	bool whole = true, odd = false;
@@ -93,34 +93,8 @@ double vn_pow(double base, double exponent)
 	return odd ? __builtin_copysign(result, base) : result;
 }
 
-double vn_tanh(double x)
-{
-	double decay;
-
-	/* Below this the quotient cancels, and the series is done after two terms. */
-	if (__builtin_fabs(x) < 0.01)
-		return x * (1 - x * x / 3);
-	decay = vn_exp(-2 * __builtin_fabs(x));
-	return __builtin_copysign((1 - decay) / (1 + decay), x);
-}
-
-double vn_erf(double x)
-{
-	double term = x, sum = x;
-
-	if (__builtin_fabs(x) > 5)
-		return __builtin_copysign(1, x);
-
-	/* The series whose terms are all of one sign, so that nothing cancels. */
-	for (int n = 3; __builtin_fabs(term) > 1e-13 * __builtin_fabs(sum); n += 2) {
-		term *= 2 * x * x / n;
-		sum += term;
-	}
-	return TWO_OVER_SQRT_PI * vn_exp(-x * x) * sum;
-}
-
 /* Near 0, where the obvious forms cancel, three terms of the series are enough. */
-double vn_expm1(double x)
+static double vn_expm1(double x)
 {
 	return __builtin_fabs(x) < 1e-3 ? x * (1 + x * (0.5 + x / 6)) : vn_exp(x) - 1;
 }
@@ -130,7 +104,7 @@ double vn_log1p(double x)
 	return __builtin_fabs(x) < 1e-3 ? x * (1 - x * (0.5 - x / 3)) : vn_log(1 + x);
 }
 
-double vn_round(double x)
+static double vn_round(double x)
 {
 	double magnitude = __builtin_fabs(x);
 
@@ -138,7 +112,7 @@ double vn_round(double x)
 	return magnitude < 0x1p52 ? __builtin_copysign(magnitude + 0x1p52 - 0x1p52, x) : x;
 }
 
-double vn_atan(double x)
+static double vn_atan(double x)
 {
 	double magnitude = __builtin_fabs(x), y = magnitude > 1 ? 1 / magnitude : magnitude;
 	double ratio = y * y / (1 + y * y), term = y / (1 + y * y), sum = term;
@@ -177,18 +151,8 @@ static double sine(float x, double turns)
 	return sum;
 }
 
-double vn_sin(float x)
-{
-	return x == 0 ? x : sine(x, 0);
-}
-
-double vn_cos(float x)
-{
-	return sine(x, 0.25);
-}
-
 /* Long division, in digits of 24 bits, so that every step is exact. */
-double vn_remainder(float x, float y)
+static double vn_remainder(float x, float y)
 {
 	double rest = __builtin_fabsf(x), divisor = __builtin_fabsf(y), multiple = divisor;
 
@@ -201,4 +165,35 @@ double vn_remainder(float x, float y)
 		multiple *= 0x1p-24;
 	}
 	return __builtin_copysign(rest, x);
+}
+
+static double apply(u32 function, float a, float b)
+{
+	switch (function) {
+	case VNEURON_FN_LOG:
+		return vn_log(a);
+	case VNEURON_FN_SIN:
+		return a == 0 ? a : sine(a, 0);
+	case VNEURON_FN_COS:
+		return sine(a, 0.25);
+	case VNEURON_FN_ATAN:
+		return vn_atan(a);
+	case VNEURON_FN_EXPM1:
+		return vn_expm1(a);
+	case VNEURON_FN_LOG1P:
+		return vn_log1p(a);
+	case VNEURON_FN_POW:
+		return vn_pow(a, b);
+	default:
+		return vn_remainder(a, b);
+	}
+}
+
+void vn_scalar_map(const struct vn_map *map)
+{
+	const float *a = map->src[0], *b = map->src[1] ?: a;
+	float *dst = map->dst;
+
+	for (u32 i = 0; i < map->count; i++)
+		dst[i] = (float)apply(map->function, a[i], b[i]);
 }

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The kernel has no libm. These work in double precision from the defining
- * series, so that their results, rounded to float32, can serve as a reference.
- */
+/* Floating point that has no vector form. */
 #ifndef VN_SCALAR_MATH_H
 #define VN_SCALAR_MATH_H
 
@@ -15,19 +12,8 @@ float __builtin_sqrtf(float x);
 double __builtin_copysign(double magnitude, double sign);
 #endif
 
-double vn_exp(double x);
-double vn_log(double x);
-double vn_pow(double base, double exponent);
-double vn_tanh(double x);
-double vn_erf(double x);
-double vn_expm1(double x);
 double vn_log1p(double x);
-double vn_round(double x);
-double vn_atan(double x);
-/* These rely on their arguments being float32 values. */
-double vn_sin(float x);
-double vn_cos(float x);
-double vn_remainder(float x, float y);
+void vn_scalar_map(const struct vn_map *map);
 
 static inline float vn_float_of_bits(u32 bits)
 {

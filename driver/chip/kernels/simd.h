@@ -2,9 +2,9 @@
 /*
  * The vector type that the SIMD kernels are written in.
  *
- * An instruction set's file defines LANES, and TILE_VECTORS for the width of the
- * sums that its registers hold. It includes this header, defines the primitives
- * declared below, and then includes simd_kernels.h.
+ * An instruction set's file defines LANES, TILE_VECTORS for the width of the sums that
+ * its registers hold, and SLOWNESS for its prices. It includes this header, defines the
+ * primitives declared below, and then includes simd_kernels.h.
  *
  * No result depends on LANES, so all these instruction sets give the same bits.
  */
@@ -29,9 +29,14 @@ static __always_inline vec vec_sqrt(vec a);
 /* a > b ? a : b, and a < b ? a : b. So a NaN passes through b, and not through a. */
 static __always_inline vec vec_greater(vec a, vec b);
 static __always_inline vec vec_lesser(vec a, vec b);
-/* The first @count lanes, which is not all. The others come from @padding, or stay as they are. */
-static __always_inline vec vec_load_first(const float *src, u32 count, vec padding);
-static __always_inline void vec_store_first(float *dst, vec x, u32 count);
+static __always_inline vec vec_of_halves(const u16 *src);
+/*
+ * Adds to each lane the products of its four unsigned @codes and four signed @bytes. Unless the
+ * CPU does that by itself, which is @native, codes have 4 bits and a sum takes 8 calls at most.
+ */
+static __always_inline mask vec_dot(mask sum, uvec codes, uvec bytes, u32 bits, bool native);
+/* Such a sum as int32. */
+static __always_inline mask vec_dot_total(mask sum, bool native);
 
 static __always_inline vec splat(float x)
 {
@@ -49,9 +54,25 @@ static __always_inline void store(float *dst, vec x)
 	*(unaligned_vec *)dst = x;
 }
 
+/* The first @count lanes. Not by AVX2's vmaskmov: QEMU lets that fault on those that it leaves out. */
+#ifndef load_first
+static __always_inline vec load_first(const float *src, u32 count, vec x)
+{
+	for (u32 lane = 0; lane < count; lane++)
+		x[lane] = src[lane];
+	return x;
+}
+
+static __always_inline void store_first(float *dst, vec x, u32 count)
+{
+	for (u32 lane = 0; lane < count; lane++)
+		dst[lane] = x[lane];
+}
+#endif
+
 static __always_inline vec load_part(const float *src, u32 count, float padding)
 {
-	return count == LANES ? load(src) : vec_load_first(src, count, splat(padding));
+	return count == LANES ? load(src) : load_first(src, count, splat(padding));
 }
 
 static __always_inline void store_part(float *dst, vec x, u32 count)
@@ -59,21 +80,7 @@ static __always_inline void store_part(float *dst, vec x, u32 count)
 	if (count == LANES)
 		store(dst, x);
 	else
-		vec_store_first(dst, x, count);
-}
-
-/* Those two primitives, for an instruction set without masks. */
-static __always_inline vec load_lane_by_lane(const float *src, u32 count, vec x)
-{
-	for (u32 lane = 0; lane < count; lane++)
-		x[lane] = src[lane];
-	return x;
-}
-
-static __always_inline void store_lane_by_lane(float *dst, vec x, u32 count)
-{
-	for (u32 lane = 0; lane < count; lane++)
-		dst[lane] = x[lane];
+		store_first(dst, x, count);
 }
 
 static __always_inline vec choose(mask condition, vec yes, vec no)
@@ -119,6 +126,22 @@ static __always_inline vec vec_clamp(vec x, vec low, vec high)
 {
 	return vec_lesser(high, vec_greater(low, x));
 }
+
+/* @sum is at @row and @column of a product. */
+static __always_inline vec finish_vector(const struct vn_gemm_finish *finish, vec sum, long row,
+					 long column, u32 lanes)
+{
+	vec bias = finish->bias ? load_part(finish->bias + column, lanes, 0) : splat(0);
+
+	sum = vec_fma(sum, splat(finish->scale.real), bias);
+	if (finish->residual)
+		sum += load_part(finish->residual + row * finish->residual_stride + column, lanes,
+				 0);
+	return vec_clamp(sum, splat(finish->low.real), splat(finish->high.real));
+}
+
+/* Into the second level of the cache. */
+#define prefetch_far(address) __builtin_prefetch(address, 0, 2)
 
 /*
  * Hides a value from the optimiser. Knowing how an index moves, it gives every

@@ -10,7 +10,7 @@
 
 #include "chip/kernels/simd.h"
 
-#define PANEL VNEURON_PANEL_WIDTH
+#define PANEL VN_PANEL
 #define TILE_WIDTH (1L * TILE_VECTORS * LANES)
 /* A panel is as wide as a cache line. */
 #define panels_in(vectors) DIV_ROUND_UP((vectors)*LANES, PANEL)
@@ -47,6 +47,7 @@ static __always_inline void sum_tile(vec sum[][TILE_VECTORS], long rows, long ve
 {
 	long length = gemm->length, panel_stride = gemm->panel_stride, step = gemm->prefetch_step;
 	const float *const *starts = gemm->a;
+	long prefetch_stride = gemm->prefetch_stride;
 	const char *prefetch = tile->prefetch;
 	const float *b = tile->b;
 
@@ -61,8 +62,7 @@ static __always_inline void sum_tile(vec sum[][TILE_VECTORS], long rows, long ve
 			multiply_add(sum, rows, vectors, ends, k, b, panel_stride);
 		while (k) {
 			unrolled(p, panels_in(vectors))
-				__builtin_prefetch((const float *)prefetch + p * panel_stride, 0,
-						   2);
+				prefetch_far((const float *)prefetch + p * prefetch_stride);
 			unrolled(i, VN_PREFETCH_PERIOD)
 				multiply_add(sum, rows, vectors, ends, k + i, b + i * PANEL,
 					     panel_stride);
@@ -138,82 +138,63 @@ static __always_inline void run_tile(long rows, long vectors, const struct vn_ge
 	{                                                                                        \
 		run_tile(rows, (vectors) < TILE_VECTORS ? (vectors) : TILE_VECTORS, gemm, tile); \
 	}
+#define DEFINE_TILES(rows) \
+	DEFINE_TILE(rows, 1) DEFINE_TILE(rows, 2) DEFINE_TILE(rows, 3) DEFINE_TILE(rows, 4)
 
 /* Branches, as an indirect call is dear in the kernel. */
-#define DEFINE_TILES(rows)                                                             \
-	DEFINE_TILE(rows, 1)                                                           \
-	DEFINE_TILE(rows, 2)                                                           \
-	DEFINE_TILE(rows, 3)                                                           \
-	DEFINE_TILE(rows, 4)                                                           \
-	static __always_inline void tile_##rows(const struct vn_gemm *gemm,            \
-						const struct tile *tile, long vectors) \
-	{                                                                              \
-		if (TILE_VECTORS == 4 && vectors == 4)                                 \
-			tile_##rows##x4(gemm, tile);                                   \
-		else if (TILE_VECTORS == 4 && vectors == 3)                            \
-			tile_##rows##x3(gemm, tile);                                   \
-		else if (vectors == 2)                                                 \
-			tile_##rows##x2(gemm, tile);                                   \
-		else                                                                   \
-			tile_##rows##x1(gemm, tile);                                   \
-	}
+#define CALL_TILE(rows)                                               \
+	case rows:                                                    \
+		if (TILE_VECTORS == 4 && vectors > 2)                 \
+			(vectors == 4 ? tile_##rows##x4(gemm, tile) : \
+					tile_##rows##x3(gemm, tile)); \
+		else                                                  \
+			(vectors == 2 ? tile_##rows##x2(gemm, tile) : \
+					tile_##rows##x1(gemm, tile)); \
+		break;
+#define FOR_EACH_HEIGHT(macro) macro(1) macro(2) macro(3) macro(4) macro(5) macro(6)
 
-DEFINE_TILES(1)
-DEFINE_TILES(2)
-DEFINE_TILES(3)
-DEFINE_TILES(4)
-DEFINE_TILES(5)
-DEFINE_TILES(6)
+FOR_EACH_HEIGHT(DEFINE_TILES)
 
 static void dispatch_tile(const struct vn_gemm *gemm, const struct tile *tile, long vectors)
 {
-	if (gemm->rows == 6)
-		tile_6(gemm, tile, vectors);
-	else if (gemm->rows == 5)
-		tile_5(gemm, tile, vectors);
-	else if (gemm->rows == 4)
-		tile_4(gemm, tile, vectors);
-	else if (gemm->rows == 3)
-		tile_3(gemm, tile, vectors);
-	else if (gemm->rows == 2)
-		tile_2(gemm, tile, vectors);
-	else
-		tile_1(gemm, tile, vectors);
+	switch (gemm->rows) {
+		FOR_EACH_HEIGHT(CALL_TILE)
+	}
 }
 
-static void widen_rows(float (*dst)[TILE_WIDTH], const float *src, long stride, u32 rows,
+/* The end of run_tile(), for @columns from @column on, whose @sums are in memory. */
+static void store_sums(const struct vn_gemm *gemm, const vec *sums, long pitch, long column,
 		       u32 columns)
 {
-	for (long r = 0; r < rows; r++)
-		FOR_VECTORS(at, lanes, columns,
-			    store(dst[r] + at, load_part(src + r * stride + at, lanes, 0)));
+	const struct vn_gemm_finish *finish = gemm->finish;
+
+	for (long r = 0; r < gemm->rows; r++) {
+		float *c = gemm->c + r * gemm->c_stride + column;
+
+		FOR_VECTORS(at, lanes, columns, {
+			vec sum = sums[r * pitch + at / LANES];
+
+			if (gemm->accumulate)
+				sum += load_part(c + at, lanes, 0);
+			store_part(c + at,
+				   finish ? finish_vector(finish, sum, r, column + at, lanes) : sum,
+				   lanes);
+		});
+	}
 }
 
-/* The ragged end of a strip goes through wider copies, to stay inside its operands. */
-static noinline void run_ragged_tile(const struct vn_gemm *gemm, const struct tile *tile,
-				     u32 columns)
+/* The ragged end of a strip goes through a wider copy, to stay inside its operands. */
+static noinline void run_ragged_tile(const struct vn_gemm *gemm, struct tile tile, long column)
 {
-	float c[VN_STRIP_ROWS][TILE_WIDTH], bias[1][TILE_WIDTH];
-	float residual[VN_STRIP_ROWS][TILE_WIDTH];
-	struct tile wide = *tile;
+	struct vn_gemm bare = *gemm;
+	vec sums[VN_STRIP_ROWS][TILE_VECTORS];
 
-	wide.c = c[0];
-	wide.c_stride = TILE_WIDTH;
-	if (gemm->accumulate)
-		widen_rows(c, tile->c, tile->c_stride, gemm->rows, columns);
-	if (tile->bias) {
-		widen_rows(bias, tile->bias, 0, 1, columns);
-		wide.bias = bias[0];
-	}
-	if (tile->residual) {
-		widen_rows(residual, tile->residual, tile->residual_stride, gemm->rows, columns);
-		wide.residual = residual[0];
-		wide.residual_stride = TILE_WIDTH;
-	}
-	dispatch_tile(gemm, &wide, DIV_ROUND_UP(columns, LANES));
-	for (long r = 0; r < gemm->rows; r++)
-		FOR_VECTORS(at, lanes, columns,
-			    store_part(tile->c + r * tile->c_stride + at, load(c[r] + at), lanes));
+	bare.accumulate = false;
+	bare.finish = NULL;
+	tile.c = (float *)sums;
+	tile.c_stride = TILE_WIDTH;
+	dispatch_tile(&bare, &tile, DIV_ROUND_UP(gemm->columns - column, LANES));
+	store_sums(gemm, sums[0], TILE_VECTORS, column, gemm->columns - column);
 }
 
 static void simd_gemm(const struct vn_gemm *gemm)
@@ -226,17 +207,17 @@ static void simd_gemm(const struct vn_gemm *gemm)
 
 	for (long column = 0; column < gemm->columns; column += TILE_WIDTH) {
 		long columns = min_t(long, gemm->columns - column, TILE_WIDTH);
-		long offset = column / PANEL * gemm->panel_stride;
 
-		tile.b = gemm->b + offset;
-		tile.prefetch = (const char *)gemm->prefetch + offset * sizeof(float);
+		tile.b = gemm->b + column / PANEL * gemm->panel_stride;
+		tile.prefetch =
+			(const char *)(gemm->prefetch + column / PANEL * gemm->prefetch_stride);
 		tile.c = gemm->c + column;
 		if (finish && finish->bias)
 			tile.bias = finish->bias + column;
 		if (finish && finish->residual)
 			tile.residual = finish->residual + column;
 		if (columns % LANES)
-			run_ragged_tile(gemm, &tile, columns);
+			run_ragged_tile(gemm, tile, column);
 		else
 			dispatch_tile(gemm, &tile, columns / LANES);
 	}

@@ -24,32 +24,31 @@ static __always_inline void transpose_square(float *panel, const float *src, lon
 		const quad *from = k < 2 ? low : high;
 		long at = k % 2 * 2;
 
-		*(quad *)(panel + k * VNEURON_PANEL_WIDTH) = (quad){ from[0][at], from[0][at + 1],
-								     from[1][at], from[1][at + 1] };
+		*(quad *)(panel + k * VN_PANEL) = (quad){ from[0][at], from[0][at + 1], from[1][at],
+							  from[1][at + 1] };
 	}
 }
 
 static void simd_pack(const struct vn_pack *pack)
 {
-	struct vn_pack rest = *pack;
-	long done = 0;
+	struct vn_pack own = *pack;
+	long k = 0;
 
-	if (rest.columns == VNEURON_PANEL_WIDTH && rest.across == 1) {
-		for (; done < rest.depth; done++)
-			unrolled(v, VNEURON_PANEL_WIDTH / LANES)
-				store(rest.panel + done * VNEURON_PANEL_WIDTH + v * LANES,
-				      load(rest.src + done * rest.down + v * LANES));
-	} else if (rest.columns == VNEURON_PANEL_WIDTH && rest.down == 1) {
-		done = round_down(rest.depth, 4);
-		for (long n = 0; n < VNEURON_PANEL_WIDTH; n += 4)
-			for (long k = 0; k < done; k += 4)
-				transpose_square(rest.panel + k * VNEURON_PANEL_WIDTH + n,
-						 rest.src + n * rest.across + k, rest.across);
+	if (own.columns == VN_PANEL && own.across == 1) {
+		for (; k < own.depth; k++)
+			unrolled(v, VN_PANEL / LANES)
+				store(own.panel + k * VN_PANEL + v * LANES,
+				      load(own.src + k * own.down + v * LANES));
+	} else if (own.columns == VN_PANEL && own.down == 1) {
+		for (long n = 0; n < VN_PANEL; n += 4)
+			for (k = 0; k + 4 <= own.depth; k += 4)
+				transpose_square(own.panel + k * VN_PANEL + n,
+						 own.src + n * own.across + k, own.across);
 	}
-	rest.panel += done * VNEURON_PANEL_WIDTH;
-	rest.src += done * rest.down;
-	rest.depth -= done;
-	vn_plain_kernels.pack(&rest);
+	for (; k < own.depth; k++)
+		for (long n = 0; n < VN_PANEL; n++)
+			own.panel[k * VN_PANEL + n] =
+				n < own.columns ? own.src[k * own.down + n * own.across] : 0;
 }
 
 #endif

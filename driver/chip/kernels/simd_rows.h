@@ -6,7 +6,10 @@
 #include "chip/kernels/scalar_math.h"
 #include "chip/kernels/simd_math.h"
 
-/* @function is always a constant, so only one case survives. CLIP's bounds come as b and c. */
+/*
+ * @function is always a constant, so only one case survives. CLIP's bounds come as b and c,
+ * and ROTATE's second product as c.
+ */
 static __always_inline vec apply(u32 function, vec a, vec b, vec c)
 {
 	switch (function) {
@@ -24,6 +27,11 @@ static __always_inline vec apply(u32 function, vec a, vec b, vec c)
 		return vec_tanh(a);
 	case VNEURON_FN_SIGMOID:
 		return vec_sigmoid(a);
+	case VNEURON_FN_SILU:
+		return a / (1 + vec_exp(-a));
+	case VNEURON_FN_GELU_TANH:
+		/* (1 + tanh(u)) / 2 is sigmoid(2u), for u = sqrt(2 / pi) (a + 0.044715 a^3). */
+		return a / (1 + vec_exp(-a * (1.59576912f + 0.0713548163f * a * a)));
 	case VNEURON_FN_ERF:
 		return vec_erf(a);
 	case VNEURON_FN_GELU:
@@ -52,6 +60,8 @@ static __always_inline vec apply(u32 function, vec a, vec b, vec c)
 		return choose(a <= b, splat(1), splat(0));
 	case VNEURON_FN_SELECT:
 		return choose(c != 0, a, b);
+	case VNEURON_FN_ROTATE:
+		return a * b + c;
 	default:
 		return a;
 	}
@@ -59,7 +69,7 @@ static __always_inline vec apply(u32 function, vec a, vec b, vec c)
 
 static __always_inline void map_with(u32 function, const struct vn_map *map)
 {
-	const float *a = map->src[0], *b = map->src[1], *c = map->src[2];
+	const float *a = map->src[0], *b = map->src[1], *c = map->src[2], *d = map->src[3];
 	vec alpha = splat(vn_float_of_bits(map->scalars.alpha));
 	vec beta = splat(vn_float_of_bits(map->scalars.beta));
 	u32 arity = vneuron_function_arity(function);
@@ -69,6 +79,8 @@ static __always_inline void map_with(u32 function, const struct vn_map *map)
 		vec second = arity > 1 ? load_part(b + at, lanes, 0) : alpha;
 		vec third = arity > 2 ? load_part(c + at, lanes, 0) : beta;
 
+		if (arity > 3)
+			third *= load_part(d + at, lanes, 0);
 		store_part(dst + at, apply(function, load_part(a + at, lanes, 0), second, third),
 			   lanes);
 	});
@@ -90,6 +102,8 @@ static void simd_map(const struct vn_map *map)
 		SPECIALISE(EXP, map_with, map);
 		SPECIALISE(TANH, map_with, map);
 		SPECIALISE(SIGMOID, map_with, map);
+		SPECIALISE(SILU, map_with, map);
+		SPECIALISE(GELU_TANH, map_with, map);
 		SPECIALISE(ERF, map_with, map);
 		SPECIALISE(GELU, map_with, map);
 		SPECIALISE(FLOOR, map_with, map);
@@ -104,8 +118,9 @@ static void simd_map(const struct vn_map *map)
 		SPECIALISE(LESS, map_with, map);
 		SPECIALISE(LESS_EQUAL, map_with, map);
 		SPECIALISE(SELECT, map_with, map);
+		SPECIALISE(ROTATE, map_with, map);
 	default:
-		vn_plain_kernels.map(map);
+		vn_scalar_map(map);
 	}
 }
 
@@ -170,8 +185,9 @@ static void simd_fold(u32 function, union vn_value *result, const float *src, u3
 	switch (function) {
 		SPECIALISE(ADD, fold_with, 0, result, src, count);
 		SPECIALISE(MAX, fold_with, -__builtin_inff(), result, src, count);
+		SPECIALISE(MIN, fold_with, __builtin_inff(), result, src, count);
 	default:
-		vn_plain_kernels.fold(function, result, src, count);
+		fold_with(VNEURON_FN_MUL, 1, result, src, count);
 	}
 }
 

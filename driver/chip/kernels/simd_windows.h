@@ -32,24 +32,10 @@ static __always_inline void weigh_group(const struct vn_windows *windows,
 		}
 	}
 
-	unrolled(v, vectors) {
-		vec bias = finish->bias ? load_part(finish->bias + at + v * LANES, lanes, 0) :
-					  splat(0);
-
-		unrolled(p, pixels)
-			sum[p][v] = vec_fma(sum[p][v], splat(finish->scale.real), bias);
-	}
-	if (finish->residual)
-		unrolled(p, pixels)
-			unrolled(v, vectors)
-				sum[p][v] +=
-					load_part(finish->residual + at + v * LANES +
-							  (first + p) * finish->residual_stride,
-						  lanes, 0);
 	unrolled(p, pixels)
 		unrolled(v, vectors)
-			sum[p][v] = vec_clamp(sum[p][v], splat(finish->low.real),
-					      splat(finish->high.real));
+			sum[p][v] = finish_vector(finish, sum[p][v], first + p, at + v * LANES,
+						  lanes);
 	unrolled(p, pixels)
 		unrolled(v, vectors)
 			store_part(dst + p * dst_stride + v * LANES, sum[p][v], lanes);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Winograd's transforms, a vector of channels at a time. plain.c spells out their matrices. */
+/* Winograd's transforms, a vector of channels at a time. */
 #ifndef VN_SIMD_WINOGRAD_H
 #define VN_SIMD_WINOGRAD_H
 

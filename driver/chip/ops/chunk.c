@@ -2,7 +2,8 @@
 #include "chip/ops/chunk.h"
 
 #define CONVERT_NS 2L
-#define INTEGER_NS 8L /* a division */
+#define SCALAR_NS 100L /* a function that has no vector form */
+#define INTEGER_NS 8L  /* a division */
 #define INTEGER_POWER_NS 96L
 
 struct vn_span vn_span_of_run(const struct vn_walk *walk, const struct vn_worker *worker,
@@ -57,17 +58,17 @@ static long float_function_ns(const struct vn_kernels *kernels, u32 function)
 	case VNEURON_FN_EXPM1:
 	case VNEURON_FN_LOG1P:
 	case VNEURON_FN_REMAINDER:
-		/* No instruction set has its own. */
-		return vn_plain_kernels.transcendental_ns;
+		return SCALAR_NS;
 	case VNEURON_FN_EXP:
 	case VNEURON_FN_TANH:
 	case VNEURON_FN_SIGMOID:
 	case VNEURON_FN_ERF:
 	case VNEURON_FN_GELU:
-		return kernels->transcendental_ns;
+	case VNEURON_FN_SILU:
+	case VNEURON_FN_GELU_TANH:
 	case VNEURON_FN_FLOOR:
 	case VNEURON_FN_ROUND:
-		return vn_plain_kernels.simple_ns;
+		return kernels->transcendental_ns;
 	default:
 		return kernels->simple_ns;
 	}

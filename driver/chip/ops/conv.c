@@ -10,19 +10,10 @@
 #define FEW_CHANNELS 32U
 
 enum {
-	DIM_IMAGES,
-	DIM_HEIGHT,
-	DIM_WIDTH,
-	DIM_GROUPS,
+	DIM_GROUPS = DIM_CHANNELS,
 	DIM_OUTPUTS,
 	DIM_INPUTS,
 	CONV_RANK
-};
-enum {
-	IMAGE,
-	WEIGHTS,
-	BIAS,
-	RESIDUAL
 };
 
 /* The taps in one segment: a whole row of the window, if they are short and adjoin. */
@@ -33,7 +24,7 @@ static u32 joined_taps(const struct vneuron_instruction *insn)
 
 	return channels < FEW_CHANNELS && across->size <= VN_BLOCK_DEPTH / channels &&
 			       across->dilation == 1 &&
-			       insn->src[IMAGE].stride[DIM_WIDTH] == (s32)channels ?
+			       insn->src[LEFT].stride[DIM_WIDTH] == (s32)channels ?
 		       across->size :
 		       1;
 }
@@ -49,7 +40,7 @@ static struct vn_product_shape shape_of(const struct vneuron_instruction *insn)
 		.columns = insn->dim[DIM_OUTPUTS],
 		.segments = window[0].size * (window[1].size / taps),
 		.length = taps * insn->dim[DIM_INPUTS],
-		.in_panels = true,
+		.right = &insn->src[RIGHT],
 	};
 }
 
@@ -61,15 +52,15 @@ static void conv_verify(struct vn_verifier *verifier, const struct vneuron_instr
 	u64 pixels = vn_volume(insn, DIM_GROUPS);
 	u32 packed = VN_FLOAT32 | VN_PACKED;
 
-	vn_product_verify_epilogue(verifier, &insn->param.conv.epilogue);
+	vn_product_verify_epilogue(verifier, false);
 	vn_verify_window(verifier, window, insn->dim[DIM_INPUTS]);
 	vn_verify_shaped(verifier, &insn->dst, packed, pixels, outputs);
-	vn_verify_shaped(verifier, &insn->src[IMAGE], packed, insn->dim[DIM_IMAGES],
-			 window[0].input, window[1].input, groups * insn->dim[DIM_INPUTS]);
-	vn_require(verifier, insn->src[WEIGHTS].layout == VNEURON_LAYOUT_PANELS,
+	vn_verify_shaped(verifier, &insn->src[LEFT], packed, insn->dim[DIM_IMAGES], window[0].input,
+			 window[1].input, groups * insn->dim[DIM_INPUTS]);
+	vn_require(verifier, insn->src[RIGHT].layout == VNEURON_LAYOUT_PANELS,
 		   VNEURON_REJECT_LAYOUT);
-	vn_verify_shaped(verifier, &insn->src[WEIGHTS], VN_FLOAT32 | VN_PANELS_ALLOWED, groups,
-			 depth, insn->dim[DIM_OUTPUTS]);
+	vn_verify_shaped(verifier, &insn->src[RIGHT], VN_FLOAT32 | VN_OR(VNEURON_LAYOUT_PANELS),
+			 groups, depth, insn->dim[DIM_OUTPUTS]);
 	vn_verify_shaped(verifier, &insn->src[BIAS], packed | VN_OPTIONAL, outputs);
 	vn_verify_shaped(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, pixels, outputs);
 }
@@ -109,7 +100,7 @@ static void find_segment(const struct vn_product *product, struct vn_worker *wor
 	u32 taps = joined_taps(insn), tap = (block->first_segment + segment) * taps;
 	struct vn_product_scratch *scratch = worker->scratch;
 	const float **starts = &scratch->starts[segment][run->row], *line;
-	const s32 *stride = insn->src[IMAGE].stride;
+	const s32 *stride = insn->src[LEFT].stride;
 	long y, x, width = window[1].input, step = window[1].stride, pitch = stride[DIM_WIDTH];
 
 	if (!vn_window_tap(&window[0], run->y, tap / window[1].size, &y)) {
@@ -117,7 +108,7 @@ static void find_segment(const struct vn_product *product, struct vn_worker *wor
 			starts[i] = scratch->zeroes;
 		return;
 	}
-	line = vn_element(worker, &insn->src[IMAGE],
+	line = vn_element(worker, &insn->src[LEFT],
 			  (long)run->image * stride[DIM_IMAGES] + y * stride[DIM_HEIGHT] +
 				  (long)product->batch * insn->dim[DIM_INPUTS] + block->offset);
 	vn_window_tap(&window[1], run->x, tap % window[1].size, &x);
@@ -171,25 +162,17 @@ static int conv_run(const struct vn_step *step, struct vn_worker *worker, u64 ti
 	row = (long)product.row;
 	channel = group * insn->dim[DIM_OUTPUTS] + product.column;
 
-	product.epilogue = &insn->param.conv.epilogue;
 	product.find_rows = find_windows;
-	product.right = vn_element(worker, &src[WEIGHTS], group * src[WEIGHTS].stride[0]);
-	product.next_right =
-		vn_element(worker, &src[WEIGHTS],
-			   (group + 1) % insn->dim[DIM_GROUPS] * src[WEIGHTS].stride[0]);
+	product.right = vn_element(worker, &src[RIGHT], group * src[RIGHT].stride[0]);
+	product.next_right = vn_element(worker, &src[RIGHT],
+					(group + 1) % insn->dim[DIM_GROUPS] * src[RIGHT].stride[0]);
 	product.dst_stride = insn->dst.stride[0];
 	product.dst = vn_element(worker, &insn->dst, row * product.dst_stride + channel);
-	product.bias = vn_optional_element(worker, &src[BIAS], channel);
-	product.residual_stride = src[RESIDUAL].stride[0];
-	product.residual = vn_optional_element(worker, &src[RESIDUAL],
-					       row * product.residual_stride + channel);
+	product.finish.bias = vn_optional_element(worker, &src[BIAS], channel);
+	product.finish.residual_stride = src[RESIDUAL].stride[0];
+	product.finish.residual = vn_optional_element(
+		worker, &src[RESIDUAL], row * product.finish.residual_stride + channel);
 	return vn_product_run(&product, worker);
 }
 
-const struct vn_op vn_conv_op = {
-	.rank = CONV_RANK,
-	.param_size = sizeof(struct vneuron_conv),
-	.verify = conv_verify,
-	.plan = conv_plan,
-	.run = conv_run,
-};
+VN_DEFINE_OP(conv, conv_plan, CONV_RANK, sizeof(struct vneuron_conv));

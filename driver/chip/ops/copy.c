@@ -33,8 +33,4 @@ static int copy_run(const struct vn_step *step, struct vn_worker *worker, u64 ti
 	return 0;
 }
 
-const struct vn_op vn_copy_op = {
-	.verify = copy_verify,
-	.plan = copy_plan,
-	.run = copy_run,
-};
+VN_DEFINE_OP(copy, copy_plan, 0, 0);

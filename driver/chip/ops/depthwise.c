@@ -3,20 +3,6 @@
 #include "chip/ops/product.h"
 #include "chip/ops/walk.h"
 
-enum {
-	DIM_IMAGES,
-	DIM_HEIGHT,
-	DIM_WIDTH,
-	DIM_CHANNELS,
-	DEPTHWISE_RANK
-};
-enum {
-	IMAGE,
-	WEIGHTS,
-	BIAS,
-	RESIDUAL
-};
-
 static u32 taps_of(const struct vneuron_instruction *insn)
 {
 	return insn->param.conv.window[0].size * insn->param.conv.window[1].size;
@@ -27,15 +13,15 @@ static void depthwise_verify(struct vn_verifier *verifier, const struct vneuron_
 	const struct vneuron_window *window = insn->param.conv.window;
 	u32 packed = VN_FLOAT32 | VN_PACKED, channels = insn->dim[DIM_CHANNELS];
 
-	vn_product_verify_epilogue(verifier, &insn->param.conv.epilogue);
+	vn_product_verify_epilogue(verifier, false);
 	vn_verify_window(verifier, window, 1);
 	vn_require(verifier, taps_of(insn) <= VNEURON_MAX_DEPTHWISE_TAPS, VNEURON_REJECT_SHAPE);
-	vn_verify_leading(verifier, &insn->dst, packed, DEPTHWISE_RANK);
-	vn_verify_shaped(verifier, &insn->src[IMAGE], packed, insn->dim[DIM_IMAGES],
-			 window[0].input, window[1].input, channels);
-	vn_verify_shaped(verifier, &insn->src[WEIGHTS], packed, taps_of(insn), channels);
+	vn_verify_leading(verifier, &insn->dst, packed, IMAGE_RANK);
+	vn_verify_shaped(verifier, &insn->src[LEFT], packed, insn->dim[DIM_IMAGES], window[0].input,
+			 window[1].input, channels);
+	vn_verify_shaped(verifier, &insn->src[RIGHT], packed, taps_of(insn), channels);
 	vn_verify_shaped(verifier, &insn->src[BIAS], packed | VN_OPTIONAL, channels);
-	vn_verify_leading(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, DEPTHWISE_RANK);
+	vn_verify_leading(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, IMAGE_RANK);
 }
 
 /* A tile is up to VN_CHUNK channels of a stretch of pixels. */
@@ -46,7 +32,7 @@ static void depthwise_plan(struct vn_step *step)
 	/* Long enough for the inside of a small image's row to be one call. */
 	vn_walk_plan(step, DIM_CHANNELS, DIV_ROUND_UP(min(channels, VN_CHUNK), 4));
 	step->tiles *= DIV_ROUND_UP(channels, VN_CHUNK);
-	step->flops = 2 * vn_volume(step->insn, DEPTHWISE_RANK) * taps_of(step->insn);
+	step->flops = 2 * vn_volume(step->insn, IMAGE_RANK) * taps_of(step->insn);
 }
 
 /* How many outputs, from @output on, have the same taps inside the image as it has. */
@@ -65,10 +51,10 @@ static u32 find_taps(struct vn_tap *taps, const struct vneuron_instruction *insn
 		     const struct vn_worker *worker, const u32 *index)
 {
 	const struct vneuron_window *window = insn->param.conv.window;
-	const s32 *stride = insn->src[IMAGE].stride;
-	long channel = index[DIM_CHANNELS], pitch = insn->src[WEIGHTS].stride[0], y, x;
-	const float *weights = vn_element(worker, &insn->src[WEIGHTS], channel);
-	const float *image = vn_element(worker, &insn->src[IMAGE],
+	const s32 *stride = insn->src[LEFT].stride;
+	long channel = index[DIM_CHANNELS], pitch = insn->src[RIGHT].stride[0], y, x;
+	const float *weights = vn_element(worker, &insn->src[RIGHT], channel);
+	const float *image = vn_element(worker, &insn->src[LEFT],
 					(long)index[DIM_IMAGES] * stride[DIM_IMAGES] + channel);
 	u32 count = 0;
 
@@ -91,8 +77,7 @@ static u32 find_taps(struct vn_tap *taps, const struct vneuron_instruction *insn
 static bool weigh(const struct vneuron_instruction *insn, struct vn_worker *worker,
 		  const struct vn_walk *at, struct vn_windows *windows)
 {
-	struct vn_gemm_finish finish = vn_epilogue_finish(insn->function,
-							  &insn->param.conv.epilogue);
+	struct vn_gemm_finish finish = vn_epilogue_finish(insn);
 
 	windows->tap_count = find_taps(worker->scratch, insn, worker, at->index);
 	windows->dst = vn_walk_element(at, worker, &insn->dst);
@@ -102,7 +87,7 @@ static bool weigh(const struct vneuron_instruction *insn, struct vn_worker *work
 		finish.residual_stride = insn->src[RESIDUAL].stride[DIM_WIDTH];
 	}
 	worker->kernels->weigh_taps(windows, &finish);
-	return vn_finish_rows(worker, insn->function, windows->dst, windows->dst_stride,
+	return vn_finish_rows(worker, insn->function, &finish, windows->dst, windows->dst_stride,
 			      windows->pixels, windows->channels);
 }
 
@@ -123,7 +108,7 @@ static bool weigh_stretch(const struct vn_step *step, struct vn_worker *worker, 
 	struct vn_windows windows = {
 		.taps = worker->scratch,
 		.channels = count,
-		.values_stride = (long)across->stride * insn->src[IMAGE].stride[DIM_WIDTH],
+		.values_stride = (long)across->stride * insn->src[LEFT].stride[DIM_WIDTH],
 		.dst_stride = insn->dst.stride[DIM_WIDTH],
 	};
 	struct vn_walk walk;
@@ -135,7 +120,7 @@ static bool weigh_stretch(const struct vn_step *step, struct vn_worker *worker, 
 
 		if (!vn_spend(worker, walk.run * pixel_ns))
 			return false;
-		at.axes = DEPTHWISE_RANK;
+		at.axes = IMAGE_RANK;
 		at.index[DIM_CHANNELS] = channel;
 		for (u32 *x = &at.index[DIM_WIDTH]; *x < end; *x += windows.pixels) {
 			windows.pixels = min(outputs_alike(across, *x), end - *x);
@@ -161,10 +146,4 @@ static int depthwise_run(const struct vn_step *step, struct vn_worker *worker, u
 	return 0;
 }
 
-const struct vn_op vn_depthwise_op = {
-	.rank = DEPTHWISE_RANK,
-	.param_size = sizeof(struct vneuron_conv),
-	.verify = depthwise_verify,
-	.plan = depthwise_plan,
-	.run = depthwise_run,
-};
+VN_DEFINE_OP(depthwise, depthwise_plan, IMAGE_RANK, sizeof(struct vneuron_conv));

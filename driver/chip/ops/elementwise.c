@@ -50,9 +50,4 @@ static int elementwise_run(const struct vn_step *step, struct vn_worker *worker,
 	return 0;
 }
 
-const struct vn_op vn_elementwise_op = {
-	.param_size = sizeof(struct vneuron_scalars),
-	.verify = elementwise_verify,
-	.plan = elementwise_plan,
-	.run = elementwise_run,
-};
+VN_DEFINE_OP(elementwise, elementwise_plan, 0, sizeof(struct vneuron_scalars));

@@ -69,12 +69,7 @@ static int gather_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	return 0;
 }
 
-const struct vn_op vn_gather_op = {
-	.param_size = sizeof(struct vneuron_gather),
-	.verify = gather_verify,
-	.plan = gather_plan,
-	.run = gather_run,
-};
+VN_DEFINE_OP(gather, gather_plan, 0, sizeof(struct vneuron_gather));
 
 /* Lanes that a tile updates side by side, where they share their indices. */
 #define SCATTER_WIDTH 64U
@@ -158,9 +153,4 @@ static int scatter_run(const struct vn_step *step, struct vn_worker *worker, u64
 	return 0;
 }
 
-const struct vn_op vn_scatter_op = {
-	.param_size = sizeof(struct vneuron_gather),
-	.verify = scatter_verify,
-	.plan = scatter_plan,
-	.run = scatter_run,
-};
+VN_DEFINE_OP(scatter, scatter_plan, 0, sizeof(struct vneuron_gather));

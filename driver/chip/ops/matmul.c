@@ -21,25 +21,21 @@ enum {
 	AXIS_ACROSS,
 	OPERAND_RANK
 };
-enum {
-	LEFT,
-	RIGHT,
-	BIAS,
-	RESIDUAL
-};
 
 static void matmul_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
 {
 	u32 packed = VN_FLOAT32 | VN_PACKED;
 	const u32 *dim = insn->dim;
 
-	vn_product_verify_epilogue(verifier, &insn->param.matmul);
+	vn_product_verify_epilogue(verifier, true);
 	vn_require(verifier, dim[DIM_DEPTH] <= VNEURON_MAX_DEPTH, VNEURON_REJECT_SHAPE);
 	vn_verify_leading(verifier, &insn->dst, packed, OPERAND_RANK);
-	vn_verify_shaped(verifier, &insn->src[LEFT], VN_FLOAT32, dim[DIM_OUTER], dim[DIM_INNER],
-			 dim[DIM_ROWS], dim[DIM_DEPTH]);
-	vn_verify_shaped(verifier, &insn->src[RIGHT], VN_FLOAT32 | VN_PANELS_ALLOWED,
-			 dim[DIM_OUTER], dim[DIM_INNER], dim[DIM_DEPTH], dim[DIM_COLUMNS]);
+	vn_verify_shaped(verifier, &insn->src[LEFT],
+			 vn_is_narrow(&insn->src[RIGHT]) ? packed : VN_FLOAT32, dim[DIM_OUTER],
+			 dim[DIM_INNER], dim[DIM_ROWS], dim[DIM_DEPTH]);
+	vn_verify_shaped(verifier, &insn->src[RIGHT],
+			 VN_FLOAT32 | VN_OR_PANELS | VN_OR(VNEURON_LAYOUT_BLOCKS), dim[DIM_OUTER],
+			 dim[DIM_INNER], dim[DIM_DEPTH], dim[DIM_COLUMNS]);
 	vn_verify_shaped(verifier, &insn->src[BIAS], packed | VN_OPTIONAL, dim[DIM_COLUMNS]);
 	vn_verify_leading(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, OPERAND_RANK);
 }
@@ -52,7 +48,7 @@ static struct vn_product_shape shape_of(const struct vneuron_instruction *insn)
 		.columns = insn->dim[DIM_COLUMNS],
 		.segments = 1,
 		.length = insn->dim[DIM_DEPTH],
-		.in_panels = insn->src[RIGHT].layout == VNEURON_LAYOUT_PANELS,
+		.right = &insn->src[RIGHT],
 	};
 }
 
@@ -88,15 +84,23 @@ static bool find_rows(const struct vn_product *product, struct vn_worker *worker
 				      block->offset);
 	long down = left->stride[AXIS_DOWN], across = left->stride[AXIS_ACROSS];
 	struct vn_product_scratch *scratch = worker->scratch;
+	u32 flags = product->insn->flags;
 
 	for (long row = 0; row < product->rows; row++) {
-		scratch->starts[0][row] = across == 1 ? corner + row * down : scratch->left[row];
-		if (across == 1)
+		/* Only a single strip has blocks so deep that a copy needs several rows. */
+		float *copy = scratch->left[0] + row * DIV_ROUND_UP(block->length, VN_BLOCK_DEPTH) *
+							 ARRAY_SIZE(scratch->left[0]);
+
+		scratch->starts[0][row] = across == 1 && !flags ? corner + row * down : copy;
+		if (scratch->starts[0][row] != copy)
 			continue;
-		if (!vn_spend(worker, vn_access_ns(across, block->length)))
+		if (!vn_spend(worker, vn_access_ns(across, block->length) +
+					      2L * block->length * worker->kernels->simple_ns))
 			return false;
-		vn_move(scratch->left[row], 1, corner + row * down, across, sizeof(u32),
-			block->length);
+		if (flags)
+			worker->kernels->quantize(copy, corner + row * down, block->length, flags);
+		else
+			vn_move(copy, 1, corner + row * down, across, sizeof(u32), block->length);
 	}
 	return true;
 }
@@ -112,25 +116,17 @@ static int matmul_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	vn_product_locate(&product, step, shape_of(insn), tile);
 	batch = product.batch;
 	row = (long)product.row;
-	product.epilogue = &insn->param.matmul;
 	product.find_rows = find_rows;
 	product.right = element(&product, worker, &src[RIGHT], batch, 0, 0);
 	product.next_right = element(&product, worker, &src[RIGHT],
 				     (batch + 1) % product.shape.batches, 0, 0);
-	if (!product.shape.in_panels)
-		product.right_strides = &src[RIGHT].stride[AXIS_DOWN];
 	product.dst = element(&product, worker, &insn->dst, batch, row, product.column);
 	product.dst_stride = insn->dst.stride[AXIS_DOWN];
-	product.bias = vn_optional_element(worker, &src[BIAS], product.column);
-	product.residual = element(&product, worker, &src[RESIDUAL], batch, row, product.column);
-	product.residual_stride = src[RESIDUAL].stride[AXIS_DOWN];
+	product.finish.bias = vn_optional_element(worker, &src[BIAS], product.column);
+	product.finish.residual = element(&product, worker, &src[RESIDUAL], batch, row,
+					  product.column);
+	product.finish.residual_stride = src[RESIDUAL].stride[AXIS_DOWN];
 	return vn_product_run(&product, worker);
 }
 
-const struct vn_op vn_matmul_op = {
-	.rank = MATMUL_RANK,
-	.param_size = sizeof(struct vneuron_epilogue),
-	.verify = matmul_verify,
-	.plan = matmul_plan,
-	.run = matmul_run,
-};
+VN_DEFINE_OP(matmul, matmul_plan, MATMUL_RANK, sizeof(struct vneuron_epilogue));

@@ -32,11 +32,11 @@ static void normalize_verify(struct vn_verifier *verifier, const struct vneuron_
 {
 	u32 length = insn->dim[insn->rank - 1], rules = VN_FLOAT32 | VN_PACKED;
 
-	vn_require(verifier, insn->function <= VNEURON_NORM_LAYER, VNEURON_REJECT_FUNCTION);
+	vn_require(verifier, insn->function <= VNEURON_NORM_RMS, VNEURON_REJECT_FUNCTION);
 	vn_require(verifier, length <= VNEURON_MAX_DEPTH, VNEURON_REJECT_SHAPE);
 	vn_verify_leading(verifier, &insn->dst, rules, insn->rank);
 	vn_verify_leading(verifier, &insn->src[0], rules, insn->rank);
-	if (insn->function == VNEURON_NORM_LAYER) {
+	if (insn->function >= VNEURON_NORM_LAYER) {
 		vn_verify_shaped(verifier, &insn->src[1], rules | VN_OPTIONAL, length);
 		vn_verify_shaped(verifier, &insn->src[2], rules | VN_OPTIONAL, length);
 	} else {
@@ -102,11 +102,6 @@ static __always_inline bool sweep(struct group *group, enum pass pass)
 	return true;
 }
 
-static bool is_nan(union vn_value value)
-{
-	return (value.bits & S32_MAX) > VN_FLOAT_INFINITY;
-}
-
 static bool softmax(struct group *group, u32 norm)
 {
 	for (u32 row = 0; row < group->rows; row++)
@@ -128,7 +123,8 @@ static bool softmax(struct group *group, u32 norm)
 	group->src_stride = group->dst_stride;
 	for (u32 row = 0; row < group->rows; row++) {
 		/* A NaN anywhere in the row has reached the sum. */
-		bool zero = norm == VNEURON_NORM_SOFTMAX_OR_ZERO && is_nan(group->known[row].sum);
+		bool zero = norm == VNEURON_NORM_SOFTMAX_OR_ZERO &&
+			    vn_is_nan(group->known[row].sum);
 
 		if (!sweep_row(group, row, zero ? PASS_ZERO : PASS_RESCALE))
 			return false;
@@ -136,9 +132,9 @@ static bool softmax(struct group *group, u32 norm)
 	return true;
 }
 
-static bool layer_norm(struct group *group, u32 epsilon_bits)
+static bool layer_norm(struct group *group, u32 norm, u32 epsilon_bits)
 {
-	if (!sweep(group, PASS_SUM))
+	if (norm == VNEURON_NORM_LAYER && !sweep(group, PASS_SUM))
 		return false;
 	for (u32 row = 0; row < group->rows; row++)
 		vn_row_shift_by_mean(&group->known[row], group->length);
@@ -167,8 +163,8 @@ static int normalize_run(const struct vn_step *step, struct vn_worker *worker, u
 			.rows = walk.run,
 			.length = insn->dim[insn->rank - 1],
 		};
-		bool done = insn->function == VNEURON_NORM_LAYER ?
-				    layer_norm(&group, insn->param.scalars.alpha) :
+		bool done = insn->function >= VNEURON_NORM_LAYER ?
+				    layer_norm(&group, insn->function, insn->param.scalars.alpha) :
 				    softmax(&group, insn->function);
 
 		if (!done)
@@ -177,9 +173,4 @@ static int normalize_run(const struct vn_step *step, struct vn_worker *worker, u
 	return 0;
 }
 
-const struct vn_op vn_normalize_op = {
-	.param_size = offsetof(struct vneuron_scalars, beta),
-	.verify = normalize_verify,
-	.plan = normalize_plan,
-	.run = normalize_run,
-};
+VN_DEFINE_OP(normalize, normalize_plan, 0, offsetof(struct vneuron_scalars, beta));

@@ -22,18 +22,28 @@ struct vn_op {
 	int (*run)(const struct vn_step *step, struct vn_worker *worker, u64 tile);
 };
 
-extern const struct vn_op vn_copy_op;
-extern const struct vn_op vn_elementwise_op;
-extern const struct vn_op vn_gather_op;
-extern const struct vn_op vn_reduce_op;
-extern const struct vn_op vn_normalize_op;
-extern const struct vn_op vn_matmul_op;
-extern const struct vn_op vn_conv_op;
-extern const struct vn_op vn_pooling_op;
-extern const struct vn_op vn_spread_op;
-extern const struct vn_op vn_collect_op;
-extern const struct vn_op vn_depthwise_op;
-extern const struct vn_op vn_scatter_op;
+#define VN_DEFINE_OP(name, plan, rank, param_size) \
+	const struct vn_op vn_##name##_op = { rank, param_size, name##_verify, plan, name##_run }
+
+extern const struct vn_op vn_copy_op, vn_elementwise_op, vn_gather_op, vn_reduce_op,
+	vn_normalize_op, vn_matmul_op, vn_conv_op, vn_pooling_op, vn_spread_op, vn_collect_op,
+	vn_depthwise_op, vn_scatter_op, vn_attention_op;
+
+/* The sources of an opcode that has an epilogue. A convolution's image is on the left. */
+enum {
+	LEFT,
+	RIGHT,
+	BIAS,
+	RESIDUAL
+};
+/* The first dimensions of an opcode that works on images. */
+enum {
+	DIM_IMAGES,
+	DIM_HEIGHT,
+	DIM_WIDTH,
+	DIM_CHANNELS,
+	IMAGE_RANK
+};
 
 /* The product of the first @axes dimensions of a verified instruction. */
 static inline u64 vn_volume(const struct vneuron_instruction *insn, u32 axes)

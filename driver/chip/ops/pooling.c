@@ -1,14 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "chip/ops/chunk.h"
 
-enum {
-	DIM_IMAGES,
-	DIM_HEIGHT,
-	DIM_WIDTH,
-	DIM_CHANNELS,
-	POOLING_RANK
-};
-
 /* Rows that one call of the kernel folds; the first carries the result so far. */
 #define MAX_ROWS 16
 
@@ -19,7 +11,7 @@ static void pooling_verify(struct vn_verifier *verifier, const struct vneuron_in
 	vn_require(verifier, insn->function == VNEURON_FN_ADD || insn->function == VNEURON_FN_MAX,
 		   VNEURON_REJECT_FUNCTION);
 	vn_verify_window(verifier, window, 1);
-	vn_verify_leading(verifier, &insn->dst, VN_FLOAT32 | VN_PACKED, POOLING_RANK);
+	vn_verify_leading(verifier, &insn->dst, VN_FLOAT32 | VN_PACKED, IMAGE_RANK);
 	vn_verify_shaped(verifier, &insn->src[0], VN_FLOAT32 | VN_PACKED, insn->dim[DIM_IMAGES],
 			 window[0].input, window[1].input, insn->dim[DIM_CHANNELS]);
 }
@@ -30,8 +22,8 @@ static void pooling_plan(struct vn_step *step)
 	u32 taps = window[0].size * window[1].size;
 
 	/* However large the window, a tile keeps enough channels to fill vectors. */
-	vn_walk_plan(step, POOLING_RANK, min(taps, 4U) * DIV_ROUND_UP(taps, 256U));
-	step->flops = vn_volume(step->insn, POOLING_RANK) * taps;
+	vn_walk_plan(step, IMAGE_RANK, min(taps, 4U) * DIV_ROUND_UP(taps, 256U));
+	step->flops = vn_volume(step->insn, IMAGE_RANK) * taps;
 }
 
 /* Folds the window of the current run: some channels of one output pixel. */
@@ -81,17 +73,11 @@ static int pooling_run(const struct vn_step *step, struct vn_worker *worker, u64
 
 	vn_chunk_fill(neutral, true, vn_neutral(insn->function, true),
 		      min(insn->dim[DIM_CHANNELS], VN_CHUNK));
-	vn_walk_start(&walk, step, POOLING_RANK, tile);
+	vn_walk_start(&walk, step, IMAGE_RANK, tile);
 	while (vn_walk_next(&walk, VN_CHUNK))
 		if (!fold_window(insn, worker, &walk, neutral))
 			return -EINTR;
 	return 0;
 }
 
-const struct vn_op vn_pooling_op = {
-	.rank = POOLING_RANK,
-	.param_size = 2 * sizeof(struct vneuron_window),
-	.verify = pooling_verify,
-	.plan = pooling_plan,
-	.run = pooling_run,
-};
+VN_DEFINE_OP(pooling, pooling_plan, IMAGE_RANK, 2 * sizeof(struct vneuron_window));

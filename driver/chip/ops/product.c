@@ -2,7 +2,7 @@
 #include "chip/ops/chunk.h"
 #include "chip/ops/product.h"
 
-#define PANEL VNEURON_PANEL_WIDTH
+#define PANEL VN_PANEL
 
 /* Tiles of some tens of microseconds keep the threads level at the end of a step. */
 #define TILE_MACS (1ULL << 20)
@@ -10,24 +10,26 @@
 #define MAX_TILE_MACS (1ULL << 28)
 /* Every thread can afford to read this many for itself. */
 #define FEW_WEIGHTS (1U << 18)
+/* With a strip or less, the time goes on reading the weights. These are in floats. */
+#define STREAM_TILE 8192
+#define STREAM_LEAD 512
+#define STREAM_DEPTH 8192U
+/* A tile rounds its rows to bytes for itself, which only a wide one repays. */
+#define BYTES_ROWS 24
 
 static_assert(sizeof(struct vn_product_scratch) <= VN_SCRATCH_SIZE, "the scratch is too small");
 static_assert(VN_BLOCK_DEPTH * VN_NARROWEST_TILE <= VN_BLOCK_WEIGHTS, "a block is too narrow");
 
-void vn_product_verify_epilogue(struct vn_verifier *verifier,
-				const struct vneuron_epilogue *epilogue)
+void vn_product_verify_epilogue(struct vn_verifier *verifier, bool may_multiply)
 {
-	vn_verify_function(verifier, true, epilogue->scalars);
-	vn_require(verifier, vneuron_function_arity(verifier->insn->function) == 1,
+	const struct vneuron_instruction *insn = verifier->insn;
+
+	vn_verify_function(verifier, true, insn->param.matmul.scalars);
+	vn_require(verifier,
+		   vneuron_function_arity(insn->function) == 1 ||
+			   (may_multiply && insn->function == VNEURON_FN_MUL &&
+			    insn->src[RESIDUAL].dtype),
 		   VNEURON_REJECT_FUNCTION);
-}
-
-/* The length of each part, a multiple of @multiple, when @total is cut evenly into @most or less. */
-static u32 even_share(u64 total, u32 most, u32 multiple)
-{
-	u64 parts = DIV_ROUND_UP(total, most);
-
-	return DIV_ROUND_UP(DIV_ROUND_UP(total, parts), multiple) * multiple;
 }
 
 static long depth_of(const struct vn_product_shape *shape)
@@ -41,7 +43,13 @@ static long depth_of(const struct vn_product_shape *shape)
  */
 static bool rows_lead(const struct vn_product_shape *shape)
 {
-	return shape->in_panels && shape->batches * shape->columns * depth_of(shape) <= FEW_WEIGHTS;
+	return shape->right->layout &&
+	       shape->batches * shape->columns * depth_of(shape) <= FEW_WEIGHTS;
+}
+
+static bool streams(const struct vn_product_shape *shape)
+{
+	return shape->right->layout && shape->rows <= VN_STRIP_ROWS && shape->segments == 1;
 }
 
 void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 narrowest)
@@ -49,12 +57,16 @@ void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 na
 	u64 depth = depth_of(&shape), rows = MAX_TILE_MACS / (depth * narrowest), columns;
 
 	rows = clamp_t(u64, rows - rows % VN_STRIP_ROWS, VN_STRIP_ROWS,
-		       rows_lead(&shape) ? VN_TILE_ROWS / 2 : VN_TILE_ROWS);
-	step->tile_rows = even_share(shape.rows, rows, VN_STRIP_ROWS);
+		       step->insn->flags ? BYTES_ROWS :
+		       rows_lead(&shape) ? VN_TILE_ROWS / 2 :
+					   VN_TILE_ROWS);
+	step->tile_rows = vn_even_share(shape.rows, rows, VN_STRIP_ROWS);
 
-	columns = round_down(TILE_MACS / (step->tile_rows * depth), VN_NARROWEST_TILE);
-	columns = clamp_t(u64, columns, narrowest, VN_CHUNK);
-	step->tile_columns = even_share(shape.columns, columns, VN_NARROWEST_TILE);
+	columns = (step->insn->flags ? 16 * TILE_MACS : TILE_MACS) / (step->tile_rows * depth);
+	if (streams(&shape))
+		columns = PANEL * STREAM_TILE / vn_panel_length(shape.right, (long)depth);
+	columns = clamp_t(u64, round_down(columns, VN_NARROWEST_TILE), narrowest, VN_CHUNK);
+	step->tile_columns = vn_even_share(shape.columns, columns, VN_NARROWEST_TILE);
 
 	step->tiles = shape.batches * DIV_ROUND_UP(shape.rows, step->tile_rows) *
 		      DIV_ROUND_UP(shape.columns, step->tile_columns);
@@ -69,18 +81,22 @@ void vn_product_locate(struct vn_product *product, const struct vn_step *step,
 
 	*product = (struct vn_product){
 		.insn = step->insn,
+		.function = step->insn->function,
+		.finish = vn_epilogue_finish(step->insn),
 		.batch = rows_lead(&shape) ? band % shape.batches : band / down,
 		.row = (rows_lead(&shape) ? band / shape.batches : band % down) * step->tile_rows,
 		.column = tile % across * step->tile_columns,
 		.shape = shape,
+		.panel_stride = vn_panel_length(shape.right, depth_of(&shape)),
 	};
 	product->rows = min_t(u64, step->tile_rows, shape.rows - product->row);
 	product->columns = min(step->tile_columns, shape.columns - product->column);
 }
 
-struct vn_gemm_finish vn_epilogue_finish(u32 function, const struct vneuron_epilogue *epilogue)
+struct vn_gemm_finish vn_epilogue_finish(const struct vneuron_instruction *insn)
 {
-	bool clips = function == VNEURON_FN_CLIP;
+	const struct vneuron_epilogue *epilogue = &insn->param.matmul;
+	bool clips = insn->function == VNEURON_FN_CLIP;
 
 	return (struct vn_gemm_finish){
 		.scale.bits = epilogue->scale,
@@ -92,7 +108,7 @@ struct vn_gemm_finish vn_epilogue_finish(u32 function, const struct vneuron_epil
 /* Where the stored panel for @column reaches depth @k. */
 static long panel_offset(const struct vn_product *product, long column, long k)
 {
-	return column * depth_of(&product->shape) + k * PANEL;
+	return column / PANEL * product->panel_stride + vn_panel_length(product->shape.right, k);
 }
 
 /*
@@ -108,6 +124,8 @@ static const float *upcoming_weights(const struct vn_product *product, const str
 				 depth_of(shape) - depth);
 	long tile_end = (long)product->column + product->columns;
 
+	if (streams(shape) && depth == depth_of(shape))
+		return product->right + min(panel_offset(product, column, 0) + STREAM_LEAD, last);
 	if (column + width < tile_end)
 		return product->right + min(panel_offset(product, column + width, k), last);
 	if (k + depth < depth_of(shape))
@@ -138,33 +156,55 @@ static bool pack_panel(struct vn_worker *worker, const struct vn_pack *whole)
 	return true;
 }
 
-/* Points @gemm at the right matrix from @column and @k on, making panels if it is strided. */
+/* Whether the kernel should read narrow weights as they lie, rather than have them widened once. */
+static bool reads_narrow(const struct vn_product *product)
+{
+	const struct vn_product_shape *shape = &product->shape;
+
+	return vn_is_narrow(shape->right) &&
+	       (product->insn->flags ||
+		shape->rows <= (shape->right->blocks.bits ? 3 : VN_STRIP_ROWS));
+}
+
+/* Points @gemm at the right matrix from @column and @k on, making panels if it needs them. */
 static bool find_panels(const struct vn_product *product, struct vn_worker *worker,
 			struct vn_gemm *gemm, long column, long k)
 {
+	const struct vneuron_operand *right = product->shape.right;
 	struct vn_product_scratch *scratch = worker->scratch;
-	struct vn_pack pack = { .depth = gemm->segments * gemm->length };
+	struct vn_pack pack = { .down = right->stride[2],
+				.across = right->stride[3],
+				.depth = gemm->segments * gemm->length };
+	const float *stored = product->right;
 
-	if (!product->right_strides) {
-		gemm->b = product->right + panel_offset(product, column, k);
-		gemm->panel_stride = depth_of(&product->shape) * PANEL;
+	gemm->prefetch = gemm->b = scratch->panels;
+	gemm->prefetch_stride = gemm->panel_stride = (long)pack.depth * PANEL;
+	if (right->layout) {
+		stored += panel_offset(product, column, k);
 		gemm->prefetch = upcoming_weights(product, gemm, column, k);
+		gemm->prefetch_stride = product->panel_stride;
+	}
+	if (right->layout == VNEURON_LAYOUT_PANELS || gemm->format) {
+		gemm->b = stored;
+		gemm->panel_stride = product->panel_stride;
 		/* With few rows, reading the weights is most of the work. */
 		return vn_spend(worker,
-				vn_access_ns(1, pack.depth * round_up(gemm->columns, PANEL)));
+				vn_access_ns(1, vn_panel_length(right, pack.depth) *
+							DIV_ROUND_UP(gemm->columns, PANEL)));
 	}
 
-	gemm->b = scratch->panels;
-	gemm->panel_stride = (long)pack.depth * PANEL;
-	gemm->prefetch = gemm->b;
-	pack.down = product->right_strides[0];
-	pack.across = product->right_strides[1];
 	for (long at = 0; at < gemm->columns; at += PANEL) {
 		pack.panel = scratch->panels + at * pack.depth;
-		pack.src = product->right + k * pack.down + (column + at) * pack.across;
+		pack.src = stored + k * pack.down + (column + at) * pack.across;
 		pack.columns = min_t(long, gemm->columns - at, PANEL);
-		if (!pack_panel(worker, &pack))
+		if (right->layout ? !vn_spend(worker, 2L * pack.depth * PANEL *
+							      worker->kernels->simple_ns) :
+				    !pack_panel(worker, &pack))
 			return false;
+		if (right->layout)
+			worker->kernels->widen(pack.panel,
+					       stored + at / PANEL * product->panel_stride, right,
+					       pack.depth);
 	}
 	return true;
 }
@@ -184,32 +224,33 @@ static bool multiply_strips(const struct vn_product *product, struct vn_worker *
 			    struct vn_gemm gemm, u32 column, bool finishes)
 {
 	const struct vn_product_scratch *scratch = worker->scratch;
-	struct vn_gemm_finish finish = vn_epilogue_finish(product->insn->function,
-							  product->epilogue);
-	u32 depth = gemm.segments * gemm.length, turns = depth / VN_PREFETCH_PERIOD;
+	struct vn_gemm_finish finish = product->finish;
+	const float *residual = product->function == VNEURON_FN_MUL ? NULL : finish.residual;
+	u32 depth = gemm.segments * gemm.length;
+	u32 period = gemm.format && gemm.format->blocks.bits ? VN_UNIT : VN_PREFETCH_PERIOD;
+	u32 size = vn_panel_length(product->shape.right, depth) * sizeof(u32);
 	long row_ns = row_cost(&gemm, worker->kernels);
 	/* Without SIMD, a full strip is several sections' work. */
 	u32 tallest = clamp_t(u32, VN_SECTION_NS / row_ns, 1, VN_STRIP_ROWS);
 	u32 strips = DIV_ROUND_UP(product->rows, tallest);
-	u32 step = DIV_ROUND_UP(VN_PREFETCH_PERIOD * PANEL * (u32)sizeof(u32), strips);
-	u32 hop = (depth * PANEL * (u32)sizeof(u32) - step * turns) / max(strips - 1, 1U);
+	u32 step = DIV_ROUND_UP(size * period / depth, strips);
+	u32 hop = (size - depth / period * step) / max(strips - 1, 1U) / sizeof(u32);
 	/* As even as can be: a strip of under four rows cannot hide the latency of an FMA. */
 	u32 least = product->rows / strips, taller = product->rows % strips;
 	long row = 0;
 
 	gemm.prefetch_step = step;
 	gemm.finish = finishes ? &finish : NULL;
-	finish.bias = product->bias ? product->bias + column : NULL;
-	finish.residual_stride = product->residual_stride;
+	finish.bias = finish.bias ? finish.bias + column : NULL;
 	for (u32 strip = 0; strip < strips; strip++, row += gemm.rows) {
 		gemm.rows = least + (strip < taller);
 		gemm.a = &scratch->starts[0][row];
 		gemm.c = product->dst + row * product->dst_stride + column;
-		if (product->residual)
-			finish.residual = product->residual + row * finish.residual_stride + column;
+		finish.residual = residual ? residual + row * finish.residual_stride + column :
+					     NULL;
 		if (!vn_spend(worker, gemm.rows * row_ns))
 			return false;
-		worker->kernels->gemm(&gemm);
+		(gemm.format ? worker->kernels->narrow_gemm : worker->kernels->gemm)(&gemm);
 		gemm.prefetch += hop;
 	}
 	return true;
@@ -220,11 +261,13 @@ static bool multiply_block(const struct vn_product *product, struct vn_worker *w
 {
 	long k = (long)block->first_segment * product->shape.length + block->offset;
 	u32 depth = block->segments * block->length;
-	u32 width = round_down(VN_BLOCK_WEIGHTS / depth, VN_NARROWEST_TILE);
+	u32 width = round_down(VN_BLOCK_WEIGHTS / depth, VN_NARROWEST_TILE) ?: PANEL;
 	struct vn_gemm gemm = {
 		.a_pitch = VN_TILE_ROWS,
 		.segments = block->segments,
 		.length = block->length,
+		.format = reads_narrow(product) ? product->shape.right : NULL,
+		.bytes = product->insn->flags,
 		.c_stride = product->dst_stride,
 		.accumulate = k > 0,
 	};
@@ -241,14 +284,17 @@ static bool multiply_block(const struct vn_product *product, struct vn_worker *w
 	return true;
 }
 
-bool vn_finish_rows(struct vn_worker *worker, u32 function, float *dst, long stride, u32 rows,
-		    u32 columns)
+bool vn_finish_rows(struct vn_worker *worker, u32 function, const struct vn_gemm_finish *finish,
+		    float *dst, long stride, u32 rows, u32 columns)
 {
 	struct vn_map map = { .function = function, .count = columns };
 
-	for (long row = 0; !vn_finish_applies(function) && row < rows; row++) {
+	for (long row = 0;
+	     function != VNEURON_FN_IDENTITY && function != VNEURON_FN_CLIP && row < rows; row++) {
 		map.dst = dst + row * stride;
 		map.src[0] = map.dst;
+		if (function == VNEURON_FN_MUL)
+			map.src[1] = finish->residual + row * finish->residual_stride;
 		if (!vn_chunk_map(worker, true, &map))
 			return false;
 	}
@@ -259,9 +305,11 @@ bool vn_finish_rows(struct vn_worker *worker, u32 function, float *dst, long str
 int vn_product_run(const struct vn_product *product, struct vn_worker *worker)
 {
 	const struct vn_product_shape *shape = &product->shape;
-	u32 length = even_share(shape->length, VN_BLOCK_DEPTH, 16);
+	u32 longest = streams(shape) && reads_narrow(product) ? STREAM_DEPTH : VN_BLOCK_DEPTH;
+	u32 multiple = shape->right->blocks.depth ?: 16;
+	u32 length = vn_even_share(shape->length, longest / multiple * multiple, multiple);
 	u32 most = clamp_t(u32, VN_BLOCK_DEPTH / shape->length, 1, VN_BLOCK_SEGMENTS);
-	u32 segments = even_share(shape->segments, most, 1);
+	u32 segments = vn_even_share(shape->segments, most, 1);
 
 	for (u32 segment = 0; segment < shape->segments; segment += segments) {
 		for (u32 offset = 0; offset < shape->length; offset += length) {
@@ -276,8 +324,8 @@ int vn_product_run(const struct vn_product *product, struct vn_worker *worker)
 				return -EINTR;
 		}
 	}
-	if (!vn_finish_rows(worker, product->insn->function, product->dst, product->dst_stride,
-			    product->rows, product->columns))
+	if (!vn_finish_rows(worker, product->function, &product->finish, product->dst,
+			    product->dst_stride, product->rows, product->columns))
 		return -EINTR;
 	return 0;
 }

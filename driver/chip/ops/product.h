@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What MATMUL and CONV share: a batch of products [rows, depth] x [depth, columns],
+ * What MATMUL, CONV and ATTENTION share: a batch of products [rows, depth] x [depth, columns],
  * cut into tiles, and each tile into blocks that fit the caches.
  */
 #ifndef VN_PRODUCT_H
@@ -22,7 +22,7 @@ struct vn_product_shape {
 	u32 columns;
 	u32 segments;
 	u32 length;
-	bool in_panels; /* the right matrices are */
+	const struct vneuron_operand *right; /* its last two axes of four, unless it is in panels */
 };
 
 /* A stretch of the depth: whole segments, or else a part of one that starts at @offset. */
@@ -49,8 +49,9 @@ struct vn_product_scratch {
 
 /**
  * struct vn_product - one tile of a product
- * @insn: gives the function
- * @epilogue: gives the scale and the function's constants
+ * @insn: that it is part of
+ * @function: of the epilogue
+ * @finish: the rest of that, at @row and @column
  * @batch: which product
  * @row: the tile's first row
  * @column: its first column, at the start of a panel
@@ -60,16 +61,14 @@ struct vn_product_scratch {
  * @find_rows: fills in the scratch's starts. Returns false if the worker was told to stop.
  * @right: the whole right matrix
  * @next_right: that of the next product, or after the last, the first
- * @right_strides: its two strides, or NULL if it is in panels
+ * @panel_stride: within those, if they are in panels
  * @dst: the result at @row and @column
  * @dst_stride: between its rows
- * @bias: at @column; optional
- * @residual: at @row and @column; optional
- * @residual_stride: between its rows
  */
 struct vn_product {
 	const struct vneuron_instruction *insn;
-	const struct vneuron_epilogue *epilogue;
+	u32 function;
+	struct vn_gemm_finish finish;
 	u64 batch;
 	u64 row;
 	u32 column;
@@ -80,28 +79,30 @@ struct vn_product {
 			  const struct vn_block *block);
 	const float *right;
 	const float *next_right;
-	const s32 *right_strides;
+	long panel_stride;
 	float *dst;
 	long dst_stride;
-	const float *bias;
-	const float *residual;
-	long residual_stride;
 };
 
-void vn_product_verify_epilogue(struct vn_verifier *verifier,
-				const struct vneuron_epilogue *epilogue);
+/* These two are for the opcodes whose parameters start with an epilogue. */
+void vn_product_verify_epilogue(struct vn_verifier *verifier, bool may_multiply);
 /* The scale and the bounds, with no bias or residual yet. */
-struct vn_gemm_finish vn_epilogue_finish(u32 function, const struct vneuron_epilogue *epilogue);
+struct vn_gemm_finish vn_epilogue_finish(const struct vneuron_instruction *insn);
 
-/* A kernel clamps as it stores. Any other function needs a pass of its own. */
-static inline bool vn_finish_applies(u32 function)
+/*
+ * A kernel clamps as it stores. Any other function needs this pass, over @rows of @columns.
+ * Returns false if the worker was told to stop.
+ */
+bool vn_finish_rows(struct vn_worker *worker, u32 function, const struct vn_gemm_finish *finish,
+		    float *dst, long stride, u32 rows, u32 columns);
+
+/* The length of each part, a multiple of @multiple, when @total is cut evenly into @most or less. */
+static inline u32 vn_even_share(u64 total, u32 most, u32 multiple)
 {
-	return function == VNEURON_FN_IDENTITY || function == VNEURON_FN_CLIP;
-}
+	u64 parts = DIV_ROUND_UP(total, most);
 
-/* That pass, over @rows of @columns. Returns false if the worker was told to stop. */
-bool vn_finish_rows(struct vn_worker *worker, u32 function, float *dst, long stride, u32 rows,
-		    u32 columns);
+	return DIV_ROUND_UP(DIV_ROUND_UP(total, parts), multiple) * multiple;
+}
 
 /* Each tile across finds its rows anew. If that is costly, ask for a wide @narrowest. */
 void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 narrowest);

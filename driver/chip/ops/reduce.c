@@ -100,8 +100,4 @@ static int reduce_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	return 0;
 }
 
-const struct vn_op vn_reduce_op = {
-	.verify = reduce_verify,
-	.plan = reduce_plan,
-	.run = reduce_run,
-};
+VN_DEFINE_OP(reduce, reduce_plan, 0, 0);

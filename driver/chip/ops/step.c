@@ -12,6 +12,7 @@ static const struct vn_op *const ops[] = {
 	[VNEURON_OP_CONV] = &vn_conv_op,	   [VNEURON_OP_POOL] = &vn_pooling_op,
 	[VNEURON_OP_SPREAD] = &vn_spread_op,	   [VNEURON_OP_COLLECT] = &vn_collect_op,
 	[VNEURON_OP_DEPTHWISE] = &vn_depthwise_op, [VNEURON_OP_SCATTER] = &vn_scatter_op,
+	[VNEURON_OP_ATTENTION] = &vn_attention_op,
 };
 
 u64 vn_opcodes(void)
@@ -49,9 +50,10 @@ enum vneuron_reject vn_step_prepare(struct vn_step *step, const struct vneuron_i
 	if (verifier.reject)
 		return verifier.reject;
 
-	*step = (struct vn_step){ .insn = insn };
+	*step = (struct vn_step){ .insn = insn, .max_claim = MAX_CLAIM };
 	op->plan(step);
-	step->max_claim = clamp_t(u64, CLAIM_FLOPS / (step->flops / step->tiles + 1), 1, MAX_CLAIM);
+	step->max_claim = clamp_t(u64, CLAIM_FLOPS / (step->flops / step->tiles + 1), 1,
+				  step->max_claim);
 	return VNEURON_REJECT_NONE;
 }
 

@@ -5,7 +5,7 @@
 
 #include "chip/ops/worker.h"
 
-#define VN_LAYOUTS (BIT_ULL(VNEURON_LAYOUT_STRIDED) | BIT_ULL(VNEURON_LAYOUT_PANELS))
+#define VN_LAYOUTS (BIT_ULL(VNEURON_LAYOUT_BLOCKS + 1) - 1)
 
 /**
  * struct vn_step - a verified instruction

@@ -67,7 +67,8 @@ static void verify_strided(struct vn_verifier *verifier, const struct vneuron_op
 		return;
 
 	vn_require(verifier, operand->offset % element_size == 0, VNEURON_REJECT_LAYOUT);
-	vn_require(verifier, !operand->pad, VNEURON_REJECT_RESERVED);
+	vn_require(verifier, !operand->pad || operand->layout == VNEURON_LAYOUT_BLOCKS,
+		   VNEURON_REJECT_RESERVED);
 	require_zero(verifier, operand->stride + rank, (VNEURON_MAX_RANK - rank) * sizeof(s32));
 
 	for (u32 axis = 0; axis < rank; axis++)
@@ -79,6 +80,28 @@ static void verify_strided(struct vn_verifier *verifier, const struct vneuron_op
 		   VNEURON_REJECT_BOUNDS);
 }
 
+/* Returns the elements in one panel of @depth, if it is sound. */
+static u64 verify_panel(struct vn_verifier *verifier, const struct vneuron_operand *operand,
+			u64 depth)
+{
+	const struct vneuron_blocks *blocks = &operand->blocks;
+	u32 size = vneuron_dtype_size(operand->dtype);
+
+	vn_require(verifier, depth <= VNEURON_MAX_DEPTH, VNEURON_REJECT_SHAPE);
+	vn_require(verifier,
+		   vneuron_dtype_is_float(operand->dtype) &&
+			   (operand->layout != VNEURON_LAYOUT_HALF_PANELS || size == sizeof(u16)),
+		   VNEURON_REJECT_DTYPE);
+	if (operand->layout == VNEURON_LAYOUT_BLOCKS)
+		vn_require(verifier,
+			   (blocks->bits == 4 || blocks->bits == 8) &&
+				   blocks->has_zero_points <= 1 && blocks->depth &&
+				   blocks->depth <= VNEURON_MAX_BLOCK &&
+				   blocks->depth % VN_UNIT == 0 && depth % blocks->depth == 0,
+			   VNEURON_REJECT_LAYOUT);
+	return verifier->reject ? 0 : vn_panel_length(operand, (long)depth) * sizeof(u32) / size;
+}
+
 void vn_verify_operand(struct vn_verifier *verifier, const struct vneuron_operand *operand,
 		       u32 rules, u32 rank, const u64 *shape)
 {
@@ -86,15 +109,15 @@ void vn_verify_operand(struct vn_verifier *verifier, const struct vneuron_operan
 
 	if ((rules & VN_OPTIONAL) && operand->dtype == VNEURON_DTYPE_NONE)
 		return;
-	vn_require(verifier, !(rules & VN_FLOAT32) || operand->dtype == VNEURON_DTYPE_FLOAT32,
+	vn_require(verifier,
+		   !(rules & VN_FLOAT32) || operand->dtype == VNEURON_DTYPE_FLOAT32 ||
+			   vn_is_narrow(operand),
 		   VNEURON_REJECT_DTYPE);
 
-	if ((rules & VN_PANELS_ALLOWED) && operand->layout == VNEURON_LAYOUT_PANELS) {
-		u64 columns = round_up(shape[rank - 1], VNEURON_PANEL_WIDTH);
-
-		vn_require(verifier, !check_mul_overflow(shape[rank - 2], columns, &reach.after),
-			   VNEURON_REJECT_BOUNDS);
+	if (operand->layout <= VNEURON_LAYOUT_BLOCKS && (rules & VN_OR(operand->layout))) {
 		rank -= 2;
+		reach.after = verify_panel(verifier, operand, shape[rank]) *
+			      DIV_ROUND_UP(shape[rank + 1], VN_PANEL);
 	} else {
 		vn_require(verifier, operand->layout == VNEURON_LAYOUT_STRIDED,
 			   VNEURON_REJECT_LAYOUT);
@@ -162,7 +185,10 @@ void vn_verify_rest_is_zero(struct vn_verifier *verifier, u32 param_size)
 {
 	const struct vneuron_instruction *insn = verifier->insn;
 
-	vn_require(verifier, !insn->flags, VNEURON_REJECT_RESERVED);
+	vn_require(verifier,
+		   !insn->flags || (insn->flags <= VNEURON_TAKE_AS_BYTES &&
+				    insn->src[1].layout == VNEURON_LAYOUT_BLOCKS),
+		   VNEURON_REJECT_RESERVED);
 	require_zero(verifier, (const u8 *)&insn->param + param_size,
 		     sizeof(insn->param) - param_size);
 	for (u32 i = 0; i < VNEURON_MAX_SOURCES; i++)

@@ -6,7 +6,7 @@
 #ifndef VN_VERIFY_H
 #define VN_VERIFY_H
 
-#include "chip/host.h"
+#include "chip/kernels/kernels.h"
 
 struct vn_verifier {
 	const struct vneuron_instruction *insn;
@@ -20,7 +20,13 @@ struct vn_verifier {
 #define VN_FLOAT32 BIT(0)
 #define VN_PACKED BIT(1) /* stride 1 along the last axis */
 #define VN_OPTIONAL BIT(2)
-#define VN_PANELS_ALLOWED BIT(3)
+#define VN_OR(layout) (BIT(3) << (layout)) /* it may have that one, and not be strided */
+#define VN_OR_PANELS (VN_OR(VNEURON_LAYOUT_PANELS) | VN_OR(VNEURON_LAYOUT_HALF_PANELS))
+
+static inline bool vn_is_narrow(const struct vneuron_operand *operand)
+{
+	return operand->layout > VNEURON_LAYOUT_PANELS;
+}
 
 static inline void vn_require(struct vn_verifier *verifier, bool holds, enum vneuron_reject reject)
 {

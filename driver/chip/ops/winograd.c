@@ -2,18 +2,6 @@
 /* The two ends of a Winograd convolution. Between them stands an ordinary MATMUL. */
 #include "chip/ops/chunk.h"
 
-enum {
-	DIM_IMAGES,
-	DIM_DOWN,
-	DIM_ACROSS,
-	DIM_CHANNELS,
-	WINOGRAD_RANK
-};
-enum {
-	BIAS = 2,
-	RESIDUAL
-};
-
 /* One call of a kernel moves 72 rows of this length. */
 #define MAX_CHANNELS 128U
 #define PACKED (VN_FLOAT32 | VN_PACKED)
@@ -74,8 +62,8 @@ static void collect_verify(struct vn_verifier *verifier, const struct vneuron_in
 
 static void winograd_plan(struct vn_step *step)
 {
-	vn_walk_plan(step, WINOGRAD_RANK, 8);
-	step->flops = 4 * points_of(step->insn) * vn_volume(step->insn, WINOGRAD_RANK);
+	vn_walk_plan(step, IMAGE_RANK, 8);
+	step->flops = 4 * points_of(step->insn) * vn_volume(step->insn, IMAGE_RANK);
 }
 
 /* Lists the square of @side pixels of the run's tile, with @outside for those beyond the image. */
@@ -83,8 +71,8 @@ static void find_pixels(float **pixels, const struct vneuron_winograd *param,
 			const struct vn_walk *walk, const struct vn_worker *worker,
 			const struct vneuron_operand *image, long side, float *outside)
 {
-	long top = (long)walk->index[DIM_DOWN] * param->tile - param->pad[0];
-	long left = (long)walk->index[DIM_ACROSS] * param->tile - param->pad[1];
+	long top = (long)walk->index[DIM_HEIGHT] * param->tile - param->pad[0];
+	long left = (long)walk->index[DIM_WIDTH] * param->tile - param->pad[1];
 	const s32 *stride = image->stride;
 	float *origin = vn_element(worker, image,
 				   (long)walk->index[DIM_IMAGES] * stride[DIM_IMAGES] +
@@ -94,7 +82,7 @@ static void find_pixels(float **pixels, const struct vneuron_winograd *param,
 		for (long x = left; x < left + side; x++)
 			*pixels++ =
 				y >= 0 && y < param->size[0] && x >= 0 && x < param->size[1] ?
-					origin + (y * stride[DIM_DOWN] + x * stride[DIM_ACROSS]) :
+					origin + (y * stride[DIM_HEIGHT] + x * stride[DIM_WIDTH]) :
 					outside;
 }
 
@@ -107,9 +95,9 @@ static int next_patch(struct vn_patch *patch, const struct vneuron_instruction *
 
 	if (!vn_walk_next(walk, MAX_CHANNELS))
 		return 0;
-	number = ((long)walk->index[DIM_IMAGES] * insn->dim[DIM_DOWN] + walk->index[DIM_DOWN]) *
-			 insn->dim[DIM_ACROSS] +
-		 walk->index[DIM_ACROSS];
+	number = ((long)walk->index[DIM_IMAGES] * insn->dim[DIM_HEIGHT] + walk->index[DIM_HEIGHT]) *
+			 insn->dim[DIM_WIDTH] +
+		 walk->index[DIM_WIDTH];
 	patch->tile = insn->param.winograd.tile;
 	patch->channels = walk->run;
 	patch->points = vn_element(worker, points,
@@ -132,7 +120,7 @@ static int spread_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	struct vn_walk walk;
 	int more;
 
-	vn_walk_start(&walk, step, WINOGRAD_RANK, tile);
+	vn_walk_start(&walk, step, IMAGE_RANK, tile);
 	while ((more = next_patch(&patch, insn, &walk, worker, &insn->dst)) > 0) {
 		find_pixels(patch.pixels, &insn->param.winograd, &walk, worker, &insn->src[0],
 			    patch.tile + 2L, zeroes);
@@ -154,7 +142,7 @@ static int collect_run(const struct vn_step *step, struct vn_worker *worker, u64
 	struct vn_walk walk;
 	int more;
 
-	vn_walk_start(&walk, step, WINOGRAD_RANK, tile);
+	vn_walk_start(&walk, step, IMAGE_RANK, tile);
 	while ((more = next_patch(&patch, insn, &walk, worker, &insn->src[0])) > 0) {
 		find_pixels(patch.pixels, param, &walk, worker, &insn->dst, patch.tile, NULL);
 		if (insn->src[RESIDUAL].dtype)
@@ -167,18 +155,5 @@ static int collect_run(const struct vn_step *step, struct vn_worker *worker, u64
 	return more;
 }
 
-const struct vn_op vn_spread_op = {
-	.rank = WINOGRAD_RANK,
-	.param_size = sizeof(struct vneuron_winograd),
-	.verify = spread_verify,
-	.plan = winograd_plan,
-	.run = spread_run,
-};
-
-const struct vn_op vn_collect_op = {
-	.rank = WINOGRAD_RANK,
-	.param_size = sizeof(struct vneuron_winograd),
-	.verify = collect_verify,
-	.plan = winograd_plan,
-	.run = collect_run,
-};
+VN_DEFINE_OP(spread, winograd_plan, IMAGE_RANK, sizeof(struct vneuron_winograd));
+VN_DEFINE_OP(collect, winograd_plan, IMAGE_RANK, sizeof(struct vneuron_winograd));

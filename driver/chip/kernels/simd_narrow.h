@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Products that read narrow weights as they are stored, a panel at a time. With blocks,
+ * the codes of each unit of depth are multiplied first, and its zero point and scale come last.
+ */
+#ifndef VN_SIMD_NARROW_H
+#define VN_SIMD_NARROW_H
+
+#include "chip/kernels/simd_gemm.h"
+#include "chip/kernels/simd_rows.h"
+
+/* Instrumenting every copy of these loops would take a compiler ten minutes. */
+#ifdef __SANITIZE_ADDRESS__
+#undef unrolled
+#define unrolled(i, count) for (long i = 0; i < (count); i++)
+#endif
+
+#define PANEL_VECTORS (PANEL / LANES)
+#define UNIT_VECTORS (VN_UNIT / LANES)
+#define LINE (4 * PANEL)
+
+typedef vec panel_sums[VN_STRIP_ROWS][PANEL_VECTORS];
+
+/* A unit of a row, as simd_quantize() leaves it. */
+struct bytes {
+	u32 fours[VN_UNIT / 4];
+	float step;
+	float minus_sum;
+};
+
+struct cursor {
+	const struct vneuron_operand *format;
+	const u8 *header;
+	const u8 *codes;
+	u32 depth_left; /* in this block */
+};
+
+static __always_inline vec load_reals(u32 dtype, const void *src, long v)
+{
+	const u16 *halves = (const u16 *)src + v * LANES;
+	uvec bits;
+
+	if (dtype == VNEURON_DTYPE_FLOAT32)
+		return load((const float *)src + v * LANES);
+	if (dtype == VNEURON_DTYPE_FLOAT16)
+		return vec_of_halves(halves);
+	unrolled(lane, LANES)
+		bits[lane] = halves[lane];
+	return (vec)(bits << 16);
+}
+
+#define as_reals(integers) __builtin_convertvector((mask)(integers), vec)
+#define codes_at(cursor, line, v) \
+	(uvec) load((const float *)((cursor)->codes + (line)*LINE) + (v)*LANES)
+#define scales_at(cursor, v) load_reals((cursor)->format->dtype, (cursor)->header, v)
+
+static __always_inline vec zero_points_at(const struct cursor *cursor, u32 bits, long v)
+{
+	const u8 *bytes = cursor->header + vn_header_size(cursor->format) - PANEL + v * LANES;
+	mask zero_points = (mask){} + (1 << (bits - 1));
+
+	if (cursor->format->blocks.has_zero_points)
+		unrolled(lane, LANES)
+			zero_points[lane] = bytes[lane];
+	return as_reals(zero_points);
+}
+
+static __always_inline void begin_unit(struct cursor *cursor)
+{
+	if (!cursor->depth_left) {
+		cursor->header = cursor->codes;
+		cursor->codes += vn_header_size(cursor->format);
+		cursor->depth_left = cursor->format->blocks.depth;
+	}
+	cursor->depth_left -= VN_UNIT;
+}
+
+static void simd_widen(float *panel, const void *src, const struct vneuron_operand *format,
+		       u32 depth)
+{
+	struct cursor cursor = { format, .codes = src };
+	u32 bits = format->blocks.bits;
+
+	for (long v = 0; !bits && v < depth * PANEL_VECTORS; v++)
+		store(panel + v * LANES, load_reals(format->dtype, src, v));
+	for (; bits && depth; depth -= VN_UNIT, panel += VN_UNIT * PANEL) {
+		begin_unit(&cursor);
+		unrolled(v, PANEL_VECTORS) {
+			vec zero = zero_points_at(&cursor, bits, v), scale = scales_at(&cursor, v);
+
+			for (long k = 0; k < VN_UNIT; k += 4) {
+				uvec four = codes_at(&cursor, k * bits / 32, v) >>
+					    (k * bits / 4 % 8);
+
+				unrolled(i, 4)
+					store(panel + (k + i) * PANEL + v * LANES,
+					      (as_reals(four >> 8 * i & ((1 << bits) - 1)) - zero) *
+						      scale);
+			}
+		}
+		cursor.codes += bits * LINE;
+	}
+}
+
+static void simd_quantize(float *dst, const float *src, u32 count, u32 flags)
+{
+	typedef s8 packed __attribute__((vector_size(LANES), aligned(1), may_alias));
+
+	for (struct bytes *unit = (struct bytes *)dst; count;
+	     count -= VN_UNIT, src += VN_UNIT, unit++) {
+		vec peaks[PARTIAL_VECTORS], sums[PARTIAL_VECTORS] = {};
+		float peak;
+
+		unrolled(v, PARTIAL_VECTORS)
+			peaks[v] = apply(VNEURON_FN_MAX, vec_abs(load(src + v * LANES)),
+					 vec_abs(load(src + PARTIALS + v * LANES)), splat(0));
+		peak = fold_partials(VNEURON_FN_MAX, peaks);
+		unit->step = flags == VNEURON_TAKE_AS_BYTES || peak < 0x1p-119f ? 1 : peak / S8_MAX;
+		unrolled(v, UNIT_VECTORS) {
+			/* The sum leaves the nearest integer in the lowest bits. */
+			uvec rounded = (uvec)(load(src + v * LANES) * (1 / unit->step) + 0x1.8p23f);
+			mask steps = (mask)(rounded << 24) >> 24;
+
+			((packed *)unit->fours)[v] = __builtin_convertvector(steps, packed);
+			sums[v % PARTIAL_VECTORS] -= as_reals(steps);
+		}
+		unit->minus_sum = fold_partials(VNEURON_FN_ADD, sums);
+	}
+}
+
+/* With few rows, odd and even depths have sums of their own, to hide the latency of an FMA. */
+static __always_inline void sum_halves(panel_sums sums, long rows, u32 dtype,
+				       const struct vn_gemm *gemm, const u8 *b, const u8 *prefetch)
+{
+	long odd = rows <= 2 ? rows : 0, k = 0;
+	panel_sums sum = {};
+
+	for (; k < gemm->length; k += 2, b += LINE, prefetch += gemm->prefetch_step) {
+		prefetch_far(prefetch);
+		unrolled(i, 2)
+			if (!i || k + 1 < gemm->length)
+				unrolled(v, PANEL_VECTORS) {
+					vec weights = load_reals(dtype, b, i * PANEL_VECTORS + v);
+
+					unrolled(r, rows)
+						sum[r + i * odd][v] =
+							vec_accumulate(sum[r + i * odd][v],
+								       splat(gemm->a[r][k + i]),
+								       weights);
+				}
+	}
+	unrolled(r, rows)
+		unrolled(v, PANEL_VECTORS)
+			sums[r][v] = odd ? sum[r][v] + sum[r + odd][v] : sum[r][v];
+}
+
+/* A code is converted where it lies in its 16 bits, and the sum for each such place scaled back. */
+static __always_inline void add_unit_of_reals(vec *sums, u32 bits, const float *a,
+					      const struct cursor *cursor)
+{
+	vec places[4][PANEL_VECTORS] = {};
+	union vn_value sum = {};
+
+	unrolled(line, bits)
+		unrolled(i, 32 / bits) {
+			vec factor =
+				splat(a[line * 32 / bits + (bits == 4 ? i / 2 + i % 2 * 4 : i)]);
+
+			unrolled(v, PANEL_VECTORS) {
+				uvec half = codes_at(cursor, line, v) >> (i * bits / 16 * 16);
+
+				places[i % 4][v] = vec_accumulate(
+					places[i % 4][v], factor,
+					as_reals(half & ((1U << bits) - 1) << (i * bits % 16)));
+			}
+		}
+	fold_with(VNEURON_FN_ADD, 0, &sum, a, VN_UNIT);
+	unrolled(v, PANEL_VECTORS) {
+		vec total = vec_fma(zero_points_at(cursor, bits, v), splat(-sum.real),
+				    places[0][v]);
+
+		unrolled(i, 3)
+			total = vec_fma(places[i + 1][v],
+					splat(1.0f / (float)(1 << (i + 1) * bits % 16)), total);
+		sums[v] = vec_fma(total, scales_at(cursor, v), sums[v]);
+	}
+}
+
+/* The sums are exact, and so the same however they were made: perhaps by halves of 8-bit codes. */
+static __always_inline void add_unit_of_bytes(panel_sums sums, long rows, u32 bits, bool native,
+					      const float *const *a, long unit,
+					      const struct cursor *cursor)
+{
+	long passes = bits == 8 && !native ? 2 : 1;
+	u32 field = bits / passes == 4 ? 0x0f0f0f0f : ~0U;
+	mask totals[VN_STRIP_ROWS][PANEL_VECTORS] = {};
+
+	unrolled(pass, passes) {
+		mask dots[VN_STRIP_ROWS][PANEL_VECTORS] = {};
+
+		unrolled(four, VN_UNIT / 4) {
+			uvec codes[PANEL_VECTORS];
+
+			unrolled(v, PANEL_VECTORS)
+				codes[v] = codes_at(cursor, four * bits / 8, v) >>
+						   4 * (bits == 4 ? four % 2 : pass) &
+					   field;
+			unrolled(r, rows)
+				unrolled(v, PANEL_VECTORS)
+					dots[r][v] = vec_dot(
+						dots[r][v], codes[v],
+						(uvec){} + ((const struct bytes *)a[r])[unit]
+								   .fours[four],
+						bits, native);
+		}
+		unrolled(r, rows)
+			unrolled(v, PANEL_VECTORS)
+				totals[r][v] += vec_dot_total(dots[r][v], native) * (pass ? 16 : 1);
+	}
+	unrolled(v, PANEL_VECTORS) {
+		vec zero = zero_points_at(cursor, bits, v), scale = scales_at(cursor, v);
+
+		unrolled(r, rows) {
+			const struct bytes *bytes = (const struct bytes *)a[r] + unit;
+			vec total = vec_fma(zero, splat(bytes->minus_sum), as_reals(totals[r][v]));
+
+			sums[r][v] = vec_fma(total, scale * bytes->step, sums[r][v]);
+		}
+	}
+}
+
+/* No @rows stands for rows of reals, which go one by one. */
+static __always_inline void sum_blocks(panel_sums sums, long rows, u32 bits, bool native,
+				       const struct vn_gemm *gemm, const u8 *b, const u8 *prefetch)
+{
+	struct vneuron_operand format = *gemm->format;
+	struct cursor cursor = { &format, .codes = b };
+
+	for (long unit = 0; unit < gemm->length / VN_UNIT; unit++, cursor.codes += bits * LINE) {
+		for (long at = 0; at < gemm->prefetch_step; at += LINE)
+			prefetch_far(prefetch + unit * gemm->prefetch_step + at);
+		begin_unit(&cursor);
+		if (rows)
+			add_unit_of_bytes(sums, rows, bits, native, gemm->a, unit, &cursor);
+		for (long r = 0; !rows && r < gemm->rows; r++)
+			add_unit_of_reals(sums[r], bits, gemm->a[r] + unit * VN_UNIT, &cursor);
+	}
+}
+
+#define SUM_PANEL(rows)                                                                     \
+	case rows:                                                                          \
+		if (bits)                                                                   \
+			(bits == 4 ? sum_blocks(sums, rows, 4, native, gemm, b, prefetch) : \
+				     sum_blocks(sums, rows, 8, native, gemm, b, prefetch)); \
+		else if (gemm->format->dtype == VNEURON_DTYPE_FLOAT16)                      \
+			sum_halves(sums, rows, VNEURON_DTYPE_FLOAT16, gemm, b, prefetch);   \
+		else                                                                        \
+			sum_halves(sums, rows, VNEURON_DTYPE_BFLOAT16, gemm, b, prefetch);  \
+		break;
+
+static __always_inline void narrow_gemm(const struct vn_gemm *gemm, bool native)
+{
+	u32 bits = gemm->format->blocks.bits;
+
+	for (long column = 0; column < gemm->columns; column += PANEL) {
+		const u8 *b = (const u8 *)(gemm->b + column / PANEL * gemm->panel_stride);
+		const u8 *prefetch =
+			(const u8 *)(gemm->prefetch + column / PANEL * gemm->prefetch_stride);
+		panel_sums sums = {};
+
+		switch (bits && !gemm->bytes ? 0 : gemm->rows) {
+			SUM_PANEL(0)
+			FOR_EACH_HEIGHT(SUM_PANEL)
+		}
+		store_sums(gemm, sums[0], PANEL_VECTORS, column,
+			   min_t(long, gemm->columns - column, PANEL));
+	}
+}
+
+static void simd_narrow_gemm(const struct vn_gemm *gemm)
+{
+	narrow_gemm(gemm, false);
+}
+
+#endif
