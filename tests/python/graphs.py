@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 from support import SANITIZED_VNEURON, run
 
 TOLERANCE = 1e-4
+MICROSOFT = "com.microsoft"
 
 
 class Graph:
@@ -19,6 +20,7 @@ class Graph:
 
     An operand that is not a name becomes a constant, with Python's floats as
     float32, and None leaves one out. With `constant`, so does every input.
+    g.ms_Gelu is ONNX Runtime's own operator of that name.
     """
 
     def __init__(self, opset=17, constant=False):
@@ -34,6 +36,8 @@ class Graph:
 
     def node(self, operator, *operands, outputs=1, **attributes):
         inputs = [self.operand(operand) for operand in operands]
+        if operator.startswith("ms_"):
+            operator, attributes["domain"] = operator[3:], MICROSOFT
         names = [f"{operator}{len(self.nodes)}_{index}" for index in range(outputs)]
         self.nodes.append(helper.make_node(operator, inputs, names, **attributes))
         return names if outputs > 1 else names[0]
@@ -71,6 +75,8 @@ class Graph:
         inputs = [describe(name, value) for name, value in self.feeds.items()]
         graph = helper.make_graph(self.nodes, "test", inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", self.opset)]
+        if any(node.domain for node in self.nodes):
+            opsets.append(helper.make_opsetid(MICROSOFT, 1))
         return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
 
@@ -167,6 +173,19 @@ class Cases(dict):
             return g.node(operator, *inputs, **attributes)
 
         self.add(f"{operator}-{name}", build, opset)
+
+
+def blockwise(g, x, depth, columns, bits=4, block=32, zero_points=False, bias=None, **options):
+    """MatMulNBits with random weights, which are about as large as 1 / sqrt(depth)."""
+    blocks, dtype = -(-depth // block), options.pop("dtype", "float32")
+    codes = g.w(columns, blocks, block * bits // 8, dtype="uint8", low=0, high=255)
+    most = 4 / 2**bits / depth**0.5
+    scales = g.w(columns, blocks, dtype=dtype, low=-most, high=most)
+    if zero_points is True:
+        zero_points = g.w(columns, -(-blocks * bits // 8), dtype="uint8", low=0, high=255)
+    rest = [zero_points or None, None, bias] if bias else [zero_points] if zero_points else []
+    sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+    return g.ms_MatMulNBits(x, codes, scales, *rest, **sizes, **options)
 
 
 def every_kernel(g):

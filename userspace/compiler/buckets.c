@@ -1,10 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/buckets.h"
 
+#include "compiler/decoder/decoder.h"
+
 int count_buckets(const struct vn_compile_options *options)
 {
 	u64 count = 1;
 
+	if (options->max_tokens &&
+	    (options->dim_count || options->shape_count || options->state_count))
+		return vn_fail(
+			-EINVAL,
+			"--max-tokens decides a decoder's shapes and state; drop --dim, --shape and --state");
+	if (options->max_tokens)
+		return (int)count_chunks(options);
 	for (size_t i = 0; i < options->dim_count; i++) {
 		count *= options->dims[i].count;
 		if (count > VNEFF_MAX_BUCKETS)
@@ -35,6 +44,8 @@ const char *bucket_name(struct graph *graph)
 	const struct vn_compile_options *options = graph->options;
 	const char *name = "";
 
+	if (graph->decoder)
+		return graph_printf(graph, "tokens=%lld", graph->decoder->tokens);
 	for (size_t i = 0; i < options->dim_count && name; i++) {
 		const struct vn_dim_option *dim = &options->dims[i];
 

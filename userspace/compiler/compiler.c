@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compiler/buckets.h"
+#include "compiler/decoder/decoder.h"
 #include "compiler/lowering/lowering.h"
 #include "compiler/onnx/file.h"
 #include "compiler/onnx/import.h"
@@ -22,16 +23,48 @@ struct vn_compiled {
 	struct graph graphs[];
 };
 
+static void make_decoder(struct graph *graph);
+
 static const struct pass {
 	const char *name;
 	void (*run)(struct graph *graph);
 	bool gives_code; /* as opposed to values */
 } passes[] = {
-	{ "import", import_onnx },	    { "mark-exact", mark_exact_values },
-	{ "fuse-patterns", fuse_patterns }, { "fuse-epilogues", fuse_epilogues },
-	{ "lowering", lower_graph, true },  { "coalescing", coalesce_copies, true },
+	{ "import", import_onnx },
+	{ "mark-exact", mark_exact_values },
+	{ "fuse-patterns", fuse_patterns },
+	{ "fuse-attention", fuse_attention },
+	{ "make-decoder", make_decoder },
+	{ "fuse-epilogues", fuse_epilogues },
+	{ "look-up-rows", look_up_rows },
+	{ "lowering", lower_graph, true },
+	{ "coalescing", coalesce_copies, true },
 	{ "placing", plan_memory, true },
 };
+
+static void make_decoder(struct graph *graph)
+{
+	struct graph probe;
+
+	if (!graph->decoder)
+		return;
+	keep_last_token(graph);
+	keep_caches(graph);
+	if (graph->err)
+		return;
+
+	start_probe(&probe, graph);
+	for (const struct pass *pass = passes; pass->run != make_decoder && !probe.err; pass++) {
+		pass->run(&probe);
+		count_uses(&probe);
+	}
+	keep_last_token(&probe);
+	keep_caches(&probe);
+	graph->err = probe.err;
+	if (!graph->err)
+		follow_positions(graph, &probe);
+	graph_free(&probe);
+}
 
 const char *vn_pass_name(size_t index)
 {
@@ -86,8 +119,11 @@ static void choose_lender(struct vn_compiled *compiled, struct graph *graph)
 
 static int compile_bucket(struct vn_compiled *compiled, struct graph *graph)
 {
-	const char *name = bucket_name(graph);
+	const char *name;
 
+	if (graph->options->max_tokens)
+		start_decoder(graph);
+	name = bucket_name(graph);
 	translate(graph, name);
 	if (!graph->bucket)
 		choose_lender(compiled, graph);

@@ -29,6 +29,18 @@ struct vn_frozen_input {
 	void *data;
 };
 
+/* What the weights of matrix products are stored as, unless the file has fewer bits. */
+enum vn_weights_option {
+	VN_WEIGHTS_AS_GIVEN,
+	VN_WEIGHTS_FP16,
+	VN_WEIGHTS_BF16,
+	VN_WEIGHTS_INT8,
+	VN_WEIGHTS_INT4,
+};
+
+#define VN_MIN_TOKENS 4
+#define VN_MAX_TOKENS (1U << 19)
+
 struct vn_compile_options {
 	const char *name; /* what tools will call the model */
 	const char *path; /* of the model, beside which its external data lies */
@@ -49,6 +61,8 @@ struct vn_compile_options {
 	bool shapes_are_of_data;
 	bool no_winograd;
 	u32 precision; /* the type that the operands of products are rounded to, or 0 */
+	enum vn_weights_option weights;
+	u32 max_tokens; /* if not 0, the model is a decoder, and its cache has room for so many */
 	const char
 		*print_after; /* optional: the pass after which the graph goes to standard output */
 	void (*opened)(const char *location);	 /* optional; told of each file of external data */

@@ -3,9 +3,10 @@
 
 #include <math.h>
 
+#include "compiler/graph/narrow.h"
 #include "compiler/lowering/lower.h"
 
-static struct value *finish(struct graph *graph, struct value *value)
+struct value *value_finish(struct graph *graph, struct value *value)
 {
 	if (!value || graph->err)
 		return NULL;
@@ -14,6 +15,7 @@ static struct value *finish(struct graph *graph, struct value *value)
 	if (!has_constant_inputs(value))
 		return value;
 	lower_value(graph, value);
+	value->folded_from = value->kind;
 	value->kind = VALUE_CONSTANT;
 	return graph->err ? NULL : value;
 }
@@ -59,17 +61,17 @@ struct value *build_reshape(struct graph *graph, struct value *x, struct shape s
 		x = x->in[0];
 	if (shape_equal(&shape, shape_of(x)))
 		return x;
-	return finish(graph, value_new(graph, VALUE_RESHAPE, dtype_of(x), &shape, INPUTS(x)));
+	return value_finish(graph, value_new(graph, VALUE_RESHAPE, dtype_of(x), &shape, INPUTS(x)));
 }
 
-static struct value *build_view(struct graph *graph, struct value *x, const struct shape *shape,
-				struct axis_map map)
+struct value *build_view(struct graph *graph, struct value *x, const struct shape *shape,
+			 struct axis_map map)
 {
 	struct value *value = value_new(graph, VALUE_VIEW, dtype_of(x), shape, INPUTS(x));
 
 	if (value)
 		value->map = map;
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 struct value *build_transpose(struct graph *graph, struct value *x, const int *order)
@@ -140,7 +142,7 @@ struct value *build_concat(struct graph *graph, struct value *const *parts, int 
 	value = value_new(graph, VALUE_CONCAT, dtype_of(parts[0]), &shape, parts, count);
 	if (value)
 		value->axis = axis;
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 static bool require_indices(struct graph *graph, const struct value *data,
@@ -177,7 +179,7 @@ struct value *build_pick(struct graph *graph, struct value *data, struct value *
 			  INPUTS(data, indices));
 	if (value)
 		value->axis = axis;
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 struct value *build_scatter(struct graph *graph, u32 function, struct value *data,
@@ -199,7 +201,7 @@ struct value *build_scatter(struct graph *graph, u32 function, struct value *dat
 		value->function = function;
 		value->axis = axis;
 	}
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 struct value *build_gather(struct graph *graph, struct value *data, struct value *indices, int axis)
@@ -215,7 +217,7 @@ struct value *build_gather(struct graph *graph, struct value *data, struct value
 	value = value_new(graph, VALUE_GATHER, dtype_of(data), &shape, INPUTS(data, indices));
 	if (value)
 		value->axis = axis;
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 static struct value *new_elementwise(struct graph *graph, u32 function, u32 dtype,
@@ -241,7 +243,7 @@ struct value *build_unary(struct graph *graph, u32 function, struct value *x)
 {
 	if (graph->err)
 		return NULL;
-	return finish(graph, new_elementwise(graph, function, dtype_of(x), INPUTS(x)));
+	return value_finish(graph, new_elementwise(graph, function, dtype_of(x), INPUTS(x)));
 }
 
 struct value *build_binary(struct graph *graph, u32 function, struct value *a, struct value *b)
@@ -250,9 +252,9 @@ struct value *build_binary(struct graph *graph, u32 function, struct value *a, s
 
 	if (!require_same_type(graph, a, b))
 		return NULL;
-	return finish(graph,
-		      new_elementwise(graph, function, compares ? VNEURON_DTYPE_BOOL : dtype_of(a),
-				      INPUTS(a, b)));
+	return value_finish(graph, new_elementwise(graph, function,
+						   compares ? VNEURON_DTYPE_BOOL : dtype_of(a),
+						   INPUTS(a, b)));
 }
 
 struct value *build_with_scalar(struct graph *graph, u32 function, struct value *x, float scalar)
@@ -264,9 +266,15 @@ struct value *build_with_scalar(struct graph *graph, u32 function, struct value 
 
 struct value *build_cast(struct graph *graph, struct value *x, u32 dtype)
 {
+	struct value *value;
+
 	if (graph->err || dtype_of(x) == dtype)
 		return x;
-	return finish(graph, new_elementwise(graph, VNEURON_FN_IDENTITY, dtype, INPUTS(x)));
+	if (x->as_real && dtype == VNEURON_DTYPE_FLOAT32)
+		return x->as_real;
+	value = value_finish(graph, new_elementwise(graph, VNEURON_FN_IDENTITY, dtype, INPUTS(x)));
+	inherit_narrow(graph, value, x);
+	return value;
 }
 
 struct value *build_bitcast(struct graph *graph, struct value *x, u32 dtype)
@@ -274,7 +282,7 @@ struct value *build_bitcast(struct graph *graph, struct value *x, u32 dtype)
 	if (vneuron_dtype_size(dtype) != vneuron_dtype_size(dtype_of(x)))
 		return graph_invalid(graph, "%s and %s differ in size", vn_dtype_name(dtype_of(x)),
 				     vn_dtype_name(dtype));
-	return finish(graph, value_new(graph, VALUE_BITCAST, dtype, shape_of(x), INPUTS(x)));
+	return value_finish(graph, value_new(graph, VALUE_BITCAST, dtype, shape_of(x), INPUTS(x)));
 }
 
 struct value *build_clip(struct graph *graph, struct value *x, float low, float high)
@@ -288,7 +296,7 @@ struct value *build_clip(struct graph *graph, struct value *x, float low, float 
 		value->alpha = low;
 		value->beta = high;
 	}
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 struct value *build_select(struct graph *graph, struct value *condition, struct value *yes,
@@ -299,8 +307,17 @@ struct value *build_select(struct graph *graph, struct value *condition, struct 
 	if (dtype_of(condition) != VNEURON_DTYPE_BOOL)
 		return graph_invalid(graph, "its condition is %s, and must be bool",
 				     vn_dtype_name(dtype_of(condition)));
-	return finish(graph, new_elementwise(graph, VNEURON_FN_SELECT, dtype_of(yes),
-					     INPUTS(yes, no, condition)));
+	return value_finish(graph, new_elementwise(graph, VNEURON_FN_SELECT, dtype_of(yes),
+						   INPUTS(yes, no, condition)));
+}
+
+struct value *build_rotation(struct graph *graph, struct value *const in[4])
+{
+	for (int i = 0; i < 4; i++)
+		if (!require_float32(graph, in[i]))
+			return NULL;
+	return value_finish(graph,
+			    new_elementwise(graph, VNEURON_FN_ROTATE, dtype_of(in[0]), in, 4));
 }
 
 static float neutral_of(u32 function, u32 dtype)
@@ -340,7 +357,7 @@ struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u
 	value = value_new(graph, VALUE_REDUCE, dtype_of(x), &shape, INPUTS(x));
 	if (value)
 		value->function = function;
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 struct value *build_mean(struct graph *graph, struct value *x, u32 axes)
@@ -366,7 +383,7 @@ struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, fl
 		value->function = norm;
 		value->alpha = epsilon;
 	}
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 /* As the hardware's matrix engine would see it. */
@@ -374,7 +391,9 @@ static struct value *rounded(struct graph *graph, struct value *x)
 {
 	u32 precision = graph->options->precision;
 
-	return precision ? build_cast(graph, build_cast(graph, x, precision), dtype_of(x)) : x;
+	return vneuron_dtype_is_float(precision) ?
+		       build_cast(graph, build_cast(graph, x, precision), dtype_of(x)) :
+		       x;
 }
 
 struct value *build_matmul(struct graph *graph, struct value *a, struct value *b)
@@ -394,8 +413,13 @@ struct value *build_matmul(struct graph *graph, struct value *a, struct value *b
 	shape_append(&shape, shape_last(shape_of(b)));
 	if (!depth)
 		return build_filled(graph, dtype_of(a), shape, 0);
-	return finish(graph, value_new(graph, VALUE_MATMUL, dtype_of(a), &shape,
-				       INPUTS(rounded(graph, a), rounded(graph, b))));
+	/* A decoder's other products are of positions, or with the cache, which rounds by itself. */
+	if (!graph->decoder || (is_constant(b) && !is_constant(a))) {
+		a = rounded(graph, a);
+		b = rounded(graph, b);
+	}
+	return value_finish(graph,
+			    value_new(graph, VALUE_MATMUL, dtype_of(a), &shape, INPUTS(a, b)));
 }
 
 static struct value *new_windowed(struct graph *graph, enum value_kind kind, s64 channels,
@@ -434,7 +458,7 @@ struct value *build_conv(struct graph *graph, struct value *x, struct value *fil
 	value = new_windowed(graph, VALUE_CONV, dim[0], slide, INPUTS(x, filters));
 	if (value)
 		value->groups = groups;
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 struct value *build_pool(struct graph *graph, u32 function, struct value *x,
@@ -447,7 +471,7 @@ struct value *build_pool(struct graph *graph, u32 function, struct value *x,
 	value = new_windowed(graph, VALUE_POOL, shape_of(x)->dim[1], slide, INPUTS(x));
 	if (value)
 		value->function = function;
-	return finish(graph, value);
+	return value_finish(graph, value);
 }
 
 struct value *refuse_product(struct graph *graph, const struct value *a, const struct value *b)

@@ -18,8 +18,13 @@ struct slide {
 	s64 outputs;
 };
 
+/* The last step of a builder, for what value_new() gave: folds it if it can. */
+struct value *value_finish(struct graph *graph, struct value *value);
+
 struct value *build_filled(struct graph *graph, u32 dtype, struct shape shape, float real);
 struct value *build_reshape(struct graph *graph, struct value *x, struct shape shape);
+struct value *build_view(struct graph *graph, struct value *x, const struct shape *shape,
+			 struct axis_map map);
 struct value *build_transpose(struct graph *graph, struct value *x, const int *order);
 struct value *build_swap_axes(struct graph *graph, struct value *x, int a, int b);
 struct value *build_expand(struct graph *graph, struct value *x, struct shape shape);
@@ -43,6 +48,8 @@ struct value *build_bitcast(struct graph *graph, struct value *x, u32 dtype);
 struct value *build_clip(struct graph *graph, struct value *x, float low, float high);
 struct value *build_select(struct graph *graph, struct value *condition, struct value *yes,
 			   struct value *no);
+/* in[0] * in[1] + in[2] * in[3] */
+struct value *build_rotation(struct graph *graph, struct value *const in[4]);
 
 /* @axes has a bit for each axis, which the result keeps with size 1. */
 struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u32 axes);

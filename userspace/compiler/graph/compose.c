@@ -54,6 +54,11 @@ static struct value *integer_matmul(struct graph *g, struct value *a, struct val
 
 struct value *product_of(struct graph *g, struct value *a, struct value *b)
 {
+	return product_in_bytes(g, a, b, 0);
+}
+
+struct value *product_in_bytes(struct graph *g, struct value *a, struct value *b, u32 flags)
+{
 	bool a_is_vector = rank_of(a) == 1, b_is_vector = rank_of(b) == 1;
 	struct value *product;
 
@@ -64,6 +69,8 @@ struct value *product_of(struct graph *g, struct value *a, struct value *b)
 	if (b_is_vector)
 		b = build_reshape(g, b, SHAPE(dim_of(b, 0), 1));
 	product = is_real(a) ? build_matmul(g, a, b) : integer_matmul(g, a, b);
+	if (product && product->kind == VALUE_MATMUL)
+		product->flags = flags;
 	if (a_is_vector)
 		product = item_of(g, product, rank_of(product) - 2, 0);
 	return b_is_vector ? item_of(g, product, rank_of(product) - 1, 0) : product;

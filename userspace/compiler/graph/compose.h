@@ -110,6 +110,8 @@ struct value *magnitude_to(struct graph *g, struct value *x, s64 p);
 struct value *root_of(struct graph *g, struct value *x, s64 p);
 /* As build_matmul(), but for integers too, and with NumPy's rules for vectors. */
 struct value *product_of(struct graph *g, struct value *a, struct value *b);
+/* Likewise, with the flags of a MATMUL, which count if @b is a matrix of quantised weights. */
+struct value *product_in_bytes(struct graph *g, struct value *a, struct value *b, u32 flags);
 
 /* The int64 vector start, start + step, and so on. */
 struct value *counting(struct graph *g, s64 count, s64 start, s64 step);

@@ -117,6 +117,22 @@ bool is_scalar_constant(const struct value *value, float *real)
 	return true;
 }
 
+bool is_same_constant(const struct value *a, const struct value *b)
+{
+	const struct tensor *first = &a->tensor, *second = &b->tensor;
+	struct key keys[2];
+
+	if (first->dtype != second->dtype || !shape_equal(&first->shape, &second->shape) ||
+	    first->offset != second->offset)
+		return false;
+	for (int axis = 0; axis < first->shape.rank; axis++)
+		if (first->shape.dim[axis] > 1 && first->stride[axis] != second->stride[axis])
+			return false;
+	keys[0] = contents_key(first->storage->contents);
+	keys[1] = contents_key(second->storage->contents);
+	return !memcmp(&keys[0], &keys[1], sizeof(*keys));
+}
+
 bool is_all_zeroes(const struct value *value)
 {
 	const char *bytes = is_constant(value) ? contents_bytes(value->tensor.storage->contents) :

@@ -25,6 +25,9 @@ float constant_real(const struct value *value, s64 index);
 /* Whether @value is a constant of one element, and if so, which. */
 bool is_scalar_constant(const struct value *value, float *real);
 
+/* Whether two constants are known to be equal, without a look at their elements. */
+bool is_same_constant(const struct value *a, const struct value *b);
+
 /* For a slice, these two may speak of the whole. The second takes a float32 constant. */
 bool is_all_zeroes(const struct value *value);
 struct magnitudes magnitudes_of(const struct value *value);

@@ -53,8 +53,7 @@ struct contents *contents_to_make(struct graph *graph, u64 size)
 	return new_contents(graph, (struct contents){ graph, size });
 }
 
-/* Or the whole file would come to count as our memory. */
-static void drop_given_pages(const struct contents *contents)
+void contents_drop_pages(const struct contents *contents)
 {
 	if (contents->mapped && contents->size >= WORTH_DROPPING)
 		vn_drop_pages(contents->given, contents->size);
@@ -64,7 +63,7 @@ static void free_made(struct contents *contents)
 {
 	free(contents->made);
 	contents->made = NULL;
-	drop_given_pages(contents);
+	contents_drop_pages(contents);
 }
 
 void contents_release(struct contents *contents)
@@ -151,7 +150,7 @@ static u8 *make(struct contents *contents, bool freeing)
 	vn_prefer_hugepages(contents->made, contents->size);
 	if (contents->given) {
 		memcpy(contents->made, contents->given, contents->size);
-		drop_given_pages(contents);
+		contents_drop_pages(contents);
 	}
 	return follow_recipe(contents, freeing) ? contents->made : NULL;
 }
@@ -196,7 +195,7 @@ struct key contents_key(struct contents *contents)
 		contents->key = key_of_recipe(contents);
 	} else if (contents_bytes(contents)) {
 		contents->key = key_of_bytes(contents_bytes(contents), contents->size);
-		drop_given_pages(contents);
+		contents_drop_pages(contents);
 	}
 	return contents->key;
 }

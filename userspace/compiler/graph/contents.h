@@ -34,6 +34,8 @@ struct magnitudes {
  * @times_forgotten: see contents_forget()
  * @has_key: whether @key has been worked out
  * @key: see contents_key()
+ * @compared_with: another weight, once look_up_rows() has asked whether it is its transposition
+ * @is_its_transposition: the answer
  * @magnitudes: zeroes, until magnitudes_of() has been asked
  */
 struct contents {
@@ -49,6 +51,8 @@ struct contents {
 	u32 times_forgotten;
 	bool has_key;
 	struct key key;
+	const struct contents *compared_with;
+	bool is_its_transposition;
 	struct magnitudes magnitudes;
 };
 
@@ -66,6 +70,8 @@ void contents_defer(struct graph *graph, const struct instruction *code, compute
 const void *contents_bytes(struct contents *contents);
 /* After a mere look at them: may free the bytes, if they can be made again. */
 void contents_forget(struct contents *contents);
+/* After reading all of a weight, or the whole file would come to count as our memory. */
+void contents_drop_pages(const struct contents *contents);
 /* Equal keys mean equal bytes. */
 struct key contents_key(struct contents *contents);
 

@@ -125,6 +125,48 @@ void value_become(struct graph *graph, struct value *value, const struct value *
 	*value = changed;
 }
 
+void value_replace(struct graph *graph, struct value *value, struct value *model)
+{
+	struct region fresh = {};
+
+	if (!graph->err && !awaits_place(model))
+		model = value_new(graph, VALUE_RESHAPE, dtype_of(value), shape_of(value), &model,
+				  1);
+	if (graph->err)
+		return;
+	for (int i = 0; i < model->in_count; i++)
+		region_append(&fresh, model->in[i]);
+	for (struct value *each = fresh.first; each; each = each->next)
+		each->region = value->region;
+	if (fresh.first) {
+		fresh.first->previous = value->previous;
+		*(value->previous ? &value->previous->next : &graph->first) = fresh.first;
+		fresh.last->next = value;
+		value->previous = fresh.last;
+	}
+	value_become(graph, value, model);
+}
+
+void graph_reorder(struct graph *graph)
+{
+	struct region *region = graph_alloc(graph, 1, sizeof(*region));
+
+	if (!region)
+		return;
+	for (struct value *value = graph->first, *next; value; value = next) {
+		next = value->next;
+		value->next = value->consumer = NULL;
+		value->uses = 0;
+	}
+	for (u32 i = graph->input_count; i < graph->port_count; i++)
+		region_append(region, graph->ports[i].value);
+	for (u32 i = 0; i < graph->state_count; i++)
+		region_append(region, graph->states[i].output.value);
+	graph->first = region->first;
+	graph->last = region->last;
+	count_uses(graph);
+}
+
 void count_uses(struct graph *graph)
 {
 	if (graph->err)

@@ -24,8 +24,11 @@ enum storage_kind {
 struct storage {
 	enum storage_kind kind;
 	u64 size;
-	struct contents *contents; /* a constant's */
-	struct usage *usage;	   /* see coalesce.c */
+	struct contents *contents;   /* a constant's */
+	const struct narrow *narrow; /* see narrow.h */
+	bool is_weight;		     /* the file's, or made from those */
+	bool is_nibbles;	     /* bytes that the file has in four bits */
+	struct usage *usage;	     /* see coalesce.c */
 	const struct instruction *first_use;
 	struct instruction *last_use;
 	struct storage *next_to_end; /* of those that have the same last use */
@@ -60,7 +63,8 @@ enum value_kind {
 	VALUE_MATMUL,
 	VALUE_CONV, /* two-dimensional, on NCHW, as is POOL */
 	VALUE_POOL,
-	VALUE_VARIABLE, /* see control.h, as for the next two */
+	VALUE_ATTENTION, /* see attention.h */
+	VALUE_VARIABLE,	 /* see control.h, as for the next two */
 	VALUE_STORE,
 	VALUE_MARK, /* its function is an &enum mark */
 };
@@ -76,6 +80,12 @@ enum {
 	IN_ROWS,
 	IN_GAIN,
 	IN_OFFSET
+};
+enum {
+	IN_QUERIES,
+	IN_KEYS,
+	IN_VALUES,
+	IN_LIMIT /* a bias, or how many keys there are */
 };
 /* A loop's variable has the first of these, and a branch's the second. */
 enum {
@@ -97,17 +107,30 @@ enum digits {
 	DIGITS_OPEN, /* two runtimes would not agree on it */
 };
 
+/* The keys that a query sees, counted from its own, as &struct vneuron_attention has them. */
+struct band {
+	s32 first;
+	s32 last;
+};
+
+#define EVERY_KEY ((struct band){ INT32_MIN, INT32_MAX })
+
 /**
  * struct value - one tensor of the model, and how to compute it
  * @kind: the operation
+ * @folded_from: for a constant, the kind that it was, whose other fields it still has
  * @tensor: its type and shape. A constant has the rest at once, others when lowered.
  * @in: at least VNEURON_MAX_SOURCES entries, where NULL is an absent one
  * @in_count: their number
  * @function: of the chip
- * @alpha: the function's first constant, or the epsilon of a normalisation
+ * @alpha: the function's first constant, the epsilon of a normalisation, or attention's cap
  * @beta: its second
  * @scale: of a product
+ * @flags: for its instruction
  * @axis: see &enum value_kind
+ * @extent: if not 0, how far a scatter's indices go, on past the end of their axis
+ * @band: of attention
+ * @in_panels: its keys and values are, and so have three axes for the usual two
  * @groups: of a convolution
  * @digits: see mark_exact_values()
  * @exact: a later step magnifies its last bit, so no rewrite may round it otherwise
@@ -121,10 +144,13 @@ enum digits {
  * @previous: likewise
  * @uses: see count_uses()
  * @consumer: one of its users
- * @panels: a constant's packed form, once a product has needed it
+ * @packed: a constant's form for products, once one has needed it
+ * @as_real: for a sum of integers, a faster way to what a cast to float32 gives
+ * @twin: what a pass has made of it
  */
 struct value {
 	enum value_kind kind;
+	enum value_kind folded_from;
 	struct tensor tensor;
 	struct value **in;
 	int in_count;
@@ -132,7 +158,11 @@ struct value {
 	float alpha;
 	float beta;
 	float scale;
+	u32 flags;
 	int axis;
+	s64 extent;
+	struct band band;
+	bool in_panels;
 	s64 groups;
 	enum digits digits;
 	bool exact;
@@ -146,7 +176,9 @@ struct value {
 	struct value *previous;
 	u32 uses;
 	struct value *consumer;
-	struct tensor *panels;
+	const struct packed *packed;
+	struct value *as_real;
+	struct value *twin;
 };
 
 /* A stretch of the order, while it is being made. */
@@ -204,7 +236,9 @@ struct graph {
 	const struct vn_compile_options *options;
 	u32 bucket;
 	struct onnx_file *onnx;
-	const char *label; /* for the values and instructions that are made next */
+	bool is_passing;	 /* only a probe, which is freed before the others */
+	struct decoder *decoder; /* with max_tokens */
+	const char *label;	 /* for the values and instructions that are made next */
 	struct cleanup *cleanups;
 	void *fold_scratch;
 	/* What the limits on compiling are measured by. */
@@ -264,6 +298,10 @@ struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
 void region_append(struct region *region, struct value *value);
 /* Makes @value compute itself as @model does. It keeps its place, its users and its shape. */
 void value_become(struct graph *graph, struct value *value, const struct value *model);
+/* Likewise, for a @model that has just been built. What is new in that goes before @value. */
+void value_replace(struct graph *graph, struct value *value, struct value *model);
+/* For a graph without branches, whose values have got other inputs: makes the order anew. */
+void graph_reorder(struct graph *graph);
 
 static inline const struct shape *shape_of(const struct value *value)
 {

@@ -135,6 +135,7 @@ static struct instruction encode(struct graph *graph, const struct nest *nest, i
 		encoded->slot = i;
 		encoded->dtype = operand->dtype;
 		encoded->layout = operand->layout;
+		encoded->blocks = operand->blocks;
 		encoded->offset = operand->offset * vneuron_dtype_size(operand->dtype);
 		for (int axis = first; operand->looped && axis < nest->loops.rank; axis++)
 			*stride++ = narrow_stride(graph, operand->loop_stride[axis]);
@@ -186,6 +187,8 @@ static void fold(struct graph *graph, const struct instruction *code, const stru
 
 	if (!graph_count_folding(graph, step->flops))
 		return;
+	for (int i = 1; i < OPERAND_COUNT; i++)
+		code->storage[0]->is_weight |= code->storage[i] && code->storage[i]->is_weight;
 	/* These can fail, which must be laid to the node at hand. */
 	if (opcode == VNEURON_OP_GATHER || opcode == VNEURON_OP_SCATTER)
 		contents_compute(graph, code, run_on_host);

@@ -12,6 +12,7 @@ struct operand {
 	struct storage *storage; /* NULL if absent */
 	u8 dtype;
 	u8 layout;
+	struct vneuron_blocks blocks;
 	bool looped;
 	s64 offset;
 	s64 loop_stride[MAX_RANK];
@@ -34,7 +35,8 @@ struct operand inner_operand(const struct tensor *tensor);
 
 static inline struct operand in_panels(struct operand operand)
 {
-	operand.layout = VNEURON_LAYOUT_PANELS;
+	operand.layout = operand.dtype == VNEURON_DTYPE_FLOAT32 ? VNEURON_LAYOUT_PANELS :
+								  VNEURON_LAYOUT_HALF_PANELS;
 	return operand;
 }
 

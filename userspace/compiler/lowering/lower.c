@@ -19,6 +19,23 @@ const struct tensor *place_value(struct graph *graph, struct value *value,
 	return &value->tensor;
 }
 
+const struct tensor *place_for_consumer(struct graph *graph, struct value *value)
+{
+	const struct value *view = value->uses == 1 ? value->consumer : NULL;
+	struct tensor like = { .shape = *shape_of(value) };
+	int rank = rank_of(value);
+
+	if (!view || view->kind != VALUE_VIEW || rank_of(view) != rank ||
+	    view->map.from[rank - 1] != rank - 1)
+		return place_value(graph, value, NULL);
+	for (int axis = 0; axis < rank; axis++) {
+		if (view->map.from[axis] < 0)
+			return place_value(graph, value, NULL);
+		like.stride[view->map.from[axis]] = rank - axis;
+	}
+	return place_value(graph, value, &like);
+}
+
 struct operand vector_operand(struct graph *graph, const struct value *value, s64 length)
 {
 	struct tensor vector;
@@ -127,6 +144,8 @@ static void lower_scatter(struct graph *graph, struct value *value)
 	};
 	int order[MAX_RANK] = {}, last = rank_of(value) - 1;
 
+	if (value->extent)
+		nest.insn.param.gather.extent = narrow_stride(graph, value->extent);
 	tensor_copy(graph, whole, &value->in[0]->tensor);
 	for (int axis = 0; axis < last; axis++)
 		order[axis] = axis + (axis >= value->axis);
@@ -284,14 +303,15 @@ static void lower_mark(struct graph *graph, struct value *value)
 void lower_value(struct graph *graph, struct value *value)
 {
 	static void (*const lower[])(struct graph * graph, struct value * value) = {
-		[VALUE_RESHAPE] = lower_reshape, [VALUE_BITCAST] = lower_bitcast,
-		[VALUE_VIEW] = lower_view,	 [VALUE_CONCAT] = lower_concat,
-		[VALUE_GATHER] = lower_gather,	 [VALUE_PICK] = lower_pick,
-		[VALUE_SCATTER] = lower_scatter, [VALUE_ELEMENTWISE] = lower_elementwise,
-		[VALUE_REDUCE] = lower_reduce,	 [VALUE_NORMALIZE] = lower_normalize,
-		[VALUE_MATMUL] = lower_matmul,	 [VALUE_CONV] = lower_conv,
-		[VALUE_POOL] = lower_pool,	 [VALUE_VARIABLE] = lower_variable,
-		[VALUE_STORE] = lower_store,	 [VALUE_MARK] = lower_mark,
+		[VALUE_RESHAPE] = lower_reshape,     [VALUE_BITCAST] = lower_bitcast,
+		[VALUE_VIEW] = lower_view,	     [VALUE_CONCAT] = lower_concat,
+		[VALUE_GATHER] = lower_gather,	     [VALUE_PICK] = lower_pick,
+		[VALUE_SCATTER] = lower_scatter,     [VALUE_ELEMENTWISE] = lower_elementwise,
+		[VALUE_REDUCE] = lower_reduce,	     [VALUE_NORMALIZE] = lower_normalize,
+		[VALUE_MATMUL] = lower_matmul,	     [VALUE_CONV] = lower_conv,
+		[VALUE_POOL] = lower_pool,	     [VALUE_VARIABLE] = lower_variable,
+		[VALUE_STORE] = lower_store,	     [VALUE_MARK] = lower_mark,
+		[VALUE_ATTENTION] = lower_attention,
 	};
 
 	lower[value->kind](graph, value);

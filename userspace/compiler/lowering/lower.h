@@ -12,10 +12,13 @@ bool has_constant_inputs(const struct value *value);
 /* Gives @value a storage of its own, laid out as tensor_new() does. */
 const struct tensor *place_value(struct graph *graph, struct value *value,
 				 const struct tensor *like);
+/* If all that follows is a transposition of the leading axes, as after attention, in that order. */
+const struct tensor *place_for_consumer(struct graph *graph, struct value *value);
 /* An optional vector of @length, which @value broadcasts to. */
 struct operand vector_operand(struct graph *graph, const struct value *value, s64 length);
 
 void lower_matmul(struct graph *graph, struct value *value);
+void lower_attention(struct graph *graph, struct value *value);
 void lower_conv(struct graph *graph, struct value *value);
 void lower_pool(struct graph *graph, struct value *value);
 

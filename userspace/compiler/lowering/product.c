@@ -4,42 +4,10 @@
 
 #include <string.h>
 
-#define PANEL VNEURON_PANEL_WIDTH
+#include "compiler/graph/constant.h"
+#include "compiler/lowering/packing.h"
 
 static const int channels_last[] = { 0, 2, 3, 1 };
-
-/* Copies @count groups of @width columns of [batch, depth, columns], from panel @first on. */
-static void copy_panels(struct graph *graph, const struct tensor *panels,
-			const struct tensor *matrices, s64 first, s64 count, s64 width)
-{
-	struct tensor dst = tensor_slice(panels, 1, first, count), src = *matrices;
-
-	dst = tensor_slice(&dst, 3, 0, width);
-	src.offset += first * PANEL * matrices->stride[2];
-	src.shape = dst.shape;
-	src.stride[1] = PANEL * matrices->stride[2];
-	src.stride[2] = matrices->stride[1];
-	src.stride[3] = matrices->stride[2];
-	tensor_copy(graph, &dst, &src);
-}
-
-/* Packs [..., depth, columns]. The result has only the leading axes: it steps from matrix to matrix. */
-static struct tensor pack_panels(struct graph *graph, const struct tensor *source)
-{
-	int batch_rank = source->shape.rank - 2;
-	s64 batch = shape_span(&source->shape, 0, batch_rank);
-	s64 depth = source->shape.dim[batch_rank], columns = shape_last(&source->shape);
-	struct tensor matrices = tensor_reshape(graph, source, &SHAPE(batch, depth, columns));
-	struct tensor panels = tensor_new(graph, source->dtype,
-					  &SHAPE(batch, DIV_ROUND_UP(columns, PANEL), depth, PANEL),
-					  NULL, storage_kind_after(source));
-	struct shape leading = shape_prefix(source->shape, batch_rank);
-
-	copy_panels(graph, &panels, &matrices, 0, columns / PANEL, PANEL);
-	copy_panels(graph, &panels, &matrices, columns / PANEL, 1, columns % PANEL);
-	panels.shape.rank = 1;
-	return tensor_reshape(graph, &panels, &leading);
-}
 
 static struct vneuron_epilogue epilogue_of(const struct value *value)
 {
@@ -81,24 +49,6 @@ static bool merge_loop_into_rows(struct nest *nest)
 	return true;
 }
 
-/* If all that follows is a transposition of the leading axes, as after attention, write in that order. */
-static const struct tensor *place_for_consumer(struct graph *graph, struct value *value)
-{
-	const struct value *view = value->uses == 1 ? value->consumer : NULL;
-	struct tensor like = { .shape = *shape_of(value) };
-	int rank = rank_of(value);
-
-	if (!view || view->kind != VALUE_VIEW || rank_of(view) != rank ||
-	    view->map.from[rank - 1] != rank - 1)
-		return place_value(graph, value, NULL);
-	for (int axis = 0; axis < rank; axis++) {
-		if (view->map.from[axis] < 0)
-			return place_value(graph, value, NULL);
-		like.stride[view->map.from[axis]] = rank - axis;
-	}
-	return place_value(graph, value, &like);
-}
-
 static struct operand matrix_operand(const struct tensor *matrices, const struct shape *batch)
 {
 	struct shape shape = *batch;
@@ -109,21 +59,51 @@ static struct operand matrix_operand(const struct tensor *matrices, const struct
 	return looped_operand(&view, 2);
 }
 
-static struct operand right_operand(struct graph *graph, struct value *right,
-				    const struct shape *batch)
+/* Narrow weights need packed rows, as deep as their blocks. */
+static struct tensor left_for(struct graph *graph, const struct tensor *left, s64 depth)
 {
-	struct tensor view;
+	const struct value *zero = constant_scalar(graph, left->dtype, 0);
+	struct shape shape = left->shape;
+	s64 given = shape_last(&shape);
+	struct tensor whole, part, zeroes;
 
-	if (!is_constant(right))
-		return matrix_operand(&right->tensor, batch);
-	if (!right->panels) {
-		right->panels = graph_alloc(graph, 1, sizeof(*right->panels));
-		if (!right->panels)
-			return (struct operand){};
-		*right->panels = pack_panels(graph, &right->tensor);
+	if (given == depth || !zero)
+		return tensor_packed(graph, left);
+	shape.dim[shape.rank - 1] = depth;
+	whole = tensor_new(graph, left->dtype, &shape, NULL, storage_kind_after(left));
+	part = tensor_slice(&whole, shape.rank - 1, 0, given);
+	tensor_copy(graph, &part, left);
+	part = tensor_slice(&whole, shape.rank - 1, given, depth - given);
+	zeroes = tensor_broadcast(&zero->tensor, &part.shape);
+	tensor_copy(graph, &part, &zeroes);
+	return whole;
+}
+
+static void add_factors(struct graph *graph, struct nest *nest, const struct value *value)
+{
+	const struct packed *packed = is_constant(value->in[IN_RIGHT]) ?
+					      pack_weights(graph, value->in[IN_RIGHT]) :
+					      NULL;
+	struct operand *right = &nest->operand[1 + IN_RIGHT];
+	struct tensor left = value->in[IN_LEFT]->tensor, view;
+
+	if (packed) {
+		view = tensor_broadcast(&packed->matrices, &nest->loops);
+		*right = looped_operand(&view, 0);
+		right->layout = packed->layout;
+		right->blocks = packed->blocks;
+		nest->inner.dim[2] = packed->depth;
+	} else {
+		*right = matrix_operand(&value->in[IN_RIGHT]->tensor, &nest->loops);
 	}
-	view = tensor_broadcast(right->panels, batch);
-	return in_panels(looped_operand(&view, 0));
+	if (right->layout > VNEURON_LAYOUT_PANELS)
+		left = left_for(graph, &left, nest->inner.dim[2]);
+	if (right->layout == VNEURON_LAYOUT_BLOCKS)
+		nest->insn.flags = value->flags ?:
+					   graph->options->precision == VNEURON_DTYPE_INT8 ?
+					   VNEURON_ROUND_TO_BYTES :
+					   0;
+	nest->operand[1 + IN_LEFT] = matrix_operand(&left, &nest->loops);
 }
 
 void lower_matmul(struct graph *graph, struct value *value)
@@ -134,8 +114,7 @@ void lower_matmul(struct graph *graph, struct value *value)
 
 	nest.loops = shape_prefix(*shape, shape->rank - 2);
 	nest.operand[0] = looped_operand(place_for_consumer(graph, value), 2);
-	nest.operand[1 + IN_LEFT] = matrix_operand(&value->in[IN_LEFT]->tensor, &nest.loops);
-	nest.operand[1 + IN_RIGHT] = right_operand(graph, value->in[IN_RIGHT], &nest.loops);
+	add_factors(graph, &nest, value);
 	nest.operand[1 + IN_BIAS] = vector_operand(graph, value->in[IN_BIAS], shape_last(shape));
 	if (value->in[IN_RESIDUAL]) {
 		struct tensor residual = tensor_broadcast(&value->in[IN_RESIDUAL]->tensor, shape);

@@ -201,3 +201,10 @@ struct tensor tensor_packed(struct graph *graph, const struct tensor *source)
 		return *source;
 	return row_major_copy(graph, source, storage_kind_after(source));
 }
+
+struct tensor tensor_whole(struct graph *graph, const struct tensor *source)
+{
+	if (tensor_is_whole_storage(source))
+		return *source;
+	return row_major_copy(graph, source, storage_kind_after(source));
+}

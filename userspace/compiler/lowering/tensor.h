@@ -32,6 +32,8 @@ struct tensor tensor_reshape(struct graph *graph, const struct tensor *source,
 			     const struct shape *shape);
 /* With a stride of 1 along the last axis. */
 struct tensor tensor_packed(struct graph *graph, const struct tensor *source);
+/* Such that tensor_is_whole_storage(). */
+struct tensor tensor_whole(struct graph *graph, const struct tensor *source);
 void tensor_copy(struct graph *graph, const struct tensor *dst, const struct tensor *src);
 /* A row-major copy in the scratch, even of a constant. */
 struct tensor tensor_snapshot(struct graph *graph, const struct tensor *source);

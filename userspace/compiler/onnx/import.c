@@ -2,6 +2,7 @@
 #include "compiler/onnx/import.h"
 
 #include "compiler/graph/control.h"
+#include "compiler/onnx/decoder_ports.h"
 #include "compiler/onnx/freezing.h"
 #include "compiler/onnx/inputs.h"
 #include "compiler/onnx/state.h"
@@ -68,7 +69,11 @@ static void advise_checking(struct importer *importer, const Onnx__Graph *proto)
 
 	for (size_t i = 0; i < proto->n_inputs; i++)
 		shapes |= has_open_shape(proto->inputs[i]);
-	if (importer->operator_failed && (shapes || frozen))
+	if (importer->operator_failed && importer->graph->decoder)
+		vn_error_append(
+			"; lower --max-tokens if the model has fewer than %u positions, or export it again, for any number of new tokens",
+			importer->graph->options->max_tokens);
+	else if (importer->operator_failed && (shapes || frozen))
 		vn_error_append("; check %s%s%s, or export the model again",
 				shapes ? "the input shapes" : "", shapes && frozen ? " and " : "",
 				frozen ? "the frozen values" : "");
@@ -100,9 +105,9 @@ void import_onnx(struct graph *graph)
 
 	scope_add_weights(&scope, model->graph);
 	pair_states(&scope, model->graph);
-	add_inputs(&scope, model->graph);
+	(graph->decoder ? add_decoder_inputs : add_inputs)(&scope, model->graph);
 	scope_translate(&scope, model->graph->nodes, model->graph->n_nodes);
-	add_outputs(&scope, model->graph);
+	(graph->decoder ? add_decoder_outputs : add_outputs)(&scope, model->graph);
 	scope_close(&scope);
 	graph->first = scope.region->first;
 	graph->last = scope.region->last;

@@ -24,6 +24,12 @@ static void check_arity(const struct node *node, const struct onnx_operator *op)
 	for (size_t i = 0; i < required && !node->graph->err; i++)
 		if (!optional_input(node, i))
 			graph_invalid(node->graph, "its input %zu is missing", i);
+	for (size_t i = 0; i < proto->n_inputs && !op->takes_nibbles; i++)
+		if (is_constant(node->in[i]) && node->in[i]->tensor.storage->is_nibbles)
+			graph_unsupported(
+				node->graph,
+				"its input %zu has four bits, which only weights that are dequantised may have; export it with int8",
+				i);
 }
 
 static void translate_widened(struct node *node, const struct onnx_operator *op)

@@ -32,6 +32,7 @@ struct onnx_operator {
 	u32 variant;
 	/* It gets float32 in place of the 16-bit types, and its results are rounded back. */
 	bool widens;
+	bool takes_nibbles; /* weights of four bits, which it gets as bytes */
 };
 
 /* Exporters need not name a node, but must name its result. */

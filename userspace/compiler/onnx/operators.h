@@ -4,9 +4,10 @@
 
 #include "compiler/onnx/node.h"
 
-/* Each ends with an empty entry. */
+/* Each ends with an empty entry. A name outside ONNX's own starts with its domain. */
 extern const struct onnx_operator activation_operators[];
 extern const struct onnx_operator attention_operators[];
+extern const struct onnx_operator blockwise_operators[];
 extern const struct onnx_operator convolution_operators[];
 extern const struct onnx_operator flow_operators[];
 extern const struct onnx_operator indexing_operators[];
@@ -19,6 +20,7 @@ extern const struct onnx_operator recurrent_operators[];
 extern const struct onnx_operator reduction_operators[];
 extern const struct onnx_operator resize_operators[];
 extern const struct onnx_operator shape_operators[];
+extern const struct onnx_operator transformer_operators[];
 
 const struct onnx_operator *find_operator(const char *name);
 

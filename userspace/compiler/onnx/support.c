@@ -62,7 +62,12 @@ struct function *function_of(const struct library *library, const Onnx__Node *no
 
 const struct onnx_operator *operator_of(const Onnx__Node *node)
 {
-	return is_standard_domain(node->domain) ? find_operator(text_of(node->op)) : NULL;
+	char name[128];
+
+	if (is_standard_domain(node->domain))
+		return strchr(text_of(node->op), '.') ? NULL : find_operator(text_of(node->op));
+	snprintf(name, sizeof(name), "%s.%s", node->domain, text_of(node->op));
+	return find_operator(name);
 }
 
 bool is_operator(const Onnx__Node *node, const char *pattern)

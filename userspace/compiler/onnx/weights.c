@@ -3,11 +3,14 @@
 
 #include <string.h>
 
-#include "compiler/graph/constant.h"
+#include "compiler/graph/compose.h"
+#include "compiler/graph/narrow.h"
 #include "compiler/onnx/external.h"
 #include "compiler/onnx/file.h"
 
 #define LOCATION_EXTERNAL 1
+#define TYPE_UINT4 21
+#define TYPE_INT4 22
 
 #define WIDEN_REALS "export with float16, or quantise to int8"
 
@@ -55,7 +58,7 @@ u32 dtype_if_supported(s64 element_type)
 	return is_listed(element_type) ? types[element_type].dtype : VNEURON_DTYPE_NONE;
 }
 
-u32 import_dtype(struct graph *graph, s64 element_type)
+static u32 stored_dtype(struct graph *graph, s64 element_type)
 {
 	if (dtype_if_supported(element_type))
 		return dtype_if_supported(element_type);
@@ -68,6 +71,17 @@ u32 import_dtype(struct graph *graph, s64 element_type)
 				  "float32 and int64",
 				  element_type);
 	return VNEURON_DTYPE_NONE;
+}
+
+/* A decoder computes in float32 throughout, where rounding each step would only cost time. */
+static u32 computed_dtype(const struct graph *graph, u32 dtype)
+{
+	return graph->decoder && vneuron_dtype_is_float(dtype) ? VNEURON_DTYPE_FLOAT32 : dtype;
+}
+
+u32 import_dtype(struct graph *graph, s64 element_type)
+{
+	return computed_dtype(graph, stored_dtype(graph, element_type));
 }
 
 /* Each int32 holds one element in its low bytes. */
@@ -120,22 +134,43 @@ static struct contents *find_contents(struct graph *graph, const Onnx__Tensor *p
 	return contents_over(graph, data, size, mapped);
 }
 
+static struct value *stored_weight(struct graph *graph, const Onnx__Tensor *proto, u32 dtype,
+				   const struct shape *shape)
+{
+	struct contents **known = onnx_contents_of(graph, proto), *contents;
+	struct value *value;
+
+	if (!known)
+		return NULL;
+	contents = *known ?: find_contents(graph, proto, dtype, shape);
+	/* The others last as long as the file does. */
+	if (!graph->is_passing)
+		*known = contents;
+	value = contents ? constant_with(graph, dtype, shape, contents) : NULL;
+	if (!value)
+		return NULL;
+	if (proto->location == LOCATION_EXTERNAL)
+		graph->weight_bytes += contents->size;
+	value->tensor.storage->is_weight = true;
+	return value;
+}
+
 struct value *import_weight(struct graph *graph, const Onnx__Tensor *proto)
 {
-	u32 dtype = import_dtype(graph, proto->element_type);
-	struct contents **contents;
+	bool nibbles = proto->element_type == TYPE_UINT4 || proto->element_type == TYPE_INT4;
+	u32 dtype = nibbles ? VNEURON_DTYPE_UINT8 : stored_dtype(graph, proto->element_type);
 	struct shape shape = {};
+	struct value *value;
 
 	for (size_t axis = 0; axis < proto->n_dims; axis++)
 		shape_append(&shape, proto->dims[axis]);
 	if (!graph_check_shape(graph, &shape))
 		return NULL;
-	contents = onnx_contents_of(graph, proto);
-	if (contents && !*contents)
-		*contents = find_contents(graph, proto, dtype, &shape);
-	if (!contents || !*contents)
-		return NULL;
-	if (proto->location == LOCATION_EXTERNAL)
-		graph->weight_bytes += (*contents)->size;
-	return constant_with(graph, dtype, &shape, *contents);
+	if (!nibbles)
+		return build_cast(graph, stored_weight(graph, proto, dtype, &shape),
+				  computed_dtype(graph, dtype));
+	value = stored_weight(graph, proto, dtype, &SHAPE(DIV_ROUND_UP(shape_volume(&shape), 2)));
+	return unpacked_nibbles(graph, value,
+				proto->element_type == TYPE_INT4 ? VNEURON_DTYPE_INT8 : dtype,
+				shape);
 }

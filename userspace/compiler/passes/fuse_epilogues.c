@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "compiler/graph/build.h"
+#include "compiler/graph/narrow.h"
 #include "compiler/passes/passes.h"
 
 static int channel_axis(const struct value *value)
@@ -48,7 +49,8 @@ static bool scale_weights(struct graph *graph, struct value *fused, struct value
 	s64 length = shape_volume(shape_of(factors));
 	struct value **in = fused->in;
 
-	if (!is_constant(in[IN_RIGHT]) || !is_moderate(magnitudes_of(in[IN_RIGHT]).greatest) ||
+	if (!is_constant(in[IN_RIGHT]) || narrow_of(in[IN_RIGHT]).bits ||
+	    !is_moderate(magnitudes_of(in[IN_RIGHT]).greatest) ||
 	    range.least < MIN_CHANNEL_FACTOR || range.greatest > MAX_MODERATE)
 		return false;
 	if (in[IN_BIAS])
@@ -108,6 +110,16 @@ static bool take_factor(struct graph *graph, struct value *fused, u32 function,
 	return function == VNEURON_FN_MUL && vector && scale_weights(graph, fused, vector);
 }
 
+/* As a gated layer multiplies two products. */
+static bool take_gate(struct value *fused, struct value *gate)
+{
+	if (fused->kind != VALUE_MATMUL || fused->in[IN_RESIDUAL] || is_constant(gate))
+		return false;
+	fused->function = VNEURON_FN_MUL;
+	fused->in[IN_RESIDUAL] = gate;
+	return true;
+}
+
 static bool extend_product(struct graph *graph, struct value *fused, const struct value *next,
 			   struct value *other)
 {
@@ -121,6 +133,9 @@ static bool extend_product(struct graph *graph, struct value *fused, const struc
 	}
 	if (next->function == VNEURON_FN_ADD)
 		return take_addend(graph, fused, other);
+	if (next->function == VNEURON_FN_MUL && shape_equal(shape_of(other), shape_of(fused)) &&
+	    take_gate(fused, other))
+		return true;
 	if (next->function == VNEURON_FN_MUL ||
 	    (next->function == VNEURON_FN_DIV && other == next->in[1] && !next->before_jump))
 		return take_factor(graph, fused, next->function, other);
@@ -161,7 +176,7 @@ static bool try_to_fuse(struct graph *graph, struct value *value, int side)
 	fused.in = in;
 	if (fused.kind == VALUE_MATMUL || fused.kind == VALUE_CONV)
 		extended = extend_product(graph, &fused, value, other);
-	else if (fused.kind == VALUE_NORMALIZE && fused.function == VNEURON_NORM_LAYER)
+	else if (fused.kind == VALUE_NORMALIZE && fused.function >= VNEURON_NORM_LAYER)
 		extended = extend_layer_norm(graph, &fused, value, other);
 	if (extended)
 		value_become(graph, value, &fused);

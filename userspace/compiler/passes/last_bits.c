@@ -13,7 +13,7 @@
  */
 #include <math.h>
 
-#include "compiler/graph/constant.h"
+#include "compiler/graph/narrow.h"
 #include "compiler/passes/passes.h"
 
 #define MIN_SAMPLES 16
@@ -41,7 +41,7 @@ static bool looks_learned(const struct value *constant)
 	if (count < MIN_SAMPLES)
 		return false;
 	for (int i = 0; i < count; i++) {
-		samples[i] = constant_real(constant, i * volume / count);
+		samples[i] = sample_real(constant, i * volume / count);
 		greatest = fmaxf(greatest, fabsf(samples[i]));
 		varied += i && has_fraction(samples[i]) && samples[i] != samples[i - 1];
 	}
@@ -84,7 +84,8 @@ static s64 terms_of(const struct value *sum)
 /* No two runtimes have the same series. */
 static bool approximates(const struct value *value)
 {
-	return value->kind == VALUE_NORMALIZE || is_function(value, VNEURON_FN_EXP) ||
+	return value->kind == VALUE_NORMALIZE || value->kind == VALUE_ATTENTION ||
+	       is_function(value, VNEURON_FN_GELU_TANH) || is_function(value, VNEURON_FN_EXP) ||
 	       is_function(value, VNEURON_FN_TANH) || is_function(value, VNEURON_FN_SIGMOID) ||
 	       is_function(value, VNEURON_FN_ERF) || is_function(value, VNEURON_FN_GELU);
 }
@@ -97,7 +98,8 @@ static bool rounds_freely(const struct value *value)
 /* Whether every operand has a part in each element, where others only choose among them. */
 static bool mixes(const struct value *value)
 {
-	return sums(value) || is_function(value, VNEURON_FN_ADD) ||
+	return sums(value) || value->kind == VALUE_ATTENTION ||
+	       is_function(value, VNEURON_FN_ROTATE) || is_function(value, VNEURON_FN_ADD) ||
 	       is_function(value, VNEURON_FN_SUB) || is_function(value, VNEURON_FN_MUL) ||
 	       is_function(value, VNEURON_FN_DIV);
 }

@@ -9,7 +9,11 @@
 void mark_exact_values(struct graph *graph);
 /* Recognises the functions that exporters spell out: layer normalisation, GELU and the like. */
 void fuse_patterns(struct graph *graph);
+/* Makes one value of each attention that is spelt out. */
+void fuse_attention(struct graph *graph);
 /* Moves what follows a product into it: scale, bias, residual and activation. */
 void fuse_epilogues(struct graph *graph);
+/* Keeps tables of embeddings narrow, and stored once if an output layer has the same. */
+void look_up_rows(struct graph *graph);
 
 #endif

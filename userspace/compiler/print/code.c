@@ -50,7 +50,12 @@ static void print_operand(const struct graph *graph, struct instruction *code, i
 		rank--;
 	for (int axis = 0; axis < rank; axis++)
 		printf("%s%d", axis ? "," : "", operand->stride[axis]);
-	fputs(operand->layout == VNEURON_LAYOUT_PANELS ? ",panels)" : ")", stdout);
+	if (operand->layout == VNEURON_LAYOUT_BLOCKS)
+		printf(",blocks of %u %u-bit codes%s", operand->blocks.depth, operand->blocks.bits,
+		       operand->blocks.has_zero_points ? " and a zero point" : "");
+	else if (operand->layout)
+		fputs(",panels", stdout);
+	putchar(')');
 }
 
 static void print_bits(const char *name, u32 bits, float usual)
@@ -83,6 +88,14 @@ static void print_parameters(const struct vneuron_instruction *insn)
 		break;
 	case VNEURON_OP_MATMUL:
 		print_epilogue(&insn->param.matmul);
+		fputs(insn->flags ? " in bytes" : "", stdout);
+		break;
+	case VNEURON_OP_ATTENTION:
+		printf(" width=%u", insn->param.attention.width);
+		print_band(
+			(struct band){ insn->param.attention.first, insn->param.attention.last });
+		print_bits("scale", insn->param.attention.scale, 1);
+		print_bits("cap", insn->param.attention.cap, 0);
 		break;
 	case VNEURON_OP_CONV:
 	case VNEURON_OP_DEPTHWISE:
@@ -105,7 +118,8 @@ static void print_parameters(const struct vneuron_instruction *insn)
 static void print_instruction(const struct graph *graph, struct instruction *code, u32 *count)
 {
 	const struct vneuron_instruction *insn = &code->insn;
-	const char *function = insn->opcode == VNEURON_OP_NORMALIZE ?
+	const char *function = insn->opcode == VNEURON_OP_NORMALIZE ||
+					       insn->opcode == VNEURON_OP_ATTENTION ?
 				       vn_norm_name(insn->function) :
 				       vn_function_name(insn->function);
 	int operands = OPERAND_COUNT;

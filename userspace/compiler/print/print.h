@@ -15,6 +15,7 @@ void print_quoted(const char *before, const char *name);
 void print_indent(int *depth, enum mark mark);
 /* All of a mark but its flag. */
 const char *mark_text(enum mark mark);
+void print_band(struct band band);
 void print_window(const struct vneuron_window window[2]);
 /* Unless it has the value that goes without saying. */
 void print_real(const char *name, float real, float usual);

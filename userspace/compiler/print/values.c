@@ -6,13 +6,14 @@
 #define MAX_SHOWN_ELEMENTS 8
 
 static const char *const kinds[] = {
-	[VALUE_RESHAPE] = "reshape", [VALUE_BITCAST] = "bitcast",
-	[VALUE_VIEW] = "view",	     [VALUE_CONCAT] = "concat",
-	[VALUE_GATHER] = "gather",   [VALUE_PICK] = "pick",
-	[VALUE_SCATTER] = "scatter", [VALUE_ELEMENTWISE] = "elementwise",
-	[VALUE_REDUCE] = "reduce",   [VALUE_NORMALIZE] = "normalize",
-	[VALUE_MATMUL] = "matmul",   [VALUE_CONV] = "conv",
-	[VALUE_POOL] = "pool",	     [VALUE_VARIABLE] = "variable",
+	[VALUE_RESHAPE] = "reshape",	 [VALUE_BITCAST] = "bitcast",
+	[VALUE_VIEW] = "view",		 [VALUE_CONCAT] = "concat",
+	[VALUE_GATHER] = "gather",	 [VALUE_PICK] = "pick",
+	[VALUE_SCATTER] = "scatter",	 [VALUE_ELEMENTWISE] = "elementwise",
+	[VALUE_REDUCE] = "reduce",	 [VALUE_NORMALIZE] = "normalize",
+	[VALUE_MATMUL] = "matmul",	 [VALUE_CONV] = "conv",
+	[VALUE_POOL] = "pool",		 [VALUE_VARIABLE] = "variable",
+	[VALUE_ATTENTION] = "attention",
 };
 
 static void print_list(const char *before, const s64 *items, int count)
@@ -86,7 +87,9 @@ static void print_attributes(const struct value *value)
 		print_window(value->window);
 	if (kind == VALUE_CONV)
 		printf(" groups=%lld", value->groups);
-	if (kind == VALUE_CONV || kind == VALUE_MATMUL)
+	if (kind == VALUE_ATTENTION)
+		print_band(value->band);
+	if (kind == VALUE_CONV || kind == VALUE_MATMUL || kind == VALUE_ATTENTION)
 		print_real("scale", value->scale, 1);
 	print_real("alpha", value->alpha, 0);
 	print_real("beta", value->beta, 0);
@@ -96,8 +99,9 @@ static void print_attributes(const struct value *value)
 
 static void print_computed(struct value *value, u32 *count)
 {
-	const char *function = value->kind == VALUE_NORMALIZE ? vn_norm_name(value->function) :
-								vn_function_name(value->function);
+	const char *function = value->kind == VALUE_NORMALIZE || value->kind == VALUE_ATTENTION ?
+				       vn_norm_name(value->function) :
+				       vn_function_name(value->function);
 	int operands = value->in_count;
 
 	print_definition(value, count, kinds[value->kind]);

@@ -47,3 +47,11 @@ void print_label(const char *label)
 	}
 	putchar('\n');
 }
+
+void print_band(struct band band)
+{
+	if (band.first != EVERY_KEY.first)
+		printf(" first=%d", band.first);
+	if (band.last != EVERY_KEY.last)
+		printf(" last=%d", band.last);
+}

@@ -45,6 +45,15 @@ static int choose_pass(struct source *source, const char *name)
 	return usage_error("--print-after takes one of %snot '%s'", names, name);
 }
 
+static int set_max_tokens(struct source *source, const char *text)
+{
+	u64 count = 0;
+	int err = parse_count("--max-tokens", text, VN_MIN_TOKENS, VN_MAX_TOKENS, &count);
+
+	source->max_tokens = count;
+	return err;
+}
+
 static int handle(void *context, int letter, char *argument)
 {
 	struct request *request = context;
@@ -57,6 +66,8 @@ static int handle(void *context, int letter, char *argument)
 		request->source.lends = true;
 	else if (letter == 'l')
 		request->list_operators = true;
+	else if (letter == 'T')
+		return set_max_tokens(&request->source, argument);
 	else if (letter == 'p')
 		return choose_pass(&request->source, argument);
 	else if (letter == 'j')
@@ -150,6 +161,7 @@ static int compile(int argc, char **argv)
 		{ "output", required_argument, NULL, 'o' },
 		{ "borrow", required_argument, NULL, 'b' },
 		{ "lend", no_argument, NULL, 'L' },
+		{ "max-tokens", required_argument, NULL, 'T' },
 		{ "operators", no_argument, NULL, 'l' },
 		{ "print-after", required_argument, NULL, 'p' },
 		{ "json", no_argument, NULL, 'j' },
@@ -182,6 +194,8 @@ const struct command compile_command = {
 	.help = "Usage: vneuron compile MODEL.onnx -o MODEL.vneff [OPTION]...\n\n"
 		"Compiles a model for fixed input shapes.\n\n"
 		"  -o, --output FILE      where to write the result\n" SOURCE_HELP
+		"  --max-tokens N         make a language model a decoder, whose cache stays on the device\n"
+		"                         and has room for N tokens\n"
 		"  --borrow FILE.vneff    leave out the weights that this model has, to be loaded beside it\n"
 		"  --lend                 prepare for that: pack the weights so that they serve any batch\n"
 		"  --json                 print which files of external data it read, or why it failed\n"

@@ -46,8 +46,9 @@ static void print_instruction(const struct vneff *model, u32 index)
 	snprintf(detail, sizeof(detail), "%s%s%s%s", taps,
 		 is_product && insn->src[2].dtype ? "bias " : "",
 		 is_product && insn->src[3].dtype ? "residual " : "",
-		 insn->opcode == VNEURON_OP_NORMALIZE ? vn_norm_name(insn->function) :
-							vn_function_name(insn->function));
+		 insn->opcode == VNEURON_OP_NORMALIZE || insn->opcode == VNEURON_OP_ATTENTION ?
+			 vn_norm_name(insn->function) :
+			 vn_function_name(insn->function));
 	printf("%5u  %-11s  %-22s  %-22s", index, vn_opcode_name(insn->opcode), detail,
 	       vn_shape_text(min_t(u32, insn->rank, VNEURON_MAX_RANK), insn->dim).s);
 	print_name(model, "  ", model->labels[index], "\n");

@@ -202,16 +202,24 @@ static struct value *clip(struct node *node)
 
 static struct value *gelu(struct node *node)
 {
-	struct value *x = node->in[0], *y;
-	struct graph *g = node->graph;
+	bool with_tanh = choice_attribute(node, "approximate", CHOICES("none", "tanh"));
 
-	if (!choice_attribute(node, "approximate", CHOICES("none", "tanh")))
-		return build_unary(g, VNEURON_FN_GELU, x);
+	return build_unary(node->graph, with_tanh ? VNEURON_FN_GELU_TANH : VNEURON_FN_GELU,
+			   node->in[0]);
+}
 
-	/* x (1 + tanh(u)) / 2 is x sigmoid(2u), for u = sqrt(2 / pi) (x + 0.044715 x^3). */
-	y = times(g, multiply(g, x, x), (float)(0.044715 * M_2_SQRTPI * M_SQRT2));
-	y = plus(g, y, (float)(M_2_SQRTPI * M_SQRT2));
-	return multiply(g, x, sigmoid(g, multiply(g, y, x)));
+/* The variant is the function. */
+static struct value *activate_with_bias(struct node *node)
+{
+	struct value *x = node->in[0], *bias = optional_input(node, 1);
+
+	return build_unary(node->graph, node->variant,
+			   bias ? apply_onto(node->graph, VNEURON_FN_ADD, x, bias) : x);
+}
+
+static struct value *quick_gelu(struct node *node)
+{
+	return swish(node->graph, node->in[0], (float[]){ real_attribute(node, "alpha", 1.702f) });
 }
 
 static struct value *gated_gelu(struct node *node)
@@ -245,5 +253,10 @@ const struct onnx_operator activation_operators[] = {
 	{ "Swish", activate, 1, 1, .widens = true },
 	{ "Tanh", activate, 1, 1 },
 	{ "ThresholdedRelu", activate, 1, 1, .widens = true },
+	{ "com.microsoft.BiasGelu", activate_with_bias, 2, 2, VNEURON_FN_GELU, .widens = true },
+	{ "com.microsoft.FastGelu", activate_with_bias, 1, 2, VNEURON_FN_GELU_TANH,
+	  .widens = true },
+	{ "com.microsoft.Gelu", activate_with_bias, 1, 1, VNEURON_FN_GELU, .widens = true },
+	{ "com.microsoft.QuickGelu", quick_gelu, 1, 1, .widens = true },
 	{},
 };

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include <math.h>
-
-#include "compiler/onnx/node.h"
+#include "compiler/onnx/ops/attention.h"
 
 enum {
 	QUERIES,
@@ -13,55 +11,78 @@ enum {
 	KEY_COUNTS
 };
 
-/* As [batch, heads, time, width]. An operand of three axes has its heads side by side. */
-static struct value *by_heads(struct node *node, struct value *x, const char *count_attribute)
+struct value *by_heads(struct node *node, struct value *x, s64 heads)
 {
-	s64 heads = integer_attribute(node, count_attribute, 0);
 	struct graph *g = node->graph;
 
 	if (!require_rank(node, x, 3, 4) || rank_of(x) == 4)
 		return g->err ? NULL : x;
 	if (heads < 1 || dim_of(x, 2) % heads)
-		return graph_invalid(g, "its %s, %lld, does not divide %lld", count_attribute,
-				     heads, dim_of(x, 2));
+		return graph_invalid(g, "its %lld heads do not divide %lld", heads, dim_of(x, 2));
 	return move_axis(g, regroup(g, x, 2, 3, SHAPE(heads, dim_of(x, 2) / heads)), 2, 1);
 }
 
-/* The reverse, if input 0 had three axes. */
-static struct value *as_given(struct node *node, struct value *x)
+struct value *as_given(struct node *node, struct value *x)
 {
 	if (rank_of(node->in[0]) == 4)
 		return x;
 	return merge_axes(node->graph, move_axis(node->graph, x, 1, 2), 2, 4);
 }
 
-static struct value *with_past(struct node *node, size_t present, size_t past)
+struct value *after_past(struct node *node, struct value *past, struct value *x)
 {
-	struct value *x = by_heads(node, node->in[present], "kv_num_heads");
-
-	if (!optional_input(node, past) || !require_rank(node, node->in[past], 4, 4))
+	if (!past || !require_rank(node, past, 4, 4))
 		return x;
-	return build_concat(node->graph, INPUTS(node->in[past], x), 2);
+	/* A decoder may leave the width of its cache for this to tell. */
+	if (node->graph->decoder && past->kind == VALUE_INPUT && !dim_of(past, 3))
+		past->tensor.shape.dim[3] = dim_of(x, 3);
+	return build_concat(node->graph, INPUTS(past, x), 2);
 }
 
-/* Each head of @b serves a group of those of @a. */
-static struct value *grouped_product(struct graph *g, struct value *a, struct value *b)
+struct band band_of(s64 before, s64 after, s64 shift)
 {
-	s64 heads = dim_of(a, 1), groups = dim_of(b, 1);
+	const s64 most = VNEURON_MAX_DIM;
 
+	return (struct band){
+		before < 0 ? INT32_MIN :
+			     (s32)clamp_t(s64, shift - min(before, 2 * most), -most, most),
+		after < 0 ? INT32_MAX :
+			    (s32)clamp_t(s64, shift + min(after, 2 * most), -most, most),
+	};
+}
+
+static struct value *in_groups(struct graph *g, struct value *x, s64 groups)
+{
+	int axis = rank_of(x) - 3;
+
+	if (!x || axis < 0)
+		return x;
+	if (dim_of(x, axis) == 1)
+		groups = 1;
+	if (dim_of(x, axis) % groups)
+		return graph_invalid(g, "%lld heads cannot share %lld", dim_of(x, axis), groups);
+	return regroup(g, x, axis, axis + 1, SHAPE(groups, dim_of(x, axis) / groups));
+}
+
+struct value *attend_in_groups(struct node *node, struct attention attention, struct value **stages)
+{
+	struct value **parts[] = { &attention.queries, &attention.keys, &attention.values,
+				   &attention.bias, &attention.lengths };
+	s64 heads = dim_of(attention.queries, 1), groups = dim_of(attention.keys, 1);
+	struct graph *g = node->graph;
+	struct value *result;
+
+	attention.keys = build_swap_axes(g, attention.keys, 2, 3);
 	if (groups == heads)
-		return build_matmul(g, a, b);
+		return build_attention(g, attention, stages);
 	if (!groups || heads % groups)
 		return graph_invalid(g, "%lld heads cannot share %lld", heads, groups);
-	a = regroup(g, a, 1, 2, SHAPE(groups, heads / groups));
-	return merge_axes(g, build_matmul(g, a, regroup(g, b, 2, 2, SHAPE(1))), 1, 3);
-}
-
-/* Adds minus infinity to @bias, which may be NULL, wherever a key is not @allowed. */
-static struct value *restricted(struct graph *g, struct value *bias, struct value *allowed)
-{
-	return build_select(g, allowed, bias ?: constant_scalar(g, VNEURON_DTYPE_FLOAT32, 0),
-			    constant_scalar(g, VNEURON_DTYPE_FLOAT32, -INFINITY));
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		*parts[i] = in_groups(g, *parts[i], groups);
+	result = build_attention(g, attention, stages);
+	for (int i = 0; stages && i < ATTENTION_STAGES && !g->err; i++)
+		stages[i] = merge_axes(g, stages[i], 1, 3);
+	return merge_axes(g, result, 1, 3);
 }
 
 static struct value *given_bias(struct node *node, s64 keys)
@@ -77,109 +98,90 @@ static struct value *given_bias(struct node *node, s64 keys)
 		      like(g, mask, -INFINITY));
 }
 
-/* What is added to the scores, or NULL. */
-static struct value *bias_for(struct node *node, const struct value *scores)
-{
-	s64 left = integer_attribute(node, "left_window_size", -1);
-	s64 right = integer_attribute(node, "right_window_size", -1);
-	const struct value *past = optional_input(node, PAST_KEYS);
-	struct value *counts = optional_input(node, KEY_COUNTS);
-	struct graph *g = node->graph;
-	struct value *bias = given_bias(node, dim_of(scores, 3)), *keys = positions(g, scores, 3);
-	struct value *first_query = integer(g, past ? dim_of(past, 2) : 0), *ahead;
-
-	if (counts) {
-		counts = along_axis(g, counts, 0, 4);
-		bias = restricted(g, bias, less(g, keys, counts));
-		first_query = subtract(g, counts, integer(g, dim_of(scores, 2)));
-	}
-	if (integer_attribute(node, "is_causal", 0))
-		right = 0;
-	if (left < 0 && right < 0)
-		return bias;
-	ahead = subtract(g, keys, add(g, positions(g, scores, 2), first_query));
-	if (left >= 0)
-		bias = restricted(g, bias, at_most(g, integer(g, -left), ahead));
-	return right >= 0 ? restricted(g, bias, at_most(g, ahead, integer(g, right))) : bias;
-}
-
 static struct value *attention(struct node *node)
 {
-	struct value *queries = by_heads(node, node->in[QUERIES], "q_num_heads"), *stages[4], *bias;
-	struct value *keys = with_past(node, KEYS, PAST_KEYS),
-		     *values = with_past(node, VALUES, PAST_VALUES);
-	float scale = real_attribute(node, "scale", 1 / sqrtf((float)dim_of(queries, 3)));
-	s64 shown = integer_attribute(node, "qk_matmul_output_mode", 0);
-	float cap = real_attribute(node, "softcap", 0);
+	s64 shown = integer_attribute(node, "qk_matmul_output_mode", 0),
+	    groups = integer_attribute(node, "kv_num_heads", 0);
+	struct value *past = optional_input(node, PAST_KEYS),
+		     *counts = optional_input(node, KEY_COUNTS);
+	s64 after = integer_attribute(node, "right_window_size", -1), shift = 0;
+	bool shows = node->proto->n_outputs > 3 && *node->proto->outputs[3];
+	struct value *stages[ATTENTION_STAGES] = {}, *result;
 	struct graph *g = node->graph;
+	struct attention parts = { .cap = real_attribute(node, "softcap", 0), .masks = true };
 
+	parts.queries = by_heads(node, node->in[QUERIES],
+				 integer_attribute(node, "q_num_heads", 0));
+	parts.keys = after_past(node, past, by_heads(node, node->in[KEYS], groups));
+	parts.values = after_past(node, optional_input(node, PAST_VALUES),
+				  by_heads(node, node->in[VALUES], groups));
+	parts.bias = given_bias(node, dim_of(parts.keys, 2));
+	parts.scale = real_attribute(node, "scale", 1 / sqrtf((float)dim_of(parts.queries, 3)));
+	if (counts)
+		parts.lengths = along_axis(g, counts, 0, 4);
+	else
+		shift = (past ? dim_of(past, 2) : 0) + dim_of(parts.queries, 2) -
+			dim_of(parts.keys, 2);
+	parts.band = band_of(integer_attribute(node, "left_window_size", -1),
+			     integer_attribute(node, "is_causal", 0) ? 0 : after, shift);
 	/* It is float32 whatever this says. */
 	attribute(node, "softmax_precision");
-	if (shown < 0 || shown >= (s64)ARRAY_SIZE(stages))
+	if (shown < 0 || shown >= ATTENTION_STAGES)
 		return graph_invalid(g, "%lld is no qk_matmul_output_mode", shown);
 
-	stages[0] = times(g, grouped_product(g, queries, build_swap_axes(g, keys, 2, 3)), scale);
-	stages[1] = cap > 0 ?
-			    times(g, build_unary(g, VNEURON_FN_TANH, times(g, stages[0], 1 / cap)),
-				  cap) :
-			    stages[0];
-	bias = bias_for(node, stages[1]);
-	stages[2] = bias ? apply_onto(g, VNEURON_FN_ADD, stages[1], bias) : stages[1];
-	stages[3] = build_normalize(g, VNEURON_NORM_SOFTMAX, stages[2], 0);
-	/* A query that may see no key gives zeroes. A NaN in the scores still gives NaN. */
-	if (bias) {
-		struct value *blind =
-			equal(g, build_reduce(g, VNEURON_FN_MAX, bias, BIT(rank_of(bias) - 1)),
-			      like(g, bias, -INFINITY));
-
-		if (!is_always(g, is_false(g, blind)))
-			stages[3] = build_select(g, blind, like(g, bias, 0), stages[3]);
-	}
-
-	node->out[1] = keys;
-	node->out[2] = values;
+	result = attend_in_groups(node, parts, shows ? stages : NULL);
+	node->out[1] = parts.keys;
+	node->out[2] = parts.values;
 	node->out[3] = stages[shown];
-	return as_given(node, grouped_product(g, stages[3], values));
+	return as_given(node, result);
 }
 
-/* The cosines or sines for each token, as [batch, 1, time, pairs]. */
+struct value *turn_heads(struct node *node, struct value *x, struct value *cosines,
+			 struct value *sines, bool interleaved)
+{
+	s64 width = dim_of(x, 3), turned = 2 * dim_of(cosines, -1);
+	/* The axis that tells the two of a pair apart, once the width has been split. */
+	int side = interleaved ? 4 : 3;
+	struct graph *g = node->graph;
+	struct value *y;
+
+	if (!require_rank(node, cosines, 3, 3) || !require_rank(node, sines, 3, 3))
+		return NULL;
+	if (turned > width)
+		return graph_invalid(g, "it cannot turn %lld of %lld elements in pairs", turned,
+				     width);
+	y = regroup(g, part_of(g, x, 3, 0, turned), 3, 4,
+		    interleaved ? SHAPE(turned / 2, 2) : SHAPE(2, turned / 2));
+	cosines = regroup(g, regroup(g, cosines, 1, 1, SHAPE(1)), side, side, SHAPE(1));
+	sines = regroup(g, regroup(g, sines, 1, 1, SHAPE(1)), side, side, SHAPE(1));
+	y = merge_axes(g, rotated(g, y, side, cosines, sines), 3, 5);
+	return turned == width ?
+		       y :
+		       build_concat(g, INPUTS(y, part_of(g, x, 3, turned, width - turned)), 3);
+}
+
+/* The cosines or sines for each token. */
 static struct value *rotation_table(struct node *node, size_t index)
 {
 	struct value *table = node->in[index], *tokens = optional_input(node, 3);
 
-	if (tokens && require_rank(node, table, 2, 2))
-		table = build_gather(node->graph, table, tokens, 0);
-	return require_rank(node, table, 3, 3) ? regroup(node->graph, table, 1, 1, SHAPE(1)) : NULL;
+	return tokens && require_rank(node, table, 2, 2) ?
+		       build_gather(node->graph, table, tokens, 0) :
+		       table;
 }
 
 static struct value *rotary_embedding(struct node *node)
 {
-	struct value *x = by_heads(node, node->in[0], "num_heads"), *pairs, *a, *b, *y;
-	struct value *cosine = rotation_table(node, 1), *sine = rotation_table(node, 2);
-	s64 width = dim_of(x, 3),
-	    turned = integer_attribute(node, "rotary_embedding_dim", 0) ?: width;
-	/* The axis that tells the two of a pair apart, once the width has been split. */
-	int side = integer_attribute(node, "interleaved", 0) ? 4 : 3;
-	struct graph *g = node->graph;
+	struct value *x = by_heads(node, node->in[0], integer_attribute(node, "num_heads", 0));
+	s64 turned = integer_attribute(node, "rotary_embedding_dim", 0) ?: dim_of(x, 3);
+	struct value *cosines = rotation_table(node, 1), *sines = rotation_table(node, 2);
 
-	if (turned < 0 || turned > width || turned % 2)
-		return graph_invalid(g, "it cannot turn %lld of %lld elements in pairs", turned,
-				     width);
-	pairs = regroup(g, part_of(g, x, 3, 0, turned), 3, 4,
-			side == 4 ? SHAPE(turned / 2, 2) : SHAPE(2, turned / 2));
-	a = part_of(g, pairs, side, 0, 1);
-	b = part_of(g, pairs, side, 1, 1);
-	cosine = regroup(g, cosine, side, side, SHAPE(1));
-	sine = regroup(g, sine, side, side, SHAPE(1));
-	y = build_concat(
-		g,
-		INPUTS(subtract(g, apply_onto(g, VNEURON_FN_MUL, a, cosine), multiply(g, b, sine)),
-		       add(g, apply_onto(g, VNEURON_FN_MUL, a, sine), multiply(g, b, cosine))),
-		side);
-	y = merge_axes(g, y, 3, 5);
-	if (turned < width)
-		y = build_concat(g, INPUTS(y, part_of(g, x, 3, turned, width - turned)), 3);
-	return as_given(node, y);
+	if (!require_rank(node, cosines, 3, 3) || turned != 2 * dim_of(cosines, 2))
+		return graph_invalid(node->graph,
+				     "it cannot turn %lld of %lld elements by %lld angles", turned,
+				     dim_of(x, 3), dim_of(cosines, 2));
+	return as_given(node, turn_heads(node, x, cosines, sines,
+					 integer_attribute(node, "interleaved", 0)));
 }
 
 const struct onnx_operator attention_operators[] = {

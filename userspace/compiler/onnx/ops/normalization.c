@@ -87,9 +87,26 @@ static struct value *rms_norm(struct node *node)
 	struct graph *g = node->graph;
 	struct value *x = as_float32(g, node->in[0]), *gain = node->in[1];
 
-	x = multiply(g, x,
-		     inverse_rms(g, x, axes_from(x, axis_attribute(node, -1)), read_epsilon(node)));
+	x = normalize_from(g, VNEURON_NORM_RMS, x, axis_attribute(node, -1), read_epsilon(node));
 	return build_cast(g, apply_onto(g, VNEURON_FN_MUL, x, as_float32(g, gain)), dtype_of(gain));
+}
+
+/* The variant is the norm. After the input come the skip, the gain, and the optional rest. */
+static struct value *skip_norm(struct node *node)
+{
+	bool centres = node->variant == VNEURON_NORM_LAYER;
+	struct value *offset = centres ? optional_input(node, 3) : NULL,
+		     *bias = optional_input(node, 3 + centres);
+	struct graph *g = node->graph;
+	struct value *x = apply_onto(g, VNEURON_FN_ADD, node->in[0], node->in[1]);
+
+	if (!require_rank(node, x, 1, MAX_RANK))
+		return NULL;
+	node->out[3] = bias ? apply_onto(g, VNEURON_FN_ADD, x, bias) : x;
+	x = build_normalize(g, node->variant, node->out[3],
+			    real_attribute(node, "epsilon", 1e-12f));
+	x = apply_onto(g, VNEURON_FN_MUL, x, node->in[2]);
+	return offset ? apply_onto(g, VNEURON_FN_ADD, x, offset) : x;
 }
 
 static struct value *instance_norm(struct node *node)
@@ -246,5 +263,10 @@ const struct onnx_operator normalization_operators[] = {
 	{ "RMSNormalization", rms_norm, 2, 2 },
 	{ "Softmax", softmax, 1, 1, VNEURON_NORM_SOFTMAX, .widens = true },
 	{ "SoftmaxCrossEntropyLoss", cross_entropy, 2, 3, .widens = true },
+	{ "SimplifiedLayerNormalization", rms_norm, 2, 2 },
+	{ "com.microsoft.SkipLayerNormalization", skip_norm, 3, 5, VNEURON_NORM_LAYER,
+	  .widens = true },
+	{ "com.microsoft.SkipSimplifiedLayerNormalization", skip_norm, 3, 4, VNEURON_NORM_RMS,
+	  .widens = true },
 	{},
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Quantised operators. Their products run in float32, in pieces so short that every sum is exact. */
+/* Quantised operators. Their sums are in float32, in pieces so short that each is exact. */
+#include "compiler/graph/narrow.h"
 #include "compiler/onnx/ops/convolution.h"
 
 /* 255 * 255 * this is under 2^24. */
@@ -72,13 +73,52 @@ static struct value *centred(struct graph *g, struct value *x, struct value *zer
 	return as_float32(g, x);
 }
 
+/* @zero_point is optional. */
+static bool is_weight_matrix(const struct value *x, const struct value *zero_point)
+{
+	return is_constant(x) && rank_of(x) == 2 && shape_volume(shape_of(x)) &&
+	       (dtype_of(x) == VNEURON_DTYPE_INT8 || dtype_of(x) == VNEURON_DTYPE_UINT8) &&
+	       (!zero_point || (is_constant(zero_point) && dtype_of(zero_point) == dtype_of(x)));
+}
+
+/* NULL, with no failure, unless input 0 is a matrix of weights. */
+static struct value *dequantize_weights(struct node *node)
+{
+	struct value *x = node->in[0], *scale = node->in[1], *zero_point = optional_input(node, 2);
+	struct narrow narrow = { .block = { dim_of(x, 0), dim_of(x, 1) } };
+	s64 block = integer_attribute(node, "block_size", 0);
+	struct graph *g = node->graph;
+	struct shape blocks;
+
+	if (!is_weight_matrix(x, zero_point) || !is_constant(scale) || !is_real(scale) ||
+	    block > VNEURON_MAX_DIM)
+		return NULL;
+	narrow.bits = x->tensor.storage->is_nibbles ? 4 : 8;
+	attribute(node, "axis");
+	if (shape_volume(shape_of(scale)) != 1) {
+		int axis = axis_attribute(node, 1);
+
+		narrow.block[axis] = max(block, 1LL);
+		narrow.block[!axis] = block > 0 ? 1 : narrow.block[!axis];
+	}
+	blocks = SHAPE(DIV_ROUND_UP(dim_of(x, 0), narrow.block[0]),
+		       DIV_ROUND_UP(dim_of(x, 1), narrow.block[1]));
+	if (zero_point && shape_volume(shape_of(zero_point)) == 1)
+		zero_point = build_expand(g, as_scalar(g, zero_point), blocks);
+	else if (zero_point)
+		zero_point = build_reshape(g, zero_point, blocks);
+	return dequantized(g, &narrow, x, build_reshape(g, scale, blocks), zero_point);
+}
+
 static struct value *dequantize(struct node *node)
 {
-	struct value *zero_point = optional_input(node, 2), *x;
+	struct value *zero_point = optional_input(node, 2), *x = dequantize_weights(node);
 	struct graph *g = node->graph;
 
-	x = centred(g, node->in[0], zero_point ? spread_over(node, zero_point) : NULL);
-	x = apply_onto(g, VNEURON_FN_MUL, x, as_float32(g, spread_over(node, node->in[1])));
+	if (!x) {
+		x = centred(g, node->in[0], zero_point ? spread_over(node, zero_point) : NULL);
+		x = apply_onto(g, VNEURON_FN_MUL, x, as_float32(g, spread_over(node, node->in[1])));
+	}
 	return build_cast(g, x, dtype_attribute(node, "output_dtype", dtype_of(node->in[1])));
 }
 
@@ -121,25 +161,59 @@ static struct value *by_rows(struct graph *g, struct value *parameter)
 							along_axis(g, parameter, 0, 2);
 }
 
+/* @count rows of @b from @at on, less their zero points. Weights stay bytes. */
+static struct value *centred_rows(struct graph *g, struct value *b, struct value *b_zero, s64 at,
+				  s64 count)
+{
+	struct narrow narrow = { .block = { count, 1 }, .bits = 8 };
+	struct shape columns = SHAPE(1, dim_of(b, -1));
+
+	b = part_of(g, b, max(rank_of(b) - 2, 0), at, count);
+	if (!is_weight_matrix(b, b_zero) || (b_zero && rank_of(b_zero) > 1))
+		return centred(g, b, b_zero);
+	if (b_zero)
+		b_zero = apply_onto(g, VNEURON_FN_ADD, build_filled(g, dtype_of(b), columns, 0),
+				    b_zero);
+	return dequantized(g, &narrow, b, build_filled(g, VNEURON_DTYPE_FLOAT16, columns, 1),
+			   b_zero);
+}
+
+/* The zero point of @a comes in afterwards, so that the factors fit signed bytes. */
+static struct value *product_of_bytes(struct graph *g, struct value *a, struct value *a_zero,
+				      struct value *b)
+{
+	struct value *middle = constant_scalar(g, VNEURON_DTYPE_FLOAT32,
+					       dtype_of(a) == VNEURON_DTYPE_UINT8 ? 128 : 0),
+		     *sum;
+	struct narrow narrow = narrow_of(b);
+
+	if (!is_quantized(&narrow))
+		return product_of(g, centred(g, a, a_zero), b);
+	sum = product_in_bytes(g, subtract(g, as_float32(g, a), middle), b, VNEURON_TAKE_AS_BYTES);
+	if (a_zero)
+		middle = subtract(g, middle, as_float32(g, a_zero));
+	return apply_onto(g, VNEURON_FN_ADD, sum,
+			  multiply(g, middle, item_of(g, sum_over(g, b, BIT(0)), 0, 0)));
+}
+
 static struct value *exact_product(struct graph *g, struct value *a, struct value *a_zero,
 				   struct value *b, struct value *b_zero)
 {
-	int b_axis = max(rank_of(b) - 2, 0);
 	struct value *sum = NULL;
 	s64 depth, at = 0;
 
 	if (!require_bytes(g, a, b) || !rank_of(a) || !rank_of(b) ||
-	    dim_of(a, -1) != dim_of(b, b_axis))
+	    dim_of(a, -1) != dim_of(b, max(rank_of(b) - 2, 0)))
 		return refuse_product(g, a, b);
 	depth = dim_of(a, -1);
-	a = centred(g, a, by_rows(g, a_zero));
-	b = centred(g, b, b_zero);
+	a_zero = by_rows(g, a_zero);
 	do {
 		s64 count = min_t(s64, depth - at, EXACT_TERMS);
+		struct value *piece = part_of(g, a, rank_of(a) - 1, at, count);
 
 		sum = accumulate(g, sum,
-				 product_of(g, part_of(g, a, rank_of(a) - 1, at, count),
-					    part_of(g, b, b_axis, at, count)));
+				 product_of_bytes(g, piece, a_zero,
+						  centred_rows(g, b, b_zero, at, count)));
 		at += count;
 	} while (at < depth && !g->err);
 	return sum;
@@ -175,8 +249,16 @@ static struct value *exact_conv(struct node *node, struct value *x_zero, struct 
 
 static struct value *integer_matmul(struct node *node)
 {
-	return exact_product(node->graph, node->in[0], optional_input(node, 2), node->in[1],
-			     optional_input(node, 3));
+	struct value *a = node->in[0], *b = node->in[1], *a_zero = optional_input(node, 2),
+		     *b_zero = optional_input(node, 3);
+	struct graph *g = node->graph;
+	struct value *sum = exact_product(g, a, a_zero, b, b_zero);
+
+	/* A sum that is to be rounded to float32 anyway needs no pieces. */
+	if (sum && !is_constant(sum) && is_weight_matrix(b, b_zero))
+		sum->as_real = product_of_bytes(g, a, by_rows(g, a_zero),
+						centred_rows(g, b, b_zero, 0, dim_of(b, 0)));
+	return sum;
 }
 
 static struct value *integer_conv(struct node *node)
@@ -233,7 +315,7 @@ static struct value *linear_conv(struct node *node)
 
 const struct onnx_operator quantized_operators[] = {
 	{ "ConvInteger", integer_conv, 2, 4 },
-	{ "DequantizeLinear", dequantize, 2, 3 },
+	{ "DequantizeLinear", dequantize, 2, 3, .takes_nibbles = true },
 	{ "DynamicQuantizeLinear", quantize_dynamically, 1, 1 },
 	{ "MatMulInteger", integer_matmul, 2, 4 },
 	{ "QLinearConv", linear_conv, 8, 9, .widens = true },

@@ -202,6 +202,8 @@ int model_file_compile(struct model_file *file)
 		.shapes_are_of_data = source->shapes_are_of_data,
 		.no_winograd = source->no_winograd,
 		.precision = source->precision,
+		.weights = source->weights,
+		.max_tokens = source->max_tokens,
 		.print_after = source->print_after,
 		.opened = source->opened,
 		.needs_frozen = failure_note_freezing,

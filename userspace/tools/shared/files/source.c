@@ -109,11 +109,29 @@ static int set_precision(struct source *source, const char *name)
 		source->precision = VNEURON_DTYPE_BFLOAT16;
 	else if (!strcmp(name, "fp16"))
 		source->precision = VNEURON_DTYPE_FLOAT16;
+	else if (!strcmp(name, "int8"))
+		source->precision = VNEURON_DTYPE_INT8;
 	else if (!strcmp(name, "fp32"))
 		source->precision = VNEURON_DTYPE_NONE;
 	else
-		return usage_error("--precision takes fp32, bf16 or fp16, not '%s'", name);
+		return usage_error("--precision takes fp32, bf16, fp16 or int8, not '%s'", name);
 	return 0;
+}
+
+static int set_weights(struct source *source, const char *name)
+{
+	static const char *const names[] = {
+		[VN_WEIGHTS_FP16] = "fp16",
+		[VN_WEIGHTS_BF16] = "bf16",
+		[VN_WEIGHTS_INT8] = "int8",
+		[VN_WEIGHTS_INT4] = "int4",
+	};
+
+	for (source->weights = VN_WEIGHTS_FP16; source->weights < ARRAY_SIZE(names);
+	     source->weights++)
+		if (!strcmp(name, names[source->weights]))
+			return 0;
+	return usage_error("--weights takes fp16, bf16, int8 or int4, not '%s'", name);
 }
 
 static int add_constants(struct source *source, char *argument)
@@ -150,6 +168,8 @@ int source_option(struct source *source, int letter, char *argument)
 		return add_state(source, argument);
 	if (letter == 'P')
 		return set_precision(source, argument);
+	if (letter == 'W')
+		return set_weights(source, argument);
 	source->no_winograd = true;
 	return 0;
 }
@@ -165,6 +185,7 @@ int source_refuse_options(const struct source *source)
 		{ "--const", source->constants.count },
 		{ "--state", source->state_count },
 		{ "--precision", source->precision },
+		{ "--weights", source->weights },
 		{ "--no-winograd", source->no_winograd },
 	};
 	int err = 0;

@@ -12,17 +12,20 @@
 	{ "const", required_argument, NULL, 'C' }, \
 	{ "state", required_argument, NULL, 'R' }, \
 	{ "precision", required_argument, NULL, 'P' }, \
+	{ "weights", required_argument, NULL, 'W' }, \
 	{ "no-winograd", no_argument, NULL, 'w' }
 #define SOURCE_OPTIONS \
 	{ "dim", required_argument, NULL, 'd' }, \
 	{ "shape", required_argument, NULL, 's' }, \
 	COMPILER_OPTIONS
 /* clang-format on */
-#define COMPILER_HELP                                                                                     \
-	"  --const NAME=FILE      freeze an input, such as one that decides a shape\n"                    \
-	"  --state INPUT=OUTPUT   keep an input on the device, where that output renews it; a * stands\n" \
-	"                         for the same text on both sides\n"                                      \
-	"  --precision TYPE       round the operands of products to bf16 or fp16 (default: fp32)\n"       \
+#define COMPILER_HELP                                                                                      \
+	"  --const NAME=FILE      freeze an input, such as one that decides a shape\n"                     \
+	"  --state INPUT=OUTPUT   keep an input on the device, where that output renews it; a * stands\n"  \
+	"                         for the same text on both sides\n"                                       \
+	"  --precision TYPE       round the operands of products to bf16 or fp16; or to int8, where the\n" \
+	"                         weights are integers (default: fp32)\n"                                  \
+	"  --weights TYPE         store the weights of matrix products as fp16, bf16, int8 or int4\n"      \
 	"  --no-winograd          convolve directly: slower, but a NaN stays in its windows\n"
 #define SOURCE_HELP                                                                                 \
 	"  --dim NAME=N[,N]...    fix a named dimension of an ONNX model's inputs; several sizes\n" \
@@ -45,6 +48,8 @@ struct source {
 	const char *print_after;
 	void (*opened)(const char *location);
 	u32 precision;
+	enum vn_weights_option weights;
+	u32 max_tokens;
 	bool shapes_are_of_data;
 	bool no_winograd;
 };
