@@ -6,6 +6,7 @@
 """
 
 from ._compiler import Port
+from ._decoder import Decoder
 from ._devices import Device, Holder, devices
 from ._library import PREFIX, BusyError, CompileError, Error, version
 from ._model import Model
@@ -17,6 +18,7 @@ __all__ = [
     "PREFIX",
     "BusyError",
     "CompileError",
+    "Decoder",
     "Device",
     "Error",
     "Holder",

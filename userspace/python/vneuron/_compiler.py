@@ -57,17 +57,31 @@ class Source:
     """A model's file, and all that decides how it compiles but the shapes."""
 
     def __init__(
-        self, path: Path, precision: str, constants: Constants, state: Mapping[str, str]
+        self,
+        path: Path,
+        precision: str,
+        weights: str | None,
+        constants: Constants,
+        state: Mapping[str, str],
     ) -> None:
+        if precision not in ("fp32", "bf16", "fp16", "int8"):
+            raise ValueError(f"precision is {precision!r}; choose 'fp32', 'bf16', 'fp16' or 'int8'")
+        if weights not in (None, "fp16", "bf16", "int8", "int4"):
+            raise ValueError(f"weights is {weights!r}; choose 'fp16', 'bf16', 'int8' or 'int4'")
         self.path, self.constants, self.stamp = path, constants, stamp(path)
         # Of the files of external data, as each was when it was first heard of.
         self.data_stamps: dict[Path, object] = {}
         pairs = [f"--state={name}={output}" for name, output in state.items()]
         self.options = [f"--precision={precision}", *pairs]
+        self.options += [f"--weights={weights}"] if weights else []
         interface = interface_of(path)
         self.is_compiled: bool = interface["compiled"]
         if self.is_compiled and (precision != "fp32" or constants.shapes or state):
             raise ValueError(f"{path} is compiled already; drop precision, constants and state")
+        if self.is_compiled and weights:
+            raise ValueError(f"{path} is compiled already; drop weights")
+        # Whether one file has all the shapes that there will be.
+        self.is_whole = self.is_compiled
         if pairs:
             interface = interface_of(path, *pairs)
         self.inputs = tuple(map(port_of, interface["inputs"]))

@@ -68,6 +68,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "model_load_file": [c_int, c_void_p, c_uint, c_int, c_void_p, c_void_p],
     "model_unload": [None, c_void_p],
     "model_set_timeout": [None, c_void_p, c_uint32],
+    "model_bucket_count": [c_uint, c_void_p],
     "bucket_port": [POINTER(PortRecord), c_void_p, c_uint, c_int, c_uint],
     "bucket_of_shapes": [c_int, c_void_p, c_void_p, c_void_p],
     "state_read": [c_int, c_void_p, c_uint, c_void_p, c_size_t],

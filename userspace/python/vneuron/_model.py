@@ -23,6 +23,8 @@ from ._state import State, Store
 from ._tensor import Array, Tensor, numpy_type
 
 Result = TypeVar("Result")
+Precision = Literal["fp32", "bf16", "fp16", "int8"]
+Weights = Literal["fp16", "bf16", "int8", "int4"] | None
 
 
 def close_all(replicas: list[Replica]) -> None:
@@ -48,7 +50,9 @@ class Model:
         cores: the core to run on, or several to spread the calls of threads over. They count
             from 0 among those in NEURON_RT_VISIBLE_CORES. By default it takes a free one,
             and if there is none, shares one that this process holds.
-        precision: what the operands of products are rounded to.
+        precision: what the operands of products are rounded to. "int8" holds only for those
+            whose weights are integers.
+        weights: what the weights of matrix products are stored as, if not as in the file.
         constants: inputs to freeze, such as those that decide a shape.
         state: inputs that stay on the device, each with the output that renews it. A * stands
             for the same text in both.
@@ -60,13 +64,17 @@ class Model:
         path: str | os.PathLike[str],
         *,
         cores: int | Iterable[int] | None = None,
-        precision: Literal["fp32", "bf16", "fp16"] = "fp32",
+        precision: Precision = "fp32",
+        weights: Weights = None,
         constants: Mapping[str, Value] | None = None,
         state: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> None:
-        if precision not in ("fp32", "bf16", "fp16"):
-            raise ValueError(f"precision is {precision!r}; choose 'fp32', 'bf16' or 'fp16'")
+        frozen = Constants({name: np.asarray(value) for name, value in (constants or {}).items()})
+        self._place(cores, timeout)
+        self._open(Source(Path(path).absolute(), precision, weights, frozen, state or {}))
+
+    def _place(self, cores: int | Iterable[int] | None, timeout: float | None) -> None:
         if timeout is not None and not 0.001 <= timeout < 2**32 / 1000:
             raise ValueError(f"timeout is {timeout}; give a positive number of seconds, or None")
         self._positions: list[int | None] = [None]
@@ -76,10 +84,10 @@ class Model:
             ]
         if not self._positions:
             raise ValueError("cores is empty; name one, or pass None")
-
         self._timeout_ms = round((timeout or 0) * 1000)
-        frozen = Constants({name: np.asarray(value) for name, value in (constants or {}).items()})
-        self._source = Source(Path(path).absolute(), precision, frozen, state or {})
+
+    def _open(self, source: Source) -> None:
+        self._source, frozen = source, source.constants
         if self._source.state and len(self._positions) > 1:
             raise ValueError(
                 "a model with state runs on one core, since each core would renew a copy of its "

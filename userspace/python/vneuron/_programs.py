@@ -70,7 +70,7 @@ class Programs:
             self.clear()
             self.state_shapes = state_shapes
         shapes = {**inputs, **state_shapes}
-        key = "" if self.source.is_compiled else repr(shapes)
+        key = "" if self.source.is_whole else repr(shapes)
         if key in self.loaded:
             self.loaded[key] = self.loaded.pop(key)
         else:
@@ -128,7 +128,7 @@ class Programs:
         check(result)
         c.vneuron_model_set_timeout(program, self.timeout_ms)
         self.loaded[vneff.shapes] = program
-        if self.source.is_compiled or isinstance(contents, bytes):
+        if self.source.is_whole or isinstance(contents, bytes):
             return
         self.bytes_taken[vneff.shapes] = memory_of_its_own(contents, borrows=bool(lender))
         self.lender = lender or Lender(contents, vneff.entries)

@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: MIT
-"""The code behind torch_neuronx and torch_neuron. Import those.
+"""The code behind torch_neuronx and torch_neuron. Import those, or this for export_decoder().
 
 `import torch` imports this file, so it must stay light and never fail.
 """
 
 import importlib.metadata
+import os
 import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any
 
 FOLDER = Path(__file__).parent
 
@@ -30,3 +32,13 @@ def refuse_to_shadow() -> None:
                 f"AWS's {name.replace('_', '-')} is installed in {places[0]}, and vneuron-torch "
                 "will not stand in for it; uninstall one of them, or use another environment"
             )
+
+
+def export_decoder(model: Any, path: str | os.PathLike[str]) -> None:
+    """Writes the ONNX file that vneuron.Decoder takes, with its weights in a file beside it.
+
+    `model` is one of transformers' causal language models, or the Hub name or the folder of one.
+    """
+    from . import decoder
+
+    decoder.export(model, Path(path))
