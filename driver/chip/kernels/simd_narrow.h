@@ -20,6 +20,11 @@
 #define LINE (4 * PANEL)
 
 typedef vec panel_sums[VN_STRIP_ROWS][PANEL_VECTORS];
+typedef u8 byte_vec __attribute__((vector_size(LANES), aligned(1), may_alias));
+typedef u16 half_vec __attribute__((vector_size(2 * LANES)));
+
+/* In one step, GCC would go lane by lane. */
+#define resize_lanes(x, type) __builtin_convertvector(__builtin_convertvector(x, half_vec), type)
 
 /* A unit of a row, as simd_quantize() leaves it. */
 struct bytes {
@@ -30,6 +35,7 @@ struct bytes {
 
 struct cursor {
 	const struct vneuron_operand *format;
+	long header_size;
 	const u8 *header;
 	const u8 *codes;
 	u32 depth_left; /* in this block */
@@ -56,20 +62,17 @@ static __always_inline vec load_reals(u32 dtype, const void *src, long v)
 
 static __always_inline vec zero_points_at(const struct cursor *cursor, u32 bits, long v)
 {
-	const u8 *bytes = cursor->header + vn_header_size(cursor->format) - PANEL + v * LANES;
-	mask zero_points = (mask){} + (1 << (bits - 1));
+	const byte_vec *bytes = (const byte_vec *)(cursor->header + cursor->header_size - PANEL);
 
-	if (cursor->format->blocks.has_zero_points)
-		unrolled(lane, LANES)
-			zero_points[lane] = bytes[lane];
-	return as_reals(zero_points);
+	return cursor->format->blocks.has_zero_points ? as_reals(resize_lanes(bytes[v], mask)) :
+							splat((float)(1 << (bits - 1)));
 }
 
 static __always_inline void begin_unit(struct cursor *cursor)
 {
 	if (!cursor->depth_left) {
 		cursor->header = cursor->codes;
-		cursor->codes += vn_header_size(cursor->format);
+		cursor->codes += cursor->header_size;
 		cursor->depth_left = cursor->format->blocks.depth;
 	}
 	cursor->depth_left -= VN_UNIT;
@@ -78,7 +81,7 @@ static __always_inline void begin_unit(struct cursor *cursor)
 static void simd_widen(float *panel, const void *src, const struct vneuron_operand *format,
 		       u32 depth)
 {
-	struct cursor cursor = { format, .codes = src };
+	struct cursor cursor = { format, vn_header_size(format), .codes = src };
 	u32 bits = format->blocks.bits;
 
 	for (long v = 0; !bits && v < depth * PANEL_VECTORS; v++)
@@ -102,27 +105,30 @@ static void simd_widen(float *panel, const void *src, const struct vneuron_opera
 	}
 }
 
+/* In two loops, since one would be a chain too long for a CPU to overlap with the next. */
 static void simd_quantize(float *dst, const float *src, u32 count, u32 flags)
 {
-	typedef s8 packed __attribute__((vector_size(LANES), aligned(1), may_alias));
+	struct bytes *unit = (struct bytes *)dst;
 
-	for (struct bytes *unit = (struct bytes *)dst; count;
-	     count -= VN_UNIT, src += VN_UNIT, unit++) {
-		vec peaks[PARTIAL_VECTORS], sums[PARTIAL_VECTORS] = {};
+	for (const float *at = src; at < src + count; at += VN_UNIT, unit++) {
+		vec peaks[PARTIAL_VECTORS];
 		float peak;
 
 		unrolled(v, PARTIAL_VECTORS)
-			peaks[v] = apply(VNEURON_FN_MAX, vec_abs(load(src + v * LANES)),
-					 vec_abs(load(src + PARTIALS + v * LANES)), splat(0));
+			peaks[v] = apply(VNEURON_FN_MAX, vec_abs(load(at + v * LANES)),
+					 vec_abs(load(at + PARTIALS + v * LANES)), splat(0));
 		peak = fold_partials(VNEURON_FN_MAX, peaks);
 		unit->step = flags == VNEURON_TAKE_AS_BYTES || peak < 0x1p-119f ? 1 : peak / S8_MAX;
+	}
+	for (unit = (struct bytes *)dst; count; count -= VN_UNIT, src += VN_UNIT, unit++) {
+		vec sums[PARTIAL_VECTORS] = {}, factor = splat(1 / unit->step);
+
 		unrolled(v, UNIT_VECTORS) {
 			/* The sum leaves the nearest integer in the lowest bits. */
-			uvec rounded = (uvec)(load(src + v * LANES) * (1 / unit->step) + 0x1.8p23f);
-			mask steps = (mask)(rounded << 24) >> 24;
+			uvec rounded = (uvec)(load(src + v * LANES) * factor + 0x1.8p23f);
 
-			((packed *)unit->fours)[v] = __builtin_convertvector(steps, packed);
-			sums[v % PARTIAL_VECTORS] -= as_reals(steps);
+			((byte_vec *)unit->fours)[v] = resize_lanes(rounded, byte_vec);
+			sums[v % PARTIAL_VECTORS] -= as_reals((mask)(rounded << 24) >> 24);
 		}
 		unit->minus_sum = fold_partials(VNEURON_FN_ADD, sums);
 	}
@@ -198,6 +204,8 @@ static __always_inline void add_unit_of_bytes(panel_sums sums, long rows, u32 bi
 	unrolled(pass, passes) {
 		mask dots[VN_STRIP_ROWS][PANEL_VECTORS] = {};
 
+		/* Or GCC keeps all that the first pass loaded, on the stack. */
+		__asm__("" ::: "memory");
 		unrolled(four, VN_UNIT / 4) {
 			uvec codes[PANEL_VECTORS];
 
@@ -234,7 +242,7 @@ static __always_inline void sum_blocks(panel_sums sums, long rows, u32 bits, boo
 				       const struct vn_gemm *gemm, const u8 *b, const u8 *prefetch)
 {
 	struct vneuron_operand format = *gemm->format;
-	struct cursor cursor = { &format, .codes = b };
+	struct cursor cursor = { &format, vn_header_size(&format), .codes = b };
 
 	for (long unit = 0; unit < gemm->length / VN_UNIT; unit++, cursor.codes += bits * LINE) {
 		for (long at = 0; at < gemm->prefetch_step; at += LINE)

@@ -62,9 +62,11 @@ void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 na
 					   VN_TILE_ROWS);
 	step->tile_rows = vn_even_share(shape.rows, rows, VN_STRIP_ROWS);
 
-	columns = (step->insn->flags ? 16 * TILE_MACS : TILE_MACS) / (step->tile_rows * depth);
+	columns = (step->insn->flags ? 64 * TILE_MACS : TILE_MACS) / (step->tile_rows * depth);
 	if (streams(&shape))
-		columns = PANEL * STREAM_TILE / vn_panel_length(shape.right, (long)depth);
+		columns = step->insn->flags ?
+				  shape.columns / 8 :
+				  PANEL * STREAM_TILE / vn_panel_length(shape.right, (long)depth);
 	columns = clamp_t(u64, round_down(columns, VN_NARROWEST_TILE), narrowest, VN_CHUNK);
 	step->tile_columns = vn_even_share(shape.columns, columns, VN_NARROWEST_TILE);
 
