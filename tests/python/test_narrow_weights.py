@@ -266,6 +266,16 @@ def test_a_tied_table_is_narrowed_once(form):
     assert error / 2 < relative_error(rows, reference(graph, names)[names[0]]) < 1.1 * error
 
 
+def test_a_table_may_be_as_large_as_a_real_models():
+    def build(g):
+        table = g.operand(np.tile(g.values(8, 8192, dtype="float16"), (512, 1)))
+        rows = g.Gather(table, g.x(2, dtype="int64", low=4000, high=4095))
+        return rows, g.MatMul(rows, g.Transpose(table))
+
+    graph, names = save(build)
+    assert np.array_equal(outputs_of(graph, names)[0], reference(graph, names)[names[0]])
+
+
 def test_only_the_vocabulary_is_narrowed():
     def build(g):
         ids = g.x(3, dtype="int64", low=0, high=99)

@@ -115,16 +115,20 @@ static struct value *read_lanes(const struct lookup *lookup, u32 dtype, s64 star
 	struct contents *contents = lookup->packed->matrices.storage->contents;
 	s64 size = vneuron_dtype_size(dtype), count = (s64)contents->size / size;
 	s64 panel = vn_panel_length(&format, lookup->packed->depth) * 4 / size;
-	struct axis_map map = { .step = { 1 }, .start = { start / size } };
-	struct shape windows = SHAPE(count - panel + PANEL);
 	struct graph *g = lookup->g;
+	struct value *places = integer(g, start / size), *firsts;
+	struct shape spread = *shape_of(lookup->lane);
 
-	for (int axis = 0; axis < shape.rank; axis++)
-		map.step[1 + axis] = steps[axis] / size;
-	shape_append_axes(&windows, &shape, 0, shape.rank);
-	return build_gather(
-		g, build_view(g, constant_with(g, dtype, &SHAPE(count), contents), &windows, map),
-		add(g, multiply(g, lookup->panel, integer(g, panel)), lookup->lane), 0);
+	for (int axis = 0; axis < shape.rank; axis++) {
+		struct value *offsets = counting(g, shape.dim[axis], 0, steps[axis] / size);
+
+		places = add(g, places, along_axis(g, offsets, axis, shape.rank));
+		shape_append(&spread, 1);
+	}
+	firsts = add(g, multiply(g, lookup->panel, integer(g, panel)), lookup->lane);
+	places = add(g, build_cast(g, build_reshape(g, firsts, spread), VNEURON_DTYPE_INT32),
+		     build_cast(g, places, VNEURON_DTYPE_INT32));
+	return build_gather(g, constant_with(g, dtype, &SHAPE(count), contents), places, 0);
 }
 
 static struct value *read_blocks(const struct lookup *lookup)
