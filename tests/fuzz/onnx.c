@@ -55,6 +55,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		/* No external data can lie there. */
 		.path = "/dev/null/model.onnx",
 		.precision = size % 8 ? 0 : VNEURON_DTYPE_BFLOAT16,
+		.weights = size % 3 ? VN_WEIGHTS_AS_GIVEN : size % (VN_WEIGHTS_INT4 + 1),
+		.max_tokens = memmem(data, size, "past_key", strlen("past_key")) ? 9 : 0,
 	};
 	struct vn_compiled *compiled = NULL;
 

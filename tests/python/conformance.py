@@ -206,7 +206,7 @@ def page(debian, newest, tool):
         "## Refused",
         "",
         ", ".join(sorted(known - set(supported))) + ",",
-        "and every operator of another domain.",
+        "and every other operator of another domain.",
         "",
     ]
     return "\n".join(lines)

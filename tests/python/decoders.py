@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 from graphs import Graph, blockwise
 
-VOCABULARY, HEADS, GROUPS, LAYERS, POSITIONS = 101, 4, 2, 2, 300
+VOCABULARY, HEADS, GROUPS, POSITIONS = 101, 4, 2, 300
 LOWEST = np.finfo(np.float32).min
 
 
@@ -26,6 +26,8 @@ class Style:
     positions: str = "computed"
     inputs: tuple = ("attention_mask", "position_ids")
     width: int = 16
+    inner: int = 96
+    layers: int = 2
     window: int = 0
     bits: int = 0
     merged: bool = False
@@ -178,15 +180,15 @@ class Builder:
 
     def logits(self):
         g, hidden, narrow = self.g, self.hidden, GROUPS * self.style.width
-        table = g.w(VOCABULARY, hidden, low=-0.3, high=0.3)
+        table, inner = g.w(VOCABULARY, hidden, low=-0.3, high=0.3), self.style.inner
         x = self.embedded(table)
-        for layer in range(LAYERS):
+        for layer in range(self.style.layers):
             y = self.norm(x)
             y = self.attend(layer, *(self.linear(y, hidden, n) for n in (hidden, narrow, narrow)))
             x = g.Add(x, self.linear(y, hidden, hidden))
             y = self.norm(x)
-            gate, up = (self.linear(y, hidden, 96) for _ in range(2))
-            x = g.Add(x, self.linear(g.Mul(g.Mul(gate, g.Sigmoid(gate)), up), 96, hidden))
+            gate, up = (self.linear(y, hidden, inner) for _ in range(2))
+            x = g.Add(x, self.linear(g.Mul(g.Mul(gate, g.Sigmoid(gate)), up), inner, hidden))
         if self.style.oddity == "peeking":
             x = g.Add(x, g.ReduceMax("past_key_values.0.value", keepdims=0))
         return g.MatMul(self.norm(x), g.Transpose(table))

@@ -15,14 +15,18 @@ from onnx import helper, load_from_string
 
 import test_fusion
 import test_layers
+import test_narrow_weights
 import test_operators
+import test_transformer_layers
 import test_views
 import test_winograd
+from decoders import Style, decoder
 from flows import Flow
 from graphs import Graph, empty_shapes
 from support import TOP, VNEURON, run
 
 LARGEST_SEED = 16384
+NARROWINGS = [[], ["--weights=fp16", "--precision=bf16"], ["--weights=int8", "--precision=int8"]]
 HEADER, SECTION, INSTRUCTION, OPERAND = 56, 24, 320, 40
 INSTRUCTIONS = 6  # the kind of their section, which is also its place
 FIRST_OPERAND = INSTRUCTION - 5 * OPERAND
@@ -67,7 +71,9 @@ def framing():
 def models():
     """Every graph that the compiler's tests have a name for."""
     tables = [test_operators.cases, test_layers.cases, test_views.cases, test_fusion.misses]
-    for build, opset in (case for t in [*tables, test_winograd.CASES] for case in t.values()):
+    tables += [test_winograd.CASES, test_narrow_weights.cases]
+    tables += [test_transformer_layers.cases, test_transformer_layers.fused]
+    for build, opset in (case for table in tables for case in table.values()):
         graph = Graph(opset)
         outputs = build(graph)
         names = [outputs] if isinstance(outputs, str) else outputs
@@ -77,6 +83,12 @@ def models():
 def flows():
     """Branches, loops and state. The fuzzer often passes --state '*=*_next' too."""
     return [Flow(seed).model.SerializeToString() for seed in range(40)]
+
+
+def decoders(**sizes):
+    """The fuzzer passes --max-tokens where there is a cache."""
+    styles = [{"window": 3}, {"attention": "Attention"}, {"attention": "GroupQuery", "bits": 4}]
+    return [decoder(Style(layers=1, **style, **sizes)).SerializeToString() for style in styles]
 
 
 def compiled(model, *options):
@@ -93,22 +105,25 @@ def instructions_of(vneff):
     for at in range(start, start + size, INSTRUCTION):
         instruction = bytearray(vneff[at : at + INSTRUCTION])
         types = instruction[FIRST_OPERAND + 10 :: OPERAND]
+        layouts = instruction[FIRST_OPERAND + 11 :: OPERAND]
+        bits = instruction[FIRST_OPERAND + 14 :: OPERAND]
         for slot in (slot for slot, dtype in enumerate(types) if dtype):
             struct.pack_into("<QH", instruction, FIRST_OPERAND + slot * OPERAND, 0, slot)
-        yield bytes(instruction[:4] + types), bytes(instruction)
+        yield bytes(instruction[:4] + types + layouts + bits), bytes(instruction)
 
 
 def write_seeds(folder):
     onnx = list(models())
     vneffs = [compiled(model) for model in onnx]
     plans = [compiled(model, "--state=*=*_next") for model in flows()]
-    kinds = dict(pair for vneff in vneffs for pair in instructions_of(vneff))
+    narrow = [compiled(model, "--max-tokens=16", *x) for model in decoders() for x in NARROWINGS]
+    kinds = dict(pair for vneff in vneffs + narrow for pair in instructions_of(vneff))
     seeds = {
         "cores": cores(),
         "framing": framing(),
         "instruction": [kind + bytes([isa, 128, 0]) for kind in kinds.values() for isa in range(3)],
         "npy": npy(),
-        "onnx": [*onnx, *flows()],
+        "onnx": [*onnx, *flows(), *decoders(width=2, inner=4)],
         "ring": ring(),
         "vneff": [
             *vneffs[::4],

@@ -181,8 +181,9 @@ step example-32 ./rings-32 "$(list_nodes)"
 step demo infer demo demo-kernel.npy
 step minilm infer minilm minilm-kernel.npy
 step layers infer layers layers-kernel.npy
-step plan-1 infer plan-1 plan-1-kernel.npy
-step plan-3 infer plan-3 plan-3-kernel.npy
+for name in plan-{1,3} decoder-{token,prompt,bytes,halves}; do
+	step "$name" infer "$name" "$name-kernel.npy"
+done
 step in-flight vneuron bench queued.vneff --runs 5120 --in-flight 512
 make_small_cgroup
 for backend in kernel embedded; do

@@ -17,6 +17,7 @@ from onnx import TensorProto, helper, numpy_helper, save
 from onnx.helper import make_node
 
 from command import port
+from decoders import save_decoder
 from graphs import Graph, describe
 from record import Record
 from support import (
@@ -37,6 +38,12 @@ from tools import assert_tools_agree, device_memory_of, everything_each, finding
 pytestmark = pytest.mark.system
 
 MINILM_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+DECODERS = {
+    "decoder-token": (1, "--weights=int4"),
+    "decoder-prompt": (16, "--weights=int4"),
+    "decoder-bytes": (16, "--weights=int4", "--precision=int8"),
+    "decoder-halves": (2, "--weights=bf16", "--precision=fp16"),
+}
 
 HOST_CATEGORIES = """application_memory constants dma_buffers dma_rings driver_memory notifications
     tensors uncategorized"""
@@ -117,6 +124,14 @@ def prepare_plans(folder):
         prepare_model(folder, f"plan-{rows}", *arguments, "--state=input_total=total")
 
 
+def prepare_decoders(folder):
+    """One token and many take different kernels, and so do reals and bytes."""
+    onnx = save_decoder(folder / "d.onnx", window=9)
+    for name, (tokens, *options) in DECODERS.items():
+        inputs = {"input_ids": np.arange(tokens)[None] + 5, "past_length": np.array([3])}
+        prepare_model(folder, name, onnx, [], inputs, "logits", "--max-tokens=40", *options)
+
+
 def prepare_model(folder, name, onnx, dims, inputs, output, *options):
     """Leaves NAME.vneff, NAME.arguments for `vneuron run`, and the answer in NAME-embedded.npy."""
     options = (*options, *(f"--dim={dim}" for dim in dims))
@@ -142,6 +157,7 @@ def material(tmp_path_factory):
     prepare_model(folder, "demo", DEMO_MODEL, ["batch=2"], images, "probabilities")
     prepare_layers(folder)
     prepare_plans(folder)
+    prepare_decoders(folder)
     graph = Graph()
     output = graph.MatMul(graph.x(16, 64), graph.w(64, 64))
     save(graph.model([describe(output, np.empty((16, 64), np.float32))]), folder / "q.onnx")
@@ -219,8 +235,8 @@ def test_other_layers_give_the_embedded_bytes(guest):
     assert_same_bytes(guest.folder / "layers-kernel.npy", guest.folder / "layers-embedded.npy")
 
 
-@pytest.mark.parametrize("name", ["plan-1", "plan-3"])
-def test_buckets_state_and_a_loop_give_the_embedded_bytes(guest, name):
+@pytest.mark.parametrize("name", ["plan-1", "plan-3", *DECODERS])
+def test_plans_and_decoders_give_the_embedded_bytes(guest, name):
     assert "backend: kernel" in guest.output(name)
     assert_same_bytes(guest.folder / f"{name}-kernel.npy", guest.folder / f"{name}-embedded.npy")
 

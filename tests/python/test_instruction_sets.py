@@ -4,12 +4,14 @@
 import numpy as np
 import pytest
 
+from decoders import save_decoder
 from graphs import check, every_kernel
 from support import ARM64, VNEURON, assert_suites_passed, build_for_arm64, run
 
 pytestmark = pytest.mark.full
 
-SUITES = ["convert", "elementwise", "pool", "product", "rows", "winograd", "worker"]
+SUITES = ["attention", "convert", "elementwise", "narrow", "pool", "product", "rows"]
+SUITES += ["winograd", "worker"]
 
 
 @pytest.fixture(scope="session")
@@ -27,17 +29,30 @@ def test_suite_on_arm64(emulator, suite):
     assert_suites_passed(result.stdout)
 
 
-def test_all_give_the_same_bytes(emulator, tmp_path):
-    onnx = check(tmp_path, every_kernel, opset=20)
+def assert_all_agree(emulator, folder, source, inputs):
     arm64 = [emulator, ARM64 / "userspace/tools/vneuron"]
-    run(VNEURON, "compile", onnx, "-o", tmp_path / "x86.vneff")
-    run(*arm64, "compile", onnx, "-o", tmp_path / "arm64.vneff")
-    assert (tmp_path / "x86.vneff").read_bytes() == (tmp_path / "arm64.vneff").read_bytes()
+    run(VNEURON, "compile", *source, "-o", folder / "x86.vneff")
+    run(*arm64, "compile", *source, "-o", folder / "arm64.vneff")
+    assert (folder / "x86.vneff").read_bytes() == (folder / "arm64.vneff").read_bytes()
 
+    tools = {isa: [VNEURON] for isa in ["avx2", "avxvnni", "avx512", "avx512vnni"]}
     outputs = {}
-    for isa, tool in {"avx2": [VNEURON], "avx512": [VNEURON], "neon": arm64}.items():
-        arguments = ["x86.vneff", "-i", "input0.npy", "-o", "y.npy"]
-        run(*tool, "run", *arguments, env={"VNEURON_ISA": isa}, cwd=tmp_path)
-        outputs[isa] = np.load(tmp_path / "y.npy").tobytes()
-    assert ", neon, " in run(*arm64, "bench", tmp_path / "x86.vneff", "--runs", 1).stdout
+    for isa, tool in (tools | {"neon": arm64, "neondot": arm64}).items():
+        arguments = ["x86.vneff", "-i", inputs, "-o", "y.npy", "--verbose"]
+        report = run(*tool, "run", *arguments, env={"VNEURON_ISA": isa}, cwd=folder).stderr
+        assert tool != arm64 or f", {isa}, " in report
+        outputs[isa] = np.load(folder / "y.npy").tobytes()
     assert [isa for isa in outputs if outputs[isa] != outputs["avx2"]] == []
+
+
+def test_all_give_the_same_bytes(emulator, tmp_path):
+    assert_all_agree(emulator, tmp_path, [check(tmp_path, every_kernel, opset=20)], "input0.npy")
+
+
+@pytest.mark.parametrize("tokens", [1, 32])
+@pytest.mark.parametrize("weights", ["fp16", "int8", "int4"])
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_all_decode_alike(emulator, tmp_path, tokens, weights, precision):
+    np.savez(tmp_path / "x", input_ids=[range(tokens)], past_length=[3])
+    options = ["--max-tokens=70", f"--weights={weights}", f"--precision={precision}"]
+    assert_all_agree(emulator, tmp_path, [save_decoder(tmp_path / "m.onnx"), *options], "x.npz")
