@@ -70,8 +70,6 @@ static __always_inline mask vec_dot_total(mask sum, bool native)
 const struct vn_kernels vn_avx2_kernels = SIMD_KERNELS("avx2", simd_narrow_gemm);
 
 #ifndef __KERNEL__
-#include "chip/kernels/simd_native.h"
-
 const struct vn_kernels vn_avxvnni_kernels = SIMD_KERNELS("avxvnni", native_narrow_gemm);
 #endif
 

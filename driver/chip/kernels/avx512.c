@@ -57,7 +57,6 @@ static __always_inline mask vec_dot_total(mask sum, bool native)
 }
 
 #include "chip/kernels/simd_kernels.h"
-#include "chip/kernels/simd_native.h"
 
 const struct vn_kernels vn_avx512_kernels = SIMD_KERNELS("avx512", simd_narrow_gemm);
 const struct vn_kernels vn_avx512vnni_kernels = SIMD_KERNELS("avx512vnni", native_narrow_gemm);

@@ -77,7 +77,5 @@ static __always_inline mask vec_dot_total(mask sum, bool native)
 const struct vn_kernels vn_neon_kernels = SIMD_KERNELS("neon", simd_narrow_gemm);
 
 #ifndef __KERNEL__
-#include "chip/kernels/simd_native.h"
-
 const struct vn_kernels vn_neondot_kernels = SIMD_KERNELS("neondot", native_narrow_gemm);
 #endif

@@ -7,6 +7,7 @@
 
 #ifndef __CHECKER__
 
+#define WITHOUT_SIMD
 #define LANES 4
 #define TILE_VECTORS 4
 #define SLOWNESS 8

@@ -14,7 +14,7 @@
 #include "chip/kernels/kernels.h"
 
 typedef float vec __attribute__((vector_size(LANES * 4)));
-typedef float unaligned_vec __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+typedef float unaligned_vec __attribute__((vector_size(LANES * 4), aligned(2), may_alias));
 typedef s32 mask __attribute__((vector_size(LANES * 4)));
 typedef u32 uvec __attribute__((vector_size(LANES * 4)));
 

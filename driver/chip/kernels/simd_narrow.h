@@ -9,8 +9,8 @@
 #include "chip/kernels/simd_gemm.h"
 #include "chip/kernels/simd_rows.h"
 
-/* Instrumenting every copy of these loops would take a compiler ten minutes. */
-#ifdef __SANITIZE_ADDRESS__
+/* Unrolled, these loops would take minutes to instrument, and without SIMD overrun the stack. */
+#if defined(__SANITIZE_ADDRESS__) || defined(WITHOUT_SIMD)
 #undef unrolled
 #define unrolled(i, count) for (long i = 0; i < (count); i++)
 #endif
@@ -44,7 +44,7 @@ struct cursor {
 static __always_inline vec load_reals(u32 dtype, const void *src, long v)
 {
 	const u16 *halves = (const u16 *)src + v * LANES;
-	uvec bits;
+	uvec bits = {};
 
 	if (dtype == VNEURON_DTYPE_FLOAT32)
 		return load((const float *)src + v * LANES);
@@ -255,30 +255,47 @@ static __always_inline void sum_blocks(panel_sums sums, long rows, u32 bits, boo
 	}
 }
 
-#define SUM_PANEL(rows)                                                                     \
-	case rows:                                                                          \
-		if (bits)                                                                   \
-			(bits == 4 ? sum_blocks(sums, rows, 4, native, gemm, b, prefetch) : \
-				     sum_blocks(sums, rows, 8, native, gemm, b, prefetch)); \
-		else if (gemm->format->dtype == VNEURON_DTYPE_FLOAT16)                      \
-			sum_halves(sums, rows, VNEURON_DTYPE_FLOAT16, gemm, b, prefetch);   \
-		else                                                                        \
-			sum_halves(sums, rows, VNEURON_DTYPE_BFLOAT16, gemm, b, prefetch);  \
+#ifdef __KERNEL__
+#define MAY_BE_NATIVE false
+#else
+#define MAY_BE_NATIVE true
+#endif
+#define SUM_BLOCKS(rows, bits)                                           \
+	((rows) && MAY_BE_NATIVE && native ?                             \
+		 sum_blocks(sums, rows, bits, true, gemm, b, prefetch) : \
+		 sum_blocks(sums, rows, bits, false, gemm, b, prefetch))
+/* Each is a function of its own, or their spills would add up to more stack than a kernel has. */
+#define DEFINE_SUM(rows)                                                                          \
+	static noinline void sum_##rows(panel_sums sums, bool native, const struct vn_gemm *gemm, \
+					const u8 *b, const u8 *prefetch)                          \
+	{                                                                                         \
+		if (gemm->format->blocks.bits)                                                    \
+			(gemm->format->blocks.bits == 4 ? SUM_BLOCKS(rows, 4) :                   \
+							  SUM_BLOCKS(rows, 8));                   \
+		else if (gemm->format->dtype == VNEURON_DTYPE_FLOAT16)                            \
+			sum_halves(sums, rows, VNEURON_DTYPE_FLOAT16, gemm, b, prefetch);         \
+		else                                                                              \
+			sum_halves(sums, rows, VNEURON_DTYPE_BFLOAT16, gemm, b, prefetch);        \
+	}
+#define CALL_SUM(rows)                                       \
+	case rows:                                           \
+		sum_##rows(sums, native, gemm, b, prefetch); \
 		break;
 
-static __always_inline void narrow_gemm(const struct vn_gemm *gemm, bool native)
-{
-	u32 bits = gemm->format->blocks.bits;
+DEFINE_SUM(0)
+FOR_EACH_HEIGHT(DEFINE_SUM)
 
+static void narrow_gemm(const struct vn_gemm *gemm, bool native)
+{
 	for (long column = 0; column < gemm->columns; column += PANEL) {
 		const u8 *b = (const u8 *)(gemm->b + column / PANEL * gemm->panel_stride);
 		const u8 *prefetch =
 			(const u8 *)(gemm->prefetch + column / PANEL * gemm->prefetch_stride);
 		panel_sums sums = {};
 
-		switch (bits && !gemm->bytes ? 0 : gemm->rows) {
-			SUM_PANEL(0)
-			FOR_EACH_HEIGHT(SUM_PANEL)
+		switch (gemm->format->blocks.bits && !gemm->bytes ? 0 : gemm->rows) {
+			CALL_SUM(0)
+			FOR_EACH_HEIGHT(CALL_SUM)
 		}
 		store_sums(gemm, sums[0], PANEL_VECTORS, column,
 			   min_t(long, gemm->columns - column, PANEL));
@@ -288,6 +305,12 @@ static __always_inline void narrow_gemm(const struct vn_gemm *gemm, bool native)
 static void simd_narrow_gemm(const struct vn_gemm *gemm)
 {
 	narrow_gemm(gemm, false);
+}
+
+/* For CPUs that multiply and add bytes in one instruction. The module does not use it. */
+static inline void native_narrow_gemm(const struct vn_gemm *gemm)
+{
+	narrow_gemm(gemm, true);
 }
 
 #endif
