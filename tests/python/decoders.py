@@ -176,7 +176,12 @@ class Builder:
         if kind == "summed":
             counts = g.Sub(g.CumSum("attention_mask", np.int64(1)), np.int64(1))
             return g.Add(x, g.Gather(places, g.Slice(counts, start, end, [1])))
-        return g.Add(x, g.Gather(places, self.tokens))
+        rows = {
+            "alternating": lambda: g.Mod(self.tokens, np.int64(2)),
+            "first": lambda: g.Cast(g.Equal(self.tokens, np.int64(0)), to=TensorProto.INT64),
+            "lagging": lambda: g.Max(g.Sub(self.tokens, np.int64(1)), np.int64(0)),
+        }.get(self.style.oddity, lambda: self.tokens)
+        return g.Add(x, g.Gather(places, rows()))
 
     def logits(self):
         g, hidden, narrow = self.g, self.hidden, GROUPS * self.style.width

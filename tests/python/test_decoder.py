@@ -27,6 +27,7 @@ STYLES = {
     "learned": {"attention": "filled", "positions": "learned", "inputs": (), "width": 20},
     "sliced": {"attention": "filled", "positions": "sliced", "inputs": (), "window": 1},
     "summed": {"positions": "summed", "inputs": ("attention_mask",)},
+    **{x: {"positions": "learned", "oddity": x} for x in ("alternating", "first", "lagging")},
     "merged": {"merged": True},
     "traced-with-one-token": {"merged": True, "causal": False},
     "operator": {"attention": "Attention"},
@@ -185,7 +186,8 @@ def test_it_stops_at_an_end_token_or_when_it_is_full(model):
 )
 def test_bad_tokens_leave_the_cache_as_it_was(model, ids, error, message):
     model.step(TEXT[:5])
-    for call in (model.step, model.generate):
+    # With no tokens, generate() goes on from the text.
+    for call in [model.step] if message == "empty" else [model.step, model.generate]:
         with pytest.raises(error, match=message):
             call(ids)
     assert_matches(model.step(TEXT[5:40]), Reference("tiny.onnx").step(TEXT[:40]), "after")
@@ -217,6 +219,15 @@ def test_samples_follow_the_distribution(model, options, kept):
         counts[next(model.generate([1], seed=seed, **options))] += 1
     assert not counts[odds == 0].any()
     assert np.all(abs(counts - 1000 * odds) <= 5 * np.sqrt(1000 * odds) + 1)
+
+
+def test_it_goes_on_from_a_text(model):
+    with pytest.raises(ValueError, match="empty"):
+        model.generate([])
+    tokens = list(model.generate(TEXT[:5], 6))
+    model.reset(5)
+    assert list(model.generate([], eos_token_id=np.array(tokens[0]))) == tokens[:1]
+    assert list(model.generate([], 5)) == tokens[1:]
 
 
 def test_a_seed_repeats_a_text(model):

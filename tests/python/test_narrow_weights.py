@@ -213,6 +213,20 @@ def test_weights_are_rounded_as_asked(form, rows):
     assert error / 2 < relative_error(y, *reference(graph, names).values()) < 1.1 * error
 
 
+@pytest.mark.parametrize("size", [1e-12, 1e12])
+@pytest.mark.parametrize("form", ["int8", "int4"])
+def test_blocks_take_weights_of_any_size(form, size):
+    graph, names = save(lambda g: g.MatMul(g.x(9, 512), g.w(*WIDE, low=-size, high=size)))
+    (y,) = outputs_of(graph, names, f"--weights={form}")
+    assert relative_error(y, reference(graph, names)[names[0]]) < 1.1 * FORMS[form][1]
+
+
+def test_a_product_of_integers_is_never_narrowed():
+    graph, names = save(lambda g: integer_product(g, [2], 256))
+    (y,) = outputs_of(graph, names, "--weights=int4")
+    assert np.array_equal(y, outputs_of(graph, names)[0])
+
+
 def test_weights_never_grow():
     save(FILES["nbits"][1])
     assert weight_bytes("--weights=int8") == weight_bytes("--weights=fp16") == weight_bytes()
@@ -239,16 +253,19 @@ def test_activations_are_rounded_only_if_somebody_asks(level, options, rounds):
 
 def tied(g, way, dtype="float32"):
     values = g.values(*WIDE, dtype=dtype)
-    table = g.operand(values)
+    turned = g.operand(values.T.copy()) if way == "turned" else None
+    table = g.Transpose(turned) if turned else g.operand(values)
     rows = g.Gather(table, g.x(2, 3, dtype="int64", low=-512, high=511))
     if way == "almost":
         values[-1, -1] += 1
-    weights = g.Transpose(table) if way == "shared" else values.T.copy()
+    weights = g.Transpose(table) if way == "shared" else turned or values.T.copy()
     return rows, g.MatMul(rows, weights)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-@pytest.mark.parametrize(("way", "copies"), [("shared", 1), ("copied", 1), ("almost", 2)])
+@pytest.mark.parametrize(
+    ("way", "copies"), [("shared", 1), ("turned", 1), ("copied", 1), ("almost", 2)]
+)
 def test_a_tied_table_is_stored_once(way, copies, dtype):
     graph, names = save(lambda g: tied(g, way, dtype))
     assert weight_bytes() // (np.prod(WIDE) * np.dtype(dtype).itemsize) == copies
@@ -333,6 +350,9 @@ REFUSED = {
     ),
     "computed at run time": lambda g: g.ms_MatMulNBits(
         g.x(1, 32), codes(g, "uint8", 1, 1, 16), g.x(1), K=32, N=1, block_size=32
+    ),
+    "unequal numbers of queries and new keys": lambda g: g.ms_MultiHeadAttention(
+        g.x(1, 3, 8), g.x(1, 5, 8), g.x(1, 5, 8), num_heads=2, unidirectional=1
     ),
     "input 2 has four bits": lambda g: g.QuantizeLinear(g.x(4), 1.0, nibbles(g, signed=True)),
     "input 0 has four bits": lambda g: g.Cast(nibbles(g, 4, signed=True), to=1),

@@ -24,6 +24,7 @@ def grouped(
     rotary=0,
     bias=False,
     lengths=None,
+    positions=None,
     **more,
 ):
     sizes = (
@@ -34,6 +35,8 @@ def grouped(
     inputs += [g.input(np.int32(lengths or [past + tokens - 1] * batch)), np.int32(past + tokens)]
     if rotary:
         inputs += [g.w(20, rotary // 2), g.w(20, rotary // 2)]
+    if positions:
+        inputs += [g.input(np.int64([positions]))]
     if bias:
         inputs += [None, None, None, g.x(batch, HEADS, tokens, past + tokens)]
     more |= {"num_heads": HEADS, "kv_num_heads": GROUPS, "do_rotary": int(rotary > 0)}
@@ -54,6 +57,8 @@ cases.each(
     window={"local_window_size": 4},
     capped={"softcap": 1.5},
     biased={"bias": True},
+    placed={"rotary": WIDTH, "positions": [5, 9, 2]},
+    placed_prompt={"past": 0, "rotary": WIDTH, "positions": [5, 9, 2]},
     room={"room": 12, "rotary": WIDTH},
     uneven={"tokens": 1, "batch": 2, "lengths": [5, 2], "rotary": WIDTH},
 )
@@ -212,6 +217,7 @@ misses.each(
     capped_bias={"on_scores": lambda g, x: g.Tanh(g.Add(x, g.x(7, 7)))},
     negative_cap={"on_scores": lambda g, x: g.Mul(g.Tanh(x), -2.0)},
     two_biases={"on_scores": lambda g, x: g.Add(g.Add(x, g.x(7, 7)), g.x(3, 1, 7))},
+    deeper_bias={"on_scores": lambda g, x: g.Add(x, g.x(1, 1, 1, 7, 7))},
     column_bias={"on_scores": lambda g, x: g.Add(x, g.x(7, 1))},
     divisor={"on_scores": lambda g, x: g.Div(0.01, g.Add(g.Abs(x), 1.0))},
     filled={"on_scores": lambda g, x: g.Where(g.x(7, 7, dtype="bool"), x, -3.0)},

@@ -7,6 +7,8 @@
 #include "compiler/decoder/decoder.h"
 
 #define MAX_STEPS 64
+/* How far back a constant that looks fixed is searched for positions. Every weight pays for this. */
+#define MAX_SEARCH 8
 
 struct answer {
 	const struct value *constant;
@@ -126,6 +128,25 @@ static struct value *moving_slice(const struct follower *follower, struct value 
 static struct value *follow(struct follower *follower, struct value *a, const struct value *b,
 			    int steps);
 
+/* Two lengths do not show what was made of positions: position % 2 may be the same at both. */
+static bool comes_of_positions(const struct value *a, const struct value *b, int steps)
+{
+	if (!a->folded_from || !are_alike(a, b) || steps == MAX_SEARCH)
+		return false;
+	for (int i = 0; i < a->in_count; i++) {
+		const struct value *x = a->in[i], *y = b->in[i];
+
+		if (!x || !y || dtype_of(x) != dtype_of(y) ||
+		    !shape_equal(shape_of(x), shape_of(y)))
+			continue;
+		if (!is_same_constant(x, y) && !exceeds_by(x, y, 0))
+			return true;
+		if (comes_of_positions(x, y, steps + 1))
+			return true;
+	}
+	return false;
+}
+
 /* Gives @value, which is like @b, inputs that hold for any length. */
 static bool follow_inputs(struct follower *follower, struct value *value, const struct value *b,
 			  int steps)
@@ -165,15 +186,17 @@ static struct value *follow(struct follower *follower, struct value *a, const st
 {
 	struct graph *g = follower->g;
 	struct value *computed;
+	bool is_derived;
 
 	if (g->err || dtype_of(a) != dtype_of(b) || !shape_equal(shape_of(a), shape_of(b)))
 		return NULL;
+	is_derived = comes_of_positions(a, b, 0);
 	if (is_same_constant(a, b) || exceeds_by(a, b, 0))
-		return a;
+		return is_derived ? unfold(follower, a, b, steps) : a;
 	computed = known_answer(follower, a);
 	if (computed)
 		return computed;
-	if (exceeds_by(a, b, follower->distance))
+	if (!is_derived && exceeds_by(a, b, follower->distance))
 		computed = add(g, a, build_cast(g, follower->offset, dtype_of(a)));
 	else
 		computed = moving_slice(follower, a, b) ?: unfold(follower, a, b, steps);

@@ -111,6 +111,9 @@ struct value *build_attention(struct graph *g, struct attention attention, struc
 
 	if (g->err || !find_scores(g, &attention, &shape))
 		return NULL;
+	/* A mask of integers is added like any other. */
+	if (attention.bias)
+		attention.bias = as_float32(g, attention.bias);
 	if (!fuses || attention.bias)
 		limit_by_bias(g, &attention, &shape);
 	if (!fuses)

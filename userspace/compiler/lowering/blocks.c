@@ -107,8 +107,8 @@ static void quantize_block(struct block *block, const struct narrow_reader *read
 	}
 	if (bits == 4)
 		refine_scales(block->scales, reals);
-	vn_store_floats(halves, VNEURON_DTYPE_FLOAT16, 1, block->scales, PANEL);
-	vn_load_floats(block->scales, halves, VNEURON_DTYPE_FLOAT16, 1, PANEL);
+	vn_store_floats(halves, VNEURON_DTYPE_BFLOAT16, 1, block->scales, PANEL);
+	vn_load_floats(block->scales, halves, VNEURON_DTYPE_BFLOAT16, 1, PANEL);
 	for (int n = 0; n < PANEL; n++)
 		factors[n] = block->scales[n] != 0 ? 1 / block->scales[n] : 0;
 	for (int k = 0; k < UNIT; k++)
@@ -206,8 +206,9 @@ struct packed pack_blocks(struct graph *graph, const struct narrow *quantized)
 							     quantized->zero_point != usual });
 }
 
+/* The scales are bfloat16, which has the range of any weight. The codes make up for its few digits. */
 struct packed quantize_blocks(struct graph *graph, const struct tensor *reals, u32 bits)
 {
 	return defer_blocks(graph, RECIPE_QUANTIZE, &(struct narrow){ *reals },
-			    VNEURON_DTYPE_FLOAT16, (struct vneuron_blocks){ UNIT, bits });
+			    VNEURON_DTYPE_BFLOAT16, (struct vneuron_blocks){ UNIT, bits });
 }

@@ -144,6 +144,10 @@ static void try_to_fuse(struct graph *graph, struct value *result)
 	attention->queries = regrouped(&match, value->in[IN_LEFT], value);
 	attention->keys = regrouped(&match, value->in[IN_RIGHT], value);
 	attention->scale *= value->scale;
+	/* A bias may be what gives the result its leading axes. */
+	if (attention->bias &&
+	    rank_of(attention->bias) > max(rank_of(value), rank_of(attention->values)))
+		return;
 	if (attention_fuses(graph, attention))
 		value_replace(graph, result, build_attention(graph, *attention, NULL));
 }

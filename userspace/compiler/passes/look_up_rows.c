@@ -63,13 +63,14 @@ static bool are_tied(const struct value *table, const struct value *weights)
 		      turned = tensor_permute(&b, (const int[]){ 1, 0 });
 	struct contents *contents = a.storage->contents;
 
-	if (a.dtype != b.dtype || !shape_equal(&a.shape, &turned.shape) ||
-	    !tensor_is_whole_storage(&a))
+	if (a.dtype != b.dtype || !shape_equal(&a.shape, &turned.shape))
 		return false;
 	if (contents == b.storage->contents)
-		return tensor_is_whole_storage(&turned);
+		return a.offset == turned.offset && a.stride[0] == turned.stride[0] &&
+		       a.stride[1] == turned.stride[1];
 	/* Some exporters write the output layer's copy out. */
-	if (!contents->given || !b.storage->contents->given || !tensor_is_whole_storage(&b))
+	if (!contents->given || !b.storage->contents->given || !tensor_is_whole_storage(&a) ||
+	    !tensor_is_whole_storage(&b))
 		return false;
 	if (contents->compared_with != b.storage->contents) {
 		contents->compared_with = b.storage->contents;

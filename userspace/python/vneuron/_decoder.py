@@ -24,6 +24,11 @@ TOKEN_LIMITS = range(4, 2**19 + 1)
 INPUTS = (Port("input_ids", "int64", (1, None)), Port("past_length", "int64", (1,)))
 
 
+def listed(ids: Any) -> Any:
+    """NumPy would take a set or an iterator for one object."""
+    return list(ids) if isinstance(ids, Iterator | set | frozenset) else ids
+
+
 class DecoderSource(Source):
     """It tells of no state, since a cache that is lost can be computed again."""
 
@@ -146,10 +151,11 @@ class Decoder:
         if max_new_tokens is not None and operator.index(max_new_tokens) < 0:
             raise ValueError(f"max_new_tokens is {max_new_tokens}; give a count, or None")
         sampler = Sampler(temperature, top_k, top_p, seed)
-        ends = () if eos_token_id is None else eos_token_id
-        ends = {*map(operator.index, ends if isinstance(ends, Iterable) else [ends])}
+        ends = {
+            *map(operator.index, np.ravel(listed([] if eos_token_id is None else eos_token_id)))
+        }
         with self._lock:
-            self._text += self._checked(ids)
+            self._text += self._checked(ids, may_be_empty=bool(self._text))
         count = self._max_tokens if max_new_tokens is None else max_new_tokens
         return self._continuation(count, sampler, ends)
 
@@ -177,11 +183,14 @@ class Decoder:
         name, count = self._source.path.name, len(self._text)
         return f"<vneuron.Decoder {name!r}, {count} of {self._max_tokens} tokens>"
 
-    def _checked(self, ids: Iterable[int] | Array) -> list[int]:
+    def _checked(self, ids: Iterable[int] | Array, may_be_empty: bool = False) -> list[int]:
         """It also drops from the cache what is no longer part of the text."""
         if isinstance(ids, str | bytes):
             raise TypeError("a decoder takes token ids, not text; encode it with a tokenizer")
-        array, _ = array_of(list(ids) if isinstance(ids, Iterator) else ids)
+        array, _ = array_of(listed(ids))
+        self._cached = min(self._cached, len(self._text))
+        if not array.size and may_be_empty:
+            return []
         if not array.size:
             raise ValueError("ids is empty; give at least one token")
         if array.dtype.kind not in "iu":
@@ -200,7 +209,6 @@ class Decoder:
                     f"{token} is no token of this model, whose ids are 0 to "
                     f"{self._sizes.vocabulary - 1}; use the model's own tokenizer"
                 )
-        self._cached = min(self._cached, len(self._text))
         return tokens
 
     def _read(self, text: list[int]) -> Array:

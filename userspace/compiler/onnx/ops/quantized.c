@@ -189,6 +189,8 @@ static struct value *product_of_bytes(struct graph *g, struct value *a, struct v
 
 	if (!is_quantized(&narrow))
 		return product_of(g, centred(g, a, a_zero), b);
+	/* --weights must leave these integers as they are, or their sums below would not fit. */
+	b->tensor.storage->is_weight = false;
 	sum = product_in_bytes(g, subtract(g, as_float32(g, a), middle), b, VNEURON_TAKE_AS_BYTES);
 	if (a_zero)
 		middle = subtract(g, middle, as_float32(g, a_zero));

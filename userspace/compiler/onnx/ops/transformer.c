@@ -148,12 +148,15 @@ static struct value *grouped_attention(struct node *node)
 				 add(g, first, integer(g, 1 - count));
 	tokens = tokens_from(g, first, count);
 	if (integer_attribute(node, "do_rotary", 0)) {
-		struct value *turns = optional_input(node, GROUP_TOKENS) && total != count ?
-					      node->in[GROUP_TOKENS] :
-					      tokens;
-		struct value *cosines = angles_at(node, GROUP_COSINES, turns),
-			     *sines = angles_at(node, GROUP_SINES, turns);
+		struct value *turns = optional_input(node, GROUP_TOKENS) ?: tokens, *cosines,
+			     *sines;
 
+		/* Of a first prompt's positions, ONNX Runtime reads only the very first. */
+		if (turns != tokens && total == count && require_rank(node, turns, 2, 2))
+			turns = add(g, tokens,
+				    part_of(g, part_of(g, as_int64(g, turns), 0, 0, 1), 1, 0, 1));
+		cosines = angles_at(node, GROUP_COSINES, turns);
+		sines = angles_at(node, GROUP_SINES, turns);
 		parts.queries = turn_heads(node, parts.queries, cosines, sines, interleaved);
 		parts.keys = turn_heads(node, parts.keys, cosines, sines, interleaved);
 	}
@@ -232,8 +235,13 @@ static struct value *multi_head_attention(struct node *node)
 	    refuse_further_inputs(node, MULTI_INPUTS))
 		return NULL;
 	parts.queries = multi_operand(node, QUERIES);
-	parts.keys = after_past(node, optional_input(node, MULTI_PAST_KEYS),
-				multi_operand(node, KEYS));
+	parts.keys = multi_operand(node, KEYS);
+	if (!parts.band.last && dim_of(parts.queries, 2) > 1 &&
+	    dim_of(parts.queries, 2) != dim_of(parts.keys, 2))
+		return graph_unsupported(
+			node->graph,
+			"it is unidirectional, with unequal numbers of queries and new keys; give it a mask instead");
+	parts.keys = after_past(node, optional_input(node, MULTI_PAST_KEYS), parts.keys);
 	parts.values = after_past(node, optional_input(node, MULTI_PAST_VALUES),
 				  multi_operand(node, VALUES));
 	parts.bias = multi_bias(node, parts.keys);
