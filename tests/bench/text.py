@@ -195,7 +195,7 @@ class Benchmark:
     def accuracy(self) -> None:
         from pydoc_data.topics import topics
 
-        from tokenizers import Tokenizer
+        from transformers import AutoTokenizer
 
         def logits_of(path: Path) -> Logits:
             with engines([path], max(self.thread_counts)) as (engine,):
@@ -204,9 +204,9 @@ class Benchmark:
 
         print_heading("Model", "Weights", "Peer", "Divergence", "The peer's", "Ratio")
         for model in [m for m in self.models if m != "llama1b"]:
-            tokenizer = Tokenizer.from_file(str(self.float32(model).with_name("tokenizer.json")))
+            tokenizer = AutoTokenizer.from_pretrained(fetch(model, "checkpoint"))
             words = " ".join(topics[name] for name in TEXT_TOPICS).split()
-            ids = tokenizer.encode(" ".join(words)).ids[:COMPARED]
+            ids = tokenizer.encode(" ".join(words))[:COMPARED]
             reference = logits_of(self.float32(model))
             cases = [
                 (

@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 import vneuron
 
@@ -55,7 +55,7 @@ def settings_of(model: str, name: str) -> Any:
 def onnx_file(model: str) -> Path:
     for name in ONNX_FILES:
         if path := find(model, name):
-            find(model, f"{name}_data")
+            find(model, f"{name}_data") or find(model, f"{name}.data")
             return path
     # Another checkpoint in the same folder is another model.
     files = sorted(Path(model).resolve().iterdir()) if os.path.isdir(model) else []
@@ -77,19 +77,25 @@ class Chat:
         vocabulary = find(model, "tokenizer.json")
         if not vocabulary:
             raise FileNotFoundError(f"found no tokenizer.json in {model}; save the tokenizer there")
-        self.tokenizer = Tokenizer.from_file(str(vocabulary))
+        # From version 1.0 on, it takes a further step. transformers installs an older one.
+        tokenizer: Any = Tokenizer.from_file(str(vocabulary))
+        self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
         settings, template = (
             settings_of(model, "tokenizer_config.json"),
             find(model, "chat_template.jinja"),
         )
         text = template.read_text("utf-8") if template else settings.get("chat_template")
+        if isinstance(text, list):
+            text = {each["name"]: each["template"] for each in text}.get("default")
         self.names = {
             name: token["content"] if isinstance(token, dict) else token
             for name in ("bos_token", "eos_token")
             if (token := settings.get(name))
         }
-        jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
+        jinja = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
         self.template = jinja.from_string(
             text or PLAIN_TEMPLATE, {"strftime_now": datetime.datetime.now().strftime}
         )
@@ -121,7 +127,7 @@ class Chat:
         pairs = zip(self.decoder.tokens, ids[:-1], strict=False)
         known = sum(itertools.takewhile(bool, (old == new for old, new in pairs)))
         self.decoder.reset(known)
-        stream, answer = DecodeStream(skip_special_tokens=True), ""
+        said, answer = [], ""
         tokens = self.decoder.generate(
             ids[known:],
             self.options.max_new_tokens,
@@ -132,7 +138,11 @@ class Chat:
         )
         with contextlib.suppress(KeyboardInterrupt):
             for token in tokens:
-                piece = stream.step(self.tokenizer, token) or ""
+                said.append(token)
+                # A character may take several tokens.
+                piece = self.tokenizer.decode(said).rstrip("\N{REPLACEMENT CHARACTER}")[
+                    len(answer) :
+                ]
                 answer += piece
                 print(CONTROL_CHARACTERS.sub("", piece), end="", flush=True)
         print()
@@ -161,6 +171,8 @@ def main() -> None:
         sys.exit(
             f"chat.py: {error}; to export a checkpoint, install vneuron-torch and transformers"
         )
+    except TemplateError as error:
+        sys.exit(f"chat.py: cannot use the model's chat template: {error}")
     except (OSError, ValueError, vneuron.Error) as error:
         sys.exit(f"chat.py: {error}")
 
