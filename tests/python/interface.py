@@ -27,6 +27,14 @@ def declarations(source):
     return json.loads(run("clang", INCLUDE, *dump, "-xc", "-", input=source).stdout)["inner"]
 
 
+def fields_of(node):
+    """Those of an anonymous union count as the structure's own."""
+    inner = node.get("inner", [])
+    for before, member in zip([None, *inner], inner, strict=False):
+        if member["kind"] == "FieldDecl":
+            yield from [member] if "name" in member else fields_of(before)
+
+
 def members(node, kind):
     return [member["name"] for member in node.get("inner", []) if member["kind"] == kind]
 
@@ -35,7 +43,7 @@ def constant_expressions(source):
     """Every size, offset, enumerator and numeric macro that the headers in `source` give."""
     for node in declarations(source):
         yield from filter(OURS.match, members(node, "EnumConstantDecl"))
-        fields = members(node, "FieldDecl")
+        fields = [field["name"] for field in fields_of(node)]
         if fields and OURS.match(node.get("name", "")):
             name = f"{node['tagUsed']} {node['name']}"
             yield f"sizeof({name})"
@@ -58,9 +66,8 @@ def types(source):
         name = node.get("name", "")
         if OURS.match(name) and node["kind"] in ("FunctionDecl", "TypedefDecl"):
             yield f"{name}: {node['type']['qualType']}"
-        for field in node.get("inner", []) if OURS.match(name) else []:
-            if field["kind"] == "FieldDecl":
-                yield f"{name}.{field['name']}: {field['type']['qualType'].split(' (unnamed')[0]}"
+        for field in fields_of(node) if OURS.match(name) else []:
+            yield f"{name}.{field['name']}: {field['type']['qualType'].split(' (unnamed')[0]}"
 
 
 def symbols():
