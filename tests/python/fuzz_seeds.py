@@ -91,10 +91,10 @@ def decoders(**sizes):
     return [decoder(Style(layers=1, **style, **sizes)).SerializeToString() for style in styles]
 
 
-def compiled(model, *options):
+def compiled(model, *options, is_decoder=False):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "m.onnx").write_bytes(model)
-        shapes = empty_shapes(load_from_string(model).graph)
+        shapes = ["--max-tokens=16"] if is_decoder else empty_shapes(load_from_string(model).graph)
         run(VNEURON, "compile", "m.onnx", "-o", "m.vneff", *shapes, *options, cwd=folder)
         return Path(folder, "m.vneff").read_bytes()
 
@@ -116,7 +116,7 @@ def write_seeds(folder):
     onnx = list(models())
     vneffs = [compiled(model) for model in onnx]
     plans = [compiled(model, "--state=*=*_next") for model in flows()]
-    narrow = [compiled(model, "--max-tokens=16", *x) for model in decoders() for x in NARROWINGS]
+    narrow = [compiled(model, *x, is_decoder=True) for model in decoders() for x in NARROWINGS]
     kinds = dict(pair for vneff in vneffs + narrow for pair in instructions_of(vneff))
     seeds = {
         "cores": cores(),
