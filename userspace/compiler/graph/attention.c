@@ -8,6 +8,11 @@ bool attention_fuses(const struct graph *g, const struct attention *attention)
 	s64 keys = dim_of(attention->keys, -1), depth = dim_of(attention->keys, -2);
 	s64 width = dim_of(attention->values, -1);
 
+	if (dtype_of(attention->queries) != VNEURON_DTYPE_FLOAT32 ||
+	    dtype_of(attention->keys) != VNEURON_DTYPE_FLOAT32 ||
+	    dtype_of(attention->values) != VNEURON_DTYPE_FLOAT32 ||
+	    (attention->bias && dtype_of(attention->bias) != VNEURON_DTYPE_FLOAT32))
+		return false;
 	/* The instruction does not round the weights that it gives the values. */
 	if (vneuron_dtype_is_float(g->options->precision) && !g->decoder)
 		return false;
@@ -111,9 +116,6 @@ struct value *build_attention(struct graph *g, struct attention attention, struc
 
 	if (g->err || !find_scores(g, &attention, &shape))
 		return NULL;
-	/* A mask of integers is added like any other. */
-	if (attention.bias)
-		attention.bias = as_float32(g, attention.bias);
 	if (!fuses || attention.bias)
 		limit_by_bias(g, &attention, &shape);
 	if (!fuses)
