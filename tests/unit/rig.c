@@ -177,10 +177,12 @@ void rig_add(struct rig *rig, int which, u32 dtype, struct shape shape, enum pac
 		after = (long)shape.dim[axes] * round_up(shape.dim[axes + 1], PANEL);
 	} else if (packing == BLOCKS) {
 		axes -= 2;
+		/* NOLINTBEGIN(clang-analyzer-core.DivideZero): scales have a type */
 		after = (long)(shape.dim[axes] / rig->blocks.depth *
 			       block_size(&(struct vneuron_operand){ .dtype = dtype,
 								     .blocks = rig->blocks }) /
 			       size * DIV_ROUND_UP(shape.dim[axes + 1], PANEL));
+		/* NOLINTEND(clang-analyzer-core.DivideZero) */
 	}
 	choose_strides(tensor, axes, after, rig->scramble, which != DST);
 	for (u32 axis = 0; axis < axes; axis++)

@@ -66,6 +66,7 @@ void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 na
 	if (streams(&shape))
 		columns = step->insn->flags ?
 				  shape.columns / 8 :
+				  /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): verified */
 				  PANEL * STREAM_TILE / vn_panel_length(shape.right, (long)depth);
 	columns = clamp_t(u64, round_down(columns, VN_NARROWEST_TILE), narrowest, VN_CHUNK);
 	step->tile_columns = vn_even_share(shape.columns, columns, VN_NARROWEST_TILE);

@@ -31,8 +31,9 @@ static struct value *for_last_row(struct graph *g, const struct value *value, s6
 	    value->kind != VALUE_MATMUL)
 		return NULL;
 	row = value_new(g, value->kind, dtype_of(value), &shape, NULL, 0);
-	if (row)
-		value_become(g, row, value);
+	if (!row)
+		return NULL;
+	value_become(g, row, value);
 	for (int i = 0; i < (value->kind == VALUE_ELEMENTWISE ? VNEURON_MAX_SOURCES : 1) && !g->err;
 	     i++)
 		row->in[i] = last_row(g, value->in[i]);

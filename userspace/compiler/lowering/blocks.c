@@ -172,6 +172,7 @@ static struct packed defer_blocks(struct graph *graph, u8 recipe, const struct n
 				 .depth = DIV_ROUND_UP(dim[0], blocks.depth) * blocks.depth };
 	struct shape size =
 		SHAPE(DIV_ROUND_UP(dim[1], PANEL),
+		      /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): scales have a type */
 		      vn_panel_length(&format, packed.depth) * 4 / vneuron_dtype_size(dtype));
 	struct instruction code;
 

@@ -136,12 +136,14 @@ static struct value *normalization_of(const struct value *value, struct value *n
 	if (is_function(value, VNEURON_FN_DIV) &&
 	    root_mean_square_of(value->in[1], &norm->alpha) == value->in[0])
 		x = value->in[0];
-	for (int side = 0; !x && is_function(value, VNEURON_FN_MUL) && side < 2; side++) {
+	for (int side = 0; is_function(value, VNEURON_FN_MUL) && side < 2; side++) {
 		const struct value *factor = value->in[!side];
 
 		if (is_function(factor, VNEURON_FN_DIV) && is_number(factor->in[0], 1) &&
-		    root_mean_square_of(factor->in[1], &norm->alpha) == value->in[side])
+		    root_mean_square_of(factor->in[1], &norm->alpha) == value->in[side]) {
 			x = value->in[side];
+			break;
+		}
 	}
 	norm->function = VNEURON_NORM_RMS;
 	if (!x || !is_function(x, VNEURON_FN_SUB) || row_mean_of(x->in[1]) != x->in[0])
@@ -197,7 +199,7 @@ static void fuse_rotation(struct graph *graph, struct value *value)
 					    NULL;
 		struct value *sines = cosines ? turned->in[!(i % 2)] : NULL;
 
-		if (!sines || !shape_equal(shape_of(x), shape_of(value)) || !rank_of(sines) ||
+		if (!cosines || !shape_equal(shape_of(x), shape_of(value)) || !rank_of(sines) ||
 		    !rank_of(cosines) || dim_of(sines, -1) != dim_of(x, -1) ||
 		    dim_of(cosines, -1) != dim_of(x, -1))
 			continue;

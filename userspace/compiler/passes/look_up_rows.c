@@ -37,6 +37,14 @@ static struct tensor stored(const struct value *matrix)
 	return narrow.bits == 16 ? narrow.codes : matrix->tensor;
 }
 
+/* With constant sizes, these are no calls. */
+static bool differ(const char *a, const char *b, s64 size)
+{
+	if (size == sizeof(u16))
+		return memcmp(a, b, sizeof(u16)) != 0;
+	return memcmp(a, b, sizeof(u32)) != 0;
+}
+
 /* Square by square, for the caches' sake. */
 static bool is_transposition(const struct tensor *a, const struct tensor *b)
 {
@@ -46,13 +54,8 @@ static bool is_transposition(const struct tensor *a, const struct tensor *b)
 	for (s64 top = 0; top < rows; top += SQUARE)
 		for (s64 column = 0; column < columns; column++)
 			for (s64 row = top; row < min(top + SQUARE, rows); row++)
-				if (size == sizeof(u16) ?
-					    memcmp(first + (row * columns + column) * size,
-						   second + (column * rows + row) * size,
-						   sizeof(u16)) :
-					    memcmp(first + (row * columns + column) * size,
-						   second + (column * rows + row) * size,
-						   sizeof(u32)))
+				if (differ(first + (row * columns + column) * size,
+					   second + (column * rows + row) * size, size))
 					return false;
 	return true;
 }
@@ -114,6 +117,7 @@ static struct value *read_lanes(const struct lookup *lookup, u32 dtype, s64 star
 						.layout = lookup->packed->layout,
 						.blocks = lookup->packed->blocks };
 	struct contents *contents = lookup->packed->matrices.storage->contents;
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): lanes have a type */
 	s64 size = vneuron_dtype_size(dtype), count = (s64)contents->size / size;
 	s64 panel = vn_panel_length(&format, lookup->packed->depth) * 4 / size;
 	struct graph *g = lookup->g;
