@@ -102,4 +102,6 @@ def build_for_arm64(*targets):
 
 def fetch_model(name):
     """The folder that holds a real model's model.onnx."""
-    return Path(run(TOP / "scripts/fetch-models", name, timeout=3600).stdout.strip())
+    # Whatever cache the test has given the product.
+    settings = {"VNEURON_CACHE": str(CACHE)}
+    return Path(run(TOP / "scripts/fetch-models", name, env=settings, timeout=3600).stdout.strip())
