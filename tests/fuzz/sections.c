@@ -217,7 +217,8 @@ static void read_seeds(char **paths, int count)
 
 int main(int argc, char **argv)
 {
-	static const char *const names[] = { "plain", "avx2", "avx512", "neon" };
+	static const char *const names[] = { "plain",	   "avx2", "avxvnni", "avx512",
+					     "avx512vnni", "neon", "neondot" };
 	u64 worst_ns = 0, duration_ns;
 
 	must(argc > 2);

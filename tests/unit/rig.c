@@ -8,26 +8,25 @@
 #define FIRST_FILL 0xff
 #define SECOND_FILL 0x4b
 
+/* Each set, and then the same with the CPU's own dot products. */
+static const char *const set_names[KERNEL_SETS][2] = {
+	{ "plain", "plain" },
+#ifdef __x86_64__
+	{ "avx2", "avxvnni" },
+	{ "avx512", "avx512vnni" },
+#else
+	{ "neon", "neondot" },
+#endif
+};
+
 const struct vn_kernels *kernel_set(int index)
 {
-#ifdef __x86_64__
-	static const char *const names[KERNEL_SETS] = { "plain", "avx2", "avx512" };
-#else
-	static const char *const names[KERNEL_SETS] = { "plain", "neon" };
-#endif
-
-	return vn_kernels_select(names[index % KERNEL_SETS]);
+	return vn_kernels_select(set_names[index % KERNEL_SETS][0]);
 }
 
 const struct vn_kernels *dotting_set(int index)
 {
-#ifdef __x86_64__
-	static const char *const names[KERNEL_SETS] = { "plain", "avxvnni", "avx512vnni" };
-#else
-	static const char *const names[KERNEL_SETS] = { "plain", "neondot" };
-#endif
-
-	return vn_kernels_select(names[index % KERNEL_SETS]);
+	return vn_kernels_select(set_names[index % KERNEL_SETS][1]);
 }
 
 u32 shape_rank(struct shape shape)

@@ -58,6 +58,17 @@ static bool exceeds_by(const struct value *a, const struct value *b, s64 distanc
 	return true;
 }
 
+static bool have_same_form(const struct value *a, const struct value *b)
+{
+	return dtype_of(a) == dtype_of(b) && shape_equal(shape_of(a), shape_of(b));
+}
+
+/* Over the elements of @b, likewise. */
+static bool have_same_numbers(const struct value *a, const struct value *b)
+{
+	return is_same_constant(a, b) || exceeds_by(a, b, 0);
+}
+
 /* Whether @a is the table @b, and perhaps more rows. */
 static bool extends(const struct value *a, const struct value *b)
 {
@@ -72,7 +83,7 @@ static bool extends(const struct value *a, const struct value *b)
 		if (other == axis ? dim_of(a, other) < dim_of(b, other) :
 				    dim_of(a, other) != dim_of(b, other))
 			return false;
-	return is_same_constant(a, b) || exceeds_by(a, b, 0);
+	return have_same_numbers(a, b);
 }
 
 static enum value_kind kind_of(const struct value *value)
@@ -92,8 +103,7 @@ static bool have_same_map(const struct value *a, const struct value *b, int movi
 
 static bool are_alike(const struct value *a, const struct value *b)
 {
-	return kind_of(a) == kind_of(b) && dtype_of(a) == dtype_of(b) &&
-	       shape_equal(shape_of(a), shape_of(b)) && a->in_count == b->in_count &&
+	return kind_of(a) == kind_of(b) && have_same_form(a, b) && a->in_count == b->in_count &&
 	       a->function == b->function && a->axis == b->axis && a->alpha == b->alpha &&
 	       a->beta == b->beta && a->scale == b->scale && have_same_map(a, b, -1);
 }
@@ -136,12 +146,8 @@ static bool comes_of_positions(const struct value *a, const struct value *b, int
 	for (int i = 0; i < a->in_count; i++) {
 		const struct value *x = a->in[i], *y = b->in[i];
 
-		if (!x || !y || dtype_of(x) != dtype_of(y) ||
-		    !shape_equal(shape_of(x), shape_of(y)))
-			continue;
-		if (!is_same_constant(x, y) && !exceeds_by(x, y, 0))
-			return true;
-		if (comes_of_positions(x, y, steps + 1))
+		if (x && y && have_same_form(x, y) &&
+		    (!have_same_numbers(x, y) || comes_of_positions(x, y, steps + 1)))
 			return true;
 	}
 	return false;
@@ -188,10 +194,10 @@ static struct value *follow(struct follower *follower, struct value *a, const st
 	struct value *computed;
 	bool is_derived;
 
-	if (g->err || dtype_of(a) != dtype_of(b) || !shape_equal(shape_of(a), shape_of(b)))
+	if (g->err || !have_same_form(a, b))
 		return NULL;
 	is_derived = comes_of_positions(a, b, 0);
-	if (is_same_constant(a, b) || exceeds_by(a, b, 0))
+	if (have_same_numbers(a, b))
 		return is_derived ? unfold(follower, a, b, steps) : a;
 	computed = known_answer(follower, a);
 	if (computed)

@@ -109,13 +109,18 @@ struct lookup {
 	struct value *lane;
 };
 
+static struct vneuron_operand format_of(const struct packed *packed)
+{
+	return (struct vneuron_operand){ .dtype = packed->matrices.dtype,
+					 .layout = packed->layout,
+					 .blocks = packed->blocks };
+}
+
 /* @shape elements of @dtype, @steps apart, from the row's own among the 16 at byte @start of its panel. */
 static struct value *read_lanes(const struct lookup *lookup, u32 dtype, s64 start,
 				struct shape shape, const s64 *steps)
 {
-	const struct vneuron_operand format = { .dtype = lookup->packed->matrices.dtype,
-						.layout = lookup->packed->layout,
-						.blocks = lookup->packed->blocks };
+	const struct vneuron_operand format = format_of(lookup->packed);
 	struct contents *contents = lookup->packed->matrices.storage->contents;
 	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): lanes have a type */
 	s64 size = vneuron_dtype_size(dtype), count = (s64)contents->size / size;
@@ -138,9 +143,7 @@ static struct value *read_lanes(const struct lookup *lookup, u32 dtype, s64 star
 
 static struct value *read_blocks(const struct lookup *lookup)
 {
-	const struct vneuron_operand format = { .dtype = lookup->packed->matrices.dtype,
-						.layout = lookup->packed->layout,
-						.blocks = lookup->packed->blocks };
+	const struct vneuron_operand format = format_of(lookup->packed);
 	s64 bits = format.blocks.bits, header = vn_header_size(&format), shifts[8];
 	const s64 steps[] = { vn_panel_length(&format, format.blocks.depth) * 4, 4L * PANEL, 0 };
 	struct shape blocks = SHAPE(lookup->packed->depth / format.blocks.depth, 1, 1),
