@@ -30,6 +30,7 @@ class Style:
     layers: int = 2
     window: int = 0
     bits: int = 0
+    dynamic: bool = False
     merged: bool = False
     causal: bool = True
     # What no decoder can have.
@@ -54,6 +55,12 @@ class Builder:
     def linear(self, x, depth, columns):
         if self.style.bits:
             return blockwise(self.g, x, depth, columns, self.style.bits)
+        if self.style.dynamic:
+            g = self.g
+            codes, scale, zero_point = g.DynamicQuantizeLinear(x, outputs=3)
+            weights = g.values(depth, columns, dtype="int8", low=-63, high=63)
+            sums = g.Cast(g.MatMulInteger(codes, weights, zero_point), to=TensorProto.FLOAT)
+            return g.Mul(sums, g.Mul(scale, 1 / 32 / depth**0.5))
         return self.g.MatMul(x, self.weights(depth, columns))
 
     def norm(self, x):
@@ -69,6 +76,8 @@ class Builder:
             allowed = g.And(allowed, g.Greater(keys, g.Sub(own, np.int64(style.window))))
         if style.oddity == "blocks":
             allowed = g.And(allowed, g.Equal(g.Div(keys, np.int64(8)), g.Div(own, np.int64(8))))
+        if style.oddity == "single":
+            allowed = g.Reshape(allowed, g.Concat([1], g.Unsqueeze(self.total, [0]), axis=0))
         if "attention_mask" in style.inputs:
             allowed = g.And(allowed, g.Cast("attention_mask", to=TensorProto.BOOL))
         return g.Unsqueeze(allowed, [0, 1])
@@ -203,7 +212,7 @@ def decoder(style):
     builder = Builder(style)
     g, logits = builder.g, builder.logits()
     results = {"logits": logits} | {f"present.{name}": x for name, x in builder.presents.items()}
-    width = "width" if style.attention == "GroupQuery" else style.width
+    width = "width" if style.attention in ("GroupQuery", "MultiHead") else style.width
     cache = ["batch", GROUPS, 8 if style.oddity == "fixed" else "past", width]
     inputs = [(name, TensorProto.INT64, ["batch", None]) for name in ("input_ids", *style.inputs)]
     inputs += [(f"past_key_values.{name}", TensorProto.FLOAT, cache) for name in builder.presents]

@@ -15,7 +15,7 @@ from command import refused
 from decoders import VOCABULARY, Reference, Style, decoder, save_decoder
 from graphs import assert_matches
 from support import DEMO_MODEL, PREFIX, SANITIZED_VNEURON, TOP, VNEURON, run
-from test_python import vneuron  # noqa: F401
+from test_python import held, vneuron  # noqa: F401
 
 TEXT = np.random.default_rng(0).integers(0, VOCABULARY, 300).tolist()
 STYLES = {
@@ -64,6 +64,27 @@ def test_a_layer_is_few_instructions_and_copies_no_cache(tmp_path):
         assert not re.search(r"^copy .*past_key", bucket, re.M)
         # Only one token's logits.
         assert re.search(rf"matmul \[1,1,1,{VOCABULARY},64\] 'logits'", bucket)
+
+
+def test_rounding_after_attention_does_not_keep_it_from_fusing(vneuron):  # noqa: F811
+    path = save_decoder("tiny.onnx", dynamic=True)
+    with vneuron.Decoder(path, 128) as model:
+        assert_matches(model.step(TEXT[:2]), Reference(path).step(TEXT[:2]), "logits")
+
+
+def test_an_export_for_single_tokens_reads_a_prompt_so(vneuron):  # noqa: F811
+    reference = Reference(save_decoder("tiny.onnx", oddity="single"))
+    with pytest.warns(UserWarning, match="one token at a time"):
+        model = vneuron.Decoder("tiny.onnx", 16)
+    with model:
+        assert_matches(model.step(TEXT[:9]), [reference.step([x]) for x in TEXT[:9]][-1], "logits")
+
+
+def test_a_decoder_that_fails_holds_no_core(vneuron):  # noqa: F811
+    with pytest.raises(vneuron.CompileError) as failure:
+        vneuron.Decoder(save_decoder("tiny.onnx", oddity="alibi"), 16)
+    assert failure.traceback
+    assert held(vneuron) == []
 
 
 def as_float16(model):

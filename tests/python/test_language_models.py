@@ -46,6 +46,7 @@ def log_chances(model, text):
     [f"smollm2-{form}" for form in ("fp16", "nbits8", "int4", "dynamic")]
     + [f"gpt2-{form}" for form in ("nbits8", "nbits4", "dynamic")],
 )
+@pytest.mark.filterwarnings("ignore:.*takes one token at a time")
 def test_narrow_files_stray_no_further_than_in_onnx_runtime(vneuron, name):  # noqa: F811
     family = name.split("-")[0]
     prompt, whole = PROMPTS[family], file_of(f"{family}-optimum")

@@ -175,7 +175,7 @@ int vn_compile(const struct vn_blob *onnx, const struct vn_compile_options *opti
 			(struct graph){ .options = options, .bucket = i, .onnx = &compiled->onnx };
 		err = compile_bucket(compiled, &compiled->graphs[i]);
 	}
-	if (!err)
+	if (!err || (count > 1 && takes_single_tokens(&compiled->graphs[1])))
 		err = complete_tables(compiled);
 	if (err)
 		vn_compiled_free(compiled);

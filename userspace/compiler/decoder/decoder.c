@@ -10,6 +10,12 @@ u32 count_chunks(const struct vn_compile_options *options)
 	return 32 - __builtin_clz(min(options->max_tokens / 2, MAX_CHUNK));
 }
 
+bool takes_single_tokens(const struct graph *graph)
+{
+	return graph->err == -EBADMSG && graph->decoder && graph->decoder->misfits &&
+	       graph->decoder->tokens == 2;
+}
+
 static void start(struct graph *graph, bool is_probe)
 {
 	s64 tokens = 1LL << graph->bucket;

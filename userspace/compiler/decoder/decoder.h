@@ -25,6 +25,7 @@ struct cache {
  * struct decoder - one import of the model
  * @past: tokens that it takes the cache to have
  * @tokens: new ones
+ * @misfits: an operator of the model refused those two sizes
  * @caches: in the order of the inputs
  * @cache_count: their number
  * @start: the scalar that stands for @past when it runs
@@ -32,6 +33,7 @@ struct cache {
 struct decoder {
 	s64 past;
 	s64 tokens;
+	bool misfits;
 	struct cache *caches;
 	u32 cache_count;
 	struct value *start;
@@ -40,6 +42,8 @@ struct decoder {
 /* Buckets read 1, 2, 4 tokens and so on. */
 u32 count_chunks(const struct vn_compile_options *options);
 /* For @graph's bucket, before it is imported. */
+/* Whether @graph failed only as its export cannot join several tokens to a past. */
+bool takes_single_tokens(const struct graph *graph);
 void start_decoder(struct graph *graph);
 /* Sets up the probe of @graph, to be taken through the passes so far. */
 void start_probe(struct graph *probe, const struct graph *graph);

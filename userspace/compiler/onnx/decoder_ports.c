@@ -61,6 +61,13 @@ static struct value *add_cache(struct graph *graph, const Onnx__Port *input)
 	return cache->past.value;
 }
 
+void learn_cache_width(const struct graph *graph, struct value *past, const struct value *news)
+{
+	if (graph->decoder && past->kind == VALUE_INPUT && rank_of(past) == CACHE_RANK &&
+	    rank_of(news) == CACHE_RANK && !dim_of(past, AXIS_WIDTH))
+		past->tensor.shape.dim[AXIS_WIDTH] = dim_of(news, AXIS_WIDTH);
+}
+
 static struct value *value_for(struct graph *graph, const Onnx__Port *input)
 {
 	const struct vn_frozen_input *frozen = frozen_input(graph, text_of(input->name));

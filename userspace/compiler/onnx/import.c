@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/onnx/import.h"
 
+#include "compiler/decoder/decoder.h"
 #include "compiler/graph/control.h"
 #include "compiler/onnx/decoder_ports.h"
 #include "compiler/onnx/freezing.h"
@@ -69,15 +70,16 @@ static void advise_checking(struct importer *importer, const Onnx__Graph *proto)
 
 	for (size_t i = 0; i < proto->n_inputs; i++)
 		shapes |= has_open_shape(proto->inputs[i]);
-	if (importer->operator_failed && importer->graph->decoder)
+	if (importer->operator_failed && importer->graph->decoder) {
+		importer->graph->decoder->misfits = true;
 		vn_error_append(
-			"; lower --max-tokens if the model has fewer than %u positions, or export it again, for any number of new tokens",
+			"; lower --max-tokens if the model has fewer than %u positions, or export it again",
 			importer->graph->options->max_tokens);
-	else if (importer->operator_failed && (shapes || frozen))
+	} else if (importer->operator_failed && (shapes || frozen)) {
 		vn_error_append("; check %s%s%s, or export the model again",
 				shapes ? "the input shapes" : "", shapes && frozen ? " and " : "",
 				frozen ? "the frozen values" : "");
-	else if (importer->operator_failed)
+	} else if (importer->operator_failed)
 		vn_error_append("; export the model again");
 	else
 		vn_error_append(EXPORT_AGAIN);

@@ -156,9 +156,8 @@ void fuse_attention(struct graph *graph)
 {
 	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
 		graph->label = value->label;
-		if (value->kind == VALUE_MATMUL && value->uses &&
-		    (!value->exact || graph->decoder) && value->scale == 1 &&
-		    !is_constant(value->in[IN_RIGHT]))
+		if (value->kind == VALUE_MATMUL && value->uses && !value->exact &&
+		    value->scale == 1 && !is_constant(value->in[IN_RIGHT]))
 			try_to_fuse(graph, value);
 	}
 }

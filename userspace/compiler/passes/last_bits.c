@@ -10,6 +10,8 @@
  *
  * That is a guess, since a sum may only select: its other terms can be zeroes. So a
  * division that leads straight to a jump stays one, whatever it divides.
+ *
+ * A decoder has no marks. Its positions are constants by now, and all else comes of embeddings.
  */
 #include <math.h>
 
@@ -165,7 +167,8 @@ void mark_exact_values(struct graph *graph)
 				continue;
 			if (jumps_with(value, i) || (value->before_jump && !rounds_freely(value)))
 				input->before_jump = true;
-			if (input->digits != DIGITS_OPEN && (value->exact || jumps_with(value, i)))
+			if (input->digits != DIGITS_OPEN && !graph->decoder &&
+			    (value->exact || jumps_with(value, i)))
 				input->exact = true;
 		}
 	}

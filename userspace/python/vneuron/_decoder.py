@@ -3,6 +3,7 @@ import dataclasses
 import operator
 import os
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -100,14 +101,24 @@ class Decoder:
         room = max_tokens or DEFAULT_TOKENS
         self._source = DecoderSource(Path(path).absolute(), precision, weights, room)
         self._engine = Engine(self._source, None if core is None else operator.index(core), timeout)
-        self._sizes = self._engine.load()
-        self._max_tokens = operator.index(max_tokens or self._sizes.room)
-        if self._max_tokens > self._sizes.room:
+        try:
+            self._sizes = self._engine.load()
+            self._max_tokens = operator.index(max_tokens or self._sizes.room)
+            if self._max_tokens > self._sizes.room:
+                raise ValueError(
+                    f"max_tokens is {max_tokens}, and {path} has room for {self._sizes.room}; "
+                    f"compile it again with --max-tokens {max_tokens}"
+                )
+            if self._sizes.chunk == 1:
+                warnings.warn(
+                    f"{path} takes one token at a time, and so reads a prompt slowly; export it "
+                    "for any number of new tokens",
+                    stacklevel=2,
+                )
+        except BaseException:
+            # The traceback may keep this object for long.
             self.detach()
-            raise ValueError(
-                f"max_tokens is {max_tokens}, and {path} has room for {self._sizes.room}; "
-                f"compile it again with --max-tokens {max_tokens}"
-            )
+            raise
         # Guards the three below. The cache has the first tokens of the text, unless the model
         # has been loaded again since.
         self._lock = threading.Lock()

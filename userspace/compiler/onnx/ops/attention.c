@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/onnx/ops/attention.h"
 
+#include "compiler/onnx/decoder_ports.h"
+
 enum {
 	QUERIES,
 	KEYS,
@@ -33,9 +35,7 @@ struct value *after_past(struct node *node, struct value *past, struct value *x)
 {
 	if (!past || !require_rank(node, past, 4, 4))
 		return x;
-	/* A decoder may leave the width of its cache for this to tell. */
-	if (node->graph->decoder && past->kind == VALUE_INPUT && !dim_of(past, 3))
-		past->tensor.shape.dim[3] = dim_of(x, 3);
+	learn_cache_width(node->graph, past, x);
 	return build_concat(node->graph, INPUTS(past, x), 2);
 }
 

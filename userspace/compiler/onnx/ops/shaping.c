@@ -2,6 +2,7 @@
 /* Operators that make, move or measure data. */
 #include <math.h>
 
+#include "compiler/onnx/decoder_ports.h"
 #include "compiler/onnx/node.h"
 
 static struct value *identity(struct node *node)
@@ -223,6 +224,7 @@ static struct value *expand(struct node *node)
 
 static struct value *concat(struct node *node)
 {
+	learn_cache_width(node->graph, node->in[0], node->in[node->proto->n_inputs - 1]);
 	return build_concat(node->graph, node->in, (int)node->proto->n_inputs,
 			    axis_attribute(node, 1));
 }
