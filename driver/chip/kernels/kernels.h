@@ -68,7 +68,7 @@ static inline long vn_panel_length(const struct vneuron_operand *format, long de
  * @segments: in each row
  * @length: of each segment. The depth is @segments times this.
  * @b: panels of [depth][VN_PANEL], the last one whole too
- * @format: NULL, or else they are narrow as this says, and there is one segment
+ * @format: NULL, or else theirs, with one segment, and with one row if it is float32
  * @bytes: with that, whether the rows have been through &vn_kernels.quantize
  * @panel_stride: between them
  * @prefetch: panels that will be needed soon

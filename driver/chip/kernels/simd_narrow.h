@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Products that read narrow weights as they are stored, a panel at a time. With blocks,
- * the codes of each unit of depth are multiplied first, and its zero point and scale come last.
+ * Products of narrow weights, or of one row, that read the panels as they are stored. With
+ * blocks, a unit's codes are multiplied first, and its zero point and scale come last.
  */
 #ifndef VN_SIMD_NARROW_H
 #define VN_SIMD_NARROW_H
@@ -31,6 +31,12 @@ struct bytes {
 	u32 fours[VN_UNIT / 4];
 	float step;
 	float minus_sum;
+};
+
+/* A panel, and for a single row how far its twin is: memory is faster in two streams than in one. */
+struct place {
+	const u8 *b, *prefetch;
+	long apart;
 };
 
 struct cursor {
@@ -134,35 +140,36 @@ static void simd_quantize(float *dst, const float *src, u32 count, u32 flags)
 	}
 }
 
-/* With few rows, odd and even depths have sums of their own, to hide the latency of an FMA. */
-static __always_inline void sum_halves(panel_sums sums, long rows, u32 dtype,
-				       const struct vn_gemm *gemm, const u8 *b, const u8 *prefetch)
+/* With few rows of halves, odd and even depths have sums of their own, to hide an FMA's latency. */
+static __always_inline void sum_reals(panel_sums sums, long rows, u32 dtype,
+				      const struct vn_gemm *gemm, struct place place)
 {
-	long odd = rows <= 2 ? rows : 0, k = 0;
+	long lines = dtype == VNEURON_DTYPE_FLOAT32 ? 2 : 1, twins = rows == 1;
+	long odd = rows <= 2 && lines == 1 ? 2 : 0, apart = twins * place.apart;
 	panel_sums sum = {};
 
-	for (; k < gemm->length; k += 2, b += LINE, prefetch += gemm->prefetch_step) {
-		prefetch_far(prefetch);
-		unrolled(i, 2)
-			if (!i || k + 1 < gemm->length)
-				unrolled(v, PANEL_VECTORS) {
-					vec weights = load_reals(dtype, b, i * PANEL_VECTORS + v);
+	for (long k = 0; k < gemm->length; k += 2, place.b += lines * LINE) {
+		unrolled(r, 1 + twins)
+			prefetch_far(place.prefetch + k / 2 * gemm->prefetch_step + r * apart);
+		unrolled(n, 2 * PANEL_VECTORS) {
+			long i = n / PANEL_VECTORS, v = n % PANEL_VECTORS;
 
-					unrolled(r, rows)
-						sum[r + i * odd][v] =
-							vec_accumulate(sum[r + i * odd][v],
-								       splat(gemm->a[r][k + i]),
-								       weights);
-				}
+			if (!i || k + 1 < gemm->length)
+				unrolled(r, rows + twins)
+					sum[r + i * odd][v] = vec_accumulate(
+						sum[r + i * odd][v],
+						splat(gemm->a[twins ? 0 : r][k + i]),
+						load_reals(dtype, place.b + r * apart, n));
+		}
 	}
-	unrolled(r, rows)
+	unrolled(r, rows + twins)
 		unrolled(v, PANEL_VECTORS)
 			sums[r][v] = odd ? sum[r][v] + sum[r + odd][v] : sum[r][v];
 }
 
 /* A code is converted where it lies in its 16 bits, and the sum for each such place scaled back. */
-static __always_inline void add_unit_of_reals(vec *sums, u32 bits, const float *a,
-					      const struct cursor *cursor)
+static __always_inline void add_reals(vec *sums, u32 bits, const float *a,
+				      const struct cursor *cursor)
 {
 	vec places[4][PANEL_VECTORS] = {};
 	union vn_value sum = {};
@@ -193,9 +200,8 @@ static __always_inline void add_unit_of_reals(vec *sums, u32 bits, const float *
 }
 
 /* The sums are exact, and so the same however they were made: perhaps by halves of 8-bit codes. */
-static __always_inline void add_unit_of_bytes(panel_sums sums, long rows, u32 bits, bool native,
-					      const float *const *a, long unit,
-					      const struct cursor *cursor)
+static __always_inline void add_bytes(panel_sums sums, long rows, u32 bits, bool native,
+				      const float *const *a, long unit, const struct cursor *cursor)
 {
 	long passes = bits == 8 && !native ? 2 : 1;
 	u32 field = bits / passes == 4 ? 0x0f0f0f0f : ~0U;
@@ -239,19 +245,25 @@ static __always_inline void add_unit_of_bytes(panel_sums sums, long rows, u32 bi
 
 /* No @rows stands for rows of reals, which go one by one. */
 static __always_inline void sum_blocks(panel_sums sums, long rows, u32 bits, bool native,
-				       const struct vn_gemm *gemm, const u8 *b, const u8 *prefetch)
+				       const struct vn_gemm *gemm, struct place place)
 {
 	struct vneuron_operand format = *gemm->format;
-	struct cursor cursor = { &format, vn_header_size(&format), .codes = b };
+	struct cursor cursor = { &format, vn_header_size(&format), .codes = place.b };
 
 	for (long unit = 0; unit < gemm->length / VN_UNIT; unit++, cursor.codes += bits * LINE) {
-		for (long at = 0; at < gemm->prefetch_step; at += LINE)
-			prefetch_far(prefetch + unit * gemm->prefetch_step + at);
 		begin_unit(&cursor);
-		if (rows)
-			add_unit_of_bytes(sums, rows, bits, native, gemm->a, unit, &cursor);
-		for (long r = 0; !rows && r < gemm->rows; r++)
-			add_unit_of_reals(sums[r], bits, gemm->a[r] + unit * VN_UNIT, &cursor);
+		for (long t = 0, by = 0; t <= (rows < 2 && place.apart); t++, by += place.apart) {
+			struct cursor own = cursor;
+
+			own.header += by;
+			own.codes += by;
+			for (long at = 0; at < gemm->prefetch_step; at += LINE)
+				prefetch_far(place.prefetch + by + unit * gemm->prefetch_step + at);
+			if (rows)
+				add_bytes(sums + t, rows, bits, native, gemm->a, unit, &own);
+			for (long r = 0; !rows && r < gemm->rows; r++)
+				add_reals(sums[r + t], bits, gemm->a[r] + unit * VN_UNIT, &own);
+		}
 	}
 }
 
@@ -260,26 +272,27 @@ static __always_inline void sum_blocks(panel_sums sums, long rows, u32 bits, boo
 #else
 #define MAY_BE_NATIVE true
 #endif
-#define SUM_BLOCKS(rows, bits)                                           \
-	((rows) && MAY_BE_NATIVE && native ?                             \
-		 sum_blocks(sums, rows, bits, true, gemm, b, prefetch) : \
-		 sum_blocks(sums, rows, bits, false, gemm, b, prefetch))
+#define SUM_BLOCKS(rows, bits)                                                                 \
+	((rows) && MAY_BE_NATIVE && native ? sum_blocks(sums, rows, bits, true, gemm, place) : \
+					     sum_blocks(sums, rows, bits, false, gemm, place))
 /* Each is a function of its own, or their spills would add up to more stack than a kernel has. */
 #define DEFINE_SUM(rows)                                                                          \
 	static noinline void sum_##rows(panel_sums sums, bool native, const struct vn_gemm *gemm, \
-					const u8 *b, const u8 *prefetch)                          \
+					struct place place)                                       \
 	{                                                                                         \
 		if (gemm->format->blocks.bits)                                                    \
 			(gemm->format->blocks.bits == 4 ? SUM_BLOCKS(rows, 4) :                   \
 							  SUM_BLOCKS(rows, 8));                   \
+		else if ((rows) == 1 && gemm->format->dtype == VNEURON_DTYPE_FLOAT32)             \
+			sum_reals(sums, rows, VNEURON_DTYPE_FLOAT32, gemm, place);                \
 		else if (gemm->format->dtype == VNEURON_DTYPE_FLOAT16)                            \
-			sum_halves(sums, rows, VNEURON_DTYPE_FLOAT16, gemm, b, prefetch);         \
+			sum_reals(sums, rows, VNEURON_DTYPE_FLOAT16, gemm, place);                \
 		else                                                                              \
-			sum_halves(sums, rows, VNEURON_DTYPE_BFLOAT16, gemm, b, prefetch);        \
+			sum_reals(sums, rows, VNEURON_DTYPE_BFLOAT16, gemm, place);               \
 	}
-#define CALL_SUM(rows)                                       \
-	case rows:                                           \
-		sum_##rows(sums, native, gemm, b, prefetch); \
+#define CALL_SUM(rows)                                 \
+	case rows:                                     \
+		sum_##rows(sums, native, gemm, place); \
 		break;
 
 DEFINE_SUM(0)
@@ -287,18 +300,23 @@ FOR_EACH_HEIGHT(DEFINE_SUM)
 
 static void narrow_gemm(const struct vn_gemm *gemm, bool native)
 {
-	for (long column = 0; column < gemm->columns; column += PANEL) {
-		const u8 *b = (const u8 *)(gemm->b + column / PANEL * gemm->panel_stride);
-		const u8 *prefetch =
-			(const u8 *)(gemm->prefetch + column / PANEL * gemm->prefetch_stride);
+	long half = gemm->rows == 1 ? round_up(gemm->columns, 2 * PANEL) / 2 : gemm->columns;
+
+	for (long column = 0, panel = 0; column < half; column += PANEL, panel++) {
+		struct place place = {
+			(const u8 *)(gemm->b + panel * gemm->panel_stride),
+			(const u8 *)(gemm->prefetch + panel * gemm->prefetch_stride),
+			column + half < gemm->columns ? half / PANEL * gemm->panel_stride * 4 : 0,
+		};
 		panel_sums sums = {};
 
 		switch (gemm->format->blocks.bits && !gemm->bytes ? 0 : gemm->rows) {
 			CALL_SUM(0)
 			FOR_EACH_HEIGHT(CALL_SUM)
 		}
-		store_sums(gemm, sums[0], PANEL_VECTORS, column,
-			   min_t(long, gemm->columns - column, PANEL));
+		for (long at = column; at < gemm->columns; at += half)
+			store_sums(gemm, sums[at > column], PANEL_VECTORS, at,
+				   min_t(long, gemm->columns - at, PANEL));
 	}
 }
 

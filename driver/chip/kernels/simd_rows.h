@@ -91,34 +91,18 @@ static __always_inline void map_with(u32 function, const struct vn_map *map)
 		kernel(VNEURON_FN_##name, __VA_ARGS__); \
 		break
 
+/* clang-format off */
+#define FOR_EACH_SIMD_FUNCTION(f)								  \
+	f(IDENTITY) f(NEG) f(ABS) f(CLIP) f(SQRT) f(EXP) f(TANH) f(SIGMOID) f(SILU) f(GELU_TANH)  \
+	f(ERF) f(GELU) f(FLOOR) f(ROUND) f(ADD) f(SUB) f(MUL) f(DIV) f(MIN) f(MAX) f(EQUAL)	  \
+	f(LESS) f(LESS_EQUAL) f(SELECT) f(ROTATE)
+/* clang-format on */
+#define MAP_WITH(name) SPECIALISE(name, map_with, map);
+
 static void simd_map(const struct vn_map *map)
 {
 	switch (map->function) {
-		SPECIALISE(IDENTITY, map_with, map);
-		SPECIALISE(NEG, map_with, map);
-		SPECIALISE(ABS, map_with, map);
-		SPECIALISE(CLIP, map_with, map);
-		SPECIALISE(SQRT, map_with, map);
-		SPECIALISE(EXP, map_with, map);
-		SPECIALISE(TANH, map_with, map);
-		SPECIALISE(SIGMOID, map_with, map);
-		SPECIALISE(SILU, map_with, map);
-		SPECIALISE(GELU_TANH, map_with, map);
-		SPECIALISE(ERF, map_with, map);
-		SPECIALISE(GELU, map_with, map);
-		SPECIALISE(FLOOR, map_with, map);
-		SPECIALISE(ROUND, map_with, map);
-		SPECIALISE(ADD, map_with, map);
-		SPECIALISE(SUB, map_with, map);
-		SPECIALISE(MUL, map_with, map);
-		SPECIALISE(DIV, map_with, map);
-		SPECIALISE(MIN, map_with, map);
-		SPECIALISE(MAX, map_with, map);
-		SPECIALISE(EQUAL, map_with, map);
-		SPECIALISE(LESS, map_with, map);
-		SPECIALISE(LESS_EQUAL, map_with, map);
-		SPECIALISE(SELECT, map_with, map);
-		SPECIALISE(ROTATE, map_with, map);
+		FOR_EACH_SIMD_FUNCTION(MAP_WITH)
 	default:
 		vn_scalar_map(map);
 	}

@@ -10,9 +10,7 @@
 #define MAX_TILE_MACS (1ULL << 28)
 /* Every thread can afford to read this many for itself. */
 #define FEW_WEIGHTS (1U << 18)
-/* With a strip or less, the time goes on reading the weights. These are in floats. */
-#define STREAM_TILE 8192
-#define STREAM_LEAD 512
+/* With a strip or less, the time goes on reading the weights. */
 #define STREAM_DEPTH 8192U
 /* A tile rounds its rows to bytes for itself, which only a wide one repays. */
 #define BYTES_ROWS 24
@@ -64,10 +62,7 @@ void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 na
 
 	columns = (step->insn->flags ? 64 * TILE_MACS : TILE_MACS) / (step->tile_rows * depth);
 	if (streams(&shape))
-		columns = step->insn->flags ?
-				  shape.columns / 8 :
-				  /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): verified */
-				  PANEL * STREAM_TILE / vn_panel_length(shape.right, (long)depth);
+		columns = min_t(u64, 4 * columns, shape.columns / 8);
 	columns = clamp_t(u64, round_down(columns, VN_NARROWEST_TILE), narrowest, VN_CHUNK);
 	step->tile_columns = vn_even_share(shape.columns, columns, VN_NARROWEST_TILE);
 
@@ -126,9 +121,10 @@ static const float *upcoming_weights(const struct vn_product *product, const str
 	long last = panel_offset(product, round_up(shape->columns, PANEL) - width,
 				 depth_of(shape) - depth);
 	long tile_end = (long)product->column + product->columns;
+	long lead = shape->right->blocks.bits ? 512 : 128; /* floats, for a stream */
 
-	if (streams(shape) && depth == depth_of(shape))
-		return product->right + min(panel_offset(product, column, 0) + STREAM_LEAD, last);
+	if (streams(shape) && (gemm->format || depth == depth_of(shape)))
+		return product->right + min(panel_offset(product, column, k) + lead, last);
 	if (column + width < tile_end)
 		return product->right + min(panel_offset(product, column + width, k), last);
 	if (k + depth < depth_of(shape))
@@ -264,12 +260,16 @@ static bool multiply_block(const struct vn_product *product, struct vn_worker *w
 {
 	long k = (long)block->first_segment * product->shape.length + block->offset;
 	u32 depth = block->segments * block->length;
-	u32 width = round_down(VN_BLOCK_WEIGHTS / depth, VN_NARROWEST_TILE) ?: PANEL;
+	/* One row reads two panels at a time, and nothing twice. */
+	bool alone = streams(&product->shape) && product->shape.rows == 1;
+	u32 width = alone ? round_up(4 * VN_BLOCK_WEIGHTS / depth, 2 * PANEL) :
+		    round_down(VN_BLOCK_WEIGHTS / depth, VN_NARROWEST_TILE) ?:
+									      PANEL;
 	struct vn_gemm gemm = {
 		.a_pitch = VN_TILE_ROWS,
 		.segments = block->segments,
 		.length = block->length,
-		.format = reads_narrow(product) ? product->shape.right : NULL,
+		.format = alone || reads_narrow(product) ? product->shape.right : NULL,
 		.bytes = product->insn->flags,
 		.c_stride = product->dst_stride,
 		.accumulate = k > 0,
