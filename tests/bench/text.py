@@ -35,7 +35,7 @@ FORMS = {
     "llama1b": ("fp32", "nbits8", "int4"),
 }
 IDS = np.random.default_rng(0).integers(100, 30000, 512).tolist()
-FIRST_PROMPT, POSITION, DECODED, COMPARED = 32, 128, 32, 512
+FIRST_PROMPT, POSITION, DECODED, COMPARED = 32, 128, 16, 512
 # Python has this text wherever it is installed.
 TEXT_TOPICS = ("execmodel", "objects")
 SPARE_BYTES = 64e6
@@ -106,6 +106,19 @@ def in_turns(contenders: Sequence[Remote], rounds: int, *request: object) -> lis
     return [statistics.median(own) for own in zip(*times, strict=True)]
 
 
+def first_token_ratio(pair: Sequence[Path], threads: int) -> float:
+    """From new processes. The files are in the page cache."""
+
+    def time_of(path: Path) -> float:
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+        with engines([path], threads) as (engine,):
+            return engine.first_token
+
+    return statistics.median(time_of(pair[0]) / time_of(pair[1]) for _ in range(3))
+
+
 def divergence(reference: Logits, other: Logits) -> float:
     """Kullback and Leibler's, as a mean over the positions."""
     logs = [x.astype(np.float64) for x in (reference, other)]
@@ -137,11 +150,15 @@ class Benchmark:
     def float32(self, model: str) -> Path:
         return fetch(model, FORMS[model][0]) / "model.onnx"
 
-    def rates(self, pair: Sequence[Remote]) -> tuple[list[float], list[float]]:
-        """Tokens a second: in reading a prompt, and in decoding."""
+    def rates(self, pair: Sequence[Remote], threads: int) -> tuple[list[float], list[float], float]:
+        """Tokens a second, in reading a prompt and in decoding; and the memory's bytes a second."""
         reading = in_turns(pair, max(1, self.rounds // 3), "read", IDS)
-        decoding = in_turns(pair, self.rounds, "decode", POSITION, DECODED)
-        return [len(IDS) / x for x in reading], [1 / x for x in decoding]
+        turns = [
+            [*in_turns(pair, 1, "decode", POSITION, DECODED), self.memory.bandwidth(threads)]
+            for _ in range(self.rounds)
+        ]
+        *decoding, bandwidth = map(statistics.median, zip(*turns, strict=True))
+        return [len(IDS) / x for x in reading], [1 / x for x in decoding], bandwidth
 
     def against_llama_cpp(self) -> None:
         print_heading(
@@ -152,13 +169,9 @@ class Benchmark:
         for model, weights in [(m, x) for m in self.models for x in WEIGHTS]:
             theirs = fetch(model, "gguf") / f"{weights}.gguf"
             with compiled(self.float32(model), *WEIGHTS[weights]) as ours:
-                theirs.read_bytes()
                 for threads in self.thread_counts:
                     with engines([ours.path, theirs], threads) as pair:
-                        reading, decoding = self.rates(pair)
-                        bandwidth = statistics.median(
-                            self.memory.bandwidth(threads) for _ in range(3)
-                        )
+                        reading, decoding, bandwidth = self.rates(pair, threads)
                         peak = pair[0].ask("peak_memory")
                     moved = ours.weights + ours.cache * (POSITION + DECODED / 2) / MAX_TOKENS
                     ratios.append(decoding[0] / decoding[1])
@@ -169,7 +182,7 @@ class Benchmark:
                             *reading,
                             reading[0] / reading[1],
                         ),
-                        pair[0].first_token / pair[1].first_token,
+                        first_token_ratio([ours.path, theirs], threads),
                         peak / (1.1 * ours.weights + ours.cache + SPARE_BYTES),
                     )
         print(
@@ -186,7 +199,7 @@ class Benchmark:
             with compiled(onnx) as ours:
                 for threads in self.thread_counts:
                     with engines([ours.path, onnx], threads) as pair:
-                        reading, decoding = self.rates(pair)
+                        reading, decoding, _ = self.rates(pair, threads)
                     print_row(
                         *(model, form, threads, *decoding, decoding[0] / decoding[1]),
                         *(*reading, reading[0] / reading[1]),

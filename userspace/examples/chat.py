@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Chat with a language model in the terminal. Ctrl-C stops an answer, and Ctrl-D ends the chat.
 
-    pip install vneuron vneuron-torch transformers
+    pip install "$(scripts/wheel)" "$(scripts/wheel --torch)" transformers
     python chat.py HuggingFaceTB/SmolLM2-135M-Instruct
 
 A model that has an ONNX file needs only vneuron, tokenizers, jinja2 and huggingface_hub.
