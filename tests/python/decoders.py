@@ -250,6 +250,8 @@ class Reference:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 3
+        # The model builder's fp16 declares shapes that differ to be equal.
+        options.enable_mem_reuse = False
         self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         self.inputs = {port.name: port for port in self.session.get_inputs()}
         self.length = 0

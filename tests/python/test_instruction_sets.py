@@ -6,12 +6,13 @@ import pytest
 
 from decoders import save_decoder
 from graphs import check, every_kernel
-from support import ARM64, VNEURON, assert_suites_passed, build_for_arm64, run
+from support import ARM64, DEMO_MODEL, VNEURON, assert_suites_passed, build_for_arm64, run
 
 pytestmark = pytest.mark.full
 
 SUITES = ["attention", "convert", "elementwise", "narrow", "pool", "product", "rows"]
 SUITES += ["winograd", "worker"]
+CPUS = {"neon": "cortex-a72", "neondot": "neoverse-n1"}
 
 
 @pytest.fixture(scope="session")
@@ -22,9 +23,15 @@ def emulator():
     )
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_suite_on_arm64(emulator, suite):
-    settings = {"CK_VERBOSITY": "normal", "CK_TIMEOUT_MULTIPLIER": "20"}
+@pytest.mark.parametrize("isa", CPUS)
+def test_the_emulated_cpus_have_their_sets(emulator, isa):
+    command = (ARM64 / "userspace/tools/vneuron", "bench", DEMO_MODEL, "--dim=batch=1", "--runs=1")
+    assert f", {isa}, " in run(emulator, *command, env={"QEMU_CPU": CPUS[isa]}).stdout
+
+
+@pytest.mark.parametrize(("suite", "isa"), [*((x, "neon") for x in SUITES), ("narrow", "neondot")])
+def test_suite_on_arm64(emulator, suite, isa):
+    settings = {"CK_VERBOSITY": "normal", "CK_TIMEOUT_MULTIPLIER": "20", "QEMU_CPU": CPUS[isa]}
     result = run(emulator, ARM64 / f"tests/unit/test_{suite}", env=settings)
     assert_suites_passed(result.stdout)
 
@@ -38,9 +45,8 @@ def assert_all_agree(emulator, folder, source, inputs):
     tools = {isa: [VNEURON] for isa in ["avx2", "avxvnni", "avx512", "avx512vnni"]}
     outputs = {}
     for isa, tool in (tools | {"neon": arm64, "neondot": arm64}).items():
-        arguments = ["x86.vneff", "-i", inputs, "-o", "y.npy", "--verbose"]
-        report = run(*tool, "run", *arguments, env={"VNEURON_ISA": isa}, cwd=folder).stderr
-        assert tool != arm64 or f", {isa}, " in report
+        settings = {"VNEURON_ISA": isa, "QEMU_CPU": CPUS.get(isa, "")}
+        run(*tool, "run", "x86.vneff", "-i", inputs, "-o", "y.npy", env=settings, cwd=folder)
         outputs[isa] = np.load(folder / "y.npy").tobytes()
     assert [isa for isa in outputs if outputs[isa] != outputs["avx2"]] == []
 

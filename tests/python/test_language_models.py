@@ -50,8 +50,11 @@ def log_chances(model, text):
 def test_narrow_files_stray_no_further_than_in_onnx_runtime(vneuron, name):  # noqa: F811
     family = name.split("-")[0]
     prompt, whole = PROMPTS[family], file_of(f"{family}-optimum")
-    text = prompt + list(Reference(whole, HEAD_WIDTH).generate(prompt, 245))
-    exact = log_chances(Reference(whole, HEAD_WIDTH), text)
+    # A greedy text repeats itself, and then a few uncertain tokens would decide the mean.
+    with vneuron.Decoder(whole, 256) as model:
+        text = prompt + list(model.generate(prompt, temperature=1, seed=0))
+        model.reset()
+        exact = log_chances(model, text)
     with vneuron.Decoder(file_of(name), len(text)) as model:
         ours, theirs = (
             (np.exp(exact) * (exact - log_chances(each, text))).sum(axis=1).mean()
