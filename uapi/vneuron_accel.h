@@ -137,6 +137,8 @@ enum vneuron_status {
  * @VNEURON_FAULT_DMA_ABORT: gives VNEURON_STATUS_DMA_ABORT
  * @VNEURON_FAULT_ALLOCATION: a request for device memory fails with ENOBUFS
  * @VNEURON_FAULT_RESET: a reset, the watchdog's too, fails with ENOTRECOVERABLE
+ * @VNEURON_FAULT_STALL: the report of a collective fails with ETIMEDOUT
+ * @VNEURON_FAULT_LINK: that of one between nodes fails with ENETDOWN
  */
 enum vneuron_fault_kind {
 	VNEURON_FAULT_HANG = 0,
@@ -146,6 +148,8 @@ enum vneuron_fault_kind {
 	VNEURON_FAULT_DMA_ABORT = 4,
 	VNEURON_FAULT_ALLOCATION = 5,
 	VNEURON_FAULT_RESET = 6,
+	VNEURON_FAULT_STALL = 7,
+	VNEURON_FAULT_LINK = 8,
 };
 #define VNEURON_MAX_FAULT_KINDS 16
 
@@ -157,6 +161,10 @@ enum vneuron_event {
 	VNEURON_EVENT_BAD_MODEL = 3,	 /* a damaged model was not loaded */
 	VNEURON_EVENT_MODEL_VERSION = 4, /* nor one of another format */
 	VNEURON_EVENT_NO_MEMORY = 5,	 /* a model or a tensor did not fit */
+	VNEURON_EVENT_COLLECTIVE = 6,	 /* one is about to start, within this node */
+	VNEURON_EVENT_NETWORK_COLLECTIVE = 7,
+	VNEURON_EVENT_COLLECTIVE_TIMEOUT = 8,
+	VNEURON_EVENT_COLLECTIVE_FAILURE = 9,
 };
 #define VNEURON_MAX_EVENTS 16
 
@@ -362,7 +370,7 @@ struct drm_vneuron_buffer_info {
  * enum vneuron_trigger - when a fault strikes
  *
  * A rule's occasions are the executions that start on its cores. For
- * VNEURON_FAULT_ALLOCATION and _RESET, they are the allocations and the resets.
+ * VNEURON_FAULT_ALLOCATION and the later kinds, they are what those make fail.
  *
  * @VNEURON_TRIGGER_NOW: once on each core, in the running execution or else on the
  *	next occasion. A memory error is counted at once, on the lowest core.

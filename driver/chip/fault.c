@@ -16,7 +16,7 @@ static void refresh_hints(struct vn_ledger *ledger)
 	u32 armed = 0, urgent = 0;
 
 	for_each_rule(rule, ledger) {
-		if (!(kind_bit(rule) & VN_EXECUTION_FAULTS))
+		if (!(kind_bit(rule) & (VN_EXECUTION_FAULTS | VN_COLLECTIVE_FAULTS)))
 			continue;
 		armed |= rule->armed;
 		if (rule->trigger == VNEURON_TRIGGER_NOW)
@@ -46,7 +46,7 @@ static bool is_valid(const struct drm_vneuron_fault_rule *rule, u32 all_cores)
 
 	if (rule->id || rule->armed || rule->occasions || rule->strikes)
 		return false;
-	if (rule->kind > VNEURON_FAULT_RESET || rule->trigger > VNEURON_TRIGGER_CHANCE ||
+	if (rule->kind > VNEURON_FAULT_LINK || rule->trigger > VNEURON_TRIGGER_CHANCE ||
 	    !rule->cores || (rule->cores & ~all_cores))
 		return false;
 	return (rule->nth != 0) == (rule->trigger == VNEURON_TRIGGER_NTH) &&

@@ -8,6 +8,7 @@
 #define VN_EXECUTION_FAULTS                                                                        \
 	(BIT(VNEURON_FAULT_HANG) | BIT(VNEURON_FAULT_SLOW) | BIT(VNEURON_FAULT_CORRECTED_MEMORY) | \
 	 BIT(VNEURON_FAULT_UNCORRECTED_MEMORY) | BIT(VNEURON_FAULT_DMA_ABORT))
+#define VN_COLLECTIVE_FAULTS (BIT(VNEURON_FAULT_STALL) | BIT(VNEURON_FAULT_LINK))
 
 struct vn_strikes {
 	u32 kinds; /* a bit for each */
@@ -23,7 +24,7 @@ int vn_fault_clear(struct vn_device *device, u32 id);
  */
 struct vn_strikes vn_fault_roll(struct vn_device *device, u32 core, u32 kinds, bool new_occasion);
 
-/* Whether vn_fault_roll() could strike an execution. This alone needs no lock. */
+/* Whether vn_fault_roll() could strike with either of those. This alone needs no lock. */
 static inline bool vn_fault_is_armed(const struct vn_device *device, u32 core, bool new_occasion)
 {
 	const struct vn_ledger *ledger = device->ledger;

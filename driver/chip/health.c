@@ -61,7 +61,8 @@ int vn_reset(struct vn_client *client, const struct drm_vneuron_reset *args)
 	return err;
 }
 
-struct vn_strikes vn_health_visit(struct vn_account *account, u32 core, bool new_occasion)
+struct vn_strikes vn_health_visit(struct vn_account *account, u32 core, u32 kinds,
+				  bool new_occasion)
 {
 	struct vn_device *device = account->device;
 	struct drm_vneuron_counters *counters = &device->ledger->counters[core];
@@ -72,7 +73,7 @@ struct vn_strikes vn_health_visit(struct vn_account *account, u32 core, bool new
 		return strikes;
 
 	if (!vn_account_check(account, BIT(core)))
-		strikes = vn_fault_roll(device, core, VN_EXECUTION_FAULTS, new_occasion);
+		strikes = vn_fault_roll(device, core, kinds, new_occasion);
 	if (strikes.kinds & BIT(VNEURON_FAULT_UNCORRECTED_MEMORY))
 		WRITE_ONCE(counters->health, VNEURON_STATUS_MEMORY_ERROR);
 	else if (strikes.kinds & BIT(VNEURON_FAULT_DMA_ABORT))

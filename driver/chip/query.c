@@ -152,11 +152,8 @@ static int query_models(struct vn_device *device, struct drm_vneuron_query *args
 static int query_holdings(struct vn_account *account, struct drm_vneuron_query *args)
 {
 	struct drm_vneuron_holdings holdings;
-	int err = vn_account_holdings(account, &holdings);
 
-	if (err)
-		return err;
-	return emit(args, &holdings, sizeof(holdings));
+	return vn_account_holdings(account, &holdings) ?: emit(args, &holdings, sizeof(holdings));
 }
 
 int vn_query(struct vn_client *client, struct drm_vneuron_query *args)

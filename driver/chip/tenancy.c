@@ -2,6 +2,7 @@
 #include "chip/tenancy.h"
 
 #include "chip/handle.h"
+#include "chip/health.h"
 
 static struct drm_vneuron_model_info *find_model(struct vn_ledger *ledger, u32 core, u32 program)
 {
@@ -120,10 +121,11 @@ void vn_tenancy_end(struct vn_account *account, u32 core,
 int vn_report(struct vn_client *client, const struct drm_vneuron_report *args)
 {
 	struct vn_device *device = client->account.device;
-	u32 core, event;
+	u32 core, event, kinds;
 	int err;
 
-	if (args->core >= device->machine->profile->cores || args->event > VNEURON_EVENT_NO_MEMORY)
+	if (args->core >= device->machine->profile->cores ||
+	    args->event > VNEURON_EVENT_COLLECTIVE_FAILURE)
 		return -EINVAL;
 	core = array_index_nospec(args->core, VNEURON_MAX_CORES);
 	event = array_index_nospec(args->event, VNEURON_MAX_EVENTS);
@@ -135,5 +137,9 @@ int vn_report(struct vn_client *client, const struct drm_vneuron_report *args)
 		vn_counter_add(&device->ledger->tenancies[core].events[event], 1);
 	}
 	vn_ledger_unlock_local(device);
-	return err;
+	if (err || (event != VNEURON_EVENT_COLLECTIVE && event != VNEURON_EVENT_NETWORK_COLLECTIVE))
+		return err;
+	kinds = event == VNEURON_EVENT_COLLECTIVE ? BIT(VNEURON_FAULT_STALL) : VN_COLLECTIVE_FAULTS;
+	kinds = vn_health_visit(&client->account, core, kinds, true).kinds;
+	return kinds & BIT(VNEURON_FAULT_LINK) ? -ENETDOWN : kinds ? -ETIMEDOUT : 0;
 }

@@ -11,7 +11,7 @@ static struct vn_account *account_of(const struct vn_queue *queue)
 static void take_strikes(struct vn_queue *queue, bool new_occasion)
 {
 	struct vn_strikes strikes = vn_health_visit(account_of(queue), queue->object.core,
-						    new_occasion);
+						    VN_EXECUTION_FAULTS, new_occasion);
 
 	if (strikes.kinds & BIT(VNEURON_FAULT_HANG))
 		WRITE_ONCE(queue->job.hung, true);

@@ -106,7 +106,7 @@ START_TEST(invalid_rules_and_actions_are_refused)
 	struct drm_vneuron_fault_rule rules[] = {
 		{ .cores = 0 },
 		{ .cores = BIT(CORES) },
-		{ .cores = 1, .kind = VNEURON_FAULT_RESET + 1 },
+		{ .cores = 1, .kind = VNEURON_FAULT_LINK + 1 },
 		{ .cores = 1, .kind = VNEURON_FAULT_SLOW },
 		{ .cores = 1, .delay_ms = 1 },
 		{ .cores = 1, .nth = 1 },

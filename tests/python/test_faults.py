@@ -165,7 +165,7 @@ def test_a_full_table_is_refused():
     [
         ("fault", "add, list or clear; see 'vneuron fault --help'", 2),
         ("fault hang", "add, list or clear, not 'hang'", 2),
-        ("fault add --core 0", "no fault is given; the kinds are hang, slow, .*, reset;", 2),
+        ("fault add --core 0", "no fault is given; the kinds are hang, slow, .*, link;", 2),
         ("fault add fire --core 0", "no fault 'fire'; the kinds are hang, ", 2),
         ("fault add hang slow --core 0", "'slow' would be a second", 2),
         ("fault add hang", "--core N or --device N", 2),

@@ -78,7 +78,7 @@ static void act_on_device(u32 device, enum vneuron_fault_action action)
 	int fd = open_device(device, O_NONBLOCK);
 
 	if (action == VNEURON_FAULT_ADD) {
-		args.rule.kind = random_below(VNEURON_FAULT_RESET + 1);
+		args.rule.kind = random_below(VNEURON_FAULT_LINK + 1);
 		args.rule.cores = 1 + random_below(3);
 		args.rule.delay_ms = args.rule.kind == VNEURON_FAULT_SLOW ? 30 : 0;
 	}

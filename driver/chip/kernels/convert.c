@@ -72,14 +72,11 @@ static s64 saturate(float value, s64 low, s64 high)
 
 static float get_float(const void *base, u32 dtype, long at)
 {
-	switch (dtype) {
-	case VNEURON_DTYPE_FLOAT16:
+	if (dtype == VNEURON_DTYPE_FLOAT16)
 		return float_of_half(((const u16 *)base)[at]);
-	case VNEURON_DTYPE_BFLOAT16:
+	if (dtype == VNEURON_DTYPE_BFLOAT16)
 		return float_of_bfloat(((const u16 *)base)[at]);
-	default:
-		return ((const float *)base)[at];
-	}
+	return ((const float *)base)[at];
 }
 
 static s64 get_integer(const void *base, u32 dtype, long at)
@@ -100,34 +97,22 @@ static s64 get_integer(const void *base, u32 dtype, long at)
 
 static void put_float(void *base, u32 dtype, long at, float value)
 {
-	switch (dtype) {
-	case VNEURON_DTYPE_FLOAT16:
+	if (dtype == VNEURON_DTYPE_FLOAT16)
 		((u16 *)base)[at] = half_of_float(value);
-		break;
-	case VNEURON_DTYPE_BFLOAT16:
+	else if (dtype == VNEURON_DTYPE_BFLOAT16)
 		((u16 *)base)[at] = bfloat_of_float(value);
-		break;
-	default:
+	else
 		((float *)base)[at] = value;
-	}
 }
 
 static void put_integer(void *base, u32 dtype, long at, s64 value)
 {
-	switch (dtype) {
-	case VNEURON_DTYPE_BOOL:
-		((u8 *)base)[at] = value != 0;
-		break;
-	case VNEURON_DTYPE_UINT8:
-	case VNEURON_DTYPE_INT8:
-		((u8 *)base)[at] = (u8)value;
-		break;
-	case VNEURON_DTYPE_INT32:
-		((u32 *)base)[at] = (u32)value;
-		break;
-	default:
+	if (dtype == VNEURON_DTYPE_INT64)
 		((s64 *)base)[at] = value;
-	}
+	else if (dtype == VNEURON_DTYPE_INT32)
+		((u32 *)base)[at] = (u32)value;
+	else
+		((u8 *)base)[at] = dtype == VNEURON_DTYPE_BOOL ? value != 0 : (u8)value;
 }
 
 static s64 integer_of_float(float value, u32 dtype)

@@ -65,7 +65,7 @@ static int kind_operand(int argc, char **argv, u32 *kind)
 
 static int fill_rule(struct drm_vneuron_fault_rule *rule, const struct request *request)
 {
-	if (!request->target.kind)
+	if (!request->target.kind && rule->kind != VNEURON_FAULT_LINK)
 		return usage_error("say where it strikes, with --core N or --device N");
 	if (request->nth && request->chance)
 		return usage_error("give --on or --probability, not both");
@@ -85,6 +85,18 @@ static int fill_rule(struct drm_vneuron_fault_rule *rule, const struct request *
 	rule->seed = request->seed;
 	rule->delay_ms = request->delay_ms;
 	return 0;
+}
+
+static int add_at(struct vneuron *machine, struct target target, struct drm_vneuron_fault_rule rule)
+{
+	int err = target_locate(&target, machine);
+
+	rule.cores = target.cores;
+	if (!err)
+		err = from_runtime(vneuron_fault(machine, target.device, VNEURON_FAULT_ADD, &rule));
+	if (!err)
+		printf("%u\n", rule.id);
+	return err;
 }
 
 int fault_add(int argc, char **argv)
@@ -111,13 +123,13 @@ int fault_add(int argc, char **argv)
 		err = from_runtime(vneuron_open(&machine));
 	if (err)
 		return err;
-	err = target_locate(&request.target, machine);
-	rule.cores = request.target.cores;
-	if (!err)
-		err = from_runtime(
-			vneuron_fault(machine, request.target.device, VNEURON_FAULT_ADD, &rule));
-	if (!err)
-		printf("%u\n", rule.id);
+	if (request.target.kind)
+		err = add_at(machine, request.target, rule);
+	for (unsigned int i = 0; !request.target.kind && i < vneuron_device_count(machine) && !err;
+	     i++)
+		err = add_at(machine,
+			     (struct target){ TARGET_DEVICE, vneuron_device_number(machine, i) },
+			     rule);
 	vneuron_close(machine);
 	return err;
 }

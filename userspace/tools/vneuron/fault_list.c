@@ -24,6 +24,8 @@ static const char *occasion_name(u32 kind)
 {
 	if (kind == VNEURON_FAULT_ALLOCATION)
 		return "allocation";
+	if (kind == VNEURON_FAULT_STALL || kind == VNEURON_FAULT_LINK)
+		return "collective";
 	return kind == VNEURON_FAULT_RESET ? "reset" : "execution";
 }
 

@@ -9,6 +9,8 @@ const char *const fault_kind_names[FAULT_KINDS] = {
 	[VNEURON_FAULT_DMA_ABORT] = "dma-abort",
 	[VNEURON_FAULT_ALLOCATION] = "allocation",
 	[VNEURON_FAULT_RESET] = "reset",
+	[VNEURON_FAULT_STALL] = "stall",
+	[VNEURON_FAULT_LINK] = "link",
 };
 
 const char *fault_kind_name(u32 kind)

@@ -5,7 +5,7 @@
 #include "common/util.h"
 #include "vneuron_accel.h"
 
-#define FAULT_KINDS (VNEURON_FAULT_RESET + 1)
+#define FAULT_KINDS (VNEURON_FAULT_LINK + 1)
 
 extern const char *const fault_kind_names[FAULT_KINDS];
 
