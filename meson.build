@@ -30,7 +30,7 @@ endif
 # The system's own libraries need no path, and its packagers want none.
 in_system = get_option('prefix') == '/usr' and not get_option('wheel')
 
-includes = include_directories('uapi', 'userspace')
+includes = include_directories('uapi', 'userspace', 'userspace/collectives')
 install_data('uapi/vneuron_accel.h', 'uapi/vneuron_isa.h', install_dir: headerdir / 'vneuron')
 
 subdir('driver/chip')

@@ -24,6 +24,7 @@ model_format = declare_dependency(
     'model/read.c', 'model/read_weights.c', 'model/vneff.c', 'model/write.c',
     dependencies: [common, xxhash]))
 
+subdir('collectives')
 subdir('libvneuron')
 subdir('libnrt')
 subdir('compiler')

@@ -27,11 +27,11 @@ unpack_arm64_libraries() {
 	for_arm64 unpack_packages "$staged" check libsubunit-dev libsubunit0 libdrm-dev libdrm2 \
 		libkmod-dev libkmod2 liblzma-dev liblzma5 libssl-dev libssl3 libzstd-dev libzstd1 \
 		libprotobuf-c-dev libprotobuf-c1 libxxhash-dev libxxhash0 libjansson-dev libjansson4 \
-		libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 busybox-static
+		libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 busybox-static libfabric-dev
 
 	cat >"$staged/run" <<-END
 		#!/bin/sh
-		exec qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu \\
+		exec qemu-aarch64 -cpu "\${QEMU_CPU:-cortex-a72}" -L /usr/aarch64-linux-gnu \\
 			-E LD_LIBRARY_PATH='$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu' "\$@"
 	END
 	chmod +x "$staged/run"
@@ -62,7 +62,7 @@ unpack_arm64_libraries() {
 # Sets arm64_root, which holds meson.ini for building and "run" for running.
 need_arm64() {
 	need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-	arm64_root=$cache/arm64-libraries
+	arm64_root=$cache/arm64-sysroot
 	fill_cache "$arm64_root" unpack_arm64_libraries
 }
 

@@ -72,7 +72,7 @@ need_build_packages() {
 	need_packages gcc libc6-dev make meson ninja-build pkg-config libdrm-dev libkmod-dev \
 		libjansson-dev libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libzip-dev \
 		libmicrohttpd-dev libncurses-dev libpcre2-dev libnghttp2-dev libevent-dev \
-		libmount-dev libsystemd-dev help2man
+		libmount-dev libsystemd-dev libfabric-dev help2man
 }
 
 # unpack_packages FOLDER PACKAGE...

@@ -12,7 +12,8 @@ use_portable_toolchain() {
 
 	[[ $(uname -m) == x86_64 ]] || die "the portable build is for x86-64; here, use 'make install'"
 	toolchain=$cache/portable
-	if [[ $(cat "$toolchain/packages" 2>/dev/null) != "${packages[*]}" ]]; then
+	if [[ $(cat "$toolchain/packages" 2>/dev/null) != "${packages[*]}" ||
+		! -f $toolchain/lib/pkgconfig/libfabric.pc ]]; then
 		command -v micromamba >/dev/null ||
 			die "the toolchain for glibc $OLDEST_GLIBC comes from conda-forge; install micromamba"
 		say "installing a toolchain for glibc $OLDEST_GLIBC with micromamba into $toolchain"
@@ -33,9 +34,12 @@ use_portable_toolchain() {
 	PATH=$toolchain/tools:$PATH
 }
 
-# conda-forge has none for these two. libkmod is never linked, so its header is all it takes.
+# conda-forge has none for the last. The first two are never linked, so headers are all it takes.
 borrow_headers() {
 	cp -r /usr/include/libkmod.h /usr/include/systemd "$toolchain/include"
+	mkdir -p "$toolchain/include/rdma"
+	cp /usr/include/rdma/{fabric,fi_*}.h "$toolchain/include/rdma"
+	describe_library libfabric
 	describe_library libkmod
 	describe_library libsystemd -l:libsystemd.so.0
 }
