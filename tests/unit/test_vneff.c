@@ -151,7 +151,7 @@ START_TEST(round_trip_at_any_alignment)
 	memcpy(copy + _i, bytes.data, bytes.size);
 	ck_assert(vneff_recognise(file.data, file.size));
 	ck_assert_int_eq(vneff_read(&model, &file), 0);
-	ck_assert_int_eq(vneff_read_weights(&model, &file, found, 1), 0);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, (void *[]){ found }, 1), 0);
 
 	ck_assert_str_eq(found, weights);
 	ck_assert_str_eq(model.strings + model.info->producer, "maker");
@@ -181,7 +181,7 @@ START_TEST(format_1_is_one_bucket_of_one_step)
 	struct vneff model;
 
 	ck_assert_int_eq(vneff_read(&model, &file), 0);
-	ck_assert_int_eq(vneff_read_weights(&model, &file, found, 1), 0);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, (void *[]){ found }, 1), 0);
 	ck_assert_str_eq(found, weights);
 	ck_assert_uint_eq(model.bucket_count, 1);
 	ck_assert_str_eq(model.strings + model.buckets->name, "");
@@ -237,13 +237,13 @@ START_TEST(any_number_of_threads_reads_and_checks_all_of_the_weights)
 	fd = vneff_descriptor(&written, large);
 	ck_assert_int_eq(vneff_in_file(&file, fd), 0);
 	ck_assert_int_eq(vneff_read(&model, &file), 0);
-	ck_assert_int_eq(vneff_read_weights(&model, &file, found, _i), 0);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, (void *[]){ found }, _i), 0);
 	ck_assert(!memcmp((char *)found, (char *)large, size));
 
 	ck_assert_int_eq(pwrite(fd, "????", 4, file.size - 20), 4);
-	ck_assert_int_eq(vneff_read_weights(&model, &file, found, _i), -EBADMSG);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, (void *[]){ found }, _i), -EBADMSG);
 	ck_assert_int_eq(ftruncate(fd, file.size - VNEFF_BLOCK_SIZE), 0);
-	ck_assert_int_eq(vneff_read_weights(&model, &file, found, _i), -EBADMSG);
+	ck_assert_int_eq(vneff_read_weights(&model, &file, (void *[]){ found }, _i), -EBADMSG);
 	ck_assert(strstr(vn_error(), "shrank"));
 	vneff_free(&model);
 	close(fd);
@@ -326,7 +326,7 @@ static bool contradict(struct vneff *model, int which)
 		{ &buckets[1].step_count, UINT32_MAX },
 		{ &buckets[1].scratch_size, 7 },
 		{ &steps[0].count, 3 },
-		{ &steps[0].operands[1], 1 },
+		{ &steps[0].collective.result, 1 },
 		{ &steps[1].kind, VNEFF_STEP_SKIP },
 		{ &steps[2].count, 3 },
 		{ &steps[2].count, UINT32_MAX },
@@ -367,6 +367,51 @@ START_TEST(a_right_checksum_does_not_excuse_wrong_tables)
 }
 END_TEST
 
+START_TEST(collectives_and_stages_stay_within_their_memory)
+{
+	const u8 f = VNEURON_DTYPE_FLOAT32;
+	const struct {
+		bool is_sound;
+		struct vneff_step step;
+	} cases[] = {
+		{ true, { VNEFF_STEP_ALL_REDUCE, 2, 0, .collective = { 0, .dtype = f } } },
+		{ false, { VNEFF_STEP_ALL_REDUCE, 2, 1, .collective = { 0, .dtype = f } } },
+		{ false,
+		  { VNEFF_STEP_ALL_REDUCE, 2, 0, .collective = { UINT64_MAX, .dtype = f } } },
+		{ false, { VNEFF_STEP_ALL_REDUCE, 2, 0, .collective = { 0, 20, .dtype = f } } },
+		{ false, { VNEFF_STEP_ALL_REDUCE, 2, 0, .collective = { 0, .dtype = 65 } } },
+		{ true, { VNEFF_STEP_ALL_GATHER, 1, 4, .collective = { 0, 0, 2, f } } },
+		{ false, { VNEFF_STEP_ALL_GATHER, 1, 0, .collective = { 4, 0, 2, f } } },
+		{ false, { VNEFF_STEP_ALL_GATHER, 1, 0, .collective = { 0, 0, 0, f } } },
+		{ true, { VNEFF_STEP_REDUCE_SCATTER, 1, 0, .collective = { 4, 0, 2, f } } },
+		{ false, { VNEFF_STEP_REDUCE_SCATTER, 1, 4, .collective = { 0, 0, 2, f } } },
+		{ false, { VNEFF_STEP_ALL_TO_ALL, 1, 0, .collective = { 0, 0, 3, f } } },
+		{ true, { VNEFF_STEP_PASS, 0, 2, .pass = { 6, 0 } } },
+		{ false, { VNEFF_STEP_PASS, 0, 2, .pass = { 7, 0 } } },
+		{ false, { VNEFF_STEP_PASS, 0, 0, .pass = { 0, 1 } } },
+		{ false, { VNEFF_STEP_PASS, 0, 0, .pass = { 0, VNEFF_BLOCK_SIZE } } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct tables tables = sound;
+		struct vneff model = model_of(&tables);
+		struct vn_blob file;
+
+		tables.buckets[0] = (struct vneff_bucket){ 8, NAME_X, 0, 3 };
+		tables.steps[1] = cases[i].step;
+		tables.steps[2] = sound.steps[3];
+		model.bucket_count = 1;
+		model.tensor_count = 2;
+		model.state_count = 0;
+		model.step_count = 3;
+		file = vneff_bytes(&model, weights);
+		expect(read_whole(file.data, file.size) == (cases[i].is_sound ? 0 : -EBADMSG),
+		       "case %zu", i);
+		free(file.data);
+	}
+}
+END_TEST
+
 static struct vneff_section *section_of(struct vn_blob file, u32 kind)
 {
 	return (struct vneff_section *)((struct vneff_header *)file.data + 1) + kind;
@@ -402,7 +447,7 @@ START_TEST(a_later_addition_is_passed_over_or_asks_for_an_upgrade)
 	last->kind = 1000;
 	ck_assert_int_eq(read_whole(resealed(file).data, file.size), 0);
 	steps[3].kind = VNEFF_STEP_KINDS;
-	expect_refusal(resealed(file).data, file.size, -EPROTONOSUPPORT, "a step of kind 3");
+	expect_refusal(resealed(file).data, file.size, -EPROTONOSUPPORT, "a step of kind 8");
 	last->flags = 0;
 	expect_refusal(resealed(file).data, file.size, -EPROTONOSUPPORT, "a section of kind 1000");
 	free(file.data);
@@ -442,6 +487,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, any_number_of_threads_reads_and_checks_all_of_the_weights, 1, 6);
 	tcase_add_loop_test(tests, every_other_length_is_refused, 1, VNEFF_VERSION + 1);
 	tcase_add_loop_test(tests, every_flipped_bit_is_refused, 1, VNEFF_VERSION + 1);
+	tcase_add_test(tests, collectives_and_stages_stay_within_their_memory);
 	tcase_add_test(tests, a_right_checksum_does_not_excuse_wrong_tables);
 	tcase_add_test(tests, sections_must_lie_apart_and_be_whole);
 	tcase_add_test(tests, a_later_addition_is_passed_over_or_asks_for_an_upgrade);

@@ -12,10 +12,20 @@ int count_buckets(const struct vn_compile_options *options)
 		return vn_fail(
 			-EINVAL,
 			"--max-tokens decides a decoder's shapes and state; drop --dim, --shape and --state");
+	if (options->cores > 1 &&
+	    (options->max_tokens || options->state_count || options->lender || options->lends))
+		return vn_fail(
+			-EINVAL,
+			"a pipeline has no state, and shares no weights; drop --cores, or else "
+			"--state, --max-tokens, --borrow and --lend");
 	if (options->max_tokens)
 		return (int)count_chunks(options);
 	for (size_t i = 0; i < options->dim_count; i++) {
 		count *= options->dims[i].count;
+		if (count > 1 && options->cores > 1)
+			return vn_fail(
+				-EINVAL,
+				"a pipeline has one set of shapes; drop --cores, or give each --dim one size");
 		if (count > VNEFF_MAX_BUCKETS)
 			return vn_fail(-EINVAL,
 				       "the sizes of --dim come to over %d buckets, one for each "

@@ -125,6 +125,7 @@ static int compile_bucket(struct vn_compiled *compiled, struct graph *graph)
 		start_decoder(graph);
 	name = bucket_name(graph);
 	translate(graph, name);
+	cut_into_stages(graph);
 	if (!graph->bucket)
 		choose_lender(compiled, graph);
 	place_weights(graph, &compiled->weights);

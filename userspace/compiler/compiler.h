@@ -62,6 +62,7 @@ struct vn_compile_options {
 	bool no_winograd;
 	u32 precision; /* the type that the operands of products are rounded to, or 0 */
 	enum vn_weights_option weights;
+	u32 cores;	/* if above 1, the model is a pipeline of so many stages */
 	u32 max_tokens; /* if not 0, the model is a decoder, and its cache has room for so many */
 	const char
 		*print_after; /* optional: the pass after which the graph goes to standard output */

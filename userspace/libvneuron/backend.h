@@ -13,6 +13,7 @@ struct vn_node {
 	const struct vn_backend *backend;
 	struct drm_vneuron_device_info info; /* as it was at opening */
 	bool closed;			     /* by us; otherwise -ENODEV means that it was lost */
+	u64 machine; /* differs between the embedded machines of one host; 0 for the module's */
 	union {
 		struct {
 			int fd;

@@ -42,6 +42,8 @@ static struct vneuron_job *new_job(struct vneuron_model *model)
 	refcount_inc(&model->refs);
 	*job = (struct vneuron_job){
 		.model = model,
+		.stage = model,
+		.leg = { job, model },
 		.timeout_ms = READ_ONCE(model->timeout_ms) ?: model->core->node->info.timeout_ms,
 	};
 	for (u32 i = 0; i < model->port_count; i++)
@@ -56,6 +58,8 @@ static void free_job(struct vneuron_job *job)
 		vneuron_tensor_free(job->arguments[i].copy);
 	}
 	vneuron_tensor_free(job->trace);
+	free(job->cause);
+	free(job->relay);
 	vneuron_model_unload(job->model);
 	free(job);
 }
@@ -170,7 +174,8 @@ static int add_arguments(struct vneuron_job *job, const struct call *call)
 static int queue_job(struct vneuron_job *job, const struct call *call)
 {
 	const struct vn_core *core = job->model->core;
-	int err = vn_plan_start(job, call->eventfd, call->synchronous);
+	int err = (job->model->next ? vn_pipeline_start : vn_plan_start)(job, call->eventfd,
+									 call->synchronous);
 
 	if (err == -EAGAIN) {
 		vn_core_report(core, VNEURON_EVENT_QUEUE_FULL);
@@ -184,7 +189,7 @@ static int queue_job(struct vneuron_job *job, const struct call *call)
 static int start_job(struct vneuron_model *model, const struct call *call,
 		     struct vneuron_job **result)
 {
-	int err = vn_machine_check(model->core->machine);
+	int err = vn_machine_check(model->core->machine) ?: vn_plan_check_world(model);
 	struct vneuron_job *job;
 
 	if (err)
@@ -232,8 +237,10 @@ static int conclude(struct vneuron_job *job)
 
 	if (status == VNEURON_STATUS_OK)
 		return deliver(job);
+	if (job->failure)
+		return vn_fail(job->failure, "%s", job->cause ?: "a collective failed");
 	/* A driver that does not know the flag refuses the entry for it, which does as well. */
-	if (READ_ONCE(job->ticket.cancelled) &&
+	if (READ_ONCE(job->leg.ticket.cancelled) &&
 	    (status == VNEURON_STATUS_CANCELLED || status == VNEURON_STATUS_BAD_ENTRY)) {
 		job->completion.status = VNEURON_STATUS_CANCELLED;
 		return vn_fail(-EINTR,
@@ -241,7 +248,7 @@ static int conclude(struct vneuron_job *job)
 	}
 	if (vn_is_lasting(status))
 		WRITE_ONCE(job->model->broken, true);
-	return vn_outcome_of(job->model, &job->completion, job->timeout_ms);
+	return vn_outcome_of(job->stage, &job->completion, job->timeout_ms);
 }
 
 int vneuron_wait(struct vneuron_job *job, int64_t timeout_ns,
@@ -256,7 +263,7 @@ int vneuron_wait(struct vneuron_job *job, int64_t timeout_ns,
 	if (timeout_ns >= 0 &&
 	    check_add_overflow((s64)vn_clock_ns(CLOCK_MONOTONIC), timeout_ns, &deadline))
 		deadline = VNEURON_WAIT_FOREVER;
-	if (vn_plan_await(job, deadline))
+	if ((job->relay ? vn_pipeline_await : vn_plan_await)(job, deadline))
 		return vn_fail(-EAGAIN, "the execution is still under way; wait again");
 
 	err = conclude(job);
@@ -268,8 +275,11 @@ int vneuron_wait(struct vneuron_job *job, int64_t timeout_ns,
 
 void vneuron_cancel(struct vneuron_job *job)
 {
-	if (!vn_is_inherited(job->model->core->machine))
-		vn_channel_cancel(job->model->channel, &job->ticket);
+	if (vn_is_inherited(job->model->core->machine))
+		return;
+	vn_channel_cancel(job->model->channel, &job->leg.ticket);
+	if (job->relay)
+		vn_pipeline_cancel(job);
 }
 
 int vneuron_submit_bucket(struct vneuron_model *model, unsigned int bucket,

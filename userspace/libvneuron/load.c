@@ -10,6 +10,17 @@
 #include "libvneuron/model.h"
 #include "libvneuron/walker.h"
 
+#define for_each_stage(stage, model) \
+	for (struct vneuron_model *stage = model; stage; stage = stage->next)
+
+struct request {
+	struct vneuron *machine;
+	const unsigned int *cores;
+	unsigned int count;
+	struct vneff_file file;
+	const struct vneuron_model *lender;
+};
+
 static struct vneuron_port port_of(const struct vneff *file, const struct vneff_tensor *tensor,
 				   u32 name)
 {
@@ -126,28 +137,30 @@ static int load_program(struct vneuron_model *model, u32 index, const u64 *slot_
 	return 0;
 }
 
-static int load_programs(struct vneuron_model *model)
+static bool runs_program(const struct vneuron_model *stage, u32 step)
 {
-	const struct drm_vneuron_device_info *device = &model->core->node->info;
-	struct vneff *file = &model->file;
+	return step >= stage->stage.first_step && step < stage->stage.end_step &&
+	       stage->file.steps[step].kind == VNEFF_STEP_RUN;
+}
+
+static int load_programs(struct vneuron_model *stage)
+{
+	const struct drm_vneuron_device_info *device = &stage->core->node->info;
+	const struct vneff *file = &stage->file;
 	u64 slot_sizes[VNEURON_MAX_SLOTS];
 	int err = 0;
 
 	if ((file->info->opcodes & ~device->opcodes) || (file->info->layouts & ~device->layouts))
-		return needs_newer_driver(model);
-	model->programs = calloc(file->step_count, sizeof(*model->programs));
-	if (!model->programs)
-		return vn_out_of_memory();
+		return needs_newer_driver(stage);
 	for (u32 bucket = 0; bucket < file->bucket_count && !err; bucket++) {
 		u32 first = file->buckets[bucket].first_step;
 
 		vneff_slot_sizes(file, bucket, slot_sizes);
+		slot_sizes[VNEFF_SLOT_CONSTANTS] = stage->stage.weights_size;
 		for (u32 i = first; i < first + file->buckets[bucket].step_count && !err; i++)
-			if (file->steps[i].kind == VNEFF_STEP_RUN)
-				err = load_program(model, i, slot_sizes);
+			if (runs_program(stage, i))
+				err = load_program(stage, i, slot_sizes);
 	}
-	free(file->instructions);
-	file->instructions = NULL;
 	return err;
 }
 
@@ -160,13 +173,32 @@ static int load_scratch(struct vneuron_model *model)
 				 "the model's activations");
 }
 
+static int load_weights(struct vneuron_model *model, const struct vneff_file *file)
+{
+	void *places[VNEFF_MAX_STAGES] = {}, **place = places;
+	int err;
+
+	for_each_stage(stage, model)
+	{
+		err = load_scratch(stage) ?:
+			      vn_weights_alloc(stage->core, &stage->file, stage->stage.weights_size,
+					       &stage->weights);
+		if (err)
+			return err;
+		*place++ = stage->weights->buffer.mapping.data;
+	}
+	err = vneff_read_weights(&model->file, file, places, model->core->node->info.threads);
+	for_each_stage(stage, model) vn_buffer_unmap(&stage->weights->buffer);
+	return err;
+}
+
 /* For the tools. A model that they cannot list works all the same. */
 static void label(const struct vneuron_model *model)
 {
 	const struct vneff *file = &model->file;
 	struct drm_vneuron_label args = {
-		.model.program = model->programs[0],
-		.model.constants_size = round_up(file->weights_size, VNEURON_MEMORY_GRANULE),
+		.model.program = model->programs[model->stage.first_step],
+		.model.constants_size = round_up(model->stage.weights_size, VNEURON_MEMORY_GRANULE),
 		.model.scratch_size = round_up(vneff_scratch_size(file), VNEURON_MEMORY_GRANULE),
 	};
 
@@ -191,49 +223,96 @@ static int attach_to_core(struct vneuron_model *model)
 	return err;
 }
 
-static int load(struct vneuron_model *model, const struct vneff_file *file,
-		const struct vneuron_model *lender)
+static int new_stage(struct vneuron *machine, unsigned int id, struct vneuron_model **result)
 {
-	int err = vneff_read(&model->file, file);
-
-	if (!err)
-		err = describe_ports(model);
-	if (!err)
-		err = borrow(model, lender);
-	if (!err)
-		err = load_programs(model);
-	if (!err)
-		err = load_scratch(model);
-	if (!err)
-		err = vn_weights_load(model->core, &model->file, file, &model->weights);
-	if (err)
-		return err;
-	label(model);
-	return attach_to_core(model);
-}
-
-static int new_model(struct vneuron *machine, unsigned int id, const struct vneff_file *file,
-		     const struct vneuron_model *lender, struct vneuron_model **result)
-{
-	struct vneuron_model *model;
 	struct vn_core *core;
 	int err = vn_core_get(machine, id, &core);
 
 	if (err)
 		return err;
-	model = calloc(1, sizeof(*model));
-	if (!model) {
+	*result = calloc(1, sizeof(**result));
+	if (!*result) {
 		vn_core_count_failure(core, -ENOMEM);
 		vn_core_put(core);
 		return vn_out_of_memory();
 	}
+	refcount_set(&(*result)->refs, 1);
+	pthread_mutex_init(&(*result)->trace.lock, NULL);
+	(*result)->core = core;
+	return 0;
+}
 
-	refcount_set(&model->refs, 1);
-	pthread_mutex_init(&model->trace.lock, NULL);
-	model->core = core;
-	err = load(model, file, lender);
+static int add_stages(struct vneuron_model *model, const struct request *request)
+{
+	struct vneff_stage stages[VNEFF_MAX_STAGES];
+	u32 count = vneff_stages(&model->file, stages);
+	struct vneuron_model *last = model;
+
+	if (count != request->count)
+		return vn_fail(
+			count > request->count ? -E2BIG : -EINVAL,
+			"the model is for %u core%s, and is given %u; load it with libnrt or 'vneuron run', "
+			"or compile it with --cores %u",
+			count, count > 1 ? "s" : "", request->count, request->count);
+	model->programs = calloc(model->file.step_count, sizeof(*model->programs));
+	if (!model->programs)
+		return vn_out_of_memory();
+	model->stage = stages[0];
+	for (u32 i = 1; i < count; i++, last = last->next) {
+		int err = 0;
+
+		for (u32 other = 0; other < i; other++)
+			if (request->cores[other] == request->cores[i])
+				err = vn_fail(-EINVAL,
+					      "two stages are given core %u; give each its own",
+					      request->cores[i]);
+		err = err ?: new_stage(request->machine, request->cores[i], &last->next);
+		if (err)
+			return err;
+		last->next->file = model->file;
+		last->next->programs = model->programs;
+		last->next->stage = stages[i];
+	}
+	return 0;
+}
+
+static int load(struct vneuron_model *model, const struct request *request)
+{
+	void *instructions;
+	int err = vneff_read(&model->file, &request->file) ?:
+			  add_stages(model, request)	   ?:
+			  describe_ports(model)		   ?:
+							     borrow(model, request->lender);
+
+	instructions = model->file.instructions;
+	for_each_stage(stage, model)
+	{
+		err = err ?: load_programs(stage);
+		stage->file.instructions = NULL;
+	}
+	free(instructions);
+	err = err ?: load_weights(model, &request->file);
+	for (u32 i = 0; i < model->file.step_count; i++)
+		model->has_collectives |= vneff_is_collective(&model->file.steps[i]);
+	for (struct vneuron_model *stage = model; stage && !err; stage = stage->next) {
+		label(stage);
+		err = attach_to_core(stage);
+	}
+	return err;
+}
+
+static int new_model(const struct request *request, struct vneuron_model **result)
+{
+	struct vneuron_model *model;
+	int err = request->count ?
+			  new_stage(request->machine, request->cores[0], &model) :
+			  vn_fail(-EINVAL, "the model is given no core; pass one for each stage");
+
+	if (err)
+		return err;
+	err = load(model, request);
 	if (err) {
-		vn_core_count_failure(core, err);
+		vn_core_count_failure(model->core, err);
 		vneuron_model_unload(model);
 		return err;
 	}
@@ -241,36 +320,73 @@ static int new_model(struct vneuron *machine, unsigned int id, const struct vnef
 	return 0;
 }
 
+static int find_file(struct vneff_file *file, const void *vneff, size_t size, int fd)
+{
+	*file = vneff_in_memory(vneff, size);
+	return vneff ? 0 : vneff_in_file(file, fd);
+}
+
 int vneuron_model_load(struct vneuron *machine, unsigned int core, const void *vneff, size_t size,
 		       struct vneuron_model **model)
 {
-	return new_model(machine, core, &vneff_in_memory(vneff, size), NULL, model);
+	return new_model(&(struct request){ machine, &core, 1, vneff_in_memory(vneff, size) },
+			 model);
 }
 
 int vneuron_model_load_file(struct vneuron *machine, unsigned int core, int fd,
 			    const struct vneuron_model *lender, struct vneuron_model **model)
 {
-	struct vneff_file file;
-	int err = vneff_in_file(&file, fd);
+	struct request request = { machine, &core, 1, .lender = lender };
 
-	if (err)
-		return err;
-	return new_model(machine, core, &file, lender, model);
+	return vneff_in_file(&request.file, fd) ?: new_model(&request, model);
+}
+
+int vneuron_model_load_stages(struct vneuron *machine, const unsigned int *cores,
+			      unsigned int count, const void *vneff, size_t size, int fd,
+			      struct vneuron_model **model)
+{
+	struct request request = { machine, cores, count };
+
+	return find_file(&request.file, vneff, size, fd) ?: new_model(&request, model);
+}
+
+int vneuron_count_stages(const void *vneff, size_t size, int fd)
+{
+	struct vneff_file file;
+	struct vneff tables;
+	int result = find_file(&file, vneff, size, fd) ?: vneff_read(&tables, &file);
+
+	if (result)
+		return result;
+	result = (int)vneff_stages(&tables, NULL);
+	vneff_free(&tables);
+	return result;
+}
+
+static void free_stage(struct vneuron_model *stage)
+{
+	for (u32 i = stage->stage.first_step; i < stage->stage.end_step; i++)
+		if (stage->programs[i])
+			vn_node_destroy(stage->core->node, stage->programs[i]);
+	vn_weights_put(stage->weights);
+	vn_weights_put(stage->borrowed);
+	vn_buffer_free(&stage->scratch);
+	vn_arena_expect(stage->core, -stage->port_bytes);
+	vn_core_put(stage->core);
+	pthread_mutex_destroy(&stage->trace.lock);
 }
 
 void vneuron_model_unload(struct vneuron_model *model)
 {
 	if (!model || vn_is_inherited(model->core->machine) || !refcount_dec_and_test(&model->refs))
 		return;
-	for (u32 i = 0; model->programs && i < model->file.step_count; i++)
-		if (model->programs[i])
-			vn_node_destroy(model->core->node, model->programs[i]);
-	vn_weights_put(model->weights);
-	vn_weights_put(model->borrowed);
-	vn_buffer_free(&model->scratch);
-	vn_arena_expect(model->core, -model->port_bytes);
-	vn_core_put(model->core);
-	pthread_mutex_destroy(&model->trace.lock);
+	vneuron_world_free(model->world);
+	for (struct vneuron_model *stage = model->next, *next; stage; stage = next) {
+		next = stage->next;
+		free_stage(stage);
+		free(stage);
+	}
+	free_stage(model);
 	free(model->trace.words);
 	free(model->programs);
 	free(model->ports);

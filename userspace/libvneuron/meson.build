@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-runtime_dependencies = [model_format, dependency('libdrm'), threads]
+runtime_dependencies = [model_format, dependency('libdrm'), threads, cc.find_library('dl')]
 
 # Apart, so that nothing else in the library can include the chip's headers.
 embedded = static_library('embedded',
@@ -11,8 +11,9 @@ embedded = static_library('embedded',
 runtime = static_library('runtime',
   'arena.c', 'backend.c', 'bucket.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c',
   'kernel.c', 'load.c', 'machine.c', 'model.c', 'outcome.c', 'plan.c', 'replicas.c', 'reserve.c',
-  'state.c', 'tensor.c', 'trace.c', 'walker.c', 'weights.c',
-  dependencies: runtime_dependencies, link_with: embedded)
+  'state.c', 'tensor.c', 'trace.c', 'walker.c', 'weights.c', 'world.c', 'plan_collective.c',
+  'pipeline.c',
+  dependencies: runtime_dependencies, link_with: [embedded, collectives])
 
 # With every internal symbol, for the tests.
 libvneuron_internals = declare_dependency(link_with: runtime, dependencies: runtime_dependencies)

@@ -12,6 +12,8 @@
  * @channel: the core's, which stays while it has users
  * @walker: likewise
  * @file: its tables, but for the instructions, which the device has
+ * @stage: what it has of those
+ * @next: the following stage of a pipeline. It borrows @file and @programs, and has no ports.
  * @port_count: inputs and outputs
  * @ports: those of each bucket, then the states as inputs, and then as outputs
  * @port_bytes: of its largest bucket
@@ -19,6 +21,9 @@
  * @weights: its own, with its state unless it borrows
  * @borrowed: its lender's, or NULL
  * @scratch: for all buckets, since a core's jobs never overlap. Mapped if a plan reads it.
+ * @has_collectives: in any bucket
+ * @world: see vneuron_model_set_world()
+ * @world_size: likewise
  * @timeout_ms: see vneuron_model_set_timeout()
  * @checks_nan: see vneuron_model_check_nan()
  * @broken: see vneuron_model_is_broken()
@@ -30,6 +35,8 @@ struct vneuron_model {
 	struct vn_channel *channel;
 	struct vn_walker *walker;
 	struct vneff file;
+	struct vneff_stage stage;
+	struct vneuron_model *next;
 	u32 port_count;
 	struct vneuron_port *ports;
 	s64 port_bytes;
@@ -37,6 +44,9 @@ struct vneuron_model {
 	struct vn_weights *weights;
 	struct vn_weights *borrowed;
 	struct vn_buffer scratch;
+	bool has_collectives;
+	struct vneuron_world *world;
+	u32 world_size;
 	u32 timeout_ms;
 	bool checks_nan;
 	bool broken;

@@ -16,6 +16,7 @@
 #include <stdint.h>
 
 #include "vneuron_accel.h"
+#include "vneuron_collective.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,6 +27,7 @@ struct vneuron_model;
 struct vneuron_tensor;
 struct vneuron_job;
 struct vneuron_replicas;
+struct vneuron_world;
 
 const char *vneuron_version(void);
 /* The cause of this thread's last failure, and its remedy, as one line of printable text. */
@@ -154,6 +156,15 @@ int vneuron_model_load(struct vneuron *machine, unsigned int core, const void *v
  */
 int vneuron_model_load_file(struct vneuron *machine, unsigned int core, int fd,
 			    const struct vneuron_model *lender, struct vneuron_model **model);
+/*
+ * A model that was compiled with --cores is a pipeline, with a stage on each of @count cores, and
+ * jobs follow each other through those. The two above refuse it with -E2BIG. These two take any
+ * model, as bytes or else, with NULL for those, from @fd. The first returns the cores that it needs.
+ */
+int vneuron_count_stages(const void *vneff, size_t size, int fd);
+int vneuron_model_load_stages(struct vneuron *machine, const unsigned int *cores,
+			      unsigned int count, const void *vneff, size_t size, int fd,
+			      struct vneuron_model **model);
 void vneuron_model_unload(struct vneuron_model *model);
 /* These live as long as the model. The id has 16 bytes, and is the same wherever it is loaded. */
 const char *vneuron_model_name(const struct vneuron_model *model);
@@ -217,6 +228,31 @@ void vneuron_replicas_free(struct vneuron_replicas *replicas);
 unsigned int vneuron_replicas_take(struct vneuron_replicas *replicas);
 /* Ends such a call. */
 void vneuron_replicas_give(struct vneuron_replicas *replicas, unsigned int index, int broken);
+
+/* Worlds: a claimed core as one rank of a job, whose others are any threads, processes and nodes */
+
+int vneuron_world_create(struct vneuron *machine, unsigned int core,
+			 const struct vneuron_rank *rank, struct vneuron_world **world);
+/* Waits for all ranks. -EEXIST: another has its number. -EADDRINUSE: rank 0's port is taken. */
+int vneuron_world_join(struct vneuron_world *world);
+/*
+ * Does one collective, in this thread. -EINVAL refuses it, and harms nothing. After any other
+ * failure, that and all later ones fail on every rank, with a message that names the cause:
+ *
+ *   -ETIMEDOUT		a rank did not take part in time
+ *   -ECONNRESET	a rank has ended, or has failed by itself
+ *   -EPROTO		two ranks disagree, and so neither has taken the other's data
+ *   -ENETDOWN		the way between two nodes is broken
+ */
+int vneuron_world_run(struct vneuron_world *world, const struct vneuron_collective *collective);
+/* The rank leaves its job once its models are unloaded too. */
+void vneuron_world_free(struct vneuron_world *world);
+/*
+ * Once, before it runs: the model's collectives are among the first @size ranks of @world, which
+ * is on its core. Its executions may fail as those do, and any that fails ends the job.
+ */
+int vneuron_model_set_world(struct vneuron_model *model, struct vneuron_world *world,
+			    unsigned int size);
 
 /* Traces: when each instruction ran, as JSON that Perfetto and chrome://tracing open */
 

@@ -7,8 +7,8 @@
 #include "common/error.h"
 #include "libvneuron/arena.h"
 
-int vn_weights_load(struct vn_core *core, const struct vneff *model, const struct vneff_file *file,
-		    struct vn_weights **result)
+int vn_weights_alloc(struct vn_core *core, const struct vneff *model, u64 size,
+		     struct vn_weights **result)
 {
 	u32 state_count = vneff_borrows(model) ? 0 : model->state_count;
 	struct vn_weights *weights =
@@ -19,16 +19,12 @@ int vn_weights_load(struct vn_core *core, const struct vneff *model, const struc
 		return vn_out_of_memory();
 	refcount_set(&weights->refs, 1);
 	memcpy(weights->uuid, model->uuid, sizeof(weights->uuid));
-	weights->size = model->weights_size;
+	weights->size = size;
 	weights->state_count = state_count;
 	*result = weights;
 
 	err = vn_arena_yield_to(&weights->buffer, core, VNEURON_USE_CONSTANTS, weights->size, true,
 				"the model's weights");
-	if (!err)
-		err = vneff_read_weights(model, file, weights->buffer.mapping.data,
-					 core->node->info.threads);
-	vn_buffer_unmap(&weights->buffer);
 	for (u32 i = 0; i < state_count && !err; i++)
 		err = vn_arena_yield_to(&weights->states[i], core, VNEURON_USE_TENSORS,
 					vneff_tensor_size(&model->states[i].tensor), true,

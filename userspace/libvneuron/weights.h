@@ -15,9 +15,9 @@ struct vn_weights {
 	struct vn_buffer states[]; /* mapped */
 };
 
-/* *@weights is for vn_weights_put() even after a failure. */
-int vn_weights_load(struct vn_core *core, const struct vneff *model, const struct vneff_file *file,
-		    struct vn_weights **weights);
+/* With @size bytes, mapped and still empty. *@weights is for vn_weights_put() even after a failure. */
+int vn_weights_alloc(struct vn_core *core, const struct vneff *model, u64 size,
+		     struct vn_weights **weights);
 void vn_weights_put(struct vn_weights *weights);
 
 #endif

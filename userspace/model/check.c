@@ -64,14 +64,38 @@ static bool records_are_sound(const struct vneff *model)
 	return true;
 }
 
+static bool fits_scratch(const struct vneff_bucket *bucket, u64 start, u64 size)
+{
+	return start <= bucket->scratch_size && size <= bucket->scratch_size - start;
+}
+
+/* Whether its ranks and its function make sense is found when it runs, as for any caller's. */
+static bool is_collective(const struct vneff *model, const struct vneff_bucket *bucket,
+			  const struct vneff_step *step)
+{
+	const struct vneff_collective *collective = &step->collective;
+	u64 block = (u64)step->count * vneuron_dtype_size(collective->dtype);
+	u64 all = step->kind == VNEFF_STEP_ALL_REDUCE ? block : block * collective->group_size;
+
+	return all && is_name(model, collective->ranks) &&
+	       fits_scratch(bucket, step->where,
+			    step->kind == VNEFF_STEP_ALL_GATHER ? block : all) &&
+	       fits_scratch(bucket, collective->result,
+			    step->kind == VNEFF_STEP_REDUCE_SCATTER ? block : all);
+}
+
 /*
  * Programs follow each other, from instruction @next on, so that no small file can have
  * one loaded many times over. A plan need not end: the timeout sees to that.
  */
-static bool is_step(const struct vneff_bucket *bucket, const struct vneff_step *step, u32 index,
-		    u64 *next)
+static bool is_step(const struct vneff *model, const struct vneff_bucket *bucket,
+		    const struct vneff_step *step, u32 index, u64 *next)
 {
-	if (memchr_inv(step->operands, 0, sizeof(step->operands)))
+	if (vneff_is_collective(step))
+		return is_collective(model, bucket, step);
+	if (step->kind == VNEFF_STEP_PASS)
+		return !step->count && fits_scratch(bucket, step->where, step->pass.size);
+	if (memchr_inv(&step->collective, 0, sizeof(step->collective)))
 		return false;
 	if (step->kind == VNEFF_STEP_RUN) {
 		if (step->where != *next || step->count > VNEURON_MAX_INSTRUCTIONS)
@@ -101,10 +125,32 @@ static bool plans_are_sound(const struct vneff *model)
 		    model->steps[steps].kind != VNEFF_STEP_RUN)
 			return false;
 		for (u32 index = 0; index < bucket->step_count; index++)
-			if (!is_step(bucket, &model->steps[steps++], index, &instructions))
+			if (!is_step(model, bucket, &model->steps[steps++], index, &instructions))
 				return false;
 	}
 	return steps == model->step_count && instructions == model->instruction_count;
+}
+
+/* A pipeline is one straight plan, of a program for each stage. */
+static bool stages_are_sound(const struct vneff *model)
+{
+	u32 count = vneff_stages(model, NULL);
+	u64 start = 0;
+
+	if (count == 1)
+		return true;
+	if (count > VNEFF_MAX_STAGES || model->step_count != 2 * count - 1 ||
+	    model->bucket_count > 1 || model->state_count || vneff_borrows(model))
+		return false;
+	for (u32 i = 1; i < model->step_count; i += 2) {
+		const struct vneff_step *step = &model->steps[i];
+
+		if (step->kind != VNEFF_STEP_PASS || step[1].kind != VNEFF_STEP_RUN ||
+		    step->pass.weights_start < start || step->pass.weights_start % VNEFF_BLOCK_SIZE)
+			return false;
+		start = step->pass.weights_start;
+	}
+	return start <= model->weights_size;
 }
 
 int vneff_check_tables(const struct vneff *model)
@@ -114,7 +160,7 @@ int vneff_check_tables(const struct vneff *model)
 	for (u32 i = 0; i < model->step_count; i++)
 		if (model->steps[i].kind >= VNEFF_STEP_KINDS)
 			return vneff_too_new("a step of kind %u in its plan", model->steps[i].kind);
-	if (!records_are_sound(model) || !plans_are_sound(model))
+	if (!records_are_sound(model) || !plans_are_sound(model) || !stages_are_sound(model))
 		return vneff_contradiction();
 	return 0;
 }

@@ -10,8 +10,6 @@
 /* As in PNG, the odd bytes show up a transfer in text mode. */
 #define VNEFF_MAGIC "\x89VNEFF\r\n"
 #define VNEFF_WEIGHTS_ALIGN 64
-/* Small enough to be still in the cache when it is checked, after it was copied. */
-#define VNEFF_BLOCK_SIZE (128U << 10)
 #define VNEFF_MAX_SECTIONS 256
 /* No device has this much, and sums of such sizes cannot wrap. */
 #define VNEFF_MAX_SIZE (1ULL << 48)

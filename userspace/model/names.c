@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/names.h"
 
+#include "model/vneff.h"
 #include "vneuron_isa.h"
 
 #define NAME_OF(table, index) ((index) < ARRAY_SIZE(table) && (table)[index] ? (table)[index] : "?")
@@ -77,4 +78,12 @@ const char *vn_function_name(u32 function)
 const char *vn_norm_name(u32 norm)
 {
 	return NAME_OF(norms, norm);
+}
+
+const char *vn_collective_name(unsigned int step_kind)
+{
+	static const char *const names[] = { "all-reduce", "all-gather", "reduce-scatter",
+					     "all-to-all" };
+
+	return names[step_kind - VNEFF_STEP_ALL_REDUCE];
 }

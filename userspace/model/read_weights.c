@@ -10,12 +10,12 @@
 #define MAX_SHARES 4
 #define MIN_BLOCKS_IN_SHARE 32
 
-/* Block n goes to @place + n * @stride. */
+/* With no @stages, each block goes to the start of the first place. */
 struct share {
 	const struct vneff *model;
 	const struct vneff_file *file;
-	char *place;
-	size_t stride;
+	void *const *places;
+	const struct vneff_stage *stages;
 	u64 next_block;
 	u64 end_block;
 	struct vneff_trailer sum;
@@ -23,13 +23,24 @@ struct share {
 	bool has_thread;
 };
 
+static char *place_of(const struct share *share, u64 at)
+{
+	const struct vneff_stage *stage = share->stages;
+
+	if (!stage)
+		return *share->places;
+	while (at - stage->weights_start >= stage->weights_size)
+		stage++;
+	return (char *)share->places[stage - share->stages] + (at - stage->weights_start);
+}
+
 /* A block is checked where it has gone, since the file may yet change. */
 static int read_share(struct share *share)
 {
 	for (; share->next_block < share->end_block; share->next_block++) {
 		u64 block = share->next_block, at = block * VNEFF_BLOCK_SIZE;
 		size_t size = min_t(u64, VNEFF_BLOCK_SIZE, share->model->weights_size - at);
-		char *data = share->place + block * share->stride;
+		char *data = place_of(share, at);
 		int err = vneff_read_at(share->file, share->model->weights_start + at, data, size);
 
 		if (err)
@@ -78,20 +89,23 @@ static int read_blocks(const struct share *whole, u32 threads)
 	return err;
 }
 
-int vneff_read_weights(const struct vneff *model, const struct vneff_file *file, void *weights,
-		       u32 threads)
+int vneff_read_weights(const struct vneff *model, const struct vneff_file *file,
+		       void *const *weights, u32 threads)
 {
+	struct vneff_stage stages[VNEFF_MAX_STAGES];
+
 	if (!model->weights_size)
 		return vneff_verify_weights(model, file);
 	/* Its one checksum has covered them already. */
 	if (model->version == 1)
-		return vneff_read_at(file, model->weights_start, weights, model->weights_size);
-	return read_blocks(&(struct share){ model, file, weights, VNEFF_BLOCK_SIZE }, threads);
+		return vneff_read_at(file, model->weights_start, *weights, model->weights_size);
+	vneff_stages(model, stages);
+	return read_blocks(&(struct share){ model, file, weights, stages }, threads);
 }
 
 int vneff_verify_weights(const struct vneff *model, const struct vneff_file *file)
 {
-	char *block;
+	void *block;
 	int err;
 
 	if (model->version == 1)
@@ -99,7 +113,7 @@ int vneff_verify_weights(const struct vneff *model, const struct vneff_file *fil
 	block = malloc(VNEFF_BLOCK_SIZE);
 	if (!block)
 		return vn_out_of_memory();
-	err = read_blocks(&(struct share){ model, file, block }, 1);
+	err = read_blocks(&(struct share){ model, file, &block }, 1);
 	free(block);
 	return err;
 }

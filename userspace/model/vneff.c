@@ -4,6 +4,28 @@
 
 #include <string.h>
 
+u32 vneff_stages(const struct vneff *model, struct vneff_stage *stages)
+{
+	struct vneff_stage stage = {};
+	u32 count = 0;
+
+	for (u32 i = 0; i <= model->step_count; i++) {
+		u64 end;
+
+		if (i < model->step_count && model->steps[i].kind != VNEFF_STEP_PASS)
+			continue;
+		end = i < model->step_count ? model->steps[i].pass.weights_start :
+					      model->weights_size;
+		stage.end_step = i;
+		stage.weights_size = end - stage.weights_start;
+		if (stages)
+			stages[count] = stage;
+		count++;
+		stage = (struct vneff_stage){ i + 1, .weights_start = end };
+	}
+	return count;
+}
+
 u64 vneff_tensor_size(const struct vneff_tensor *tensor)
 {
 	u64 size = vneuron_dtype_size(tensor->dtype);
@@ -89,7 +111,8 @@ u64 vneff_code_size(const struct vneff *model)
 
 u64 vneff_device_memory(const struct vneff *model)
 {
-	u64 size = in_granules(model->weights_size) + in_granules(vneff_scratch_size(model)) +
+	u64 size = in_granules(model->weights_size) +
+		   vneff_stages(model, NULL) * in_granules(vneff_scratch_size(model)) +
 		   vneff_state_size(model);
 
 	for (u32 i = 0; i < model->step_count; i++)

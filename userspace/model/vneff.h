@@ -13,6 +13,9 @@
 #define VNEFF_VERSION 2
 #define VNEFF_MAX_RANK 8
 #define VNEFF_MAX_BUCKETS 256
+#define VNEFF_MAX_STAGES 64
+/* Small enough to be still in the cache when it is checked, after it was copied. */
+#define VNEFF_BLOCK_SIZE (128U << 10)
 /* In all buckets together. Each may be a program, and so take one of the client's handles. */
 #define VNEFF_MAX_STEPS 16384
 
@@ -64,20 +67,57 @@ struct vneff_bucket {
  * @VNEFF_STEP_RUN: runs the program of `count` instructions from instruction `where` on
  * @VNEFF_STEP_SKIP: leaves out the next `count` steps, if byte `where` of the scratch is zero
  * @VNEFF_STEP_REPEAT: goes back by `count` steps, unless that byte is zero
+ * @VNEFF_STEP_ALL_REDUCE: a collective on blocks of `count` elements, from `where` in the scratch
+ * @VNEFF_STEP_ALL_GATHER: likewise
+ * @VNEFF_STEP_REDUCE_SCATTER: likewise
+ * @VNEFF_STEP_ALL_TO_ALL: likewise
+ * @VNEFF_STEP_PASS: goes on on the next core, and takes the scratch from `where` on along
  * @VNEFF_STEP_KINDS: the first that needs a later runtime
  */
 enum vneff_step_kind {
 	VNEFF_STEP_RUN,
 	VNEFF_STEP_SKIP,
 	VNEFF_STEP_REPEAT,
+	VNEFF_STEP_ALL_REDUCE,
+	VNEFF_STEP_ALL_GATHER,
+	VNEFF_STEP_REDUCE_SCATTER,
+	VNEFF_STEP_ALL_TO_ALL,
+	VNEFF_STEP_PASS,
 	VNEFF_STEP_KINDS
+};
+
+struct vneff_collective {
+	u64 result; /* in the scratch */
+	u32 ranks; /* a name, such as "0,2,1,3": all groups' in a row. If it is empty, they count up */
+	u16 group_size; /* an all-reduce has 0 for the whole world */
+	u8 dtype;
+	u8 function; /* of a reduction, or 0 */
 };
 
 struct vneff_step {
 	u32 kind;
 	u32 count;
 	u64 where;
-	u64 operands[2]; /* zeroes, for the kinds that there are */
+	union { /* zeroes for the other kinds */
+		struct vneff_collective collective;
+		struct {
+			u64 size;	   /* of what it takes along */
+			u64 weights_start; /* of the next stage, at the start of a block */
+		} pass;
+	};
+};
+
+static inline bool vneff_is_collective(const struct vneff_step *step)
+{
+	return step->kind >= VNEFF_STEP_ALL_REDUCE && step->kind <= VNEFF_STEP_ALL_TO_ALL;
+}
+
+/* What one core has of a model: all of it, unless that is a pipeline. */
+struct vneff_stage {
+	u32 first_step;
+	u32 end_step;
+	u64 weights_start;
+	u64 weights_size;
 };
 
 /* Where the weights hold a constant. Equal keys mean equal bytes. Only the compiler cares. */
@@ -132,9 +172,9 @@ bool vneff_recognise(const void *data, size_t size);
  * verifier. Fails with -EBADMSG for damage, and -EPROTONOSUPPORT for what needs another version.
  */
 int vneff_read(struct vneff *model, const struct vneff_file *file);
-/* Copies the weights to @weights on up to @threads, and checks them on the way. Or only checks. */
-int vneff_read_weights(const struct vneff *model, const struct vneff_file *file, void *weights,
-		       u32 threads);
+/* Copies each stage's weights to its own @weights on up to @threads, and checks them. Or only checks. */
+int vneff_read_weights(const struct vneff *model, const struct vneff_file *file,
+		       void *const *weights, u32 threads);
 int vneff_verify_weights(const struct vneff *model, const struct vneff_file *file);
 /* Also after a failure. */
 void vneff_free(struct vneff *model);
@@ -179,6 +219,8 @@ static inline u32 vneff_slot_count(const struct vneff *model)
 	       vneff_borrows(model);
 }
 
+/* Returns how many. @stages may be NULL. */
+u32 vneff_stages(const struct vneff *model, struct vneff_stage *stages);
 u64 vneff_tensor_size(const struct vneff_tensor *tensor);
 bool vneff_same_type_and_shape(const struct vneff_tensor *a, const struct vneff_tensor *b);
 /* Whether the two can share their state. */

@@ -172,7 +172,8 @@ void count_uses(struct graph *graph)
 	if (graph->err)
 		return;
 	for (struct value *value = graph->first; value; value = value->next) {
-		value->uses = value->kind == VALUE_STORE || value->kind == VALUE_MARK;
+		value->uses = value->kind == VALUE_STORE || value->kind == VALUE_MARK ||
+			      value->kind == VALUE_COLLECTIVE;
 		value->consumer = NULL;
 	}
 	for (u32 i = graph->input_count; i < graph->port_count; i++)

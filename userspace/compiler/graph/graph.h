@@ -63,8 +63,9 @@ enum value_kind {
 	VALUE_MATMUL,
 	VALUE_CONV, /* two-dimensional, on NCHW, as is POOL */
 	VALUE_POOL,
-	VALUE_ATTENTION, /* see attention.h */
-	VALUE_VARIABLE,	 /* see control.h, as for the next two */
+	VALUE_ATTENTION,  /* see attention.h */
+	VALUE_COLLECTIVE, /* of its input, whose blocks lie one after the other */
+	VALUE_VARIABLE,	  /* see control.h, as for the next two */
 	VALUE_STORE,
 	VALUE_MARK, /* its function is an &enum mark */
 };
@@ -115,6 +116,12 @@ struct band {
 
 #define EVERY_KEY ((struct band){ INT32_MIN, INT32_MAX })
 
+/* A step of the plan, which still lacks its places in the scratch and among the strings. */
+struct collective {
+	struct vneff_step step;
+	const char *ranks;
+};
+
 /**
  * struct value - one tensor of the model, and how to compute it
  * @kind: the operation
@@ -132,6 +139,7 @@ struct band {
  * @band: of attention
  * @in_panels: its keys and values are, and so have three axes for the usual two
  * @groups: of a convolution
+ * @collective: what the ranks do
  * @digits: see mark_exact_values()
  * @exact: a later step magnifies its last bit, so no rewrite may round it otherwise
  * @before_jump: it leads to a jump, with no step between whose rounding is open
@@ -164,6 +172,7 @@ struct value {
 	struct band band;
 	bool in_panels;
 	s64 groups;
+	const struct collective *collective;
 	enum digits digits;
 	bool exact;
 	bool before_jump;
@@ -195,14 +204,18 @@ struct region {
  */
 enum mark {
 	MARK_NONE,
-	MARK_SKIP,   /* opens a region, which is left out if the flag is zero */
-	MARK_END,    /* closes it */
-	MARK_REPEAT, /* likewise, but starts it again unless the flag is zero */
+	MARK_SKIP,	 /* opens a region, which is left out if the flag is zero */
+	MARK_END,	 /* closes it */
+	MARK_REPEAT,	 /* likewise, but starts it again unless the flag is zero */
+	MARK_COLLECTIVE, /* from the first source to the destination */
+	MARK_PASS,	 /* ends a stage of a pipeline */
 };
 
 /* Until memory is planned, an operand's offset counts from the start of its storage. */
 struct instruction {
 	enum mark mark;
+	const struct collective *collective;
+	struct vneff_step *pass;
 	struct vneuron_instruction insn;
 	struct storage *storage[OPERAND_COUNT];
 	const char *label;

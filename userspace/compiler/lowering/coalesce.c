@@ -24,7 +24,7 @@ struct usage {
 	struct access *last_earlier;
 	bool used_later;
 	bool written_later;
-	bool is_flag; /* which the plan can read only in the scratch */
+	bool is_for_plan; /* which reaches only the scratch */
 };
 
 static bool varies(const struct storage *storage)
@@ -64,7 +64,7 @@ static void link_access(struct graph *graph, struct access *access)
 			return;
 		if (!storages[i]->usage->first)
 			storages[i]->usage->first = access;
-		storages[i]->usage->is_flag |= access->code->mark != MARK_NONE;
+		storages[i]->usage->is_for_plan |= access->code->mark != MARK_NONE;
 		access->before[i] = storages[i]->usage->last_earlier;
 	}
 	for (int i = 0; i < OPERAND_COUNT; i++)
@@ -116,7 +116,7 @@ static bool can_merge(const struct instruction *copy)
 {
 	const struct usage *target = copy->storage[0]->usage, *source = copy->storage[1]->usage;
 
-	if (copy->storage[1]->kind != STORAGE_SCRATCH || source->is_flag || !copies_all(copy) ||
+	if (copy->storage[1]->kind != STORAGE_SCRATCH || source->is_for_plan || !copies_all(copy) ||
 	    source->first->code->region != copy->region)
 		return false;
 	if (source->used_later && (source->written_later || target->written_later))

@@ -233,6 +233,14 @@ void emit_mark(struct graph *graph, enum mark mark, const struct tensor *flag)
 	}
 }
 
+void emit_collective(struct graph *graph, const struct collective *collective,
+		     const struct tensor *result, const struct tensor *source)
+{
+	append(graph, &(struct instruction){ MARK_COLLECTIVE, collective,
+					     .storage = { result->storage, source->storage },
+					     .label = graph->label });
+}
+
 static void emit_one(struct graph *graph, const struct nest *nest, int first, int padding)
 {
 	struct instruction code = encode(graph, nest, first, padding);

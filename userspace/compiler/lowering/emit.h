@@ -50,6 +50,10 @@ void emit(struct graph *graph, struct nest *nest);
 /* @flag is in the scratch, or NULL for MARK_END. */
 void emit_mark(struct graph *graph, enum mark mark, const struct tensor *flag);
 
+/* Both are whole storages in the scratch. */
+void emit_collective(struct graph *graph, const struct collective *collective,
+		     const struct tensor *result, const struct tensor *source);
+
 /* Fails for a stride that an instruction cannot hold. */
 s32 narrow_stride(struct graph *graph, s64 stride);
 /* A stable sort of @axes, by falling size of stride[axis]. */

@@ -300,6 +300,14 @@ static void lower_mark(struct graph *graph, struct value *value)
 	emit_mark(graph, value->function, &flag);
 }
 
+static void lower_collective(struct graph *graph, struct value *value)
+{
+	struct tensor source = tensor_snapshot(graph, &value->in[0]->tensor);
+
+	value->tensor = tensor_new(graph, dtype_of(value), shape_of(value), NULL, STORAGE_SCRATCH);
+	emit_collective(graph, value->collective, &value->tensor, &source);
+}
+
 void lower_value(struct graph *graph, struct value *value)
 {
 	static void (*const lower[])(struct graph * graph, struct value * value) = {
@@ -311,7 +319,7 @@ void lower_value(struct graph *graph, struct value *value)
 		[VALUE_MATMUL] = lower_matmul,	     [VALUE_CONV] = lower_conv,
 		[VALUE_POOL] = lower_pool,	     [VALUE_VARIABLE] = lower_variable,
 		[VALUE_STORE] = lower_store,	     [VALUE_MARK] = lower_mark,
-		[VALUE_ATTENTION] = lower_attention,
+		[VALUE_ATTENTION] = lower_attention, [VALUE_COLLECTIVE] = lower_collective,
 	};
 
 	lower[value->kind](graph, value);

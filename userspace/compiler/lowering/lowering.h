@@ -14,5 +14,7 @@ void lower_graph(struct graph *graph);
 void coalesce_copies(struct graph *graph);
 /* Gives each activation its place in the scratch. */
 void plan_memory(struct graph *graph);
+/* After that, cuts the code of a pipeline into stages. */
+void cut_into_stages(struct graph *graph);
 
 #endif

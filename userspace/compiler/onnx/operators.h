@@ -8,6 +8,7 @@
 extern const struct onnx_operator activation_operators[];
 extern const struct onnx_operator attention_operators[];
 extern const struct onnx_operator blockwise_operators[];
+extern const struct onnx_operator collective_operators[];
 extern const struct onnx_operator convolution_operators[];
 extern const struct onnx_operator flow_operators[];
 extern const struct onnx_operator indexing_operators[];

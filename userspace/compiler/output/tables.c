@@ -119,10 +119,11 @@ static void add_ports(struct graph *graph, struct vneff *model)
 static void add_step(struct graph *graph, struct vneff *model, struct vneff_step step)
 {
 	if (model->step_count == VNEFF_MAX_STEPS)
-		graph_unsupported(graph,
-				  "the model's branches and loops come to over %d steps; split it, "
-				  "or list fewer sizes",
-				  VNEFF_MAX_STEPS);
+		graph_unsupported(
+			graph,
+			"the model's branches, loops and collectives come to over %d steps; split it, "
+			"or list fewer sizes",
+			VNEFF_MAX_STEPS);
 	append(graph, model->steps, model->step_count, step);
 }
 
@@ -132,6 +133,16 @@ static void start_program(struct graph *graph, struct vneff *model)
 		 (struct vneff_step){ VNEFF_STEP_RUN, .where = model->instruction_count });
 }
 
+static void add_collective(struct graph *graph, struct vneff *model, const struct instruction *code)
+{
+	struct vneff_step step = code->collective->step;
+
+	step.where = code->insn.src[0].offset;
+	step.collective.result = code->insn.dst.offset;
+	step.collective.ranks = add_string(graph, model, code->collective->ranks, INT32_MAX);
+	add_step(graph, model, step);
+}
+
 /* While a region is open, its step holds the number of the one whose region it lies in. */
 static void add_mark(struct graph *graph, struct vneff *model, const struct instruction *code,
 		     u32 *open)
@@ -139,6 +150,14 @@ static void add_mark(struct graph *graph, struct vneff *model, const struct inst
 	u64 flag = code->insn.src[0].offset;
 	u32 skip = *open;
 
+	if (code->mark == MARK_PASS) {
+		add_step(graph, model, *code->pass);
+		return;
+	}
+	if (code->mark == MARK_COLLECTIVE) {
+		add_collective(graph, model, code);
+		return;
+	}
 	if (code->mark == MARK_SKIP) {
 		*open = model->step_count;
 		add_step(graph, model, (struct vneff_step){ VNEFF_STEP_SKIP, skip, flag });
@@ -152,10 +171,11 @@ static void add_mark(struct graph *graph, struct vneff *model, const struct inst
 	model->steps[skip].count = model->step_count - skip - 1;
 }
 
-/* Each turn must start with a program, if only an empty one. */
-static bool opens_loop(const struct instruction *code)
+/* Each turn and each stage must start with a program, if only an empty one. */
+static bool needs_program(const struct instruction *code)
 {
-	return code->mark == MARK_SKIP && code->closer->mark == MARK_REPEAT;
+	return code->mark == MARK_PASS ||
+	       (code->mark == MARK_SKIP && code->closer->mark == MARK_REPEAT);
 }
 
 static void add_plan(struct graph *graph, struct vneff *model)
@@ -167,9 +187,9 @@ static void add_plan(struct graph *graph, struct vneff *model)
 	for (const struct instruction *code = graph->code; code && !graph->err; code = code->next) {
 		if (code->mark)
 			add_mark(graph, model, code, &open);
-		if (code->mark ? opens_loop(code) : !in_program)
+		if (code->mark ? needs_program(code) : !in_program)
 			start_program(graph, model);
-		in_program = !code->mark || opens_loop(code);
+		in_program = !code->mark || needs_program(code);
 		if (code->mark || graph->err)
 			continue;
 		model->steps[model->step_count - 1].count++;

@@ -66,9 +66,26 @@ static const struct place *place_of(struct graph *graph, struct weights *weights
 	return place;
 }
 
+static void keep_place(void *place)
+{
+}
+
+/* A stage has its own copy of what an earlier one has too. */
+static u64 start_stage(struct weights *weights)
+{
+	tdestroy(weights->places, keep_place);
+	weights->places = NULL;
+	weights->size = DIV_ROUND_UP(weights->size, VNEFF_BLOCK_SIZE) * VNEFF_BLOCK_SIZE;
+	return weights->size;
+}
+
 void place_weights(struct graph *graph, struct weights *weights)
 {
+	u64 start = 0;
+
 	for (struct instruction *code = graph->code; code && !graph->err; code = code->next) {
+		if (code->pass)
+			start = code->pass->pass.weights_start = start_stage(weights);
 		for (int i = 0; i < OPERAND_COUNT; i++) {
 			const struct storage *storage = code->storage[i];
 			const struct place *place;
@@ -79,7 +96,7 @@ void place_weights(struct graph *graph, struct weights *weights)
 			if (!place)
 				return;
 			operand_at(&code->insn, i)->slot = place->slot;
-			operand_at(&code->insn, i)->offset += place->record.offset;
+			operand_at(&code->insn, i)->offset += place->record.offset - start;
 		}
 	}
 }
@@ -93,7 +110,7 @@ void list_weights(const struct weights *weights, struct vneff_constant *constant
 int write_weights(const struct graph *graph, const struct weights *weights,
 		  struct vneff_writer *writer)
 {
-	static const char padding[STORAGE_ALIGN];
+	static char padding[VNEFF_BLOCK_SIZE + STORAGE_ALIGN];
 	int err = 0;
 
 	for (const struct place *place = weights->first; place && !err; place = place->next) {
@@ -105,14 +122,13 @@ int write_weights(const struct graph *graph, const struct weights *weights,
 		graph_report(graph, "packing", place->record.offset, weights->size);
 		err = vneff_write_weights(writer, bytes, size);
 		if (!err)
-			err = vneff_write_weights(writer, padding, -size % STORAGE_ALIGN);
+			err = vneff_write_weights(writer, padding,
+						  (place->next ? place->next->record.offset :
+								 weights->size) -
+							  place->record.offset - size);
 		contents_release(place->contents);
 	}
 	return err;
-}
-
-static void keep_place(void *place)
-{
 }
 
 void free_weights(struct weights *weights)

@@ -145,10 +145,15 @@ void print_code(struct graph *graph)
 
 	for (struct instruction *code = graph->code; code; code = code->next) {
 		print_indent(&depth, code->mark);
-		if (code->mark)
+		if (code->collective) {
+			printf("%s ", vn_collective_name(code->collective->step.kind));
+			print_place(graph, code, 0, &count);
+			fputs(" <- ", stdout);
+		} else if (code->mark) {
 			fputs(mark_text(code->mark), stdout);
-		else
+		} else {
 			print_instruction(graph, code, &count);
+		}
 		if (code->mark && code->storage[1])
 			print_place(graph, code, 1, &count);
 		print_label(code->label);

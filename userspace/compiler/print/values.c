@@ -104,7 +104,9 @@ static void print_computed(struct value *value, u32 *count)
 				       vn_function_name(value->function);
 	int operands = value->in_count;
 
-	print_definition(value, count, kinds[value->kind]);
+	print_definition(value, count,
+			 value->collective ? vn_collective_name(value->collective->step.kind) :
+					     kinds[value->kind]);
 	printf("%s%s(", *function ? " " : "", function);
 	while (operands && !value->in[operands - 1])
 		operands--;

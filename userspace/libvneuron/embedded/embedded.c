@@ -188,7 +188,11 @@ static int embedded_open(struct vn_node *nodes)
 		retire_machine();
 	result = machine ? 0 : create_machine();
 	if (!result) {
+		const struct stat *folder = &machine->state.folder.status;
+
 		result = open_clients(nodes);
+		for (int i = 0; i < result; i++)
+			nodes[i].machine = folder->st_ino ^ (u64)folder->st_dev << 32;
 		destroy_if_unused(machine);
 	}
 	unlock_machine();

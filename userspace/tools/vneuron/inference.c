@@ -28,6 +28,12 @@ int inference_option(void *context, int letter, char *argument)
 	case 't':
 		return parse_count("--timeout", argument, 1, UINT32_MAX / 1000,
 				   &inference->timeout_seconds);
+	case 'k':
+		inference->rank_chosen = true;
+		return parse_count("--rank", argument, 0, VNEURON_MAX_RANKS - 1, &inference->rank);
+	case 'K':
+		return parse_count("--world-size", argument, 1, VNEURON_MAX_RANKS,
+				   &inference->world_size);
 	case 'T':
 		inference->trace_path = argument;
 		return *argument ? 0 : usage_error("--trace needs a file's name");
@@ -131,7 +137,7 @@ static int read_inputs(struct inference *inference)
 }
 
 /* Ray and Slurm have given the other cores to somebody else. */
-static int claim_chosen_core(struct inference *inference)
+static int claim_chosen_core(const struct inference *inference, unsigned int core)
 {
 	struct vn_core_list visible;
 	int named = vn_read_visible_cores(vneuron_core_count(inference->machine), &visible);
@@ -140,33 +146,62 @@ static int claim_chosen_core(struct inference *inference)
 	if (named < 0)
 		return named;
 	for (unsigned int i = 0; named && i < visible.count; i++)
-		allowed |= visible.ids[i] == inference->core;
+		allowed |= visible.ids[i] == core;
 	if (!allowed)
 		return vn_fail(-EINVAL,
 			       "core %u is not among those of " VN_VISIBLE_CORES
 			       "; choose one of them, or unset it",
-			       inference->core);
-	return from_runtime(vneuron_claim(inference->machine, &inference->core, 1));
+			       core);
+	return from_runtime(vneuron_claim(inference->machine, &core, 1));
 }
 
-static int claim_core(struct inference *inference)
+static int claim_cores(struct inference *inference, unsigned int *cores, unsigned int count)
 {
 	int err = from_runtime(vneuron_open(&inference->machine));
 
-	if (err)
-		return err;
-	if (inference->core_chosen)
-		return claim_chosen_core(inference);
-	return from_runtime(vneuron_claim_any(inference->machine, &inference->core));
+	for (unsigned int i = 0; i < count && !err; i++) {
+		cores[i] = inference->core + i;
+		err = inference->core_chosen ?
+			      claim_chosen_core(inference, cores[i]) :
+			      from_runtime(vneuron_claim_any(inference->machine, &cores[i]));
+		if (err && count > 1)
+			vn_error_locate("the model is a pipeline of %u cores, and got %u", count,
+					i);
+	}
+	if (!err)
+		inference->core = cores[0];
+	return err;
 }
 
-static int load_on_core(struct inference *inference, const struct vneff_file *vneff)
+static int load_on_cores(struct inference *inference, const struct vneff_file *vneff)
 {
-	if (vneff->fd >= 0)
-		return vneuron_model_load_file(inference->machine, inference->core, vneff->fd, NULL,
-					       &inference->model);
-	return vneuron_model_load(inference->machine, inference->core, vneff->data, vneff->size,
-				  &inference->model);
+	/* An empty file has no bytes to point at. */
+	const void *bytes = vneff->fd < 0 ? vneff->data ?: "" : NULL;
+	unsigned int cores[VNEFF_MAX_STAGES],
+		count = max(vneuron_count_stages(bytes, vneff->size, vneff->fd), 1);
+
+	return claim_cores(inference, cores, count) ?:
+		       from_runtime(vneuron_model_load_stages(inference->machine, cores, count,
+							      bytes, vneff->size, vneff->fd,
+							      &inference->model));
+}
+
+static void warn(const char *message)
+{
+	fprintf(stderr, "vneuron: %s\n", message);
+}
+
+static int join_job(const struct inference *inference)
+{
+	const struct vneuron_rank rank = { inference->rank, inference->world_size, .warn = warn };
+	struct vneuron_world *world = NULL;
+	int err = from_runtime(
+		vneuron_world_create(inference->machine, inference->core, &rank, &world)  ?:
+			vneuron_model_set_world(inference->model, world, rank.world_size) ?:
+			vneuron_world_join(world));
+
+	vneuron_world_free(world);
+	return err;
 }
 
 static int load_model(struct inference *inference)
@@ -176,9 +211,7 @@ static int load_model(struct inference *inference)
 
 	if (err)
 		return err;
-	err = claim_core(inference);
-	if (!err)
-		err = from_runtime(load_on_core(inference, &vneff));
+	err = load_on_cores(inference, &vneff);
 	close_vneff(&vneff);
 	if (err == -EBADMSG)
 		return vn_fail_at(err, "%s", inference->source.path);
@@ -319,7 +352,9 @@ static int describe(const struct inference *inference)
 
 int inference_prepare(struct inference *inference)
 {
-	int err = read_inputs(inference);
+	int err = inference->rank_chosen == !inference->world_size ?
+			  usage_error("give --rank and --world-size together") :
+			  read_inputs(inference);
 
 	if (!err)
 		err = load_model(inference);
@@ -331,6 +366,8 @@ int inference_prepare(struct inference *inference)
 		err = exchange_fill_inputs(&inference->exchange);
 	if (!err)
 		err = write_state(inference);
+	if (!err && inference->world_size)
+		err = join_job(inference);
 	if (!err && inference->verbose)
 		err = describe(inference);
 	return err;

@@ -11,11 +11,15 @@
 	{ "input", required_argument, NULL, 'i' }, \
 	{ "core", required_argument, NULL, 'c' }, \
 	{ "timeout", required_argument, NULL, 't' }, \
+	{ "rank", required_argument, NULL, 'k' }, \
+	{ "world-size", required_argument, NULL, 'K' }, \
 	{ "verbose", no_argument, NULL, 'v' }
 /* clang-format on */
-#define INFERENCE_HELP                                                                  \
-	"  --core N               run on this core (default: the first free one)\n"     \
-	"  --timeout SECONDS      limit on one execution (default: the device's, 30)\n" \
+#define INFERENCE_HELP                                                                            \
+	"  --core N               run on this core (default: the first free one)\n"               \
+	"  --timeout SECONDS      limit on one execution (default: the device's, 30)\n"           \
+	"  --rank R               be this rank of a job, which meets at NEURON_RT_ROOT_COMM_ID\n" \
+	"  --world-size N         and has so many\n"                                              \
 	"  -v, --verbose          say which backend runs it, and what memory the tensors are in\n"
 
 struct inference {
@@ -24,8 +28,11 @@ struct inference {
 	bool zero_missing_inputs;
 	bool core_chosen;
 	bool verbose;
-	unsigned int core;
+	unsigned int core; /* the first, of a pipeline */
 	u64 timeout_seconds;
+	bool rank_chosen;
+	u64 rank;
+	u64 world_size;
 	const char *trace_path;
 
 	struct vneuron *machine;

@@ -58,6 +58,12 @@ static void print_step(const struct vneff_step *step, u32 index)
 {
 	if (step->kind == VNEFF_STEP_RUN)
 		printf("step %u: run\n", index);
+	else if (step->kind == VNEFF_STEP_PASS)
+		printf("step %u: pass %s to the next core\n", index,
+		       vn_size_text(step->pass.size).s);
+	else if (vneff_is_collective(step))
+		printf("step %u: %s of %u %s\n", index, vn_collective_name(step->kind), step->count,
+		       vn_dtype_name(step->collective.dtype));
 	else if (step->kind == VNEFF_STEP_SKIP)
 		printf("step %u: go on to step %u unless flag %llu is set\n", index,
 		       index + 1 + step->count, step->where);
@@ -84,6 +90,8 @@ static void print_plan(const struct vneff *model, const struct vneff_bucket *buc
 
 static void print_memory(const struct vneff *model)
 {
+	struct vneff_stage stages[VNEFF_MAX_STAGES];
+
 	printf("device memory: %s (%llu bytes): weights %s, activations %s, code %s",
 	       vn_size_text(vneff_device_memory(model)).s, vneff_device_memory(model),
 	       vn_size_text(model->weights_size).s, vn_size_text(vneff_scratch_size(model)).s,
@@ -91,6 +99,9 @@ static void print_memory(const struct vneff *model)
 	if (model->state_count)
 		printf(", state %s", vn_size_text(vneff_state_size(model)).s);
 	putchar('\n');
+	for (u32 i = 0, count = vneff_stages(model, stages); count > 1 && i < count; i++)
+		printf("stage %u of %u: weights %s\n", i + 1, count,
+		       vn_size_text(stages[i].weights_size).s);
 	if (vneff_borrows(model))
 		printf("borrows: %s of weights, from the model with the id %s\n",
 		       vn_size_text(model->info->lender_size).s,

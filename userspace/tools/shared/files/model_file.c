@@ -203,6 +203,7 @@ int model_file_compile(struct model_file *file)
 		.no_winograd = source->no_winograd,
 		.precision = source->precision,
 		.weights = source->weights,
+		.cores = source->cores,
 		.max_tokens = source->max_tokens,
 		.print_after = source->print_after,
 		.opened = source->opened,

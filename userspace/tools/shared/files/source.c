@@ -170,6 +170,8 @@ int source_option(struct source *source, int letter, char *argument)
 		return set_precision(source, argument);
 	if (letter == 'W')
 		return set_weights(source, argument);
+	if (letter == 'N')
+		return parse_count("--cores", argument, 1, VNEFF_MAX_STAGES, &source->cores);
 	source->no_winograd = true;
 	return 0;
 }
@@ -186,6 +188,7 @@ int source_refuse_options(const struct source *source)
 		{ "--state", source->state_count },
 		{ "--precision", source->precision },
 		{ "--weights", source->weights },
+		{ "--cores", source->cores },
 		{ "--no-winograd", source->no_winograd },
 	};
 	int err = 0;

@@ -13,6 +13,7 @@
 	{ "state", required_argument, NULL, 'R' }, \
 	{ "precision", required_argument, NULL, 'P' }, \
 	{ "weights", required_argument, NULL, 'W' }, \
+	{ "cores", required_argument, NULL, 'N' }, \
 	{ "no-winograd", no_argument, NULL, 'w' }
 #define SOURCE_OPTIONS \
 	{ "dim", required_argument, NULL, 'd' }, \
@@ -26,6 +27,7 @@
 	"  --precision TYPE       round the operands of products to bf16 or fp16; or to int8, where the\n" \
 	"                         weights are integers (default: fp32)\n"                                  \
 	"  --weights TYPE         store the weights of matrix products as fp16, bf16, int8 or int4\n"      \
+	"  --cores N              cut it into a pipeline, with a stage for each of N cores\n"              \
 	"  --no-winograd          convolve directly: slower, but a NaN stays in its windows\n"
 #define SOURCE_HELP                                                                                 \
 	"  --dim NAME=N[,N]...    fix a named dimension of an ONNX model's inputs; several sizes\n" \
@@ -49,6 +51,7 @@ struct source {
 	void (*opened)(const char *location);
 	u32 precision;
 	enum vn_weights_option weights;
+	u64 cores;
 	u32 max_tokens;
 	bool shapes_are_of_data;
 	bool no_winograd;
