@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 /* Long enough for an emulated guest. */
 #define TIMEOUT_SECONDS 300
@@ -122,6 +124,28 @@ struct drm_vneuron_counters counters_of(unsigned int core)
 	return counters[core % per_device];
 }
 
+void inject_on(unsigned int core, struct drm_vneuron_fault_rule rule)
+{
+	u32 per_device = device_info(0).core_count;
+
+	rule.cores = BIT(core % per_device);
+	ck_assert_int_eq(vneuron_fault(observer(), core / per_device, VNEURON_FAULT_ADD, &rule), 0);
+}
+
+void await(nrta_seq_t sequence)
+{
+	int fd = eventfd(0, 0);
+	bool is_completed;
+	eventfd_t count;
+
+	ck_assert_int_eq(nrta_event_register_seq_id_completion(sequence, fd), NRT_SUCCESS);
+	ck_assert_int_eq(eventfd_read(fd, &count), 0);
+	ck_assert_uint_eq(count, 1);
+	ck_assert_int_eq(nrta_is_completed(sequence, &is_completed), NRT_SUCCESS);
+	ck_assert(is_completed);
+	close(fd);
+}
+
 nrt_model_t *load(struct vn_blob file, int core)
 {
 	nrt_model_t *model;
@@ -193,6 +217,9 @@ int main(void)
 	add_execute_tests(suite);
 	add_profile_tests(suite);
 	add_fault_tests(suite);
+	add_async_tests(suite);
+	add_rank_tests(suite);
+	add_sendrecv_tests(suite);
 	srunner_run_all(runner, CK_ENV);
 	failed = srunner_ntests_failed(runner);
 	srunner_free(runner);

@@ -4,6 +4,7 @@
 #define NRT_TEST_HARNESS_H
 
 #include <check.h>
+#include <nrt/nrt_async.h>
 #include <nrt/nrt_experimental.h>
 
 #include "libvneuron/vneuron.h"
@@ -40,6 +41,9 @@ u64 device_memory_used(void);
 u64 claimed_cores(void);
 struct drm_vneuron_counters counters_of(unsigned int core);
 
+void inject_on(unsigned int core, struct drm_vneuron_fault_rule rule);
+void await(nrta_seq_t sequence);
+
 /* Frees @file. */
 nrt_model_t *load(struct vn_blob file, int core);
 
@@ -55,6 +59,9 @@ void call_free(struct call *call);
 NRT_STATUS call_run(const struct call *call, nrt_model_t *model, int seed);
 
 void add_abi_tests(Suite *suite);
+void add_async_tests(Suite *suite);
+void add_rank_tests(Suite *suite);
+void add_sendrecv_tests(Suite *suite);
 void add_core_list_tests(Suite *suite);
 void add_execute_tests(Suite *suite);
 void add_fault_tests(Suite *suite);

@@ -13,26 +13,35 @@ struct port {
 
 #define MAX_PORTS 3
 
-static struct vn_blob build(struct vneff_info info, u64 scratch_size, const struct port *ports,
-			    struct vneuron_instruction *instruction)
+/* With a @collective, that comes between two instructions. */
+static struct vn_blob build_plan(struct vneff_info info, u64 scratch_size, const struct port *ports,
+				 struct vneuron_instruction *instructions,
+				 const struct vneff_step *collective)
 {
+	struct vneff_step steps[3] = {
+		{ VNEFF_STEP_RUN, !!instructions }, [2] = { VNEFF_STEP_RUN, 1, 1 }
+	};
+	u32 count = !!instructions + !!collective, step_count = collective ? 3 : 1;
 	struct vneff_tensor tensors[MAX_PORTS];
 	char strings[1024] = "";
 	struct vneff model = {
 		.info = &info,
 		.info_count = 1,
-		ONE_RECORD(buckets, bucket_count, scratch_size, .step_count = 1),
-		ONE_RECORD(steps, step_count, VNEFF_STEP_RUN, !!instruction),
+		ONE_RECORD(buckets, bucket_count, scratch_size, .step_count = step_count),
+		.steps = steps,
+		.step_count = step_count,
 		.strings = strings,
 		.strings_size = 1, /* the empty string, which every other name is */
 		.tensors = tensors,
 		.tensor_count = info.input_count + info.output_count,
-		.instructions = instruction,
-		.instruction_count = !!instruction,
-		.labels = &(u32){ 0 },
-		.label_count = !!instruction,
+		.instructions = instructions,
+		.instruction_count = count,
+		.labels = (u32[2]){},
+		.label_count = count,
 	};
 
+	if (collective)
+		steps[1] = *collective;
 	for (u32 i = 0; i < model.tensor_count; i++) {
 		size_t size = strlen(ports[i].name) + 1;
 
@@ -45,6 +54,12 @@ static struct vn_blob build(struct vneff_info info, u64 scratch_size, const stru
 	return vneff_bytes(&model, NULL);
 }
 
+static struct vn_blob build(struct vneff_info info, u64 scratch_size, const struct port *ports,
+			    struct vneuron_instruction *instruction)
+{
+	return build_plan(info, scratch_size, ports, instruction, NULL);
+}
+
 static struct vneuron_operand operand(u16 port, u8 dtype, s32 stride)
 {
 	return (struct vneuron_operand){
@@ -54,7 +69,7 @@ static struct vneuron_operand operand(u16 port, u8 dtype, s32 stride)
 	};
 }
 
-struct vn_blob subtraction_model(void)
+static struct vn_blob subtraction(bool is_summed)
 {
 	struct vneff_tensor matrix = { .dtype = VNEURON_DTYPE_FLOAT32, .rank = 2, .dim = { 2, 3 } };
 	struct port ports[] = { { "a", matrix }, { "b", matrix }, { "difference", matrix } };
@@ -66,9 +81,28 @@ struct vn_blob subtraction_model(void)
 		.src = { operand(0, matrix.dtype, 1), operand(1, matrix.dtype, 1) },
 		.dst = operand(2, matrix.dtype, 1),
 	};
+	struct vneuron_instruction copy = { VNEURON_OP_COPY, .rank = 1, .dim = { OPERAND_LENGTH },
+					    .dst = subtract.dst };
+	const struct vneff_step sum = { VNEFF_STEP_ALL_REDUCE, OPERAND_LENGTH,
+					.collective = { .dtype = matrix.dtype, VNEURON_FN_ADD } };
+	const struct vneff_info info = { .input_count = 2, .output_count = 1 };
 
-	return build((struct vneff_info){ .input_count = 2, .output_count = 1 }, 0, ports,
-		     &subtract);
+	if (!is_summed)
+		return build(info, 0, ports, &subtract);
+	subtract.dst.slot = VNEFF_SLOT_SCRATCH;
+	copy.src[0] = subtract.dst;
+	return build_plan(info, OPERAND_SIZE, ports,
+			  (struct vneuron_instruction[]){ subtract, copy }, &sum);
+}
+
+struct vn_blob subtraction_model(void)
+{
+	return subtraction(false);
+}
+
+struct vn_blob summed_subtraction_model(void)
+{
+	return subtraction(true);
 }
 
 struct vn_blob lookup_model(void)

@@ -10,6 +10,8 @@
 
 /* difference = a - b, all float32 2x3 */
 struct vn_blob subtraction_model(void);
+/* The same, summed over all ranks. */
+struct vn_blob summed_subtraction_model(void);
 /* value = table[index], for OPERAND_LENGTH floats and an int32 */
 struct vn_blob lookup_model(void);
 /* No instructions: one scalar input, and @scratch_size bytes of activations. */

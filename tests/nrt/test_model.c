@@ -89,15 +89,15 @@ START_TEST(a_core_runs_many_models)
 	call_free(&call);
 }
 
-START_TEST(one_rank_and_one_repeat_are_all_that_is_supported)
+START_TEST(a_world_of_one_needs_no_address_and_a_repeat_needs_state)
 {
 	struct call call = call_new(NRT_TENSOR_PLACEMENT_HOST, -1);
 	struct vn_blob file = subtraction_model();
 	nrt_model_t *model;
 	float result;
 
-	FAILS(nrt_load_collectives(file.data, file.size, 0, 1, 0, 2, &model), NRT_FAILURE,
-	      "not supported");
+	FAILS(nrt_load_collectives(file.data, file.size, 0, 1, 0, 2, &model), NRT_INVALID,
+	      "NEURON_RT_ROOT_COMM_ID is not set");
 	FAILS(nrt_load_collectives(file.data, file.size, 0, 1, 1, 1, &model), NRT_INVALID,
 	      "no rank 1");
 	OK(nrt_load_collectives(file.data, file.size, 0, 1, 0, 1, &model));
@@ -264,7 +264,7 @@ void add_model_tests(Suite *suite)
 	tcase_add_test(tests, the_runtime_picks_the_core_with_the_fewest_models);
 	tcase_add_test(tests, replicas_share_the_executions);
 	tcase_add_test(tests, a_core_runs_many_models);
-	tcase_add_test(tests, one_rank_and_one_repeat_are_all_that_is_supported);
+	tcase_add_test(tests, a_world_of_one_needs_no_address_and_a_repeat_needs_state);
 	tcase_add_test(tests, load_refuses_bad_arguments);
 	tcase_add_test(tests, load_refuses_bad_files);
 	tcase_add_test(tests, a_model_that_does_not_fit_leaves_nothing_behind);

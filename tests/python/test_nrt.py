@@ -114,7 +114,12 @@ def test_dtype_numbers_can_be_read_from_the_text_of_the_header():
 
 def exported():
     symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", PREFIX / "lib/libnrt.so")
-    names = set(symbols.stdout.split()) - {"NRT_2.0.0", "NRT_VNEURON_1"}
+    names = set(symbols.stdout.split()) - {"NRT_2.0.0", "NRT_3.0.0", "NRT_VNEURON_1"}
+    newer = {name for name in names if name.endswith("@NRT_3.0.0")}
+    assert {name.partition("@")[0] for name in newer} == {
+        name for name in documented("same|different(?!: not supported)") if "nrta_" in name
+    }
+    names -= newer
     for name in names:
         assert name.endswith("@@NRT_VNEURON_1" if "_vneuron_" in name else "@@NRT_2.0.0")
     return {name.partition("@")[0] for name in names}
@@ -147,14 +152,14 @@ def test_what_is_not_supported_says_so():
     result = run(sys.executable, "-c", CALL_EACH, PREFIX / "lib/libnrt.so", *names)
     assert re.findall(r" ERROR NRT:(\w+) not supported: ", result.stderr) == names
     statuses = dict(zip(names, result.stdout.split(), strict=True))
-    for name in ("nrt_sys_trace_start", "nrt_get_dmabuf_fd", "nrt_barrier", "nrta_tensor_read"):
+    for name in ("nrt_sys_trace_start", "nrt_get_dmabuf_fd", "nrta_get_completion_handle"):
         assert statuses[name] == "1"
 
 
 def test_it_exports_what_it_declares_and_otherwise_only_refusals():
     source = "".join(f"#include <nrt/{header}>\n" for header in HEADERS)
     code = run("cc", "-E", f"-I{PREFIX}/include", "-", input=source).stdout
-    declared = set(re.findall(r"\b(nrt_\w+)\(", code))
+    declared = set(re.findall(r"\b(nrta?_\w+)\(", code))
     assert "nrt_execute" in declared
     assert exported() == declared | documented("different: not supported")
 

@@ -47,7 +47,8 @@ static NRT_STATUS run(const struct rt_model *model, unsigned int index,
 
 	if (!status)
 		rt_log(RT_TRACE, "nrt_execute", "model %p ran on core %u for %llu ns",
-		       (void *)model->handle, model->first_core + index, completion.device_ns);
+		       (void *)model->handle, model->first_core + index * model->stages,
+		       completion.device_ns);
 	return status;
 }
 

@@ -2,8 +2,9 @@
 nrt_includes = include_directories('include')
 
 libnrt_so = shared_library('nrt',
-  'claim.c', 'execute.c', 'instance.c', 'log.c', 'model.c', 'model_info.c', 'profile.c',
-  'runtime.c', 'settings.c', 'state.c', 'status.c', 'tensor.c', 'tensor_info.c', 'tensor_set.c', 'transfer.c',
+  'async.c', 'claim.c', 'collective.c', 'execute.c', 'instance.c', 'log.c', 'model.c',
+  'model_info.c', 'profile.c', 'queue.c', 'rank.c', 'runtime.c', 'sendrecv.c', 'settings.c',
+  'state.c', 'status.c', 'tensor.c', 'tensor_info.c', 'tensor_set.c', 'transfer.c', 'units.c',
   'unsupported.c',
   include_directories: nrt_includes,
   dependencies: [libvneuron, common, threads],
@@ -17,7 +18,7 @@ libnrt = declare_dependency(link_with: libnrt_so, include_directories: nrt_inclu
 
 install_data('include/nrt/nrt.h', 'include/nrt/nrt_experimental.h', 'include/nrt/nrt_profile.h',
   'include/nrt/nrt_status.h', 'include/nrt/nrt_sys_trace.h', 'include/nrt/nrt_version.h',
-  'include/nrt/nrt_vneuron.h',
+  'include/nrt/nrt_vneuron.h', 'include/nrt/nrt_async.h', 'include/nrt/nrt_async_sendrecv.h',
   install_dir: headerdir / 'nrt')
 if not get_option('wheel')
   pkgconfig.generate(name: 'nrt', description: 'The AWS Neuron runtime interface, on vneuron',

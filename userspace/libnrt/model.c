@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libnrt/rank.h"
 #include "libnrt/settings.h"
 #include "libnrt/state.h"
 #include "nrt/nrt_vneuron.h"
@@ -146,7 +147,7 @@ static unsigned int emptiest_cores(const struct rt_runtime *runtime, unsigned in
 
 static void count_on_cores(const struct rt_model *model, int change)
 {
-	for (unsigned int i = 0; i < model->count; i++)
+	for (unsigned int i = 0; i < model->count * model->stages; i++)
 		models_on[model->first_core + i] += change;
 }
 
@@ -156,22 +157,41 @@ struct source {
 	size_t size;
 	int fd;
 	const struct vneuron_model *lender;
+	struct vneuron_world *world; /* NULL if it has none, or each replica is its own */
+	u32 world_size;
 };
 
-static int load_replica(const struct rt_runtime *runtime, unsigned int core,
-			const struct source *source, struct vneuron_model **replica)
+static int load_replica(const struct rt_runtime *runtime, const unsigned int *cores,
+			unsigned int stages, const struct source *source,
+			struct vneuron_model **replica)
 {
-	if (source->vneff)
-		return vneuron_model_load(runtime->machine, core, source->vneff, source->size,
-					  replica);
-	return vneuron_model_load_file(runtime->machine, core, source->fd, source->lender, replica);
+	if (source->lender && stages == 1)
+		return vneuron_model_load_file(runtime->machine, *cores, source->fd, source->lender,
+					       replica);
+	return vneuron_model_load_stages(runtime->machine, cores, stages, source->vneff,
+					 source->size, source->fd, replica);
+}
+
+static int give_world(const struct rt_runtime *runtime, unsigned int core,
+		      const struct source *source, struct vneuron_model *replica)
+{
+	struct vneuron_world *own = NULL;
+	int err;
+
+	if (source->world)
+		return vneuron_model_set_world(replica, source->world, source->world_size);
+	err = vneuron_world_create(runtime->machine, core, &(struct vneuron_rank){ 0, 1 }, &own) ?:
+		      vneuron_world_join(own)							 ?:
+		      vneuron_model_set_world(replica, own, 1);
+	vneuron_world_free(own);
+	return err;
 }
 
 static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_model *model,
 				const struct source *source)
 {
-	unsigned int seconds = 0;
-	NRT_STATUS status = rt_read_number("NEURON_RT_EXEC_TIMEOUT", "seconds", &seconds);
+	u32 timeout_ms;
+	NRT_STATUS status = rt_read_timeout(&timeout_ms);
 
 	if (status)
 		return status;
@@ -179,9 +199,13 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 	if (!model->cores || vneuron_replicas_create(model->count, &model->choice))
 		return rt_out_of_memory();
 	for (unsigned int i = 0; i < model->count; i++) {
-		unsigned int core = runtime->cores.ids[model->first_core + i];
-		int err = load_replica(runtime, core, source, &model->replicas[i]);
+		const unsigned int *cores =
+			&runtime->cores.ids[model->first_core + i * model->stages];
+		unsigned int core = *cores;
+		int err = load_replica(runtime, cores, model->stages, source, &model->replicas[i]);
 
+		if (!err && source->world_size)
+			err = give_world(runtime, core, source, model->replicas[i]);
 		if (err)
 			return rt_status(err);
 		if (model->count > 1 && rt_has_state(model))
@@ -191,23 +215,37 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 				"with a core count of 1, once for each stream",
 				model->count);
 		model->cores[i] = core;
-		vneuron_model_set_timeout(model->replicas[i],
-					  min_t(u64, seconds * 1000ULL, UINT32_MAX));
+		vneuron_model_set_timeout(model->replicas[i], timeout_ms);
 		vneuron_model_check_nan(model->replicas[i], runtime->check_nan);
 	}
 	return NRT_SUCCESS;
 }
 
+static NRT_STATUS check_stages(const struct rt_runtime *runtime, s32 core, s32 count, s32 stages)
+{
+	if (stages == 1 || (count == -1 ? max(core, 0) + stages <= (s32)runtime->cores.count :
+					  count % stages == 0))
+		return NRT_SUCCESS;
+	return vn_fail(
+		count > stages ? NRT_INVALID : NRT_LOAD_NOT_ENOUGH_NC,
+		"the model is a pipeline of %d cores, and is given %d; hold so many, and pass a count of -1 "
+		"or a multiple, or compile it for fewer",
+		stages, count == -1 ? (s32)runtime->cores.count - max(core, 0) : count);
+}
+
 static NRT_STATUS load(const struct rt_runtime *runtime, const struct source *source, s32 *core,
 		       s32 core_count, nrt_model_t **handle)
 {
-	unsigned int count = max(core_count, 1), first;
+	/* If that fails, so will the load, which the device counts. */
+	s32 stages = max(vneuron_count_stages(source->vneff, source->size, source->fd), 1);
+	unsigned int count = max(core_count, stages), first;
 	struct rt_model *model;
 	NRT_STATUS status;
 
 	if (!handle)
 		return rt_null("the place for the handle");
-	status = check_cores(runtime, *core, core_count);
+	status = check_cores(runtime, *core, core_count) ?:
+			 check_stages(runtime, *core, core_count, stages);
 	if (status)
 		return status;
 	model = calloc(1, sizeof(*model) + count * sizeof(struct vneuron_model *));
@@ -217,7 +255,8 @@ static NRT_STATUS load(const struct rt_runtime *runtime, const struct source *so
 	pthread_mutex_init(&model->state_lock, NULL);
 	model->epoch = runtime->epoch;
 	model->machine = runtime->machine;
-	model->count = count;
+	model->count = count / stages;
+	model->stages = stages;
 
 	pthread_mutex_lock(&lock);
 	first = *core == -1 ? emptiest_cores(runtime, count) : (unsigned int)*core;
@@ -263,7 +302,7 @@ static NRT_STATUS load_file(int fd, s32 *core, const struct vneuron_model *lende
 
 	if (!core)
 		return rt_null("the place of the core");
-	return rt_with(runtime, load(runtime, &source, core, 1, handle));
+	return rt_with(runtime, load(runtime, &source, core, -1, handle));
 }
 
 NRT_STATUS nrt_vneuron_load_file(int fd, int32_t *core, const nrt_model_t *lender,
@@ -275,33 +314,38 @@ NRT_STATUS nrt_vneuron_load_file(int fd, int32_t *core, const nrt_model_t *lende
 		rt_with_model(base, lender, load_file(fd, core, base->replicas[0], handle)));
 }
 
-static NRT_STATUS check_ranks(u32 rank, u32 world_size)
-{
-	if (rank >= world_size)
-		return vn_fail(NRT_INVALID, "there is no rank %u in a world of %u; pass 0 and 1",
-			       rank, world_size);
-	if (world_size > 1)
-		return rt_unsupported(
-			"virtual devices have no collectives; pass a world size of 1");
-	return NRT_SUCCESS;
-}
-
-static NRT_STATUS load_rank(const struct rt_runtime *runtime, const void *vneff, size_t size,
-			    s32 core, s32 core_count, u32 rank, u32 world_size,
+static NRT_STATUS load_rank(struct source source, s32 core, s32 core_count, u32 number,
 			    nrt_model_t **handle)
 {
-	NRT_STATUS status = check_ranks(rank, world_size);
+	NRT_STATUS status = rt_check();
+	struct rt_rank *rank;
 
 	if (status)
 		return status;
-	return load_bytes(runtime, vneff, size, core, core_count, handle);
+	if (!source.vneff || !handle)
+		return rt_null(handle ? "the model's buffer" : "the place for the handle");
+	if (source.world_size == 1 && !number)
+		return rt_with(runtime, load(runtime, &source, &core, core_count, handle));
+	if (core_count != -1 && core_count != 1)
+		return vn_fail(NRT_INVALID, "a rank is one core, not %d; pass a core count of -1",
+			       core_count);
+
+	status = rt_rank_join(core, number, source.world_size, &rank);
+	if (status)
+		return status;
+	source.world = rank->world;
+	core = (s32)rank->core;
+	status = rt_with(runtime, load(runtime, &source, &core, 1, handle));
+	rt_rank_put(rank);
+	return status;
 }
 
 NRT_STATUS nrt_load_collectives(const void *vneff, size_t size, int32_t core, int32_t core_count,
 				uint32_t rank, uint32_t world_size, nrt_model_t **handle)
 {
-	return rt_report(rt_with(runtime, load_rank(runtime, vneff, size, core, core_count, rank,
-						    world_size, handle)));
+	const struct source source = { vneff, size, .world_size = world_size };
+
+	return rt_report(load_rank(source, core, core_count, rank, handle));
 }
 
 NRT_STATUS nrt_unload(nrt_model_t *handle)

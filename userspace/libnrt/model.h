@@ -11,7 +11,7 @@
 #include "common/atomic.h"
 #include "libnrt/runtime.h"
 
-/* A copy of the model on each of @count cores in a row. */
+/* @count copies of the model, each on @stages cores, all in a row. */
 struct rt_model {
 	uintptr_t handle;
 	refcount_t refs;
@@ -19,7 +19,8 @@ struct rt_model {
 	struct vneuron *machine; /* the replicas keep it alive */
 	unsigned int first_core; /* as callers count */
 	unsigned int count;
-	unsigned int *cores; /* as libvneuron does */
+	unsigned int stages;
+	unsigned int *cores; /* the first of each copy, as libvneuron counts */
 	struct vneuron_replicas *choice;
 	pthread_mutex_t
 		state_lock; /* makes one turn of writing the state, running and reading it */

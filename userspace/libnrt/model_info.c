@@ -3,28 +3,27 @@
 #include "libnrt/model.h"
 #include "nrt/nrt_experimental.h"
 
-/* A replica takes one core, so there are as many of the one as of the other. */
-static NRT_STATUS count_replicas(const struct rt_model *model, uint32_t *count)
+static NRT_STATUS answer(uint32_t *count, uint32_t value)
 {
 	if (!count)
 		return rt_null("the place for the count");
-	*count = model->count;
+	*count = value;
 	return NRT_SUCCESS;
 }
 
 NRT_STATUS nrt_get_model_nc_count(const nrt_model_t *handle, uint32_t *count)
 {
-	return rt_report(rt_with_model(model, handle, count_replicas(model, count)));
+	return rt_report(rt_with_model(model, handle, answer(count, model->count * model->stages)));
 }
 
 NRT_STATUS nrt_get_model_vnc_count(const nrt_model_t *handle, uint32_t *count)
 {
-	return rt_report(rt_with_model(model, handle, count_replicas(model, count)));
+	return rt_report(rt_with_model(model, handle, answer(count, model->count * model->stages)));
 }
 
 NRT_STATUS nrt_get_model_instance_count(nrt_model_t *handle, uint32_t *count)
 {
-	return rt_report(rt_with_model(model, handle, count_replicas(model, count)));
+	return rt_report(rt_with_model(model, handle, answer(count, model->count)));
 }
 
 static NRT_STATUS describe(const struct rt_model *model, nrt_model_info_t *result, size_t size_in,

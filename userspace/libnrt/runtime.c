@@ -8,7 +8,10 @@
 #include "libnrt/claim.h"
 #include "libnrt/model.h"
 #include "libnrt/profile.h"
+#include "libnrt/rank.h"
+#include "libnrt/sendrecv.h"
 #include "libnrt/settings.h"
+#include "libnrt/units.h"
 
 enum state {
 	UNINITIALIZED,
@@ -87,6 +90,16 @@ NRT_STATUS rt_need_cores(const struct rt_runtime *runtime, NRT_STATUS status)
 		return NRT_SUCCESS;
 	return vn_fail(status, "this process holds no cores, as NEURON_RT_VISIBLE_CORES was empty "
 			       "at nrt_init(); name some there, or unset it");
+}
+
+NRT_STATUS rt_check_core(const struct rt_runtime *runtime, s64 core)
+{
+	if (core >= 0 && core < runtime->cores.count)
+		return NRT_SUCCESS;
+	return rt_need_cores(runtime, NRT_INVALID) ?:
+						     vn_fail(NRT_INVALID,
+							     "there is no core %lld; this process holds cores 0 to %u", core,
+							     runtime->cores.count - 1);
 }
 
 NRT_STATUS rt_open_machine(struct rt_runtime *runtime)
@@ -208,6 +221,8 @@ NRT_STATUS nrt_init(nrt_framework_type_t framework, const char *fw_version, cons
 
 void nrt_close(void)
 {
+	struct rt_queues queues = SLIST_HEAD_INITIALIZER();
+
 	begin_change();
 	if (state == OPEN) {
 		WRITE_ONCE(state, CLOSED);
@@ -215,7 +230,12 @@ void nrt_close(void)
 		rt_unload_all();
 		vneuron_close(current.machine);
 		current.machine = NULL;
+		rt_retire_units(&queues);
+		rt_retire_communicators(&queues);
+		rt_forget_ranks();
 		rt_log(RT_INFO, __func__, "the cores are free again");
 	}
 	end_change();
+	/* Their requests need the lock, if only to find the runtime closed. */
+	rt_destroy_queues(&queues);
 }

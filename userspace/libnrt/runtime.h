@@ -25,6 +25,9 @@ NRT_STATUS rt_open_machine(struct rt_runtime *runtime);
 /* Fails with @status, and names the cause, if the process asked for no cores. */
 NRT_STATUS rt_need_cores(const struct rt_runtime *runtime, NRT_STATUS status);
 
+/* Whether callers may name @core. */
+NRT_STATUS rt_check_core(const struct rt_runtime *runtime, s64 core);
+
 /* Whether the runtime is open at this moment. Takes no lock. */
 NRT_STATUS rt_check(void);
 bool rt_is_forked_child(void);

@@ -31,3 +31,12 @@ NRT_STATUS rt_read_number(const char *name, const char *unit, unsigned int *valu
 	*value = number;
 	return NRT_SUCCESS;
 }
+
+NRT_STATUS rt_read_timeout(u32 *milliseconds)
+{
+	unsigned int seconds = 0;
+	NRT_STATUS status = rt_read_number("NEURON_RT_EXEC_TIMEOUT", "seconds", &seconds);
+
+	*milliseconds = min_t(u64, seconds * 1000ULL, UINT32_MAX);
+	return status;
+}

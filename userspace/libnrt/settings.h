@@ -11,5 +11,7 @@ NRT_STATUS rt_read_choice(const char *name, const struct vn_choice *choices, int
 NRT_STATUS rt_read_flag(const char *name, bool *value);
 /* From 0 to INT_MAX. @unit is for the message. */
 NRT_STATUS rt_read_number(const char *name, const char *unit, unsigned int *value);
+/* NEURON_RT_EXEC_TIMEOUT. It stores 0 for the default. */
+NRT_STATUS rt_read_timeout(u32 *milliseconds);
 
 #endif

@@ -19,6 +19,7 @@ NRT_STATUS rt_status(int err)
 	switch (-err) {
 	case EINVAL:
 	case EBADMSG:
+	case EEXIST:
 		return NRT_INVALID;
 	case ENOMEM:
 	case ENOSPC:
@@ -34,6 +35,11 @@ NRT_STATUS rt_status(int err)
 		return NRT_HW_ERROR;
 	case EPROTONOSUPPORT:
 		return NRT_UNSUPPORTED_NEFF_VERSION;
+	case ECONNRESET:
+	case EPROTO:
+		return NRT_EXEC_HW_ERR_COLLECTIVES;
+	case ENETDOWN:
+		return NRT_NETWORK_PROXY_FAILURE;
 	case ERANGE:
 		return NRT_EXEC_OOB;
 	case EDOM:

@@ -128,7 +128,10 @@ static NRT_STATUS allocate(const struct rt_runtime *runtime, nrt_tensor_placemen
 	status = rt_status(err);
 	if (status)
 		return vn_fail_at(status, "tensor '%s'", name);
-	return create(runtime, storage, bank, name, result);
+	status = create(runtime, storage, bank, name, result);
+	if (!status)
+		(*result)->core = max(core, 0);
+	return status;
 }
 
 NRT_STATUS nrt_tensor_allocate(nrt_tensor_placement_t placement, int core, size_t size,
@@ -154,7 +157,16 @@ static NRT_STATUS slice(const struct rt_runtime *runtime, const struct nrt_tenso
 		status = rt_status(vneuron_tensor_slice(whole->storage, offset, size, &storage));
 	if (status)
 		return status;
-	return create(runtime, storage, whole->bank, name, result);
+	status = create(runtime, storage, whole->bank, name, result);
+	if (!status)
+		(*result)->core = whole->core;
+	return status;
+}
+
+NRT_STATUS rt_tensor_hold(const struct rt_runtime *runtime, const struct nrt_tensor *tensor,
+			  size_t offset, size_t size, struct nrt_tensor **held)
+{
+	return slice(runtime, tensor, offset, size, tensor ? tensor->name : NULL, held);
 }
 
 NRT_STATUS nrt_tensor_allocate_slice(const nrt_tensor_t *whole, size_t offset, size_t size,

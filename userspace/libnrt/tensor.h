@@ -15,7 +15,8 @@ struct nrt_tensor {
 	refcount_t refs;
 	struct vneuron_tensor *storage; /* NULL if it is empty or freed */
 	bool freed;
-	int bank; /* of device memory, counted over the machine; or RT_ON_HOST */
+	int bank;	   /* of device memory, counted over the machine; or RT_ON_HOST */
+	unsigned int core; /* as callers count; 0 if it has none */
 	u64 epoch;
 	char name[];
 };
@@ -26,5 +27,8 @@ NRT_STATUS rt_tensor_check(const struct nrt_tensor *tensor, u64 epoch);
 /* The same, and whether it has those bytes. */
 NRT_STATUS rt_tensor_check_range(const struct nrt_tensor *tensor, u64 epoch, size_t offset,
 				 size_t size);
+/* A second handle on those bytes, for work that may outlast the caller's. Free it as any other. */
+NRT_STATUS rt_tensor_hold(const struct rt_runtime *runtime, const struct nrt_tensor *tensor,
+			  size_t offset, size_t size, struct nrt_tensor **held);
 
 #endif

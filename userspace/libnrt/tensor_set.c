@@ -117,6 +117,43 @@ NRT_STATUS nrt_add_tensor_to_tensor_set(nrt_tensor_set_t *set, const char *name,
 	return rt_report(status);
 }
 
+/* A tensor that cannot be used is left out, and missed if the model has its name. */
+NRT_STATUS rt_set_hold(const struct rt_runtime *runtime, const nrt_tensor_set_t *handle,
+		       nrt_tensor_set_t **held)
+{
+	const struct set *set = handle;
+	NRT_STATUS status = set ? allocate(held) : rt_null("the set");
+
+	for (size_t i = 0; !status && i < set->count; i++) {
+		struct nrt_tensor *tensor = set->entries[i].tensor;
+		struct entry *entry;
+
+		if (rt_tensor_check(tensor, runtime->epoch))
+			continue;
+		status = rt_tensor_hold(runtime, tensor, 0, vneuron_tensor_size(tensor->storage),
+					&tensor);
+		if (status)
+			break;
+		entry = append_entry(*held, set->entries[i].name);
+		if (entry) {
+			entry->tensor = tensor;
+		} else {
+			nrt_tensor_free(&tensor);
+			status = rt_out_of_memory();
+		}
+	}
+	return status;
+}
+
+void rt_set_release(nrt_tensor_set_t *held)
+{
+	struct set *set = held;
+
+	for (size_t i = 0; set && i < set->count; i++)
+		vneuron_tensor_free(set->entries[i].tensor->storage);
+	nrt_destroy_tensor_set(&held);
+}
+
 static NRT_STATUS get(const struct set *set, const char *name, struct nrt_tensor **result)
 {
 	struct nrt_tensor *tensor;

@@ -4,8 +4,8 @@
 #include "nrt/nrt_sys_trace.h"
 
 #define NO_TRACE "there is no system trace; nrt_profile_start() traces a model's instructions"
-#define NO_ASYNC "there is no asynchronous interface; call nrt_execute() from several threads"
-#define NO_NETWORK "virtual devices have no collectives or network adapters; use one rank"
+#define NO_ASYNC "AWS has withdrawn it; pass a place for the status, as nrt/nrt_async.h says"
+#define NO_NETWORK "virtual devices have no network adapters; ranks use TCP by themselves"
 
 #define refuse(why) rt_report(rt_unsupported(why))
 
@@ -94,17 +94,8 @@ SYMBOL_ONLY(nrt_inspect_config_set_capture_enabled_for_event_type_string, NO_TRA
 SYMBOL_ONLY(nrt_inspect_config_get_all_activity_types, NO_TRACE)
 SYMBOL_ONLY(nrt_inspect_config_get_enabled_activity_types, NO_TRACE)
 SYMBOL_ONLY(nrt_inspect_config_free_activity_types, NO_TRACE)
-SYMBOL_ONLY(nrta_execute_schedule, NO_ASYNC)
-SYMBOL_ONLY(nrta_tensor_read, NO_ASYNC)
-SYMBOL_ONLY(nrta_tensor_write, NO_ASYNC)
-SYMBOL_ONLY(nrta_tensor_copy, NO_ASYNC)
-SYMBOL_ONLY(nrta_is_completed, NO_ASYNC)
-SYMBOL_ONLY(nrta_get_sequence, NO_ASYNC)
 SYMBOL_ONLY(nrta_get_completion_handle, NO_ASYNC)
 SYMBOL_ONLY(nrta_error_tracker_create, NO_ASYNC)
 SYMBOL_ONLY(nrta_error_tracker_destroy, NO_ASYNC)
 SYMBOL_ONLY(nrta_error_tracker_get_list, NO_ASYNC)
-SYMBOL_ONLY(nrta_cc_prepare, NO_NETWORK)
-SYMBOL_ONLY(nrta_cc_schedule, NO_NETWORK)
-SYMBOL_ONLY(nrt_barrier, NO_NETWORK)
 SYMBOL_ONLY(nrt_get_attached_efa_bdf, NO_NETWORK)

@@ -61,6 +61,37 @@ typedef enum nrt_dtype {
 	NRT_DTYPE_FP8_E5 = 15
 } nrt_dtype_t;
 
+typedef enum nrt_op_type {
+	NRT_OP_ADD = 0,
+	NRT_OP_FMA = 1, /* not supported */
+	NRT_OP_MAX = 2,
+	NRT_OP_MIN = 3,
+	NRT_OP_INVALID = 15
+} nrt_op_type_t;
+
+typedef enum nrt_cc_op_type {
+	NRT_CC_ALLGATHER = 0,
+	NRT_CC_ALLREDUCE = 1,
+	NRT_CC_REDUCESCATTER = 2
+} nrt_cc_op_type_t;
+
+/* A group of ranks, as one of them sees it. */
+typedef struct nrt_cc_comm {
+	uint32_t *replica_group;
+	uint32_t rank;		/* its place in that */
+	uint32_t rank_n;	/* the group's size */
+	uint32_t ctx_device_id; /* its rank in the job */
+	uint32_t ctx_device_count;
+	uint32_t vnc;
+} nrt_cc_comm_t;
+
+typedef struct nrt_tensor_list {
+	nrt_tensor_t **tensors;
+	size_t num_tensors;
+} nrt_tensor_list_t;
+
+typedef struct nrt_cc_context nrt_cc_context_t;
+
 /* Programs name all of these; vneuron has the first four families. */
 enum {
 	NRT_INSTANCE_UNKNOWN = 0,
@@ -132,14 +163,25 @@ NRT_STATUS nrt_get_vnc_memory_stats(uint32_t core, nrt_vnc_memory_stats_t *stats
 
 /*
  * Loads the bytes of a .vneff, which may be freed afterwards, on @core_count cores
- * from @core: a replica on each. A count of -1 means 1, and a core of -1 the cores
- * that have the fewest models.
+ * from @core: a replica on each, or on each N if it was compiled with --cores N. A count of
+ * -1 means one replica, and a core of -1 the cores that have the fewest models.
  */
 NRT_STATUS nrt_load(const void *vneff, size_t size, int32_t core, int32_t core_count,
 		    nrt_model_t **model);
-/* The same as nrt_load() for a world of one rank. A larger one is not supported. */
+/*
+ * Loads a model whose collectives are among @world_size ranks. Unless the core is a rank already,
+ * it first does as nrt_build_global_comm().
+ */
 NRT_STATUS nrt_load_collectives(const void *vneff, size_t size, int32_t core, int32_t core_count,
 				uint32_t rank, uint32_t world_size, nrt_model_t **model);
+/*
+ * Makes a core one rank of a job, until nrt_close(), and waits for all the others. They meet at
+ * NEURON_RT_ROOT_COMM_ID. A core of -1 is the one that is @rank already, or the first that is none.
+ */
+NRT_STATUS nrt_build_global_comm(int32_t core, uint32_t rank, uint32_t world_size);
+NRT_STATUS nrt_cc_global_comm_init(uint32_t core, uint32_t rank, uint32_t world_size);
+/* A core has one stream of collectives, so this takes 0 and 1. */
+NRT_STATUS nrt_cc_create_stream(uint32_t stream);
 /* The cores that the model's replicas take together. */
 NRT_STATUS nrt_get_model_nc_count(const nrt_model_t *model, uint32_t *count);
 NRT_STATUS nrt_get_model_vnc_count(const nrt_model_t *model, uint32_t *count);
@@ -152,7 +194,7 @@ NRT_STATUS nrt_unload(nrt_model_t *model);
  */
 NRT_STATUS nrt_execute(nrt_model_t *model, const nrt_tensor_set_t *inputs,
 		       nrt_tensor_set_t *outputs);
-/* The same for a @count of 1. More is not supported. */
+/* The same @count times, which above 1 needs a model with state. */
 NRT_STATUS nrt_execute_repeat(nrt_model_t *model, const nrt_tensor_set_t *inputs,
 			      nrt_tensor_set_t *outputs, int count);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Asking a loaded model about itself, and writing to a device address. */
+/* Asking a loaded model about itself, writing to a device address, and simple collectives. */
 #ifndef VNEURON_NRT_EXPERIMENTAL_H
 #define VNEURON_NRT_EXPERIMENTAL_H
 
@@ -47,6 +47,11 @@ NRT_STATUS nrt_get_model_instance_count(nrt_model_t *model, uint32_t *count);
 
 /* @to lies in memory from nrt_tensor_get_va(). The range is not checked. */
 NRT_STATUS nrt_memcpy_to_device(void *to, const void *from, size_t size);
+
+/* Of all ranks. Both first do as nrt_build_global_comm(). @output has @size bytes for each rank. */
+NRT_STATUS nrt_barrier(int32_t core, uint32_t rank, uint32_t world_size);
+NRT_STATUS nrt_all_gather(int32_t core, uint32_t rank, uint32_t world_size, uint32_t size,
+			  void *input, void *output);
 
 #ifdef __cplusplus
 }
