@@ -27,7 +27,7 @@ Source3:        module.sh
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  gcc, help2man, make, meson >= 0.61, protobuf-c-compiler, python3-devel
-BuildRequires:  pkgconfig(jansson), pkgconfig(libdrm), pkgconfig(libevent_pthreads)
+BuildRequires:  pkgconfig(jansson), pkgconfig(libdrm), pkgconfig(libevent_pthreads), pkgconfig(libfabric)
 BuildRequires:  pkgconfig(libkmod), pkgconfig(libmicrohttpd), pkgconfig(libnghttp2)
 BuildRequires:  pkgconfig(libpcre2-8), pkgconfig(libprotobuf-c), pkgconfig(libsystemd)
 BuildRequires:  pkgconfig(libxxhash), pkgconfig(libzip), pkgconfig(mount), pkgconfig(ncursesw)
@@ -48,6 +48,7 @@ its nodes and enough locked memory to the group render.
 
 %package libs
 Summary:        Virtual Inferentia: runtime libraries
+Recommends:     libfabric
 
 %description libs %{about}
 
@@ -187,10 +188,13 @@ reload_units
 %doc README.md docs
 %config(noreplace) /etc/sysctl.d/60-vneuron.conf
 %config(noreplace) /etc/vneuron.conf
+%{_bindir}/nccom-test
 %{_bindir}/neuron-{ls,monitor,top}
 %{_bindir}/vneuron*
+%{completions}/nccom-test
 %{completions}/neuron-{ls,monitor,top}
 %{completions}/vneuron*
+%{_mandir}/man1/nccom-test.1*
 %{_mandir}/man1/neuron-{ls,monitor,top}.1*
 %{_mandir}/man1/vneuron*
 %dir %{_datadir}/vneuron

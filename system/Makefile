@@ -35,7 +35,7 @@ settings:
 
 aws:
 	install -d $(addprefix $(aws)/,bin lib include)
-	ln -sf $(addprefix /usr/bin/neuron-,cli ls monitor rtd top) $(aws)/bin
+	ln -sf $(addprefix /usr/bin/neuron-,cli ls monitor rtd top) /usr/bin/nccom-test $(aws)/bin
 	ln -sf /usr/bin/vneuron-runc $(aws)/bin/oci_neuron_hook_wrapper.sh
 	ln -sf $(LIBDIR)/libnrt.so $(LIBDIR)/libnrt.so.1 $(aws)/lib
 	ln -sf /usr/include/nrt $(aws)/include

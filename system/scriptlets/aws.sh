@@ -5,7 +5,7 @@ aws=/opt/aws/neuron
 
 # Both package managers would overwrite a file that no package owns.
 refuse_to_overwrite() {
-	for path in "$aws"/bin/neuron-* "$aws"/bin/oci_neuron_* "$aws"/lib/libnrt.so* "$aws"/include/nrt; do
+	for path in "$aws"/bin/nccom-test "$aws"/bin/neuron-* "$aws"/bin/oci_neuron_* "$aws"/lib/libnrt.so* "$aws"/include/nrt; do
 		[ -e "$path" ] || [ -L "$path" ] || continue
 		case $path in *.json) continue ;; esac
 		echo "vneuron-aws-compat: $path belongs to another Neuron installation;" \
@@ -19,7 +19,7 @@ retire_bin() {
 	[ -d "$aws/bin" ] && [ ! -e "$aws/bin/neuron-ls" ] || return 0
 	rmdir "$aws/bin" 2>/dev/null && return
 	# rpm installs what replaces us before it removes us.
-	for path in "$aws"/bin/neuron-* "$aws"/bin/oci_neuron_*; do
+	for path in "$aws"/bin/nccom-test "$aws"/bin/neuron-* "$aws"/bin/oci_neuron_*; do
 		[ ! -x "$path" ] || return 0
 	done
 	mv -T --backup=numbered "$aws/bin" "$aws/bin.saved"

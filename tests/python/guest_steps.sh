@@ -184,6 +184,7 @@ step layers infer layers layers-kernel.npy
 for name in plan-{1,3} decoder-{token,prompt,bytes,halves}; do
 	step "$name" infer "$name" "$name-kernel.npy"
 done
+step collectives nccom-test -r 2 -b 4 -e 1M -f 512 -n 2 -w 0 -d fp32 --check allr
 step in-flight vneuron bench queued.vneff --runs 5120 --in-flight 512
 make_small_cgroup
 for backend in kernel embedded; do

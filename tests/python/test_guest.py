@@ -241,6 +241,10 @@ def test_plans_and_decoders_give_the_embedded_bytes(guest, name):
     assert_same_bytes(guest.folder / f"{name}-kernel.npy", guest.folder / f"{name}-embedded.npy")
 
 
+def test_two_ranks_get_right_sums(guest):
+    assert re.search(r"1048576 +262144 +fp32", guest.output("collectives"))
+
+
 def test_a_full_queue_completes_every_job(guest):
     assert "runs: 5120," in guest.output("in-flight")
 

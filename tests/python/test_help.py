@@ -8,6 +8,7 @@ import pytest
 from support import PREFIX, VERSION, VNEURON, run
 
 PROGRAMS = [
+    "nccom-test",
     "neuron-cli",
     "neuron-ls",
     "neuron-monitor",
@@ -59,7 +60,7 @@ def test_command(command):
     version = run(*installed(command), "--version").stdout
     assert VERSION in version.split()
 
-    options = set(re.findall(r"^  (?:-\w, )?(--[a-z-]+)", text, re.MULTILINE))
+    options = set(re.findall(r"^  (?:-\w, )?(--[a-z_-]+)", text, re.MULTILINE))
     assert options | {"--help", "--version"} <= set(completions(f"{command} --"))
 
     page = PREFIX / "share/man/man1" / f"{command.replace(' ', '-')}.1"

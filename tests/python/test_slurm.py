@@ -27,7 +27,7 @@ def test_the_pages_commands(cluster, demo_data):
     assert "16 gpu:neuron:16\n" in output and "lost" in output
 
 
-def test_one_job_infers_on_all_512_cores(cluster, demo_data):
+def test_jobs_infer_on_all_512_cores_and_sum_over_all_nodes(cluster, demo_data):
     cluster.up("slurm", 16, "trn1.32xlarge")
     # All hold their cores until each has an answer, which nodes with one machine could not.
     Path("gate").touch()
@@ -39,6 +39,9 @@ def test_one_job_infers_on_all_512_cores(cluster, demo_data):
     assert Path("slurm-1.out").read_text() == ""
     for number in range(1, 17):
         assert_each_core_is_right(f"node{number}", 32, demo_data)
+
+    output = cluster.follow(blocks("collectives.md", heading="Under Slurm")[0])
+    assert re.search(r"1048576 +262144 +fp32 .*\nAvg bus bandwidth", output)
 
 
 def submit(cluster, *options, script):

@@ -12,7 +12,7 @@ _vneuron() {
 
 	if [[ $word == -* ]]; then
 		words="--help --version $("${command[@]}" --help 2>/dev/null |
-			grep -E '^(Usage:| )' | grep -oE -- '--[a-z][a-z-]*')"
+			grep -E '^(Usage:| )' | grep -oE -- '--[a-z][a-z_-]*')"
 	elif [[ $has_subcommands ]] && ((COMP_CWORD == 1)); then
 		words=$("${command[@]}" --help | sed -n 's/^  \([a-z][a-z-]*\)  .*/\1/p')
 	elif [[ ${command[1]-} == fault ]] && ((COMP_CWORD == 2)); then
@@ -22,9 +22,9 @@ _vneuron() {
 	elif [[ ${command[1]-} == generate ]] && ((COMP_CWORD == 2)); then
 		words='cdi slurm'
 	elif [[ $3 == --precision ]]; then
-		words='fp32 bf16 fp16'
+		words='fp32 bf16 fp16 int8'
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word" | sort -u)
 }
 
-complete -o default -F _vneuron vneuron vneuron-runc neuron-{cli,ls,monitor,rtd,top}
+complete -o default -F _vneuron vneuron vneuron-runc nccom-test neuron-{cli,ls,monitor,rtd,top}

@@ -23,6 +23,13 @@ programs += {
       'vneuron-runc/bundle.c', 'vneuron-runc/runc.c', 'vneuron-runc/wide_json.c',
       dependencies: program, link_with: container, kwargs: installed),
   },
+  'nccom-test': {
+    'summary': 'time and check collectives among virtual NeuronCores',
+    'executable': executable('nccom-test',
+      'nccom-test/data.c', 'nccom-test/launch.c', 'nccom-test/main.c', 'nccom-test/options.c',
+      'nccom-test/rank.c', 'nccom-test/report.c',
+      dependencies: [program, chip_ops], kwargs: installed),
+  },
   'neuron-ls': {
     'summary': 'list the virtual Neuron devices',
     'executable': executable('neuron-ls',

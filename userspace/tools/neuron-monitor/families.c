@@ -77,6 +77,11 @@ static void errors(json_t *series, json_t *group, const char *key)
 	add_each(series, get(group, "error_summary"), "error_type");
 }
 
+static void collectives(json_t *series, json_t *group, const char *key)
+{
+	add_each(series, get(group, "collective_summary"), "event_type");
+}
+
 /* Percentiles do not add up: of processes that share a tag, the slowest counts. */
 static void latencies(json_t *series, json_t *group, const char *key)
 {
@@ -154,6 +159,8 @@ const struct family families[] = {
 	  "execution_stats", statuses, .is_counter = true },
 	{ "execution_errors_total", "Errors, by their cause", FROM_RUNTIME, "execution_stats",
 	  errors, .is_counter = true },
+	{ "collectives_total", "Collectives that a rank has started, and that have failed",
+	  FROM_RUNTIME, "execution_stats", collectives, .is_counter = true },
 	{ "execution_latency_seconds", "Time from submission to completion", FROM_RUNTIME,
 	  "execution_stats", latencies },
 	{ "hardware_ecc_events_total", "Memory errors that fault rules have caused", FROM_SYSTEM,

@@ -17,10 +17,10 @@ struct tally {
 static const struct tally errors[] = {
 	{ "generic", STATUS(CANCELLED) },
 	{ "numerical", 0, EVENT(NAN) },
-	{ "transient", STATUS(TIMEOUT), EVENT(QUEUE_FULL) },
+	{ "transient", STATUS(TIMEOUT), EVENT(QUEUE_FULL) | EVENT(COLLECTIVE_TIMEOUT) },
 	{ "model", STATUS(BAD_INDEX), EVENT(BAD_MODEL) | EVENT(MODEL_VERSION) },
 	{ "runtime", RUNTIME_ERRORS, EVENT(NO_MEMORY) },
-	{ "hardware", HARDWARE_ERRORS | STATUS(HUNG) },
+	{ "hardware", HARDWARE_ERRORS | STATUS(HUNG), EVENT(COLLECTIVE_FAILURE) },
 	{},
 };
 
@@ -32,6 +32,15 @@ static const struct tally outcomes[] = {
 	{ "timed_out", STATUS(TIMEOUT) | STATUS(HUNG) },
 	{ "incorrect_input", STATUS(BAD_BINDING) | STATUS(SHORT_BUFFER), EVENT(BAD_INPUT) },
 	{ "failed_to_queue", 0, EVENT(QUEUE_FULL) },
+	{},
+};
+
+/* Not AWS's. */
+static const struct tally collectives[] = {
+	{ "started", 0, EVENT(COLLECTIVE) | EVENT(NETWORK_COLLECTIVE) },
+	{ "between_nodes", 0, EVENT(NETWORK_COLLECTIVE) },
+	{ "timed_out", 0, EVENT(COLLECTIVE_TIMEOUT) },
+	{ "failed", 0, EVENT(COLLECTIVE_FAILURE) },
 	{},
 };
 
@@ -94,14 +103,26 @@ static json_t *percentiles(const u64 *buckets)
 	return latencies;
 }
 
+/* A process that is no rank has only AWS's keys. */
+static bool is_rank(const struct interval *interval, const struct process *process)
+{
+	for_each_core(core, interval->now)
+		if (core->owner == process &&
+		    sum_of((const u64 *)core->tenancy.events, collectives[0].events))
+			return true;
+	return false;
+}
+
 static json_t *execution_stats(const struct interval *interval, const struct process *process)
 {
 	struct activity activity = process_activity(interval, process);
 
 	/* clang-format off */
-	return json_pack("{so so s{so so}}",
+	return json_pack("{so so so* s{so so}}",
 			 "error_summary", summary(&activity, errors),
 			 "execution_summary", summary(&activity, outcomes),
+			 "collective_summary",
+				is_rank(interval, process) ? summary(&activity, collectives) : NULL,
 			 "latency_stats",
 				"total_latency", percentiles(activity.total_latencies),
 				"device_latency", percentiles(activity.device_latencies));
