@@ -112,6 +112,15 @@ def test_inf1_falls_back_unless_told_not_to():
     assert torch.neuron.analyze_model(mixed, example_inputs=[X])["support_percentage"] == "85.71%"
 
 
+def test_inf1_makes_a_pipeline():
+    x, flags = torch.randn(2, 8), ["--fast-math", "none", "--neuroncore-pipeline-cores"]
+    assert_agree(torch.neuron.trace(Net(), x, compiler_args=[*flags, "2"])(x), Net()(x))
+    with pytest.raises(RuntimeError, match="pipeline of 64 cores"):
+        torch.neuron.trace(Net(), x, compiler_args=[*flags, "64"])(x)
+    with pytest.raises(RuntimeError, match="give a count from 1 to 64"):
+        torch.neuron.trace(Net(), x, compiler_args=[*flags, "many"])
+
+
 def test_inf1_computes_in_bfloat16():
     model = torch.neuron.trace(
         Net().forward, example_inputs=[torch.zeros(2, 8)], dynamic_batch_size=True, strict=False

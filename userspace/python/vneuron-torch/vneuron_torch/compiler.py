@@ -49,6 +49,7 @@ class Compiler:
     precision: str
     progress: Progress
     workdir: Path | None = None
+    cores: int = 1
 
     def program(
         self,
@@ -64,6 +65,7 @@ class Compiler:
         outputs = [number for number in graph.outputs if number not in new]
         graph = dataclasses.replace(graph, inputs=inputs + old, outputs=outputs + new)
         options = [f"--precision={self.precision}", *["--lend"] * lends]
+        options += [f"--cores={self.cores}"] * (self.cores > 1)
         options += ["--state=state*=new_state*"] * bool(states)
         key = digest(fingerprint(graph), self.name, options, len(states), lender and lender.key)
         cache = Cache()

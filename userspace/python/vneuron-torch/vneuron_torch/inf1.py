@@ -42,6 +42,7 @@ def trace(
             config=PartitionerConfig(model_support_percentage_threshold=0) if fallback else None,
             aliases={},
             inline_weights=True,
+            cores=options.cores_of(compiler_args),
         )
     except UnsupportedError as error:
         operators = str(error).rpartition("\n")[0]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""compiler_args: the flags of AWS's two compilers, of which only precision changes anything."""
+"""compiler_args: the flags of AWS's two compilers, of which precision and cores have an effect."""
 
 import difflib
 import re
@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 Arguments = str | Iterable[object] | None
 
+MAX_CORES = 64
 SWITCH, ANY_VALUE, OPTIONAL_VALUE, VALUES = "switch", "any value", "optional value", "values"
 FAST_MATH = (
     *("all", "none", "fast-relayout", "no-fast-relayout", "fp32-cast-all", "fp32-cast-all-fp16"),
@@ -105,3 +106,14 @@ def precision_of(arguments: Arguments, default: str) -> str:
         warnings.warn(f"vneuron has no {dtype}, and computes in {nearest}", stacklevel=2)
         return nearest
     return dtype if is_cast else "fp32"
+
+
+def cores_of(arguments: Arguments) -> int:
+    """For `vneuron compile --cores`."""
+    cores = "1"
+    for flag, values in flags_in(arguments):
+        if flag in ("--neuroncore-pipeline-cores", "--num-neuroncores"):
+            (cores,) = values
+            if not (cores.isdecimal() and 1 <= int(cores) <= MAX_CORES):
+                raise failure(f"{flag} is {cores!r}; give a count from 1 to {MAX_CORES}")
+    return int(cores)

@@ -136,8 +136,10 @@ def trace_model(
     config: PartitionerConfig | None,
     aliases: Aliases,
     inline_weights: bool,
+    cores: int = 1,
 ) -> NeuronModule:
     compiler = compiler_for(name_of(func), precision, workdir)
+    compiler.cores = cores
     with compiler.progress:
         captured = capture(func, example_inputs, aliases, inline_weights)
         buckets = [bucket_of(captured, stages_of(compiler, func, captured, config))]
