@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* A process is stopped, as by Ctrl-Z, at the worst moment. */
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "chip/client.h"
 #include "faults.h"
+#include "libvneuron/embedded/embedded.h"
 #include "libvneuron/embedded/folder.h"
 #include "libvneuron/embedded/locks.h"
 #include "libvneuron/machine.h"
@@ -66,6 +68,32 @@ START_TEST(writers_give_up_and_name_it)
 	kill_child(stopped);
 	ck_assert_int_eq(run(&victim), -ECOMM);
 	assert_done(claim_core(2));
+}
+END_TEST
+
+static bool stops_rivalling;
+
+/* As if others took a new ledger's lock first, again and again, and let it go at once. */
+static void *rival(void *lock)
+{
+	for (u64 turn = 0; !READ_ONCE(stops_rivalling); turn++)
+		WRITE_ONCE(*(u64 *)lock, turn % 2 << 32);
+	return NULL;
+}
+
+START_TEST(a_lost_race_for_the_lock_is_not_taken_for_a_stop)
+{
+	struct vn_device *device = machine->nodes[1].client->account.device;
+	u64 end = ktime_get_ns() + 300 * NSEC_PER_MSEC;
+	pthread_t thread;
+	int err = 0;
+
+	assert_ok(pthread_create(&thread, NULL, rival, &to_embedded(device)->shared->lock));
+	while (ktime_get_ns() < end && !(err = vn_ledger_lock(device)))
+		vn_ledger_unlock(device);
+	assert_ok(err);
+	WRITE_ONCE(stops_rivalling, true);
+	assert_ok(pthread_join(thread, NULL));
 }
 END_TEST
 
@@ -161,6 +189,7 @@ TCase *stops_case(void)
 
 	tcase_add_test(tests, readers_and_work_under_way_pass_a_stopped_holder_of_the_lock);
 	tcase_add_test(tests, writers_give_up_and_name_it);
+	tcase_add_test(tests, a_lost_race_for_the_lock_is_not_taken_for_a_stop);
 	tcase_add_test(tests, only_a_process_stopped_while_it_makes_the_file_keeps_others_out);
 	tcase_add_loop_test(tests, time_spent_stopped_is_not_running_time, 0, 2);
 	return tests;

@@ -54,7 +54,8 @@ int vn_ledger_lock(struct vn_device *device)
 	int looks = 0;
 
 	while (!try_lock(device, &found)) {
-		looks = found == before ? looks + 1 : 0;
+		/* With no holder, we have only lost a race for it. */
+		looks = found == before && found % ONE_HOLDER ? looks + 1 : 0;
 		before = found;
 		if (looks == VN_PATIENCE || (looks && found == READ_ONCE(*given_up_on))) {
 			WRITE_ONCE(*given_up_on, found);
