@@ -60,7 +60,7 @@ static void execute_together(u32 rank)
 {
 	nrt_model_t *model = load_rank(-1, rank);
 	struct call call = call_new(NRT_TENSOR_PLACEMENT_HOST, -1);
-	u32 numbers[RANKS];
+	u32 numbers[RANKS] = {};
 	float sum;
 
 	for (int turn = 0; turn < 3; turn++) {
@@ -71,7 +71,8 @@ static void execute_together(u32 rank)
 		GOOD(nrt_barrier(-1, rank, RANKS));
 	}
 	GOOD(nrt_all_gather(-1, rank, RANKS, sizeof(rank), &rank, numbers));
-	ck_assert_mem_eq(numbers, ((u32[]){ 0, 1, 2 }), sizeof(numbers));
+	for (u32 i = 0; i < RANKS; i++)
+		ck_assert_uint_eq(numbers[i], i);
 	call_free(&call);
 }
 
@@ -113,8 +114,8 @@ static void expect(nrt_cc_comm_t *comm, nrt_cc_op_type_t kind, nrt_op_type_t red
 	await(sequence);
 	GOOD(result);
 	for (size_t i = 0; i < outputs.num_tensors; i++) {
-		ck_assert_mem_eq(nrt_tensor_get_va(outputs.tensors[i]), expected + i * count,
-				 count * sizeof(s32));
+		ck_assert(!memcmp(nrt_tensor_get_va(outputs.tensors[i]), expected + i * count,
+				  count * sizeof(s32)));
 		nrt_tensor_free(&outputs.tensors[i]);
 	}
 }

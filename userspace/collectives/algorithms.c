@@ -47,8 +47,7 @@ static void post_to(struct cc_world *world, u32 position, const void *data, size
 /* Gives each member its piece of @input. With no stride, that is the same for all. */
 static int deal(struct cc_world *world, const char *input, struct pieces pieces)
 {
-	for_each_partner(i, world)
-	{
+	for_each_partner(i, world) {
 		u32 position = position_of(world, i);
 
 		post_to(world, position, input + position * pieces.stride,
@@ -64,8 +63,9 @@ static void lay_out(const struct cc_world *world, char *output, const char *own,
 	if (own != output + world->position * pieces.stride)
 		memmove(output + world->position * pieces.stride, own,
 			size_of(pieces, world->position));
-	for_each_partner(i, world) memcpy(output + position_of(world, i) * pieces.stride,
-					  world->partners[i].data, world->partners[i].expected);
+	for_each_partner(i, world)
+		memcpy(output + position_of(world, i) * pieces.stride, world->partners[i].data,
+		       world->partners[i].expected);
 }
 
 static int gather(struct cc_world *world, char *output, const char *own, struct pieces pieces)
@@ -89,7 +89,8 @@ static int reduce(struct cc_world *world, char *result, const char *input, struc
 	if (err)
 		return err;
 	world->terms[world->position] = input + world->position * pieces.stride;
-	for_each_partner(i, world) world->terms[position_of(world, i)] = world->partners[i].data;
+	for_each_partner(i, world)
+		world->terms[position_of(world, i)] = world->partners[i].data;
 	cc_reduce(collective->dtype, collective->function, result, world->terms,
 		  collective->group_size,
 		  /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): checked */
@@ -149,8 +150,9 @@ static int run_stretch(struct cc_world *world, size_t block, size_t at, size_t s
 {
 	const struct vneuron_collective *collective = &world->collective;
 	struct pieces of_blocks = { block, size, SIZE_MAX }, of_one = { 0, size, SIZE_MAX };
-	const char *input = collective->input ? (const char *)collective->input + at : NULL;
-	char *output = collective->output ? (char *)collective->output + at : NULL;
+	/* A rank that only sends, or only receives, may have NULL for the other. */
+	const char *input = (const char *)((uintptr_t)collective->input + at);
+	char *output = (char *)((uintptr_t)collective->output + at);
 
 	if (takes_shares(collective, block))
 		return reduce_in_shares(world, output, input, size);

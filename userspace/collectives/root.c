@@ -68,7 +68,9 @@ static bool is_member(const struct caller *caller)
 
 static void tell_all(struct cc_root *root, struct cc_message message, const char *text)
 {
-	for_each_caller(caller, root) if (is_member(caller)) cc_send(caller->fd, message, text);
+	for_each_caller(caller, root)
+		if (is_member(caller))
+			cc_send(caller->fd, message, text);
 }
 
 static void fail(struct cc_root *root, int error, const char *text)
@@ -150,10 +152,10 @@ static bool take_card(struct cc_root *root, u32 rank, const char *card)
 
 	if (root->settings.shares_port)
 		cc_close(&root->listener);
-	for_each_caller(caller, root) if (is_member(caller) &&
-					  cc_send(caller->fd,
-						  (struct cc_message){ .type = CC_TABLE }, NULL))
-		cc_send_bytes(caller->fd, root->table, (size_t)root->cards * CC_CARD_SIZE);
+	for_each_caller(caller, root)
+		if (is_member(caller) &&
+		    cc_send(caller->fd, (struct cc_message){ .type = CC_TABLE }, NULL))
+			cc_send_bytes(caller->fd, root->table, (size_t)root->cards * CC_CARD_SIZE);
 	start_table(root);
 	return true;
 }
@@ -191,9 +193,10 @@ static struct caller *drop_oldest_stranger(struct cc_root *root)
 {
 	struct caller *oldest = NULL;
 
-	for_each_caller(caller,
-			root) if (caller > root->callers && caller->fd >= 0 && !is_member(caller) &&
-				  (!oldest || caller->number < oldest->number)) oldest = caller;
+	for_each_caller(caller, root)
+		if (caller > root->callers && caller->fd >= 0 && !is_member(caller) &&
+		    (!oldest || caller->number < oldest->number))
+			oldest = caller;
 	if (oldest)
 		drop(root, oldest);
 	return oldest;
@@ -212,9 +215,12 @@ static void take_call(struct cc_root *root)
 		cc_close(&root->listener);
 		return;
 	}
-	for_each_caller(caller, root) if (caller->fd < 0) place = caller;
+	for_each_caller(caller, root)
+		if (caller->fd < 0)
+			place = caller;
 	place = place ?: drop_oldest_stranger(root);
 	cc_tune_socket(fd);
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): members never fill the places */
 	*place = (struct caller){ fd, VNEURON_NO_RANK, root->calls++ };
 }
 
@@ -238,7 +244,8 @@ static void *run(void *context)
 			take_call(root);
 	}
 	cc_close(&root->listener);
-	for_each_caller(caller, root) cc_close(&caller->fd);
+	for_each_caller(caller, root)
+		cc_close(&caller->fd);
 	return NULL;
 }
 
@@ -270,7 +277,8 @@ int cc_root_start(const struct cc_settings *settings, int *fd, struct cc_root **
 		return vn_out_of_memory();
 	root->settings = *settings;
 	root->capacity = capacity;
-	for_each_caller(caller, root) *caller = (struct caller){ -1, VNEURON_NO_RANK };
+	for_each_caller(caller, root)
+		*caller = (struct caller){ -1, VNEURON_NO_RANK };
 	start_table(root);
 
 	root->listener = cc_keep_from_children(address_listen(&root->settings.root));

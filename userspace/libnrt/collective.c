@@ -130,7 +130,7 @@ static NRT_STATUS hold_side(const struct rt_runtime *runtime, const nrt_tensor_l
 	side->tensors = calloc(list->num_tensors, sizeof(void *));
 	if (!side->tensors)
 		return rt_out_of_memory();
-	for (; side->count < list->num_tensors; side->count++) {
+	for (side->count = 0; side->count < list->num_tensors; side->count++) {
 		const struct nrt_tensor *tensor = list->tensors[side->count];
 		NRT_STATUS status = rt_tensor_check_range(tensor, runtime->epoch, 0, 0) ?:
 					    rt_tensor_hold(runtime, tensor, 0,
@@ -227,10 +227,14 @@ static NRT_STATUS bind_context(const struct rt_runtime *runtime, struct nrt_cc_c
 			       const nrt_cc_comm_t *comm, const nrt_tensor_list_t *inputs,
 			       const nrt_tensor_list_t *outputs)
 {
-	return rt_rank_get(runtime, comm->vnc, comm->ctx_device_id, comm->ctx_device_count, &context->rank) ?:
-		       hold_side(runtime, inputs, &context->inputs)   ?:
-		       hold_side(runtime, outputs, &context->outputs) ?:
-									check_sizes(context);
+	NRT_STATUS status = rt_rank_get(runtime, comm->vnc, comm->ctx_device_id,
+					comm->ctx_device_count, &context->rank);
+
+	if (!status)
+		status = hold_side(runtime, inputs, &context->inputs);
+	if (!status)
+		status = hold_side(runtime, outputs, &context->outputs);
+	return status ?: check_sizes(context);
 }
 
 NRT_STATUS nrta_cc_prepare(nrt_cc_comm_t *comm, nrt_tensor_list_t *inputs,
