@@ -328,7 +328,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, none_passes_a_barrier_before_all_are_there);
 	tcase_add_loop_test(tests, ranks_that_disagree_are_told_and_take_no_data, 0,
 			    ARRAY_SIZE(oddities));
-	tcase_add_test(tests, a_rank_that_leaves_fails_only_those_who_need_it);
+	/* Often, since its last question to the root may still be unanswered. */
+	tcase_add_loop_test(tests, a_rank_that_leaves_fails_only_those_who_need_it, 0, 20);
 	tcase_add_test(tests, a_refusal_harms_nothing);
 	tcase_add_test(tests, each_type_is_reduced_in_its_own_way);
 	tcase_add_test(tests, any_set_of_ranks_has_a_short_text);

@@ -169,8 +169,10 @@ static bool answer(struct cc_root *root, struct caller *caller, const struct cc_
 	case CC_CARD:
 		return take_card(root, caller->rank, message->text);
 	case CC_ASK:
-		return cc_send(caller->fd, (struct cc_message){ .type = CC_MISSING },
-			       cc_ranks_text(root->lacks_card, root->settings.size).s);
+		/* It may have gone since it asked. What it said after that tells how. */
+		cc_send(caller->fd, (struct cc_message){ .type = CC_MISSING },
+			cc_ranks_text(root->lacks_card, root->settings.size).s);
+		return true;
 	case CC_FAILED:
 		fail(root, message->error, message->text);
 		return true;
