@@ -133,16 +133,9 @@ static s64 integer_of_float(float value, u32 dtype)
 
 void vn_load_floats(float *dst, const void *src, u32 dtype, long stride, u32 count)
 {
-	if (dtype == VNEURON_DTYPE_FLOAT32) {
-		for (long i = 0; i < count; i++)
-			dst[i] = ((const float *)src)[i * stride];
-	} else if (vneuron_dtype_is_float(dtype)) {
-		for (long i = 0; i < count; i++)
-			dst[i] = get_float(src, dtype, i * stride);
-	} else {
-		for (long i = 0; i < count; i++)
-			dst[i] = (float)get_integer(src, dtype, i * stride);
-	}
+	for (long i = 0; i < count; i++)
+		dst[i] = vneuron_dtype_is_float(dtype) ? get_float(src, dtype, i * stride) :
+							 (float)get_integer(src, dtype, i * stride);
 }
 
 void vn_load_integers(s64 *dst, const void *src, u32 dtype, long stride, u32 count)

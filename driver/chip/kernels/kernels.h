@@ -110,6 +110,7 @@ struct vn_pack {
 	long across;
 	u32 depth;
 	u32 columns;
+	long pitch; /* between the panel's rows */
 };
 
 /* dst[i] = function(src[0][i], src[1][i], ...); dst may equal a source. */

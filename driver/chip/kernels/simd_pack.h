@@ -8,7 +8,8 @@
 /* Four lanes shuffle cheaply on every instruction set. */
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 
-static __always_inline void transpose_square(float *panel, const float *src, long across)
+static __always_inline void transpose_square(float *panel, long pitch, const float *src,
+					     long across)
 {
 	quad in[4], low[2], high[2];
 
@@ -24,8 +25,8 @@ static __always_inline void transpose_square(float *panel, const float *src, lon
 		const quad *from = k < 2 ? low : high;
 		long at = k % 2 * 2;
 
-		*(quad *)(panel + k * VN_PANEL) = (quad){ from[0][at], from[0][at + 1], from[1][at],
-							  from[1][at + 1] };
+		*(quad *)(panel + k * pitch) = (quad){ from[0][at], from[0][at + 1], from[1][at],
+						       from[1][at + 1] };
 	}
 }
 
@@ -37,17 +38,17 @@ static void simd_pack(const struct vn_pack *pack)
 	if (own.columns == VN_PANEL && own.across == 1) {
 		for (; k < own.depth; k++)
 			unrolled(v, VN_PANEL / LANES)
-				store(own.panel + k * VN_PANEL + v * LANES,
+				store(own.panel + k * own.pitch + v * LANES,
 				      load(own.src + k * own.down + v * LANES));
 	} else if (own.columns == VN_PANEL && own.down == 1) {
 		for (long n = 0; n < VN_PANEL; n += 4)
 			for (k = 0; k + 4 <= own.depth; k += 4)
-				transpose_square(own.panel + k * VN_PANEL + n,
+				transpose_square(own.panel + k * own.pitch + n, own.pitch,
 						 own.src + n * own.across + k, own.across);
 	}
 	for (; k < own.depth; k++)
 		for (long n = 0; n < VN_PANEL; n++)
-			own.panel[k * VN_PANEL + n] =
+			own.panel[k * own.pitch + n] =
 				n < own.columns ? own.src[k * own.down + n * own.across] : 0;
 }
 

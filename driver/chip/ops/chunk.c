@@ -5,6 +5,7 @@
 #define SCALAR_NS 100L /* a function that has no vector form */
 #define INTEGER_NS 8L  /* a division */
 #define INTEGER_POWER_NS 96L
+#define LONG_RUN 64 /* which repays a few calls of memcpy() */
 
 struct vn_span vn_span_of_run(const struct vn_walk *walk, const struct vn_worker *worker,
 			      const struct vneuron_operand *operand)
@@ -27,7 +28,9 @@ const void *vn_chunk_read(struct vn_worker *worker, bool floats, const struct vn
 	if (!vn_spend(worker, ns + span->count * CONVERT_NS))
 		return NULL;
 
-	if (floats)
+	if (floats && span->dtype == VNEURON_DTYPE_FLOAT32)
+		vn_move(staging, 1, span->start, span->stride, sizeof(u32), span->count);
+	else if (floats)
 		vn_load_floats(staging, span->start, span->dtype, span->stride, span->count);
 	else
 		vn_load_integers(staging, span->start, span->dtype, span->stride, span->count);
@@ -49,29 +52,13 @@ bool vn_chunk_write(struct vn_worker *worker, bool floats, const struct vn_span 
 
 static long float_function_ns(const struct vn_kernels *kernels, u32 function)
 {
-	switch (function) {
-	case VNEURON_FN_LOG:
-	case VNEURON_FN_POW:
-	case VNEURON_FN_SIN:
-	case VNEURON_FN_COS:
-	case VNEURON_FN_ATAN:
-	case VNEURON_FN_EXPM1:
-	case VNEURON_FN_LOG1P:
-	case VNEURON_FN_REMAINDER:
+	if (function == VNEURON_FN_LOG || function == VNEURON_FN_POW ||
+	    function == VNEURON_FN_REMAINDER ||
+	    (function >= VNEURON_FN_SIN && function <= VNEURON_FN_LOG1P))
 		return SCALAR_NS;
-	case VNEURON_FN_EXP:
-	case VNEURON_FN_TANH:
-	case VNEURON_FN_SIGMOID:
-	case VNEURON_FN_ERF:
-	case VNEURON_FN_GELU:
-	case VNEURON_FN_SILU:
-	case VNEURON_FN_GELU_TANH:
-	case VNEURON_FN_FLOOR:
-	case VNEURON_FN_ROUND:
+	if (function >= VNEURON_FN_EXP && function <= VNEURON_FN_GELU_TANH)
 		return kernels->transcendental_ns;
-	default:
-		return kernels->simple_ns;
-	}
+	return kernels->simple_ns;
 }
 
 bool vn_chunk_map(struct vn_worker *worker, bool floats, const struct vn_map *map)
@@ -94,19 +81,13 @@ union vn_value vn_neutral(u32 function, bool floats)
 {
 	union vn_value value = { .integer = 0 };
 
-	if (floats && function == VNEURON_FN_MUL)
-		value.bits = VN_FLOAT_ONE;
-	else if (floats && function == VNEURON_FN_MIN)
-		value.bits = VN_FLOAT_INFINITY;
-	else if (floats && function == VNEURON_FN_MAX)
-		value.bits = VN_FLOAT_MINUS_INFINITY;
-	else if (function == VNEURON_FN_MUL)
-		value.integer = 1;
+	if (function == VNEURON_FN_MUL)
+		value.integer = floats ? VN_FLOAT_ONE : 1;
 	else if (function == VNEURON_FN_MIN)
-		value.integer = S64_MAX;
+		value.integer = floats ? VN_FLOAT_INFINITY : S64_MAX;
 	else if (function == VNEURON_FN_MAX)
-		value.integer = S64_MIN;
-	return value;
+		value.integer = floats ? VN_FLOAT_MINUS_INFINITY : S64_MIN;
+	return floats ? (union vn_value){ .bits = value.integer } : value;
 }
 
 void vn_chunk_fill(void *values, bool floats, union vn_value value, u32 count)
@@ -118,10 +99,19 @@ void vn_chunk_fill(void *values, bool floats, union vn_value value, u32 count)
 	for (long i = 0; i < count; i++) \
 	((type *)dst)[i * dst_stride] = ((const type *)src)[i * src_stride]
 
+static void repeat(u8 *dst, const void *element, size_t size, size_t total)
+{
+	memmove(dst, element, size);
+	for (; size < total; size *= 2)
+		memcpy(dst + size, dst, min(size, total - size));
+}
+
 void vn_move(void *dst, long dst_stride, const void *src, long src_stride, u32 size, u32 count)
 {
 	if (dst_stride == 1 && src_stride == 1)
 		memmove(dst, src, (size_t)count * size);
+	else if (dst_stride == 1 && !src_stride && count >= LONG_RUN)
+		repeat(dst, src, size, (size_t)count * size);
 	else if (size == sizeof(u32))
 		MOVE(u32);
 	else if (size == sizeof(u64))

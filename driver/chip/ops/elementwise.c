@@ -26,6 +26,7 @@ static int elementwise_run(const struct vn_step *step, struct vn_worker *worker,
 	struct vn_map map = { .function = insn->function, .scalars = insn->param.scalars };
 	bool floats = vneuron_dtype_is_float(insn->src[0].dtype);
 	u32 arity = vneuron_function_arity(insn->function);
+	struct vn_span last_read[VNEURON_MAX_SOURCES] = {};
 	struct vn_walk walk;
 
 	vn_walk_start(&walk, step, insn->rank, tile);
@@ -36,6 +37,10 @@ static int elementwise_run(const struct vn_step *step, struct vn_worker *worker,
 		for (u32 i = 0; i < arity; i++) {
 			struct vn_span src = vn_span_of_run(&walk, worker, &insn->src[i]);
 
+			/* A number is staged once for the whole tile. */
+			if (!memcmp(&src, &last_read[i], sizeof(src)))
+				continue;
+			last_read[i] = src;
 			map.src[i] = vn_chunk_read(worker, floats, &src, vn_staging(worker, i));
 			if (!map.src[i])
 				return -EINTR;

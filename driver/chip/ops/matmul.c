@@ -3,7 +3,7 @@
 #include "chip/ops/product.h"
 
 /* The narrowest tile that repays copying its left matrix. */
-#define GATHER_COLUMNS 128U
+#define GATHER_COLUMNS 256U
 
 enum {
 	DIM_OUTER,
@@ -84,23 +84,28 @@ static bool find_rows(const struct vn_product *product, struct vn_worker *worker
 				      block->offset);
 	long down = left->stride[AXIS_DOWN], across = left->stride[AXIS_ACROSS];
 	struct vn_product_scratch *scratch = worker->scratch;
-	u32 flags = product->insn->flags;
+	u32 flags = product->insn->flags, length = block->length;
+	/* Only a single strip has blocks so deep that a copy needs several rows. */
+	long lines = DIV_ROUND_UP(length, VN_BLOCK_DEPTH), ns = worker->kernels->simple_ns;
+	struct vn_pack pack = { .down = down, across, product->rows };
 
+	pack.pitch = ARRAY_SIZE(scratch->left[0]);
 	for (long row = 0; row < product->rows; row++) {
-		/* Only a single strip has blocks so deep that a copy needs several rows. */
-		float *copy = scratch->left[0] + row * DIV_ROUND_UP(block->length, VN_BLOCK_DEPTH) *
-							 ARRAY_SIZE(scratch->left[0]);
+		float *copy = scratch->left[0] + row * lines * pack.pitch;
 
 		scratch->starts[0][row] = across == 1 && !flags ? corner + row * down : copy;
-		if (scratch->starts[0][row] != copy)
+		if (!flags)
 			continue;
-		if (!vn_spend(worker, vn_access_ns(across, block->length) +
-					      2L * block->length * worker->kernels->simple_ns))
+		if (!vn_spend(worker, vn_access_ns(1, length) + 2 * ns * length))
 			return false;
-		if (flags)
-			worker->kernels->quantize(copy, corner + row * down, block->length, flags);
-		else
-			vn_move(copy, 1, corner + row * down, across, sizeof(u32), block->length);
+		worker->kernels->quantize(copy, corner + row * down, length, flags);
+	}
+	for (u32 k = 0; across != 1 && k < length; k += VN_PANEL) {
+		pack.panel = scratch->left[0] + k;
+		pack.src = corner + k * across;
+		pack.columns = min_t(u32, length - k, VN_PANEL);
+		if (!vn_pack_panel(worker, &pack))
+			return false;
 	}
 	return true;
 }

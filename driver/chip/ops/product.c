@@ -138,13 +138,13 @@ static const float *upcoming_weights(const struct vn_product *product, const str
 }
 
 /* In stretches, where each element may lie in a page of its own. */
-static bool pack_panel(struct vn_worker *worker, const struct vn_pack *whole)
+bool vn_pack_panel(struct vn_worker *worker, const struct vn_pack *whole)
 {
 	u32 stretch = whole->down == 1 || whole->across == 1 ? whole->depth : VN_CHUNK / PANEL;
 	struct vn_pack pack = *whole;
 
 	for (long k = 0; k < whole->depth; k += stretch) {
-		pack.panel = whole->panel + k * PANEL;
+		pack.panel = whole->panel + k * pack.pitch;
 		pack.src = whole->src + k * pack.down;
 		pack.depth = min_t(u32, whole->depth - k, stretch);
 		if (!vn_spend(worker, min(pack.depth * vn_access_ns(pack.across, PANEL),
@@ -173,7 +173,8 @@ static bool find_panels(const struct vn_product *product, struct vn_worker *work
 	struct vn_product_scratch *scratch = worker->scratch;
 	struct vn_pack pack = { .down = right->stride[2],
 				.across = right->stride[3],
-				.depth = gemm->segments * gemm->length };
+				.depth = gemm->segments * gemm->length,
+				.pitch = PANEL };
 	const float *stored = product->right;
 
 	gemm->prefetch = gemm->b = scratch->panels;
@@ -198,7 +199,7 @@ static bool find_panels(const struct vn_product *product, struct vn_worker *work
 		pack.columns = min_t(long, gemm->columns - at, PANEL);
 		if (right->layout ? !vn_spend(worker, 2L * pack.depth * PANEL *
 							      worker->kernels->simple_ns) :
-				    !pack_panel(worker, &pack))
+				    !vn_pack_panel(worker, &pack))
 			return false;
 		if (right->layout)
 			worker->kernels->widen(pack.panel,

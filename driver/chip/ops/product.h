@@ -104,6 +104,8 @@ static inline u32 vn_even_share(u64 total, u32 most, u32 multiple)
 	return DIV_ROUND_UP(DIV_ROUND_UP(total, parts), multiple) * multiple;
 }
 
+/* Returns false if the worker was told to stop. */
+bool vn_pack_panel(struct vn_worker *worker, const struct vn_pack *whole);
 /* Each tile across finds its rows anew. If that is costly, ask for a wide @narrowest. */
 void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 narrowest);
 /* Starts @product with the place and size of @tile. The opcode adds its operands. */
