@@ -17,6 +17,7 @@ import test_fusion
 import test_layers
 import test_narrow_weights
 import test_operators
+import test_strips
 import test_transformer_layers
 import test_views
 import test_winograd
@@ -71,7 +72,7 @@ def framing():
 def models():
     """Every graph that the compiler's tests have a name for."""
     tables = [test_operators.cases, test_layers.cases, test_views.cases, test_fusion.misses]
-    tables += [test_winograd.CASES, test_narrow_weights.cases]
+    tables += [test_winograd.CASES, test_narrow_weights.cases, test_strips.cut]
     tables += [test_transformer_layers.cases, test_transformer_layers.fused]
     for build, opset in (case for table in tables for case in table.values()):
         graph = Graph(opset)

@@ -25,8 +25,10 @@ PASSES = [
     "make-decoder",
     "fuse-epilogues",
     "look-up-rows",
+    "fuse-elementwise",
     "lowering",
     "coalescing",
+    "strips",
     "placing",
 ]
 

@@ -31,6 +31,7 @@ CASES.add(
 )
 CASES.add("scaled", lambda g: g.Mul(conv(g), 0.25))
 CASES.add("activation", lambda g: g.Tanh(g.Div(conv(g), 40.0)))
+CASES.add("computed", lambda g: g.Conv(g.x(2, 40, 16, 15), g.x(37, 40, 3, 3), pads=PADS))
 CASES.add("chain", lambda g: g.Conv(g.Relu(conv(g)), g.w(48, 32, 3, 3), pads=PADS))
 
 
@@ -59,9 +60,9 @@ def test_matches_onnx_runtime(tmp_path, monkeypatch, name, isa):
         lambda g: conv(g, dilations=[1, 2]),
         lambda g: conv(g, inputs=3),
         lambda g: g.Conv(g.x(1, 64, 14, 14), g.w(64, 32, 3, 3), group=2),
-        lambda g: g.Conv(g.x(1, 32, 14, 14), g.x(32, 32, 3, 3)),
+        lambda g: g.Conv(g.x(1, 32, 6, 6), g.x(32, 32, 3, 3)),
     ],
-    ids=["strided", "dilated", "few-channels", "grouped", "computed-weights"],
+    ids=["strided", "dilated", "few-channels", "grouped", "few-pixels-for-computed-weights"],
 )
 def test_the_rest_go_the_direct_way(tmp_path, build):
     assert points(check(tmp_path, build)) == []

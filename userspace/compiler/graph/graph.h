@@ -29,6 +29,7 @@ struct storage {
 	bool is_weight;		     /* the file's, or made from those */
 	bool is_nibbles;	     /* bytes that the file has in four bits */
 	struct usage *usage;	     /* see coalesce.c */
+	u32 uses;		     /* see strips.c */
 	const struct instruction *first_use;
 	struct instruction *last_use;
 	struct storage *next_to_end; /* of those that have the same last use */

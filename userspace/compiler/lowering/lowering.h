@@ -12,6 +12,8 @@
 void lower_graph(struct graph *graph);
 /* Drops the copies whose source can lie in their target. */
 void coalesce_copies(struct graph *graph);
+/* Takes chains of cheap instructions through large tensors a strip at a time. */
+void cut_into_strips(struct graph *graph);
 /* Gives each activation its place in the scratch. */
 void plan_memory(struct graph *graph);
 /* After that, cuts the code of a pipeline into stages. */

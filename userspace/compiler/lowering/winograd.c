@@ -13,12 +13,12 @@
 
 #define PANEL VNEURON_PANEL_WIDTH
 #define TAPS 3
-#define MAX_SIDE 6
 
 /* Rough speeds of a core with AVX2. They are fixed, so that every host makes the same choice. */
 #define MACS_PER_NS 40.0
 #define WEIGHT_BYTES_PER_NS 14.0
 #define TRANSFORM_NS 0.3 /* for each point and channel */
+#define FILTER_NS 0.7	 /* for each point of a filter that is transformed in every execution */
 /* Below this gain, the direct way's smaller weights and error win. */
 #define WORTHWHILE 0.8
 /* Intermediate tensors stay within an instruction's strides. */
@@ -59,9 +59,9 @@ static bool is_eligible(const struct value *conv)
 			return false;
 	}
 	/* The transform subtracts weights, which would turn an infinite one into NaN. */
-	return conv->groups == 1 && is_constant(conv->in[IN_RIGHT]) &&
-	       !is_constant(conv->in[IN_LEFT]) &&
-	       is_moderate(magnitudes_of(conv->in[IN_RIGHT]).greatest);
+	return conv->groups == 1 && !is_constant(conv->in[IN_LEFT]) &&
+	       (!is_constant(conv->in[IN_RIGHT]) ||
+		is_moderate(magnitudes_of(conv->in[IN_RIGHT]).greatest));
 }
 
 int winograd_tile(const struct graph *graph, const struct value *conv)
@@ -84,6 +84,8 @@ int winograd_tile(const struct graph *graph, const struct value *conv)
 		double ns = product_ns(images * rows, (double)tiling.points * pairs) +
 			    (double)images * moved * TRANSFORM_NS;
 
+		if (!is_constant(conv->in[IN_RIGHT]))
+			ns += (double)tiling.points * pairs * FILTER_NS;
 		if (ns < best && (double)dim[0] * moved < (double)MAX_POINTS) {
 			best = ns;
 			chosen = tile;
@@ -92,14 +94,15 @@ int winograd_tile(const struct graph *graph, const struct value *conv)
 	return chosen;
 }
 
-/* G g G^T for one panel of filters g. The strides step between taps, and between points. */
-static void transform_panel(int tile, float *points, s64 point_stride, const float *taps,
-			    s64 tap_stride)
+typedef const double transform_row[TAPS];
+
+/* G */
+static transform_row *filter_transform(int tile)
 {
-	static const double small[MAX_SIDE][TAPS] = {
+	static transform_row small[] = {
 		{ 1, 0, 0 }, { .5, .5, .5 }, { .5, -.5, .5 }, { 0, 0, 1 }
 	};
-	static const double large[MAX_SIDE][TAPS] = {
+	static transform_row large[] = {
 		{ 1 / 4., 0, 0 },
 		{ -1 / 6., -1 / 6., -1 / 6. },
 		{ -1 / 6., 1 / 6., -1 / 6. },
@@ -107,7 +110,15 @@ static void transform_panel(int tile, float *points, s64 point_stride, const flo
 		{ 1 / 24., -1 / 12., 1 / 6. },
 		{ 0, 0, 1 },
 	};
-	const double(*g)[TAPS] = tile == 2 ? small : large;
+
+	return tile == 2 ? small : large;
+}
+
+/* G g G^T for one panel of filters g. The strides step between taps, and between points. */
+static void transform_panel(int tile, float *points, s64 point_stride, const float *taps,
+			    s64 tap_stride)
+{
+	transform_row *g = filter_transform(tile);
 	s64 side = tile + 2, row_stride = TAPS * tap_stride;
 
 	for (s64 y = 0; y < side; y++) {
@@ -142,19 +153,64 @@ static void transform_panels(struct graph *graph, const struct instruction *code
 					direct + panel * TAPS * TAPS * tap_stride + at, tap_stride);
 }
 
+/* The same on the chip, as a product of each panel's taps with what each gives each point. */
+static void emit_transform(struct graph *graph, const struct tensor *panels,
+			   const struct tensor *direct, int tile, s64 tap_stride)
+{
+	s64 side = tile + 2, points = side * side, count = panels->shape.dim[1] / tap_stride;
+	float *shares = graph_alloc_constant(graph, points * TAPS * TAPS, sizeof(*shares));
+	const struct value *left = constant_over(graph, VNEURON_DTYPE_FLOAT32,
+						 &SHAPE(points, TAPS * TAPS), shares);
+	struct nest nest = {
+		.insn.opcode = VNEURON_OP_MATMUL,
+		.insn.param.matmul.scale = bits_of(1),
+		.loops = SHAPE(count),
+		.inner = SHAPE(points, tap_stride, TAPS * TAPS),
+		.fixed_loops = 2,
+	};
+	struct tensor operands[] = {
+		{ panels->dtype,
+		  SHAPE(count, points, tap_stride),
+		  panels->storage,
+		  0,
+		  { tap_stride, count * tap_stride, 1 } },
+		{ panels->dtype,
+		  SHAPE(count, points, TAPS * TAPS),
+		  left ? left->tensor.storage : NULL,
+		  0,
+		  { 0, TAPS * TAPS, 1 } },
+		{ panels->dtype,
+		  SHAPE(count, TAPS * TAPS, tap_stride),
+		  direct->storage,
+		  0,
+		  { TAPS * TAPS * tap_stride, tap_stride, 1 } },
+	};
+
+	for (s64 point = 0; shares && point < points; point++)
+		for (s64 tap = 0; tap < TAPS * TAPS; tap++)
+			*shares++ = (float)(filter_transform(tile)[point / side][tap / TAPS] *
+					    filter_transform(tile)[point % side][tap % TAPS]);
+	for (size_t i = 0; i < ARRAY_SIZE(operands); i++)
+		nest.operand[i] = looped_operand(&operands[i], 2);
+	emit(graph, &nest);
+}
+
 /* From the direct way's panels of [9 * inputs, outputs] to those of [inputs, outputs] for each point. */
 static struct operand transform_filters(struct graph *graph, const struct tensor *direct,
 					const struct tiling *tiling, s64 inputs, s64 outputs)
 {
 	struct tensor panels = tensor_new(graph, VNEURON_DTYPE_FLOAT32,
 					  &SHAPE(tiling->points, round_up(outputs, PANEL) * inputs),
-					  NULL, STORAGE_CONSTANT);
+					  NULL, storage_kind_after(direct));
 	struct instruction code = {
 		.insn.dim = { tiling->tile, inputs, outputs },
 		.storage = { panels.storage, direct->storage },
 	};
 
-	contents_defer(graph, &code, transform_panels);
+	if (storage_kind_after(direct) == STORAGE_CONSTANT)
+		contents_defer(graph, &code, transform_panels);
+	else
+		emit_transform(graph, &panels, direct, tiling->tile, inputs * PANEL);
 	panels.shape.rank = 1;
 	return in_panels(looped_operand(&panels, 0));
 }

@@ -13,6 +13,8 @@ void fuse_patterns(struct graph *graph);
 void fuse_attention(struct graph *graph);
 /* Moves what follows a product into it: scale, bias, residual and activation. */
 void fuse_epilogues(struct graph *graph);
+/* Joins the elementwise values that are left, where the chip has a function for that. */
+void fuse_elementwise(struct graph *graph);
 /* Keeps tables of embeddings narrow, and stored once if an output layer has the same. */
 void look_up_rows(struct graph *graph);
 
