@@ -118,6 +118,37 @@ def test_a_framework_loads_a_file_and_reaches_its_state(adder):
             assert library.c.nrt_vneuron_load_file(*arguments, None, byref(model)) == INVALID
 
 
+@pytest.mark.parametrize("state_at", [32, 36], ids=["in place", "misaligned"])
+def test_a_framework_keeps_the_state_in_a_tensor_of_its_own(adder, state_at):
+    with nrt.runtime(PREFIX, 1) as library, adder.open("rb") as file:
+        c, model, tensor = library.c, c_void_p(), c_void_p()
+        c.nrt_vneuron_error.restype = c_char_p
+        library.call("nrt_vneuron_load_file", file.fileno(), byref(c_int(0)), None, byref(model))
+        library.call("nrt_tensor_allocate", 0, 0, c_size_t(48), b"all", byref(tensor))
+        floats = np.arange(12, dtype=np.float32)
+        whole = c_void_p(floats.ctypes.data), c_size_t(0), c_size_t(48)
+        library.call("nrt_tensor_write", tensor, *whole)
+
+        def execute(*offsets):
+            places = np.array([(tensor.value, offset) for offset in offsets], np.uint64)
+            return c.nrt_vneuron_execute_at(
+                model, c_void_p(places.ctypes.data), c_size_t(len(places))
+            )
+
+        assert execute(0, 16, state_at) == 0
+        library.call("nrt_vneuron_state_drop", model)
+        assert execute(0, 16, state_at) == 0
+        library.call("nrt_tensor_read", tensor, *whole)
+        x, first = np.arange(3), np.arange(3) + state_at // 4
+        assert (floats[4:7].tolist(), floats[first].tolist()) == ([*first + x], [*first + 2 * x])
+
+        assert execute(0, 16) == execute(0, 16, 40) == INVALID
+        assert b"'sum': 12 bytes at offset 40 do not fit" in c.nrt_vneuron_error()
+        assert c.nrt_vneuron_state_read(model, b"sum", whole[0], c_size_t(12)) == INVALID
+        assert b"state has been dropped" in c.nrt_vneuron_error()
+        library.call("nrt_tensor_free", byref(tensor))
+
+
 def test_libnrt_refuses_replicas_of_it(adder, capfd):
     data = adder.read_bytes()
     with nrt.runtime(PREFIX, 1) as library, pytest.raises(RuntimeError, match="NRT_INVALID"):

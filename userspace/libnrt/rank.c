@@ -6,6 +6,7 @@
 
 #include "libnrt/settings.h"
 #include "nrt/nrt_experimental.h"
+#include "nrt/nrt_vneuron.h"
 
 /* Guards @ranks, which is by core and has a reference to each. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -151,7 +152,7 @@ NRT_STATUS rt_rank_run(const struct rt_rank *rank, struct vneuron_collective col
 {
 	NRT_STATUS status;
 
-	collective.timeout_ms = rank->timeout_ms;
+	collective.timeout_ms = rank->timeout_ms ?: collective.timeout_ms;
 	status = rt_status(vneuron_world_run(rank->world, &collective));
 	return status ? rt_blame_close(status) : NRT_SUCCESS;
 }
@@ -166,7 +167,7 @@ static NRT_STATUS join_and_run(s32 core, u32 number, u32 world_size,
 	if (status)
 		return status;
 	if (collective) {
-		collective->group_size = world_size;
+		collective->group_size = collective->group_size ?: world_size;
 		status = rt_rank_run(rank, *collective);
 	}
 	rt_rank_put(rank);
@@ -206,4 +207,15 @@ NRT_STATUS nrt_all_gather(int32_t core, uint32_t rank, uint32_t world_size, uint
 					     output };
 
 	return rt_report(join_and_run(core, rank, world_size, &gather));
+}
+
+NRT_STATUS nrt_vneuron_collective(int32_t core, uint32_t rank, uint32_t world_size,
+				  const struct vneuron_collective *collective)
+{
+	struct vneuron_collective copy;
+
+	if (!collective)
+		return rt_report(rt_null("the collective"));
+	copy = *collective;
+	return rt_report(join_and_run(core, rank, world_size, &copy));
 }

@@ -112,3 +112,16 @@ NRT_STATUS nrt_vneuron_state_write(nrt_model_t *handle, const char *name, const 
 {
 	return rt_report(rt_with_model(model, handle, access_named(model, name, NULL, data, size)));
 }
+
+static NRT_STATUS drop(struct rt_model *model)
+{
+	pthread_mutex_lock(&model->state_lock);
+	vneuron_state_drop(model->replicas[0]);
+	pthread_mutex_unlock(&model->state_lock);
+	return NRT_SUCCESS;
+}
+
+NRT_STATUS nrt_vneuron_state_drop(nrt_model_t *handle)
+{
+	return rt_report(rt_with_model(model, handle, drop(model)));
+}

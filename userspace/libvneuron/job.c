@@ -17,6 +17,7 @@ struct call {
 	struct vneuron_tensor *const *outputs;
 	int eventfd;
 	bool synchronous;
+	struct vneuron_tensor *const *states; /* NULL for the model's own */
 };
 
 static u32 input_count(const struct vneuron_model *model)
@@ -27,15 +28,26 @@ static u32 input_count(const struct vneuron_model *model)
 static struct vneuron_tensor *tensor_for(const struct vneuron_model *model, const struct call *call,
 					 u32 port)
 {
+	if (port >= model->port_count)
+		return call->states[port - model->port_count];
 	return port < input_count(model) ? call->inputs[port] :
 					   call->outputs[port - input_count(model)];
 }
 
-/* Not with calloc(), which passes by glibc's cache for each thread: a twentieth of a round trip. */
-static struct vneuron_job *new_job(struct vneuron_model *model)
+static const struct vneuron_port *port_of(const struct vneuron_job *job, u32 index)
 {
-	struct vneuron_job *job =
-		malloc(sizeof(*job) + model->port_count * sizeof(*job->arguments));
+	const struct vneuron_model *model = job->model;
+
+	if (index >= model->port_count)
+		return vneuron_model_port(model, VNEURON_STATE_INPUT, index - model->port_count);
+	return &vn_model_ports(model, job->bucket)[index];
+}
+
+/* Not with calloc(), which passes by glibc's cache for each thread: a twentieth of a round trip. */
+static struct vneuron_job *new_job(struct vneuron_model *model, const struct call *call)
+{
+	u32 count = model->port_count + (call->states ? model->file.state_count : 0);
+	struct vneuron_job *job = malloc(sizeof(*job) + count * sizeof(*job->arguments));
 
 	if (!job)
 		return NULL;
@@ -45,15 +57,16 @@ static struct vneuron_job *new_job(struct vneuron_model *model)
 		.stage = model,
 		.leg = { job, model },
 		.timeout_ms = READ_ONCE(model->timeout_ms) ?: model->core->node->info.timeout_ms,
+		.argument_count = count,
 	};
-	for (u32 i = 0; i < model->port_count; i++)
+	for (u32 i = 0; i < count; i++)
 		job->arguments[i] = (struct vn_argument){};
 	return job;
 }
 
 static void free_job(struct vneuron_job *job)
 {
-	for (u32 i = 0; i < job->model->port_count; i++) {
+	for (u32 i = 0; i < job->argument_count; i++) {
 		vneuron_tensor_free(job->arguments[i].tensor);
 		vneuron_tensor_free(job->arguments[i].copy);
 	}
@@ -68,8 +81,10 @@ static int check_argument(const struct vneuron_job *job, u32 index,
 			  const struct vneuron_tensor *tensor)
 {
 	const struct vneuron_model *model = job->model;
-	const char *role = index < input_count(model) ? "input" : "output";
-	const struct vneuron_port *port = &vn_model_ports(model, job->bucket)[index];
+	const char *role = index < input_count(model) ? "input" :
+			   index < model->port_count  ? "output" :
+							"state";
+	const struct vneuron_port *port = port_of(job, index);
 	int err;
 
 	if (!tensor)
@@ -128,7 +143,7 @@ static int add_argument(struct vneuron_job *job, u32 index, struct vneuron_tenso
 	if (err)
 		return err;
 	argument->binding = argument->copy->binding;
-	if (index < input_count(job->model))
+	if (index < input_count(job->model) || index >= job->model->port_count)
 		memcpy(argument->copy->data, tensor->data, tensor->size);
 	return 0;
 }
@@ -161,7 +176,7 @@ static int add_arguments(struct vneuron_job *job, const struct call *call)
 	const struct vneuron_model *model = job->model;
 	int err = choose_bucket(job, call);
 
-	for (u32 i = 0; i < model->port_count && !err; i++)
+	for (u32 i = 0; i < job->argument_count && !err; i++)
 		err = add_argument(job, i, tensor_for(model, call, i));
 	if (err == -EINVAL)
 		vn_core_report(model->core, VNEURON_EVENT_BAD_INPUT);
@@ -192,9 +207,11 @@ static int start_job(struct vneuron_model *model, const struct call *call,
 	int err = vn_machine_check(model->core->machine) ?: vn_plan_check_world(model);
 	struct vneuron_job *job;
 
+	if (!err && !call->states)
+		err = vn_check_own_state(model);
 	if (err)
 		return err;
-	job = new_job(model);
+	job = new_job(model, call);
 	if (!job)
 		return vn_out_of_memory();
 
@@ -217,14 +234,13 @@ static int deliver(const struct vneuron_job *job)
 	struct vneuron_model *model = job->model;
 	int err = 0;
 
-	for (u32 i = input_count(model); i < model->port_count; i++) {
+	for (u32 i = input_count(model); i < job->argument_count; i++) {
 		const struct vn_argument *output = &job->arguments[i];
 
 		if (output->copy)
 			memcpy(output->tensor->data, output->copy->data, output->tensor->size);
-		if (!err && READ_ONCE(model->checks_nan))
-			err = vn_check_for_nan(&vn_model_ports(model, job->bucket)[i],
-					       output->tensor->data);
+		if (!err && i < model->port_count && READ_ONCE(model->checks_nan))
+			err = vn_check_for_nan(port_of(job, i), output->tensor->data);
 	}
 	if (err)
 		vn_core_report(model->core, VNEURON_EVENT_NAN);
@@ -299,16 +315,31 @@ int vneuron_submit(struct vneuron_model *model, struct vneuron_tensor *const *in
 	return vneuron_submit_bucket(model, VNEURON_ANY_BUCKET, inputs, outputs, -1, job);
 }
 
-int vneuron_run_bucket(struct vneuron_model *model, unsigned int bucket,
-		       struct vneuron_tensor *const *inputs, struct vneuron_tensor *const *outputs,
-		       struct drm_vneuron_completion *completion)
+static int run(struct vneuron_model *model, const struct call *call,
+	       struct drm_vneuron_completion *completion)
 {
 	struct vneuron_job *job;
-	int err = start_job(model, &(struct call){ bucket, inputs, outputs, -1, true }, &job);
+	int err = start_job(model, call, &job);
 
 	if (err)
 		return err;
 	return vneuron_wait(job, VNEURON_FOREVER, completion);
+}
+
+int vneuron_run_bucket(struct vneuron_model *model, unsigned int bucket,
+		       struct vneuron_tensor *const *inputs, struct vneuron_tensor *const *outputs,
+		       struct drm_vneuron_completion *completion)
+{
+	return run(model, &(struct call){ bucket, inputs, outputs, -1, true }, completion);
+}
+
+int vneuron_run_with_state(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
+			   struct vneuron_tensor *const *outputs,
+			   struct vneuron_tensor *const *states,
+			   struct drm_vneuron_completion *completion)
+{
+	return run(model, &(struct call){ VNEURON_ANY_BUCKET, inputs, outputs, -1, true, states },
+		   completion);
 }
 
 int vneuron_run(struct vneuron_model *model, struct vneuron_tensor *const *inputs,

@@ -36,7 +36,8 @@ struct vn_leg {
  * @walked: it is a walker's task. Otherwise it is one submission.
  * @leg: its only one, but for @relay
  * @relay: has a pipeline's
- * @arguments: one for each port
+ * @argument_count: one for each port, and one for each state if that is the caller's
+ * @arguments: in that order
  */
 struct vneuron_job {
 	struct vneuron_model *model;
@@ -52,6 +53,7 @@ struct vneuron_job {
 	bool walked;
 	struct vn_leg leg;
 	struct vn_relay *relay;
+	u32 argument_count;
 	struct vn_argument arguments[];
 };
 

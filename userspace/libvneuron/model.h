@@ -65,6 +65,9 @@ static inline const struct vn_buffer *vn_model_states(const struct vneuron_model
 	return (model->borrowed ?: model->weights)->states;
 }
 
+/* Fails after vneuron_state_drop(). */
+int vn_check_own_state(const struct vneuron_model *model);
+
 /* What the model's source called the node that @instruction came from. */
 const char *vn_model_label(const struct vneuron_model *model, u32 instruction);
 

@@ -24,9 +24,9 @@ static u32 bind_slots(const struct vneuron_job *job, struct drm_vneuron_binding 
 
 	bindings[count++] = (struct drm_vneuron_binding){ model->weights->buffer.handle };
 	bindings[count++] = (struct drm_vneuron_binding){ model->scratch.handle };
-	for (u32 i = 0; i < job->model->port_count; i++)
+	for (u32 i = 0; i < job->argument_count; i++)
 		bindings[count++] = job->arguments[i].binding;
-	for (u32 i = 0; i < model->file.state_count; i++)
+	for (u32 i = job->argument_count - job->model->port_count; i < model->file.state_count; i++)
 		bindings[count++] =
 			(struct drm_vneuron_binding){ vn_model_states(model)[i].handle };
 	if (model->borrowed)

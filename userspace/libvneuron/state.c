@@ -17,6 +17,14 @@ struct access {
 	int err;
 };
 
+int vn_check_own_state(const struct vneuron_model *model)
+{
+	if ((model->borrowed ?: model->weights)->state_count == model->file.state_count)
+		return 0;
+	return vn_fail(-EINVAL, "the model's state has been dropped; pass tensors for it with "
+				"each execution, or load the model again");
+}
+
 static void clear(const struct vneuron_model *model)
 {
 	for (u32 i = 0; i < model->file.state_count; i++) {
@@ -43,7 +51,7 @@ static void access_in_turn(struct vn_task *task)
 static int take_turn(const struct vneuron_model *model, void *to, const void *from, size_t size)
 {
 	struct access access = { { access_in_turn, -1 }, model, to, from, size };
-	int err = vn_machine_check(model->core->machine);
+	int err = vn_machine_check(model->core->machine) ?: vn_check_own_state(model);
 
 	if (err)
 		return err;
@@ -99,4 +107,10 @@ int vneuron_state_write(struct vneuron_model *model, unsigned int index, const v
 int vneuron_state_clear(struct vneuron_model *model)
 {
 	return take_turn(model, NULL, NULL, 0);
+}
+
+void vneuron_state_drop(struct vneuron_model *model)
+{
+	if (!vn_is_inherited(model->core->machine))
+		vn_weights_drop_states(model->borrowed ?: model->weights);
 }

@@ -216,6 +216,11 @@ int vneuron_state_write(struct vneuron_model *model, unsigned int index, const v
 			size_t size);
 /* Zeroes all of it. */
 int vneuron_state_clear(struct vneuron_model *model);
+/*
+ * Frees it, for a caller that uses only vneuron_run_with_state() from now on. Nothing else may be
+ * under way on the model, or on one that shares its state.
+ */
+void vneuron_state_drop(struct vneuron_model *model);
 
 /* Replicas: spreading calls over copies of a model, numbered from 0, which the caller keeps */
 
@@ -321,6 +326,11 @@ int vneuron_run(struct vneuron_model *model, struct vneuron_tensor *const *input
 int vneuron_run_bucket(struct vneuron_model *model, unsigned int bucket,
 		       struct vneuron_tensor *const *inputs, struct vneuron_tensor *const *outputs,
 		       struct drm_vneuron_completion *completion);
+/* With a tensor in the place of each state, which it reads and renews where it lies. */
+int vneuron_run_with_state(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
+			   struct vneuron_tensor *const *outputs,
+			   struct vneuron_tensor *const *states,
+			   struct drm_vneuron_completion *completion);
 
 #ifdef __cplusplus
 }

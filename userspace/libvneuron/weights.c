@@ -32,12 +32,17 @@ int vn_weights_alloc(struct vn_core *core, const struct vneff *model, u64 size,
 	return err;
 }
 
+void vn_weights_drop_states(struct vn_weights *weights)
+{
+	while (weights->state_count)
+		vn_buffer_free(&weights->states[--weights->state_count]);
+}
+
 void vn_weights_put(struct vn_weights *weights)
 {
 	if (!weights || !refcount_dec_and_test(&weights->refs))
 		return;
 	vn_buffer_free(&weights->buffer);
-	for (u32 i = 0; i < weights->state_count; i++)
-		vn_buffer_free(&weights->states[i]);
+	vn_weights_drop_states(weights);
 	free(weights);
 }

@@ -18,6 +18,7 @@ struct vn_weights {
 /* With @size bytes, mapped and still empty. *@weights is for vn_weights_put() even after a failure. */
 int vn_weights_alloc(struct vn_core *core, const struct vneff *model, u64 size,
 		     struct vn_weights **weights);
+void vn_weights_drop_states(struct vn_weights *weights);
 void vn_weights_put(struct vn_weights *weights);
 
 #endif
