@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""AWS Neuron's PyTorch interface for Inf1, on vneuron's virtual devices. It is torch.neuron too."""
+"""AWS's PyTorch interface for Inf1, on vneuron's virtual devices. It is in torch.neuron."""
 
 import sys
 
@@ -12,10 +12,12 @@ import torch
 from vneuron import __version__
 from vneuron_torch import exposure
 from vneuron_torch.inf1 import analyze_model, trace
+from vneuron_torch.native import module
 from vneuron_torch.parallel import DataParallel
 
 __all__ = ["DataParallel", "__version__", "analyze_model", "trace"]
 
 exposure.expose(__name__)
-torch.neuron = sys.modules["torch.neuron"] = sys.modules[__name__]
+torch.neuron = sys.modules["torch.neuron"] = module
+vars(module).update({name: globals()[name] for name in (*__all__, "experimental")}, __path__=[])
 sys.modules["torch.neuron.experimental"] = sys.modules[f"{__name__}.experimental"]

@@ -10,7 +10,7 @@ import vneuron_torch
 vneuron_torch.refuse_to_shadow()
 
 from vneuron import __version__
-from vneuron_torch import exposure
+from vneuron_torch import exposure, native
 from vneuron_torch.analysis import analyze
 from vneuron_torch.controls import (
     async_load,
@@ -23,6 +23,7 @@ from vneuron_torch.controls import (
     set_multicore,
     set_neuron_cores,
 )
+from vneuron_torch.native.module import current_device, device_count, set_device, synchronize
 from vneuron_torch.parallel import DataParallel
 from vneuron_torch.partition import PartitionerConfig
 from vneuron_torch.tracing import BucketModelConfig, bucket_model_trace, trace
@@ -35,17 +36,22 @@ __all__ = [
     "analyze",
     "async_load",
     "bucket_model_trace",
+    "current_device",
+    "device_count",
     "dynamic_batch",
     "lazy_load",
     "move_trace_to_device",
     "multicore_context",
     "neuron_cores_context",
     "replace_weights",
+    "set_device",
     "set_multicore",
     "set_neuron_cores",
+    "synchronize",
     "trace",
 ]
 
+native.register()
 exposure.expose(__name__)
 exposure.add_module(f"{__name__}.xla_impl", {})
 exposure.add_module(f"{__name__}.xla_impl.trace", {name: globals()[name] for name in __all__})

@@ -11,6 +11,20 @@ from ._library import BusyError, Error, c, check, open_machine
 MAX_CORES = 512
 
 
+def visible_on(machine: c_void_p) -> list[int]:
+    cores = (c_uint * MAX_CORES)()
+    return cores[: check(c.vneuron_visible_cores(machine, cores, MAX_CORES))]
+
+
+def visible_cores() -> list[int]:
+    """Those of NEURON_RT_VISIBLE_CORES, or else all."""
+    machine = open_machine()
+    try:
+        return visible_on(machine)
+    finally:
+        c.vneuron_close(machine)
+
+
 class Core:
     def __init__(self, table: "Table", number: int) -> None:
         self.table, self.machine, self.number = table, table.machine, number
@@ -75,8 +89,8 @@ class Table:
         return number.value
 
     def claim(self, position: int) -> int:
-        visible = (c_uint * MAX_CORES)()
-        count = check(c.vneuron_visible_cores(self.machine, visible, MAX_CORES))
+        visible = visible_on(self.machine)
+        count = len(visible)
         if not 0 <= position < count:
             raise Error(f"there is no core {position}: this process sees {count}, counted from 0")
         if visible[position] not in self.cores:

@@ -15,8 +15,11 @@ FOLDER = Path(__file__).parent
 
 
 def autoload() -> None:
-    """Lets `import torch.neuron` work by itself. It comes last, after any of AWS's."""
+    """Adds the device, and lets `import torch.neuron` work. That comes last, after any of AWS's."""
+    from . import native
+
     sys.modules["torch"].__path__.append(str(FOLDER / "in_torch"))
+    native.register()
 
 
 def refuse_to_shadow() -> None:

@@ -11,13 +11,14 @@ from typing import Any
 import vneuron
 
 PYTORCH = 3  # NRT_FRAMEWORK_TYPE_PYTORCH
-ON_HOST = 1  # NRT_TENSOR_PLACEMENT_HOST
+ON_DEVICE, ON_HOST = 0, 1  # NRT_TENSOR_PLACEMENT_*
+ALLOCATION_FAILURE = 4
 NUMERICAL_ERROR = 1003
 MESSAGES = {
     1: "Non-specific failure",
     2: "Invalid",
     3: "Invalid Handle",
-    4: "Allocation Failure",
+    ALLOCATION_FAILURE: "Allocation Failure",
     5: "Timeout",
     6: "Hardware Error",
     9: "Not Enough NeuronCores",
@@ -26,11 +27,15 @@ MESSAGES = {
     101: "Unrecoverable Execution Unit",
     NUMERICAL_ERROR: "Numerical Error",
     1006: "Out-Of-Bounds Access",
+    1200: "Collectives Error",
     1201: "Uncorrectable Memory Error",
     1203: "DMA Abort",
+    1206: "Network Failure",
 }
 # After these, nothing more will run on that core until the model is loaded again.
 BROKEN = (6, 101, 1201, 1203)
+
+LOADING, EXECUTING = "Could not load the model", "Failed to execute the model"
 
 # The result, and then the arguments.
 SIGNATURES: dict[str, list[Any]] = {
@@ -41,10 +46,14 @@ SIGNATURES: dict[str, list[Any]] = {
     "execute": [c_int, c_void_p, c_void_p, c_void_p],
     "tensor_allocate": [c_int, c_int, c_int, c_size_t, c_char_p, c_void_p],
     "tensor_get_va": [c_void_p, c_void_p],
+    "tensor_read": [c_int, c_void_p, c_void_p, c_size_t, c_size_t],
     "tensor_free": [None, c_void_p],
     "allocate_tensor_set": [c_int, c_void_p],
     "destroy_tensor_set": [None, c_void_p],
     "add_tensor_to_tensor_set": [c_int, c_void_p, c_char_p, c_void_p],
+    "vneuron_collective": [c_int, c_int, c_uint32, c_uint32, c_void_p],
+    "vneuron_execute_at": [c_int, c_void_p, c_void_p, c_size_t],
+    "vneuron_state_drop": [c_int, c_void_p],
     "vneuron_error": [c_char_p],
     "vneuron_load_file": [c_int, c_int, c_void_p, c_void_p, c_void_p],
     "vneuron_state_read": [c_int, c_void_p, c_char_p, c_void_p, c_size_t],

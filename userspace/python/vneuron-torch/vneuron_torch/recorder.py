@@ -15,16 +15,16 @@ from torch.utils.weak import WeakIdKeyDictionary
 from . import operators
 from .graph import Graph, Step, call, encoded, tensors_in, type_of, written_by
 from .places import FROZEN, KEPT, Warner, place_in_model
-from .rewrites import REWRITES
+from .rewrites import REWRITES, Rewrite
 from .views import Memory, View, view_of, whole_storage
 
 aten = torch.ops.aten
 
 
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self) -> None:
+    def __init__(self, more_rewrites: Mapping[str, Rewrite] | None = None) -> None:
         super().__init__()
-        self.graph = Graph()
+        self.graph, self.rewrites = Graph(), REWRITES | dict(more_rewrites or {})
         self.dynamic: set[int] = set()
         # These three are by storage, and let it go when the model does.
         self.memories: dict[Any, Memory] = WeakIdKeyDictionary()
@@ -188,12 +188,12 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def rewritten(self, operator: Any, arguments: dict[str, Any]) -> Any:
         """A rewrite may call its own operator, which is then recorded as it is."""
         kind = operator._schema.name
-        if kind not in REWRITES or kind in self.rewriting:
+        if kind not in self.rewrites or kind in self.rewriting:
             return NotImplemented
         self.rewriting.add(kind)
         try:
             with self:
-                return REWRITES[kind](self.varies, operator, arguments)
+                return self.rewrites[kind](self.varies, operator, arguments)
         finally:
             self.rewriting.remove(kind)
 
@@ -207,7 +207,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     ) -> Any:
         dynamic = operators.shape_follows_data(operator, arguments, self.varies)
         recorded = {name: encoded(each, self.number_of) for name, each in arguments.items()}
-        result = call(operator, arguments)
+        result = self.compute(operator, arguments)
         if not written and result is not None and not any(True for _ in tensors_in(result)):
             if not operators.reads_only_metadata(operator):
                 self.warn(FROZEN)
@@ -232,6 +232,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             else:
                 self.memories[storage].values[view] = number
         return result
+
+    def compute(self, operator: Any, arguments: dict[str, Any]) -> Any:
+        return call(operator, arguments)
 
     def is_news(self, result: torch.Tensor, known: set[Any], written: list[torch.Tensor]) -> bool:
         """It is not, if it is a view of a constant, or one whose value is known."""

@@ -13,8 +13,7 @@ import torch
 from . import nrt
 from .compiled import Ports, Program, state_port
 from .export import on_device
-
-LOADING, EXECUTING = "Could not load the model", "Failed to execute the model"
+from .nrt import EXECUTING, LOADING
 
 
 def free(runtime: nrt.Runtime, tensor_set: c_void_p, tensors: list[c_void_p]) -> None:

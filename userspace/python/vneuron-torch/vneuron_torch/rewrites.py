@@ -15,6 +15,7 @@ from .graph import call, tensors_in
 from .operators import Varies, is_mask
 
 Arguments = dict[str, Any]
+Rewrite = Callable[[Varies, Any, Arguments], Any]
 
 
 def without_constant_masks(varies: Varies, operator: Any, arguments: Arguments) -> Any:
@@ -172,7 +173,7 @@ def taken_apart(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     return call(operator, arguments, decomposed=True)
 
 
-REWRITES: dict[str, Callable[[Varies, Any, Arguments], Any]] = {
+REWRITES: dict[str, Rewrite] = {
     "aten::index": without_constant_masks,
     "aten::index_put": index_put,
     "aten::index_put_": index_put,

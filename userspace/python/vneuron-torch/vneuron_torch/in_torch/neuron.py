@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: MIT
-"""torch.neuron is torch_neuron."""
+"""Inf1's scripts import torch.neuron for what importing torch_neuron does."""
 
 import torch_neuron  # noqa: F401
