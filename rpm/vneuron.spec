@@ -179,7 +179,7 @@ reload_units
 
 %files devel
 %doc userspace/examples/*.c userspace/examples/*.py userspace/examples/fashion.onnx
-%doc userspace/examples/job.sbatch userspace/examples/parallelcluster.yaml
+%doc userspace/examples/*.sbatch userspace/examples/parallelcluster.yaml
 %{_includedir}/*
 %{_libdir}/*.so
 %{_libdir}/pkgconfig/*.pc

@@ -2,11 +2,15 @@
 """torch_neuronx, from its wheel. Most of the tests are in tests/torch, which needs PyTorch."""
 
 import os
+import re
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
-from support import CACHE, PREFIX, TOP, VM, only_full, run, run_shell_library
+from pages import blocks
+from support import CACHE, PREFIX, TOP, VM, need_packages, only_full, run, run_shell_library
 
 pytestmark = pytest.mark.system
 
@@ -38,7 +42,11 @@ def install(wheel, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("name", "marks"),
-    [("torch", "not full"), only_full("torch", "full"), only_full("torch-2.9", "not survey")],
+    [
+        ("torch", "not full"),
+        only_full("torch", "full"),
+        only_full("torch-2.9", "not survey and not native"),
+    ],
 )
 def test_the_front_end(install, name, marks, tmp_path):
     command = [install(name) / "bin/python", "-m", "pytest", TOP / "tests/torch", "-m", marks]
@@ -75,8 +83,48 @@ def test_a_saved_model_runs_on_the_module(install, tmp_path):
 
 
 @pytest.mark.full
-def test_ray_serve(install, cluster, monkeypatch):
+@pytest.mark.parametrize(
+    ("script", "nodes", "profile"),
+    [("ray_serve.py", 1, "inf1.xlarge"), ("ray_train.py", 2, "trn1.2xlarge")],
+)
+def test_ray(script, nodes, profile, install, cluster, monkeypatch):
     folders = packages_in(install("torch")), packages_in(CACHE / "venv-torch")
     monkeypatch.setenv("PYTHONPATH", ":".join(map(str, folders)))
-    cluster.up("ray", 1, "inf1.xlarge")
-    cluster.run("python", TOP / "tests/python/ray_serve.py")
+    cluster.up("ray", nodes, profile)
+    cluster.run("python", TOP / "tests/python" / script)
+
+
+@pytest.fixture
+def activated(install, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{install('torch')}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("VNEURON_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.mark.full
+def test_fashion_on_two_ranks(activated, cluster):
+    """The cluster gives it a network of its own."""
+    need_packages("dataset-fashion-mnist")
+    cluster.up("slurm", 1, "trn1.2xlarge")
+    (command,) = blocks("docs/training.md", "sh")
+    command = command.replace("torchrun", "python -m torch.distributed.run")
+    report = cluster.run("sh", "-ec", command, timeout=1800)
+    print(report)
+    assert float(re.findall(r"test accuracy ([\d.]+)%", report)[-1]) > 90
+
+
+@pytest.mark.full
+def test_the_rehearsal(activated, cluster):
+    shutil.copy(TOP / "docs/compiler.md", "text.txt")
+    report = cluster.follow("".join(blocks("docs/requeue.md", "sh")))
+    log = Path("gpt.log").read_text()
+    print(report)
+    assert re.search(r"(?m)^ 5: .*status=6 message=Hardware Error", log)
+    told = re.findall(r"A collective failed on rank (\d+) .*\brank 5\b", log)
+    assert {*map(int, told), 5} == set(range(16))
+    first, second = report.split("starting after ")[1:]
+    last_saved = re.findall(r"saved (step \d+)", first)[-1]
+    assert first.startswith("step 0, on 16 ranks")
+    assert second.startswith(f"{last_saved}, on 15 ranks")
+    losses = [float(loss) for loss in re.findall(r"loss of ([\d.]+)", report)]
+    assert "saved step 60" in second and losses[-1] < losses[0]
+    assert re.search(r"vneuron doctor has .* node6", report)

@@ -28,6 +28,8 @@ SlurmdPidFile=$machine/%n.pid
 SlurmctldLogFile=$machine/slurmctld.log
 SlurmdLogFile=$machine/%n.log
 SlurmdParameters=config_overrides
+# A job that is queued again waits so long, and by default for two minutes.
+AuthInfo=cred_expire=30
 SchedulerParameters=batch_sched_delay=0
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
