@@ -105,7 +105,7 @@ def test_fashion_on_two_ranks(activated, cluster):
     """The cluster gives it a network of its own."""
     need_packages("dataset-fashion-mnist")
     cluster.up("slurm", 1, "trn1.2xlarge")
-    (command,) = blocks("docs/training.md", "sh")
+    (command,) = blocks("training.md")
     command = command.replace("torchrun", "python -m torch.distributed.run")
     report = cluster.run("sh", "-ec", command, timeout=1800)
     print(report)
@@ -115,7 +115,7 @@ def test_fashion_on_two_ranks(activated, cluster):
 @pytest.mark.full
 def test_the_rehearsal(activated, cluster):
     shutil.copy(TOP / "docs/compiler.md", "text.txt")
-    report = cluster.follow("".join(blocks("docs/requeue.md", "sh")))
+    report = cluster.follow("".join(blocks("requeue.md")))
     log = Path("gpt.log").read_text()
     print(report)
     assert re.search(r"(?m)^ 5: .*status=6 message=Hardware Error", log)

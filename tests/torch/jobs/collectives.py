@@ -8,7 +8,7 @@ import torch.distributed._functional_collectives as functional
 dist.init_process_group("neuron")
 rank, size = dist.get_rank(), dist.get_world_size()
 everyone = range(size)
-assert torch.neuron.current_device() == rank and torch.neuron.device_count() == size
+assert torch.neuron.device_count() == size
 
 
 def of(who, count=6, dtype=torch.float32):
@@ -95,5 +95,9 @@ for _ in range(2):
     torch.neuron.cpu_operators(reset=True)
     same(within_a_graph(mine()), (2 * terms.sum(0) + terms).flatten() - 1)
     assert all(name.startswith("_c10d_functional::") for name in torch.neuron.cpu_operators())
+for index in (0, rank):
+    torch.neuron.set_device(index)
+    made = mine(), torch.ones(1, device="neuron"), torch.tensor([1], device="neuron")
+    assert {each.device.index for each in made} == {index}
 dist.barrier()
 dist.destroy_process_group()

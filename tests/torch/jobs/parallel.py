@@ -17,6 +17,7 @@ STEPS = 100
 dist.init_process_group("neuron")
 rank, size = dist.get_rank(), dist.get_world_size()
 device = torch.device("neuron", int(os.environ["LOCAL_RANK"]))
+torch.neuron.set_device(device)
 torch.manual_seed(0)
 original = nn.Sequential(nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 4))
 inputs = torch.randn(STEPS, 8 * size, 16)

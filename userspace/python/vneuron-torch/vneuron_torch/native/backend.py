@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import NAME, gradients, memory, module
 from .convolutions import channels_last
-from .executable import Executable
+from .executable import Executable, Recent
 from .recording import Renewal, in_memory_order, in_own_order
 
 aten = torch.ops.aten
@@ -91,7 +91,7 @@ class Compiled:
     def __init__(self, name: str, graph: fx.GraphModule) -> None:
         self._boxed_call = True
         self.name, self.graph = name, graph
-        self.executables: dict[Any, Executable] = {}
+        self.executables = Recent(64)
         values = [node.meta.get("val") for node in graph.graph.nodes if node.op == "placeholder"]
         self.is_static = all(
             isinstance(x, torch.Tensor) and all(isinstance(size, int) for size in x.shape)
@@ -106,11 +106,12 @@ class Compiled:
     def __call__(self, arguments: list[Any]) -> list[Any]:
         inputs = [each for each in arguments if isinstance(each, torch.Tensor)]
         key = self.is_static or tuple(getattr(each, "shape", each) for each in arguments)
-        if key not in self.executables:
-            self.executables[key] = Executable(self.name, Replay(self.graph, arguments), inputs)
+        executable = self.executables.get(
+            key, lambda: Executable(self.name, Replay(self.graph, arguments), inputs)
+        )
         device = next((each.device for each in inputs if not each.is_cpu), None)
         arguments.clear()
-        results = self.executables[key](module.index_of(device), inputs)
+        results = executable(module.index_of(device), inputs)
         for position in self.on_cpu:
             results[position] = results[position].cpu()
         return results

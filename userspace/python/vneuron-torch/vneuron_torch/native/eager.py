@@ -9,15 +9,14 @@ import torch
 
 from ..graph import tensors_in
 from ..views import View, view_of
-from . import NAME, autocast, library, memory, module, recurrent, tensors
-from .executable import Executable
+from . import NAME, autocast, cores, library, memory, module, recurrent, tensors
+from .executable import Executable, Recent
 from .fallback import device_of, fall_back
 from .tensors import AS_ON_CPU
 
 aten = torch.ops.aten
-# Each keeps its scratch on the device.
-KEPT_PRODUCTS = 256
 KEPT_LAYOUTS = 4096
+FIRST = torch.device(NAME, 0)
 
 PRODUCTS = (aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.addbmm, aten.addmv, aten.dot)
 CONVOLUTIONS = (aten.convolution, aten.convolution_backward)
@@ -29,6 +28,7 @@ VIEWS = (
 WHOLE = (aten.native_layer_norm, aten.native_group_norm)
 
 kernels = library("aten")
+products = Recent(256)
 
 
 def add(operator: Any, kernel: Callable[..., Any], key: str = "PrivateUse1") -> None:
@@ -67,6 +67,9 @@ def copy_from(source: torch.Tensor, target: torch.Tensor, non_blocking: bool = F
 @kernel_of(aten._to_copy.default)
 def to_copy(tensor: torch.Tensor, **options: Any) -> Any:
     """To copy without blocking, PyTorch would ask for pinned memory."""
+    if options.get("device") == FIRST != tensor.device and cores.is_rank():
+        # PyTorch has put 0 for the current device, which it cannot learn from Python.
+        options["device"] = torch.device(NAME, module.current_device())
     composite = torch._C.DispatchKey.CompositeExplicitAutograd
     return aten._to_copy.default._op_dk(composite, tensor, **options | {"non_blocking": False})
 
@@ -108,12 +111,6 @@ def record_stream(tensor: torch.Tensor, stream: Any) -> None:
     """There is only one."""
 
 
-@functools.lru_cache(KEPT_PRODUCTS)
-def executables_for(operator: Any, signature: str) -> list[Executable]:
-    """A list, so that the first call can put one in."""
-    return []
-
-
 def described(argument: Any) -> Any:
     if isinstance(argument, torch.Tensor):
         return argument.shape, argument.stride(), argument.dtype
@@ -125,17 +122,16 @@ def on_chip(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     inputs = list(tensors_in(args))
     if not all(tensor.is_floating_point() and tensor.numel() for tensor in inputs):
         return fall_back(operator, *args, **kwargs)
-    known = executables_for(operator, repr([list(map(described, args)), kwargs]))
-    if not known:
 
-        def call(*stand_ins: torch.Tensor) -> list[Any]:
-            rest = iter(stand_ins)
-            filled = [next(rest) if isinstance(each, torch.Tensor) else each for each in args]
-            result = operator(*filled, **kwargs)
-            return list(result) if isinstance(result, tuple) else [result]
+    def call(*stand_ins: torch.Tensor) -> list[Any]:
+        rest = iter(stand_ins)
+        filled = [next(rest) if isinstance(each, torch.Tensor) else each for each in args]
+        result = operator(*filled, **kwargs)
+        return list(result) if isinstance(result, tuple) else [result]
 
-        known.append(Executable(operator._opname, call, inputs))
-    results = known[0](device.index, inputs)
+    key = operator, repr([list(map(described, args)), kwargs])
+    executable = products.get(key, lambda: Executable(operator._opname, call, inputs))
+    results = executable(device.index, inputs)
     return results[0] if len(results) == 1 else tuple(results)
 
 

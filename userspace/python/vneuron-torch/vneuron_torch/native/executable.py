@@ -5,7 +5,7 @@ import array
 import collections
 import math
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_int32, c_void_p
 from typing import Any
@@ -154,3 +154,18 @@ def result_at(places: Places, result: Result) -> torch.Tensor:
     return tensors.copy(
         tensors.empty(tensors.dense_view(narrow, view.dtype), narrow.device), narrow
     )
+
+
+class Recent:
+    """The executables that were used last. Each keeps a file open, and a scratch on the device."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        # It changes only by single calls, so threads may at worst compile the same twice.
+        self.kept: collections.OrderedDict[Hashable, Executable] = collections.OrderedDict()
+
+    def get(self, key: Hashable, make: Callable[[], Executable]) -> Executable:
+        executable = self.kept[key] = self.kept.pop(key, None) or make()
+        if len(self.kept) > self.most:
+            self.kept.popitem(last=False)
+        return executable

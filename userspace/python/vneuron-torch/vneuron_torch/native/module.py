@@ -7,7 +7,6 @@ Every operator has ended when it returns, so there is one stream, and nothing to
 import collections
 import contextlib
 import importlib
-import os
 import time
 import types
 from collections.abc import Iterator
@@ -23,7 +22,7 @@ INF1_NAMES = ("trace", "analyze_model", "DataParallel", "experimental")
 # The device's random numbers come from the CPU, but do not disturb the CPU's own.
 generator = torch.Generator()
 fallbacks: collections.Counter[str] = collections.Counter()
-state = types.SimpleNamespace(device=None, has_started=False)
+state = types.SimpleNamespace(device=0, has_started=False)
 
 
 def __getattr__(name: str) -> Any:
@@ -60,8 +59,7 @@ def device_count() -> int:
 
 
 def current_device() -> int:
-    chosen: int | None = state.device
-    return int(os.environ.get("LOCAL_RANK") or 0) if chosen is None else chosen
+    return int(state.device)
 
 
 def index_of(device: Device) -> int:
