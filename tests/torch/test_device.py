@@ -6,10 +6,12 @@ import gc
 import io
 import json
 import os
+import pickle
 
 import pytest
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from helpers import assert_agree, holders, python, tool
 
@@ -116,6 +118,26 @@ def test_saving_keeps_the_device_and_what_is_shared():
     assert torch.equal(torch.load(io.BytesIO(file.getvalue()), "cpu")["bias"], model.bias.cpu())
 
 
+def test_pickle():
+    x = pickle.loads(pickle.dumps(torch.arange(3, device="neuron")))
+    assert x.is_neuron and x.tolist() == [0, 1, 2]
+
+
+def test_moving_a_module_keeps_its_parameters():
+    model = nn.Sequential(nn.Embedding(4, 4), nn.Linear(4, 4))
+    shared = model[1].weight = model[0].weight
+    model.to("neuron")
+    assert model[0].weight is model[1].weight is shared and shared.is_neuron
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_draws_the_same_mask_again(reentrant):
+    x = torch.ones(32, device="neuron", requires_grad=True)
+    y = checkpoint(nn.Dropout(), x, use_reentrant=reentrant)
+    y.sum().backward()
+    assert torch.equal(x.grad, y)
+
+
 def bytes_in_use():
     return sum(each["memory_used"] for each in json.loads(tool("status", "--json"))["devices"])
 
@@ -176,6 +198,7 @@ UNAWARE = """
 import os, sys, torch
 model = torch.nn.Linear(2, 2)
 optimizer = torch.optim.Adam(model.parameters())
+assert torch.neuron.initial_seed() == torch.initial_seed() != torch.Generator().initial_seed()
 torch.manual_seed(1)
 store = torch.distributed.HashStore()
 torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
@@ -183,7 +206,7 @@ for x in torch.utils.data.DataLoader(torch.ones(4, 2), 2, pin_memory=True):
     torch.nn.parallel.DistributedDataParallel(model)(x).sum().backward()
     optimizer.step()
 torch.distributed.barrier()
-assert torch.neuron.is_available() and not torch.neuron.is_initialized()
+assert x.is_pinned() and torch.neuron.is_available() and not torch.neuron.is_initialized()
 assert not {"vneuron", "torch_neuron", "torch_neuronx"} & set(sys.modules)
 assert not os.path.exists(os.environ["VNEURON_STATE_DIR"])
 """

@@ -42,7 +42,7 @@ def test_every_collective():
 
 @pytest.mark.full
 def test_four_ranks_learn_as_one_cpu_does():
-    ways = ["ddp", "compiled", "fsdp2", "fsdp1", "tensors"]
+    ways = ["ddp", "compiled", "unused", "fsdp2", "offloaded", "fsdp1", "tensors"]
     report = torchrun(4, JOBS / "parallel.py", *ways)
     print(report)
     assert report.split()[::2] == ways

@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 import training_models
 from helpers import assert_agree, python
@@ -162,7 +163,8 @@ def test_the_manual_with_no_import_of_ours():
 
 
 def test_dropout_draws_a_new_mask_for_each_call_and_uses_it_both_ways():
-    function, x = compiled(nn.Dropout(0.25)), torch.ones(1000, device="neuron", requires_grad=True)
+    function = compiled(lambda x: checkpoint(nn.functional.dropout, x, 0.25, use_reentrant=False))
+    x = torch.ones(1000, device="neuron", requires_grad=True)
     first, second = function(x), function(x)
     torch.manual_seed(0)
     torch.testing.assert_close(first.cpu(), functional.dropout(torch.ones(1000), 0.25))
@@ -200,6 +202,23 @@ def test_an_optimizer_works_in_place_on_the_chip(name):
     assert torch.neuron.max_memory_allocated() < memory + expected[0].nbytes
     assert addresses == [each.data_ptr() for each in got]
     torch.testing.assert_close(on_cpu(got), expected)
+
+
+def test_extreme_values():
+    def function(x, tiny, whole, keys):
+        weights = {"pos_weight": x.abs(), "reduction": "none"}
+        loss = functional.binary_cross_entropy_with_logits(x, (x > 1).float(), **weights)
+        seen = torch.ones(2, 2, dtype=torch.bool, device=x.device).tril(-1)
+        mixed = functional.scaled_dot_product_attention(keys, keys, keys.nan_to_num(), seen)
+        return loss, tiny.log1p(), tiny.expm1(), whole.div(3, rounding_mode="trunc"), mixed[0, 0]
+
+    inputs = [torch.tensor(x) for x in ([-110.0, 0.5, 95], [1e-9, -0.03, 0.04, 20], [10**9, -7])]
+    for keys in (torch.ones(1, 1, 2, 2), torch.tensor([[[[1, 1], [torch.nan, 1]]]])):
+        got = on_cpu(compiled(function)(*on_device([*inputs, keys])))
+        with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+            expected = [*function(*inputs, keys)]
+        torch.testing.assert_close(got, expected, rtol=1e-5, atol=1e-30, equal_nan=True)
+        assert torch.equal(got[3], expected[3])
 
 
 def test_breaks_new_shapes_and_the_cache(monkeypatch):

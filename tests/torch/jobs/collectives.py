@@ -95,6 +95,16 @@ for _ in range(2):
     torch.neuron.cpu_operators(reset=True)
     same(within_a_graph(mine()), (2 * terms.sum(0) + terms).flatten() - 1)
     assert all(name.startswith("_c10d_functional::") for name in torch.neuron.cpu_operators())
+torch.manual_seed(0)
+images, norms = torch.randn(size, 2, 3, 4), (torch.nn.SyncBatchNorm(3), torch.nn.BatchNorm1d(3))
+inputs = images[rank].to("neuron").requires_grad_(), images.flatten(0, 1).requires_grad_()
+for norm, x in zip(norms, inputs, strict=True):
+    norm.to(x.device)(x).exp().sum().backward()
+dist.all_reduce(norms[0].weight.grad)
+torch.testing.assert_close(inputs[0].grad.cpu(), inputs[1].grad.view_as(images)[rank])
+torch.testing.assert_close(norms[0].weight.grad.cpu(), norms[1].weight.grad)
+torch.testing.assert_close(norms[0].running_var.cpu(), norms[1].running_var)
+
 for index in (0, rank):
     torch.neuron.set_device(index)
     made = mine(), torch.ones(1, device="neuron"), torch.tensor([1], device="neuron")

@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
+from torch.distributed.fsdp import CPUOffloadPolicy, FullyShardedDataParallel, fully_shard
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
 STEPS = 100
@@ -35,9 +35,9 @@ def losses(model, device, share):
     return torch.stack(history)
 
 
-def sharded(model):
+def sharded(model, **options):
     for part in (model[0], model[2], model):
-        fully_shard(part)
+        fully_shard(part, **options)
     return model
 
 
@@ -49,7 +49,9 @@ def split(model):
 WAYS = {
     "ddp": lambda model: nn.parallel.DistributedDataParallel(model, device_ids=[device.index]),
     "compiled": lambda model: torch.compile(WAYS["ddp"](model), backend="neuron"),
+    "unused": lambda model: nn.parallel.DistributedDataParallel(model, find_unused_parameters=True),
     "fsdp2": sharded,
+    "offloaded": lambda model: sharded(model.cpu(), offload_policy=CPUOffloadPolicy()),
     "fsdp1": lambda model: FullyShardedDataParallel(model, device_id=device),
     "tensors": split,
 }

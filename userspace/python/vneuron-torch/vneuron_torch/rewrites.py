@@ -168,6 +168,41 @@ def rounding(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     return arguments["self"].clone() if is_plain else NotImplemented
 
 
+def truncated(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """The exporter would divide integers in float32."""
+    x, divisor = arguments["self"], arguments["other"]
+    if arguments.get("rounding_mode") != "trunc" or "out" in arguments:
+        return NotImplemented
+    if torch.result_type(x, divisor).is_floating_point:
+        return NotImplemented
+    return torch.floor_divide(x - x.fmod(divisor), divisor)
+
+
+def near_zero(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """For log1p and expm1 the exporter would add the 1, and lose what they are for."""
+    x = arguments["self"]
+    if "out" in arguments or not x.is_floating_point():
+        return NotImplemented
+    terms = (-1 / 2, 1 / 3, -1 / 4) if "log" in operator._schema.name else (1 / 2, 1 / 6, 1 / 24)
+    series = x * (x * (x * (x * terms[2] + terms[1]) + terms[0]) + 1)
+    return torch.where(x.abs() < 1 / 32, series, operator(x))
+
+
+def binary_cross_entropy(varies: Varies, operator: Any, arguments: Arguments) -> Any:
+    """The exporter would take the logarithm of a sigmoid, which may have become 0."""
+    x, target = arguments["self"], arguments["target"]
+    if "out" in arguments:
+        return NotImplemented
+    surprise = (-x).relu() + (-x.abs()).exp().log1p()
+    if (positive := arguments.get("pos_weight")) is not None:
+        surprise = surprise * (target * (positive - 1) + 1)
+    losses = x * (1 - target) + surprise
+    losses = losses if arguments.get("weight") is None else losses * arguments["weight"]
+    return (torch.clone, torch.mean, torch.sum)[arguments.get("reduction", 1)](losses).to(
+        target.dtype
+    )
+
+
 def taken_apart(varies: Varies, operator: Any, arguments: Arguments) -> Any:
     """As PyTorch defines it. The exporter would make a sequence, or overlook an argument."""
     return call(operator, arguments, decomposed=True)
@@ -186,6 +221,10 @@ REWRITES: dict[str, Rewrite] = {
     "aten::rsub": promoted,
     "aten::floor_divide": promoted,
     "aten::stack": stack,
+    "aten::div": truncated,
+    "aten::log1p": near_zero,
+    "aten::expm1": near_zero,
+    "aten::binary_cross_entropy_with_logits": binary_cross_entropy,
     **{f"aten::{name}": rounding for name in ("floor", "ceil", "round", "trunc")},
     "aten::scaled_dot_product_attention": attention,
     **{

@@ -14,9 +14,18 @@ def exchange(index: int) -> int:
     return previous
 
 
-def unpinned_copy(tensor: torch.Tensor, device: Any = None) -> torch.Tensor:
-    """With an accelerator there, a DataLoader pins when it is asked to. Ours has no need."""
-    return tensor.clone()
+def as_pinned(tensor: torch.Tensor) -> torch.Tensor:
+    """Only in name, as the device reaches any memory. FSDP relies on pinning a tensor only once."""
+    tensor.untyped_storage().counts_as_pinned = True
+    return tensor
+
+
+def pinned_copy(tensor: torch.Tensor, device: Any = None) -> torch.Tensor:
+    return as_pinned(tensor.clone())
+
+
+def is_pinned(tensor: torch.Tensor, device: Any = None) -> bool:
+    return hasattr(tensor.untyped_storage(), "counts_as_pinned")
 
 
 def install() -> None:
@@ -39,4 +48,6 @@ def install() -> None:
     }
     for name, function in answers.items():
         setattr(torch._C, f"_accelerator_{name}", function)
-    library("aten").impl("_pin_memory", unpinned_copy, "CPU")
+    kernels = library("aten")
+    kernels.impl("_pin_memory", pinned_copy, "CPU")
+    kernels.impl("is_pinned", is_pinned, "CPU")

@@ -14,6 +14,7 @@ from torch._functorch.partitioners import default_partition
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils.checkpoint import CheckpointPolicy
 
 from . import NAME, gradients, memory, module
 from .convolutions import channels_last
@@ -125,7 +126,12 @@ def compile_graph(name: str, graph: fx.GraphModule) -> Callable[..., Any]:
 
 
 def split(joint: fx.GraphModule, inputs: Any, **options: Any) -> tuple[Any, Any]:
-    """Into the two passes. Nothing is computed twice, as the chip would not fuse it."""
+    """Into the two passes. Only a checkpoint is computed twice, as the chip would fuse nothing."""
+    for node in joint.graph.nodes:
+        # PyTorch can replay the random numbers of a checkpoint only on the devices that it knows.
+        if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+            for each in (node, *(x for x in node.users if x.target is operator.getitem)):
+                each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
     forward, backward = default_partition(joint, inputs, **options)
     if not hindrance(backward.graph):
         forward.meta["visible"] = options["num_fwd_outputs"]

@@ -9,7 +9,7 @@ import torch
 
 from ..graph import tensors_in
 from ..views import View, view_of
-from . import NAME, autocast, cores, library, memory, module, recurrent, tensors
+from . import NAME, autocast, cores, library, memory, missing, module, storages, tensors
 from .executable import Executable, Recent
 from .fallback import device_of, fall_back
 from .tensors import AS_ON_CPU
@@ -106,6 +106,12 @@ def resize(tensor: torch.Tensor, size: list[int], *, memory_format: Any = None) 
     return tensor.set_(tensor.untyped_storage(), tensor.storage_offset(), size, strides)
 
 
+def can_take_data(*pair: torch.Tensor) -> bool:
+    """Or Module.to() would make new parameters, and untie those that are shared."""
+    is_dense = all(x.layout is torch.strided and not (x.is_quantized or x.is_nested) for x in pair)
+    return is_dense and {tensor.device.type for tensor in pair} <= {"cpu", NAME}
+
+
 @kernel_of(aten.record_stream.default)
 def record_stream(tensor: torch.Tensor, stream: Any) -> None:
     """There is only one."""
@@ -145,22 +151,6 @@ def into(operator: Any, /, *args: Any, out: torch.Tensor, **kwargs: Any) -> torc
     return tensors.copy(out.resize_(result.shape), result)
 
 
-def new_storage(cls: Any, *args: Any, **kwargs: Any) -> Any:
-    """PyTorch would ask for an allocator, which it takes only from C++."""
-    device = kwargs.get("device")
-    if isinstance(device, str | torch.device) and torch.device(device).type == NAME:
-        return memory.pool_of(module.index_of(device)).storage(*args or [0])
-    return torch._C.StorageBase.__new__(cls, *args, **kwargs)
-
-
-def resize_storage(storage: torch.UntypedStorage, size: int) -> Any:
-    """Likewise. FSDP frees a layer's parameters in this way."""
-    if not hasattr(storage, "lease"):
-        return torch._C.StorageBase.resize_(storage, size)
-    memory.resize(storage, size)
-    return storage
-
-
 for packet in VIEWS:
     add(packet.default, functools.partial(packet.default.redispatch, AS_ON_CPU))
 for packet in (*PRODUCTS, *CONVOLUTIONS):
@@ -169,13 +159,14 @@ for packet in PRODUCTS:
     add(packet.out, functools.partial(into, packet.default))
 for packet in WHOLE:
     add(packet.default, functools.partial(fall_back, packet.default))
-for cell, function in recurrent.CELLS.items():
-    add(cell, function, "AutogradPrivateUse1")
-    add(cell, function)
+for key in ("PrivateUse1", "AutogradPrivateUse1"):
+    add(aten._has_compatible_shallow_copy_type.default, can_take_data, key)
+    # Above autograd too, which then finds their gradients by itself.
+    for packet, function in missing.KERNELS.items():
+        add(packet.default, function, key)
 for key in ("Conjugate", "Negative"):
     # PyTorch would resolve them by a copy, and so without end.
     kernels.impl(aten._copy_from.default, torch.library.fallthrough_kernel, key)
 library("_").fallback(torch._disable_dynamo(fall_back), "PrivateUse1")
 autocast.install()
-torch.UntypedStorage.__new__ = staticmethod(new_storage)
-torch.UntypedStorage.resize_ = resize_storage
+storages.install()

@@ -165,7 +165,8 @@ class Recent:
         self.kept: collections.OrderedDict[Hashable, Executable] = collections.OrderedDict()
 
     def get(self, key: Hashable, make: Callable[[], Executable]) -> Executable:
-        executable = self.kept[key] = self.kept.pop(key, None) or make()
+        found = self.kept.pop(key, None)
+        executable = self.kept[key] = found or make()
         if len(self.kept) > self.most:
             self.kept.popitem(last=False)
         return executable

@@ -35,9 +35,9 @@ def gelu_backward(grad: torch.Tensor, x: torch.Tensor, approximate: str = "none"
 
 
 def safe_softmax(x: torch.Tensor, axis: int, dtype: Any) -> torch.Tensor:
-    """In the form that the compiler knows as one instruction."""
-    result = x.softmax(axis)
-    return torch.where(result.isnan(), 0.0, result)
+    """The compiler knows the last part as one instruction, which would also hide a NaN."""
+    result, largest = x.softmax(axis), x.amax(axis, keepdim=True)
+    return torch.where(result.isnan(), 0.0, result) + largest.clamp(min=0) * 0
 
 
 def log_softmax(x: torch.Tensor, axis: int, widens: bool) -> Any:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """init_process_group("neuron"). A collective has ended when its call returns."""
 
+import functools
 import inspect
 from collections.abc import Sequence
 from datetime import timedelta
@@ -10,7 +11,7 @@ import torch
 import torch.distributed as dist
 from torch._C._distributed_c10d import _create_work_from_future
 
-from . import NAME, cores, ranks, tensors
+from . import NAME, accelerator, cores, library, ranks, tensors
 from .ranks import Team, readable, writable
 
 Tensors = Sequence[torch.Tensor]
@@ -210,6 +211,19 @@ class Group(dist.ProcessGroup):  # type: ignore[misc]
         self.names["description"] = description
 
 
+@functools.cache
+def do_without_pinning() -> None:
+    """To find unused parameters, DistributedDataParallel asks C++ for pinned memory."""
+    operator, keys = torch.ops.aten.empty_strided.default, torch._C._after_ADInplaceOrView_keyset
+
+    def unpinned(keyset: Any, *args: Any, **kwargs: Any) -> Any:
+        tensor = operator.redispatch(keyset & keys, *args, **kwargs | {"pin_memory": None})
+        return accelerator.as_pinned(tensor) if kwargs.get("pin_memory") else tensor
+
+    kernel = torch._disable_dynamo(unpinned)
+    library("aten").impl(operator, kernel, "ADInplaceOrView", with_keyset=True)
+
+
 def create(options: Any, ignored: Any) -> Group:
     rank, size = options.group_rank, options.group_size
     if options.global_ranks_in_group:
@@ -223,4 +237,5 @@ def create(options: Any, ignored: Any) -> Group:
         )
     team = Team(rank, size, options.global_ranks_in_group or range(size), options.timeout)
     team.run(ranks.BARRIER)
+    do_without_pinning()
     return Group(team)

@@ -20,12 +20,15 @@ Device: TypeAlias = torch.device | str | int | None
 INF1_NAMES = ("trace", "analyze_model", "DataParallel", "experimental")
 
 # The device's random numbers come from the CPU, but do not disturb the CPU's own.
-generator = torch.Generator()
+generator = torch.Generator().manual_seed(torch.initial_seed())
 fallbacks: collections.Counter[str] = collections.Counter()
 state = types.SimpleNamespace(device=0, has_started=False)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "_initialized":
+        # By which checkpoint() knows to replay the random numbers.
+        return state.has_started
     if name not in INF1_NAMES:
         raise AttributeError(f"module 'torch.neuron' has no attribute {name!r}")
     return getattr(importlib.import_module("torch_neuron"), name)
@@ -154,7 +157,11 @@ def manual_seed(seed: int) -> None:
     generator.manual_seed(seed)
 
 
-manual_seed_all = manual_seed
+def seed() -> None:
+    generator.seed()
+
+
+manual_seed_all, seed_all = manual_seed, seed
 
 
 def initial_seed() -> int:
