@@ -196,4 +196,5 @@ def every_kernel(g):
     x = g.Reshape(g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]), [37, 49])
     x = g.LayerNormalization(x, g.w(49), g.w(49))
     scores = g.Softmax(g.Div(g.MatMul(x, g.Transpose(x)), 49.0))
-    return g.Add(g.Gelu(g.MatMul(scores, x)), g.ReduceMean(g.Sigmoid(x), [1]))
+    y = g.Add(g.Gelu(g.MatMul(scores, x)), g.ReduceMean(g.Sigmoid(x), [1]))
+    return g.Add(y, g.Div(g.MatMul(g.Transpose(g.Reshape(y, [49, 37])), g.w(49, 49)), 49.0))

@@ -181,7 +181,7 @@ step example-32 ./rings-32 "$(list_nodes)"
 step demo infer demo demo-kernel.npy
 step minilm infer minilm minilm-kernel.npy
 step layers infer layers layers-kernel.npy
-for name in plan-{1,3} decoder-{token,prompt,bytes,halves}; do
+for name in plan-{1,3} gradients decoder-{token,prompt,bytes,halves}; do
 	step "$name" infer "$name" "$name-kernel.npy"
 done
 step collectives nccom-test -r 2 -b 4 -e 1M -f 512 -n 2 -w 0 -d fp32 --check allr

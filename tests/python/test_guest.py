@@ -132,6 +132,17 @@ def prepare_decoders(folder):
         prepare_model(folder, name, onnx, [], inputs, "logits", "--max-tokens=40", *options)
 
 
+def prepare_gradients(folder):
+    """As a step of training has them: computed filters, a transposed left side, and strips."""
+    g = Graph()
+    image = g.Conv(g.x(2, 32, 16, 16), g.x(32, 32, 3, 3), pads=[1] * 4)
+    rows = g.Reshape(image, [32, 512])
+    moment = g.Add(g.Mul(g.MatMul(g.Transpose(rows), rows), g.x()), g.Mul(g.x(512, 512), 0.9))
+    output = g.Div(moment, g.Add(g.Sqrt(g.Abs(g.x(512, 512))), 0.1))
+    save(g.model([describe(output, np.empty((512, 512), np.float32))]), folder / "g.onnx")
+    prepare_model(folder, "gradients", folder / "g.onnx", [], g.feeds, output)
+
+
 def prepare_model(folder, name, onnx, dims, inputs, output, *options):
     """Leaves NAME.vneff, NAME.arguments for `vneuron run`, and the answer in NAME-embedded.npy."""
     options = (*options, *(f"--dim={dim}" for dim in dims))
@@ -158,6 +169,7 @@ def material(tmp_path_factory):
     prepare_layers(folder)
     prepare_plans(folder)
     prepare_decoders(folder)
+    prepare_gradients(folder)
     graph = Graph()
     output = graph.MatMul(graph.x(16, 64), graph.w(64, 64))
     save(graph.model([describe(output, np.empty((16, 64), np.float32))]), folder / "q.onnx")
@@ -235,8 +247,8 @@ def test_other_layers_give_the_embedded_bytes(guest):
     assert_same_bytes(guest.folder / "layers-kernel.npy", guest.folder / "layers-embedded.npy")
 
 
-@pytest.mark.parametrize("name", ["plan-1", "plan-3", *DECODERS])
-def test_plans_and_decoders_give_the_embedded_bytes(guest, name):
+@pytest.mark.parametrize("name", ["plan-1", "plan-3", "gradients", *DECODERS])
+def test_plans_gradients_and_decoders_give_the_embedded_bytes(guest, name):
     assert "backend: kernel" in guest.output(name)
     assert_same_bytes(guest.folder / f"{name}-kernel.npy", guest.folder / f"{name}-embedded.npy")
 

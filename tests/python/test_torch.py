@@ -62,6 +62,9 @@ import os, torch, torch_neuronx
 model = torch.jit.load("model.pt")
 x, y = torch.load("expected.pt")
 assert torch.equal(model(x), y)
+total = torch.ones(2, device="neuron")
+torch.compile(lambda total, x: total.add_(x.amax(1)), backend="neuron")(total, x.to("neuron"))
+assert torch.equal(total.cpu(), 1 + x.amax(1))
 print(*{os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")})
 """
 ON_THE_HOST = """
@@ -74,7 +77,7 @@ torch.save((x, model(x)), "expected.pt")
 
 
 @pytest.mark.full
-def test_a_saved_model_runs_on_the_module(install, tmp_path):
+def test_a_saved_model_and_the_device_run_on_the_module(install, tmp_path):
     python = install("torch") / "bin/python"
     run(python, "-c", ON_THE_HOST, cwd=tmp_path)
     shares = ["--share", tmp_path, "--share", python.parents[1]]
