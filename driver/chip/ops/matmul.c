@@ -91,7 +91,7 @@ static bool find_rows(const struct vn_product *product, struct vn_worker *worker
 
 	pack.pitch = ARRAY_SIZE(scratch->left[0]);
 	for (long row = 0; row < product->rows; row++) {
-		float *copy = scratch->left[0] + row * lines * pack.pitch;
+		float *copy = (float *)scratch->left + row * lines * pack.pitch;
 
 		scratch->starts[0][row] = across == 1 && !flags ? corner + row * down : copy;
 		if (!flags)
