@@ -28,7 +28,7 @@ static u32 input_count(const struct vneuron_model *model)
 static struct vneuron_tensor *tensor_for(const struct vneuron_model *model, const struct call *call,
 					 u32 port)
 {
-	if (port >= model->port_count)
+	if (call->states && port >= model->port_count)
 		return call->states[port - model->port_count];
 	return port < input_count(model) ? call->inputs[port] :
 					   call->outputs[port - input_count(model)];

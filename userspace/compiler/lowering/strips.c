@@ -36,15 +36,15 @@ static u64 volume_of(const struct instruction *code)
 static bool goes_in_step(struct instruction *code, int index)
 {
 	const struct vneuron_operand *operand = operand_at(&code->insn, index);
-	s64 size = vneuron_dtype_size(operand->dtype), reach = (s64)operand->offset / size;
+	s64 size = vneuron_dtype_size(operand->dtype), reach = (s64)operand->offset;
+	s64 pitch = operand->stride[0] * size;
 
 	for (int axis = 1; axis < code->insn.rank; axis++) {
 		if (operand->stride[axis] < 0)
 			return false;
-		reach += (code->insn.dim[axis] - 1LL) * operand->stride[axis];
+		reach += (code->insn.dim[axis] - 1LL) * operand->stride[axis] * size;
 	}
-	return reach < operand->stride[0] &&
-	       (u64)(operand->stride[0] * size) * code->insn.dim[0] == code->storage[index]->size;
+	return reach < pitch && (u64)pitch * code->insn.dim[0] == code->storage[index]->size;
 }
 
 /* Whether its rows are independent, and it would read no line of memory for several strips. */
