@@ -59,8 +59,11 @@ static bool left_is_packed(const struct vneuron_instruction *insn)
 
 static void matmul_plan(struct vn_step *step)
 {
-	vn_product_plan(step, shape_of(step->insn),
-			left_is_packed(step->insn) ? VN_NARROWEST_TILE : GATHER_COLUMNS);
+	struct vn_product_shape shape = shape_of(step->insn);
+	/* Or the deepest tile would hold its thread for twice as long. */
+	u32 wide = shape.length > VNEURON_MAX_DEPTH / 2 ? GATHER_COLUMNS / 2 : GATHER_COLUMNS;
+
+	vn_product_plan(step, shape, left_is_packed(step->insn) ? VN_NARROWEST_TILE : wide);
 }
 
 /* An element of one of the matrices in @operand, or NULL if that is absent. */
