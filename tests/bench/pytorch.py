@@ -4,7 +4,6 @@
 import argparse
 import os
 import statistics
-import tempfile
 import time
 import timeit
 from collections.abc import Callable
@@ -16,7 +15,7 @@ import torch
 import architectures
 import torch_neuronx
 from tensor_error import error_of
-from timing import medians
+from timing import medians, private_machine
 
 CALLS = 20_000
 
@@ -85,12 +84,7 @@ def main() -> None:
     if min(arguments.threads, arguments.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
     torch.set_num_threads(arguments.threads)
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(
-            VNEURON_BACKEND="embedded",
-            VNEURON_STATE_DIR=f"{folder}/state",
-            VNEURON_THREADS=str(arguments.threads),
-        )
+    with private_machine(arguments.threads) as folder:
         print(
             "| Model | Error | Traced, ms | Eager, ms | Eager over traced |\n|---|---|---|---|---|"
         )

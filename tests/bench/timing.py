@@ -1,12 +1,27 @@
 # SPDX-License-Identifier: MIT
 """Timing contenders in turns, so that a change in the machine's speed falls on all of them."""
 
+import contextlib
+import os
 import statistics
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 WARM_UP_ROUNDS = 3
 NAP_SECONDS = 0.002
+
+
+@contextlib.contextmanager
+def private_machine(threads: int) -> Iterator[str]:
+    """So that nothing else competes for its cores. Gives a folder that lasts as long."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(
+            VNEURON_BACKEND="embedded",
+            VNEURON_STATE_DIR=f"{folder}/state",
+            VNEURON_THREADS=str(threads),
+        )
+        yield folder
 
 
 def settle() -> None:

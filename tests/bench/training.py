@@ -3,9 +3,7 @@
 
 import argparse
 import copy
-import os
 import statistics
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ import torch
 
 import training_models
 from tensor_error import error_of
-from timing import medians
+from timing import medians, private_machine
 
 OPTIMIZERS: dict[str, Callable[[Any], Any]] = {
     "mlp": torch.optim.AdamW,
@@ -91,12 +89,7 @@ def main() -> None:
     if min(arguments.threads, arguments.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
     torch.set_num_threads(arguments.threads)
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(
-            VNEURON_BACKEND="embedded",
-            VNEURON_STATE_DIR=f"{folder}/state",
-            VNEURON_THREADS=str(arguments.threads),
-        )
+    with private_machine(arguments.threads):
         print(f"memory after 1,000 steps over that after 100: {growth():.3f}\n")
         print(
             "| Model | Step, ms | Eager's over ours | Inductor's | On the CPU | Errors | "

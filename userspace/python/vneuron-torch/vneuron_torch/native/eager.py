@@ -11,7 +11,7 @@ from ..graph import tensors_in
 from ..views import View, view_of
 from . import NAME, autocast, cores, library, memory, missing, module, storages, tensors
 from .executable import Executable, Recent
-from .fallback import device_of, fall_back
+from .fallback import device_of, fall_back, fallback_for
 from .tensors import AS_ON_CPU
 
 aten = torch.ops.aten
@@ -124,7 +124,7 @@ def described(argument: Any) -> Any:
 
 
 def on_chip(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
-    device = device_of(operator, dict(zip(arguments_of(operator), args, strict=False)))
+    device = device_of(operator, dict(zip(fallback_for(operator).names, args, strict=False)))
     inputs = list(tensors_in(args))
     if not all(tensor.is_floating_point() and tensor.numel() for tensor in inputs):
         return fall_back(operator, *args, **kwargs)
@@ -139,11 +139,6 @@ def on_chip(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     executable = products.get(key, lambda: Executable(operator._opname, call, inputs))
     results = executable(device.index, inputs)
     return results[0] if len(results) == 1 else tuple(results)
-
-
-@functools.cache
-def arguments_of(operator: Any) -> list[str]:
-    return [each.name for each in operator._schema.arguments]
 
 
 def into(operator: Any, /, *args: Any, out: torch.Tensor, **kwargs: Any) -> torch.Tensor:

@@ -77,7 +77,6 @@ class OnChip:
             lease = storage.lease
             words.append(lease.segment.handle)
             words.append(lease.address - lease.segment.address + start)
-        # With no ports, it would have been pruned.
         address, _ = words.buffer_info()
         status = pool.runtime.c.nrt_vneuron_execute_at(loaded.handle, address, len(self.ports))
         if status in nrt.BROKEN:
