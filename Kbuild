@@ -5,10 +5,10 @@ $(if $(obstacle),$(error $(obstacle)))
 obj-m := vneuron.o
 
 linux := coredump.o device.o fdinfo.o file.o fpu_$(SRCARCH).o identity.o ioctl.o memory.o \
-	module.o sysfs.o sysfs_counters.o sysfs_info.o sysfs_layout.o thread.o
+	module.o sysfs.o thread.o $(if $(CONFIG_DRM),drm.o)
 chip := account.o buffer.o client.o command.o fault.o handle.o health.o job.o ledger.o \
 	object.o pool.o profile.o program.o query.o queue.o revoke.o ring.o scheduler.o \
-	tenancy.o wait.o watchdog.o
+	tenancy.o tree.o tree_layout.o wait.o watchdog.o
 ops := attention.o chunk.o conv.o copy.o depthwise.o elementwise.o gather.o matmul.o \
 	normalize.o pooling.o product.o reduce.o step.o verify.o walk.o winograd.o worker.o
 kernels-y := convert.o integer.o plain.o row.o scalar_math.o
@@ -20,7 +20,8 @@ kernel-objects := $(addprefix driver/chip/kernels/,$(kernels-y))
 vneuron-y := $(linux-objects) $(addprefix driver/chip/,$(chip)) \
 	$(addprefix driver/chip/ops/,$(ops)) $(kernel-objects)
 
-ccflags-y := -I$(obj) -I$(src)/driver -I$(src)/uapi \
+# Before Linux 5.18, kbuild asks for C89.
+ccflags-y := -std=gnu11 -Wno-declaration-after-statement -I$(obj) -I$(src)/driver -I$(src)/uapi \
 	-DVNEURON_VERSION='"$(shell cat $(src)/VERSION)"'
 
 # Only the compute kernels may use floating point. Older kernels do not name the flags for that.

@@ -5,21 +5,8 @@
 
 #include <linux/fs.h>
 #include <linux/mm.h>
-#include <linux/seq_file.h>
-
-#include <drm/drm_drv.h>
-#include <drm/drm_file.h>
 
 #include "probed.h"
-
-#if IS_ENABLED(CONFIG_DRM_ACCEL)
-#include <drm/drm_accel.h>
-#define VNEURON_DRIVER_FEATURES DRIVER_COMPUTE_ACCEL
-#define vneuron_drm_open accel_open
-#else
-#define VNEURON_DRIVER_FEATURES DRIVER_RENDER
-#define vneuron_drm_open drm_open
-#endif
 
 #ifdef FOP_UNSIGNED_OFFSET
 #define VNEURON_COMPAT_FOPS .fop_flags = FOP_UNSIGNED_OFFSET,
@@ -40,16 +27,6 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 	vma->vm_flags |= flags;
 }
 #endif
-
-/* The keys that every DRM driver has. @id stands in where DRM does not number its clients. */
-static inline void vneuron_show_drm_fdinfo(struct seq_file *m, struct file *filp, u64 id)
-{
-#ifdef HAVE_DRM_SHOW_FDINFO
-	drm_show_fdinfo(m, filp);
-#else
-	seq_printf(m, "drm-driver:\t%s\ndrm-client-id:\t%llu\n", KBUILD_MODNAME, id);
-#endif
-}
 
 #ifdef CONFIG_ARM64
 #ifdef HAVE_ASM_FPU_H

@@ -2,12 +2,13 @@
 #ifndef VNEURON_DEVICE_H
 #define VNEURON_DEVICE_H
 
+#include <linux/fs.h>
 #include <linux/platform_device.h>
 
-#include <drm/drm_device.h>
-
 #include "chip/client.h"
-#include "sysfs.h"
+#include "chip/tree.h"
+
+#define VNEURON_DESCRIPTION "Virtual Inferentia"
 
 struct vneuron_identity {
 	struct pid *pid;
@@ -15,32 +16,81 @@ struct vneuron_identity {
 };
 
 /**
- * struct vneuron_device - one node
- * @drm: open files hold a reference, so all of this outlives them
+ * struct vneuron_device - one device. It leaves only with the module, which every open file holds.
  * @chip: the emulated device
+ * @platform: that it stands on
  * @files_lock: guards @files, and so holds off an open. Taken before @ledger_lock.
- * @files: every &struct vneuron_file
- * @ledger_lock: guards the chip's ledger, @identities and the counters in @sysfs.
+ * @files: every &struct vneuron_file, of either kind of node
+ * @ledger_lock: guards @ledger, @identities, @tree and @has_whole_tree.
  *	munmap() takes it, so never touch user memory under it.
+ * @ledger: the chip's
  * @identities: by ledger slot, in forms that any namespace's reader can translate
- * @sysfs: its part of the neuron_device class
+ * @class_device: /dev/neuronN, and the top of the tree
+ * @tree: in sysfs
+ * @nodes: one for each of its places
+ * @has_whole_tree: so @notifier may run
+ * @notifier: wakes poll() on its files
  */
 struct vneuron_device {
-	struct drm_device drm;
 	struct vn_device chip;
+	struct platform_device *platform;
 	struct mutex files_lock;
 	struct list_head files;
 	struct mutex ledger_lock;
+	struct vn_ledger ledger;
 	struct vneuron_identity identities[VNEURON_MAX_CLIENTS];
-	struct vneuron_sysfs sysfs;
+	struct device *class_device;
+	struct vn_tree tree;
+	struct vneuron_sysfs_node *nodes;
+	bool has_whole_tree;
+	struct delayed_work notifier;
 };
+
+/**
+ * struct vneuron_file - one open
+ * @client: with the host's reference
+ * @opener: its table of descriptors, which names a process as it does for POSIX
+ *	locks. Only ever compared: that table cannot go without a flush.
+ * @id: unique while the module is loaded
+ * @link: in &vneuron_device.files
+ */
+struct vneuron_file {
+	struct vn_client *client;
+	fl_owner_t opener;
+	u64 id;
+	struct list_head link;
+};
+
+/* Its devices carry a pointer to the machine as platform data, and their index as id. */
+extern struct platform_driver vneuron_platform_driver;
+extern const struct file_operations vneuron_fops;
+extern struct class vneuron_class;
+extern int vneuron_major;
 
 static inline struct vneuron_device *to_vneuron_device(struct vn_device *chip)
 {
 	return container_of(chip, struct vneuron_device, chip);
 }
 
-/* Its devices carry a pointer to the machine as platform data, and their index as id. */
-extern struct platform_driver vneuron_platform_driver;
+/* Removing undoes whatever adding has done, even if that failed. */
+int vneuron_sysfs_add(struct vneuron_device *vdev, dev_t number);
+void vneuron_sysfs_remove(struct vneuron_device *vdev);
+
+struct vneuron_file *to_vneuron_file(struct file *filp);
+long vneuron_ioctl(struct file *filp, unsigned int request, unsigned long address);
+void vneuron_show_fdinfo(struct seq_file *m, struct file *filp);
+
+/* With no DRM, the compiler drops each call of what follows. */
+static inline bool is_drm_file(struct file *filp)
+{
+	return IS_ENABLED(CONFIG_DRM) && imajor(file_inode(filp)) != vneuron_major;
+}
+
+int devm_vneuron_drm_add(struct vneuron_device *vdev);
+struct vneuron_device *vneuron_drm_open(struct file *filp);
+void vneuron_drm_release(struct file *filp);
+/* Where such a file keeps its &struct vneuron_file, as DRM has taken its private data. */
+void **vneuron_drm_private(struct file *filp);
+long vneuron_drm_ioctl(struct file *filp, unsigned int request, unsigned long address);
 
 #endif

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* One client's usage, in the format of the kernel's drm-usage-stats document. */
+#include <linux/seq_file.h>
 #include <linux/sizes.h>
 
-#include "compat.h"
 #include "device.h"
-#include "file.h"
 
 /* Memory is backed from its allocation on, so all of it is resident. */
 static void show_region(struct seq_file *m, const char *region, u64 bytes)
@@ -36,7 +35,7 @@ void vneuron_show_fdinfo(struct seq_file *m, struct file *filp)
 	}
 	cores = record.cores;
 
-	vneuron_show_drm_fdinfo(m, filp, vfile->id);
+	seq_printf(m, "drm-driver:\t" VNEURON_DRIVER_NAME "\ndrm-client-id:\t%llu\n", vfile->id);
 	seq_printf(m, "drm-engine-neuroncore:\t%lld ns\n", atomic64_read(&client->busy_ns));
 	seq_printf(m, "drm-engine-capacity-neuroncore:\t%u\n", device->machine->profile->cores);
 	show_region(m, "device", on_device);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* An open node: ties a client of the chip to the process that opened it. */
+/* An open node, of either kind: ties a client of the chip to the process that opened it. */
 #include <linux/module.h>
 #include <linux/poll.h>
 
@@ -8,7 +8,6 @@
 #include "chip/revoke.h"
 #include "compat.h"
 #include "device.h"
-#include "file.h"
 
 static int check_caller(const struct vneuron_file *vfile)
 {
@@ -17,25 +16,29 @@ static int check_caller(const struct vneuron_file *vfile)
 	return vfile->opener == current->files ? 0 : -EPERM;
 }
 
-static int attach_client(struct drm_file *file, bool even_if_lost)
+static void **private_of(struct file *filp)
+{
+	return is_drm_file(filp) ? vneuron_drm_private(filp) : &filp->private_data;
+}
+
+struct vneuron_file *to_vneuron_file(struct file *filp)
+{
+	return *private_of(filp);
+}
+
+static int attach_client(struct vneuron_device *vdev, struct file *filp)
 {
 	static atomic64_t last_id = ATOMIC64_INIT(0);
-	struct vneuron_device *vdev = container_of(file->minor->dev, struct vneuron_device, drm);
-	struct vneuron_file *vfile;
+	struct vneuron_file *vfile = kzalloc(sizeof(*vfile), GFP_KERNEL_ACCOUNT);
 	int err;
 
-	/* Beside a render node DRM makes a card node, which display servers probe. */
-	if (drm_is_primary_client(file))
-		return -ENODEV;
-
-	vfile = kzalloc(sizeof(*vfile), GFP_KERNEL_ACCOUNT);
 	if (!vfile)
 		return -ENOMEM;
 	vfile->opener = current->files;
 	vfile->id = atomic64_inc_return(&last_id);
 
 	mutex_lock(&vdev->files_lock);
-	err = vn_client_open(&vdev->chip, even_if_lost, &vfile->client);
+	err = vn_client_open(&vdev->chip, filp->f_flags & O_NONBLOCK, &vfile->client);
 	if (!err)
 		list_add(&vfile->link, &vdev->files);
 	mutex_unlock(&vdev->files_lock);
@@ -43,20 +46,30 @@ static int attach_client(struct drm_file *file, bool even_if_lost)
 		kfree(vfile);
 		return err;
 	}
-	file->driver_priv = vfile;
+	*private_of(filp) = vfile;
 	return 0;
 }
 
-/* Not in &drm_driver.open, which runs before the file's flags can be reached. */
+static struct vneuron_device *find_device(dev_t number)
+{
+	struct device *dev = class_find_device_by_devt(&vneuron_class, number);
+	struct vneuron_device *vdev = dev ? dev_get_drvdata(dev) : ERR_PTR(-ENXIO);
+
+	put_device(dev);
+	return vdev;
+}
+
 static int vneuron_open(struct inode *inode, struct file *filp)
 {
-	int err = vneuron_drm_open(inode, filp);
+	struct vneuron_device *vdev = is_drm_file(filp) ? vneuron_drm_open(filp) :
+							  find_device(inode->i_rdev);
+	int err;
 
-	if (err)
-		return err;
-	err = attach_client(filp->private_data, filp->f_flags & O_NONBLOCK);
-	if (err)
-		drm_release(inode, filp);
+	if (IS_ERR(vdev))
+		return PTR_ERR(vdev);
+	err = attach_client(vdev, filp);
+	if (err && is_drm_file(filp))
+		vneuron_drm_release(filp);
 	return err;
 }
 
@@ -82,7 +95,9 @@ static int vneuron_release(struct inode *inode, struct file *filp)
 	mutex_unlock(&vdev->files_lock);
 	vn_client_put(vfile->client);
 	kfree(vfile);
-	return drm_release(inode, filp);
+	if (is_drm_file(filp))
+		vneuron_drm_release(filp);
+	return 0;
 }
 
 static __poll_t vneuron_poll(struct file *filp, poll_table *table)
@@ -155,8 +170,8 @@ const struct file_operations vneuron_fops = { .owner = THIS_MODULE,
 					      .open = vneuron_open,
 					      .flush = vneuron_flush,
 					      .release = vneuron_release,
-					      .unlocked_ioctl = drm_ioctl,
-					      .compat_ioctl = drm_compat_ioctl,
+					      .unlocked_ioctl = vneuron_ioctl,
+					      .compat_ioctl = compat_ptr_ioctl,
 					      .poll = vneuron_poll,
 					      .mmap = vneuron_mmap,
 					      .llseek = noop_llseek,

@@ -1,38 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Passes the ioctls, which DRM has copied in, to the chip. */
+/* Passes the ioctls of both kinds of node to the chip, by DRM's rules for their arguments. */
+#include <uapi/drm/drm.h>
+
 #include "chip/command.h"
 #include "device.h"
-#include "file.h"
-
-static int run_command(struct drm_file *file, u32 command, void *argument)
-{
-	struct vneuron_file *vfile = file->driver_priv;
-
-	if (vfile->opener != current->files)
-		return vn_client_is_dead(vfile->client) ? -ENODEV : -EPERM;
-	/* Even for a dead client: this is where the chip takes back what a lost device left it. */
-	return vn_client_command(vfile->client, command, argument);
-}
-
-/* DRM does not tell a handler which ioctl it serves, so each needs a function of its own. */
-#define DEFINE_HANDLER(name)                                                                   \
-	static int ioctl_##name(struct drm_device *drm, void *argument, struct drm_file *file) \
-	{                                                                                      \
-		return run_command(file, DRM_VNEURON_##name, argument);                        \
-	}
-
-DEFINE_HANDLER(QUERY)
-DEFINE_HANDLER(CLAIM)
-DEFINE_HANDLER(BUFFER_CREATE)
-DEFINE_HANDLER(BUFFER_PIN)
-DEFINE_HANDLER(PROGRAM_LOAD)
-DEFINE_HANDLER(QUEUE_CREATE)
-DEFINE_HANDLER(DESTROY)
-DEFINE_HANDLER(DOORBELL)
-DEFINE_HANDLER(WAIT)
-DEFINE_HANDLER(RESET)
-DEFINE_HANDLER(REPORT)
-DEFINE_HANDLER(LABEL)
 
 /* The chip has no list of its clients, so an idle one would sleep in poll() through an unplug. */
 static void wake_dead_clients(struct vneuron_device *vdev)
@@ -46,23 +17,59 @@ static void wake_dead_clients(struct vneuron_device *vdev)
 	mutex_unlock(&vdev->files_lock);
 }
 
-static int ioctl_FAULT(struct drm_device *drm, void *argument, struct drm_file *file)
+static int run_command(struct vneuron_file *vfile, u32 command, void *argument)
 {
-	int err = run_command(file, DRM_VNEURON_FAULT, argument);
+	int err;
 
-	if (!err)
-		wake_dead_clients(container_of(drm, struct vneuron_device, drm));
+	if (vfile->opener != current->files)
+		return vn_client_is_dead(vfile->client) ? -ENODEV : -EPERM;
+	/* Even for a dead client: this is where the chip takes back what a lost device left it. */
+	err = vn_client_command(vfile->client, command, argument);
+	if (!err && command == DRM_VNEURON_FAULT)
+		wake_dead_clients(to_vneuron_device(vfile->client->account.device));
 	return err;
 }
 
-#define VNEURON_IOCTL(name) DRM_IOCTL_DEF_DRV(VNEURON_##name, ioctl_##name, DRM_RENDER_ALLOW)
+static bool tell(char __user *place, __kernel_size_t *room, const char *text)
+{
+	size_t size = min(*room, strlen(text));
 
-const struct drm_ioctl_desc vneuron_ioctls[] = {
-	VNEURON_IOCTL(QUERY),	   VNEURON_IOCTL(CLAIM),	VNEURON_IOCTL(BUFFER_CREATE),
-	VNEURON_IOCTL(BUFFER_PIN), VNEURON_IOCTL(PROGRAM_LOAD), VNEURON_IOCTL(QUEUE_CREATE),
-	VNEURON_IOCTL(DESTROY),	   VNEURON_IOCTL(DOORBELL),	VNEURON_IOCTL(WAIT),
-	VNEURON_IOCTL(RESET),	   VNEURON_IOCTL(FAULT),	VNEURON_IOCTL(REPORT),
-	VNEURON_IOCTL(LABEL),
-};
+	*room = strlen(text);
+	return !place || !copy_to_user(place, text, size);
+}
 
-static_assert(DRM_IOCTL_VNEURON_QUERY == DRM_IOWR(DRM_COMMAND_BASE, struct drm_vneuron_query));
+/* In release 0.1 /dev/neuronN was a link to DRM's node, and so drmGetVersion() works on it. */
+static int get_version(struct drm_version *args)
+{
+	args->version_major = VNEURON_ABI_VERSION;
+	args->version_minor = args->version_patchlevel = 0;
+	if (tell(args->name, &args->name_len, VNEURON_DRIVER_NAME) &&
+	    tell(args->date, &args->date_len, "0") &&
+	    tell(args->desc, &args->desc_len, VNEURON_DESCRIPTION))
+		return 0;
+	return -EFAULT;
+}
+
+long vneuron_ioctl(struct file *filp, unsigned int request, unsigned long address)
+{
+	/* As large as the largest. What a short one lacks is zero, and a long one keeps its rest. */
+	u64 argument[sizeof(struct drm_vneuron_label) / sizeof(u64)] = {};
+	size_t size = min_t(size_t, _IOC_SIZE(request), sizeof(argument));
+	u32 command = _IOC_NR(request) - DRM_COMMAND_BASE;
+	bool is_ours = command <= DRM_VNEURON_LABEL;
+	void __user *place = (void __user *)address;
+	int err;
+
+	if (_IOC_TYPE(request) != DRM_IOCTL_BASE)
+		return -ENOTTY;
+	if (!is_ours && is_drm_file(filp))
+		return vneuron_drm_ioctl(filp, request, address);
+	if (!is_ours && request != DRM_IOCTL_VERSION)
+		return -EINVAL;
+
+	if ((request & IOC_IN) && copy_from_user(argument, place, size))
+		return -EFAULT;
+	err = is_ours ? run_command(to_vneuron_file(filp), command, argument) :
+			get_version((struct drm_version *)argument);
+	return (request & IOC_OUT) && copy_to_user(place, argument, size) ? -EFAULT : err;
+}

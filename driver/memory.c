@@ -103,13 +103,13 @@ static void refund_memlock(struct vn_memory *memory)
 static bool are_whole_hugepages(struct page **pages, unsigned long count)
 {
 	for (unsigned long i = 0; i < count;) {
-		struct folio *folio = page_folio(pages[i]);
-		unsigned long span = folio_nr_pages(folio);
+		struct page *head = compound_head(pages[i]);
+		unsigned long span = compound_nr(head);
 
-		if (!folio_test_hugetlb(folio) || span > count - i)
+		if (!PageHuge(head) || span > count - i)
 			return false;
 		for (unsigned long n = 0; n < span; n++, i++)
-			if (pages[i] != folio_page(folio, n))
+			if (page_to_pfn(pages[i]) != page_to_pfn(head) + n)
 				return false;
 		cond_resched();
 	}
@@ -167,7 +167,7 @@ int vn_memory_pin(struct vn_memory *memory, struct vn_device *device, u64 addres
 	err = map_for_chip(memory);
 	if (err)
 		goto err_unpin;
-	err = map_for_dma(memory, to_vneuron_device(device)->drm.dev);
+	err = map_for_dma(memory, &to_vneuron_device(device)->platform->dev);
 	if (err)
 		goto err_unmap;
 

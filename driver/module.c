@@ -7,6 +7,10 @@
 #include <linux/sizes.h>
 
 #include "device.h"
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+#define AWS_NAME "neuron"
 
 static char *profile = VN_DEFAULT_PROFILE;
 module_param(profile, charp, 0444);
@@ -27,6 +31,8 @@ MODULE_PARM_DESC(threads, "compute threads (default and most: one for each CPU)"
 static char *isa;
 module_param(isa, charp, 0444);
 MODULE_PARM_DESC(isa, "highest instruction set to use: " VN_HOST_ISAS " (default: the best)");
+
+int vneuron_major;
 
 static atomic64_t backing_used;
 static struct vn_machine machine = { .backing_used = &backing_used };
@@ -58,7 +64,7 @@ static int __init configure_machine(void)
 	return 0;
 }
 
-/* For udev, which cannot tell it from a node's name: other drivers take minors too. */
+/* The name of DRM's node does not tell this, as other drivers take minors too. */
 static ssize_t neuron_device_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	return sysfs_emit(buf, "%d\n", to_platform_device(dev)->id);
@@ -111,34 +117,54 @@ static int __init add_machine(void)
 	return err;
 }
 
+/* By its name first, since sysfs answers a second class of one name with a stack trace. */
+static int __init register_class(void)
+{
+	struct kobject *aws = kset_find_obj(THIS_MODULE->mkobj.kobj.kset, AWS_NAME);
+	int err = aws ? -EEXIST : class_register(&vneuron_class);
+
+	kobject_put(aws);
+	if (err != -EEXIST)
+		return err;
+	pr_err("AWS's driver is loaded, and both make /dev/neuron*; run 'rmmod neuron' first\n");
+	/* To modprobe, EEXIST would mean that we are loaded already. */
+	return -EBUSY;
+}
+
 static int __init vneuron_init(void)
 {
-	int err = configure_machine();
+	int err = configure_machine() ?: register_class();
 
 	if (err)
 		return err;
-	err = vneuron_sysfs_init();
+	vneuron_major = register_chrdev(0, AWS_NAME, &vneuron_fops);
+	err = min(vneuron_major, 0);
 	if (err)
-		return err;
+		goto err_class;
 	err = add_machine();
-	if (err) {
-		vneuron_sysfs_exit();
-		return err;
-	}
+	if (err)
+		goto err_major;
 	pr_info("virtual %s, computing with %s on %u threads\n", machine.profile->name,
 		machine.pool.kernels->name, machine.pool.size);
 	return 0;
+
+err_major:
+	unregister_chrdev(vneuron_major, AWS_NAME);
+err_class:
+	class_unregister(&vneuron_class);
+	return err;
 }
 
 static void __exit vneuron_exit(void)
 {
 	remove_machine();
-	vneuron_sysfs_exit();
+	unregister_chrdev(vneuron_major, AWS_NAME);
+	class_unregister(&vneuron_class);
 }
 
 module_init(vneuron_init);
 module_exit(vneuron_exit);
 
-MODULE_DESCRIPTION("Virtual Inferentia accelerator");
+MODULE_DESCRIPTION(VNEURON_DESCRIPTION " accelerator");
 MODULE_VERSION(VNEURON_VERSION);
 MODULE_LICENSE("Dual MIT/GPL");

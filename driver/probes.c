@@ -6,15 +6,9 @@
  */
 #include <linux/mm.h>
 
-#include <drm/drm_drv.h>
-#include <drm/drm_file.h>
-
 #ifdef PROBE_DRM_DRIVER_DATE
+#include <drm/drm_drv.h>
 const struct drm_driver probe = { .date = "" };
-#endif
-
-#ifdef PROBE_DRM_SHOW_FDINFO
-const void *probe = drm_show_fdinfo;
 #endif
 
 #ifdef PROBE_VM_FLAGS_SET

@@ -1,171 +1,224 @@
 // SPDX-License-Identifier: MIT
-/* The neuron_device class: makes each device's directories from the layout, and watches them. */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
-#include <linux/device.h>
+/* The neuron_device class: each device's /dev/neuronN, and the chip's tree as kobjects below it. */
 #include <linux/workqueue.h>
 
-#include "sysfs_dir.h"
+#include "chip/command.h"
+#include "chip/revoke.h"
+#include "device.h"
 
 #define NOTIFY_PERIOD (HZ / 10)
 
-static struct class neuron_class = { .name = "neuron_device" };
+/**
+ * struct vneuron_sysfs_node - the kernel's side of a &struct vn_place
+ * @file: of a file in one of our directories
+ * @top_file: of one at the top, where the driver core does the calling
+ * @dir: the directory that it is, or that the file is in
+ * @vdev: outlives the files
+ * @place: that it stands for
+ * @notified: the level that poll() was last woken for
+ */
+struct vneuron_sysfs_node {
+	union {
+		struct kobj_attribute file;
+		struct device_attribute top_file;
+	};
+	struct kobject *dir;
+	struct vneuron_device *vdev;
+	struct vn_place *place;
+	u64 notified;
+};
 
-/* Guards the list of complete trees, and changes to `notifying`. Taken before a ledger's lock. */
-static DEFINE_MUTEX(trees_lock);
-static LIST_HEAD(trees);
+struct class vneuron_class = { .name = VN_TREE_CLASS };
+
+/* One setting for all devices. */
 static bool notifying;
 
-static void notify(struct work_struct *work);
-static DECLARE_DELAYED_WORK(notify_work, notify);
+/* Returns the tree, up to date and with the ledger locked. */
+static struct vn_tree *lock_tree(struct vneuron_device *vdev)
+{
+	mutex_lock(&vdev->ledger_lock);
+	vdev->tree.info.flags = vdev->ledger.lost ? VNEURON_DEVICE_LOST : 0;
+	vdev->tree.info.unplugs = vdev->ledger.unplugs;
+	vdev->tree.notifying = READ_ONCE(notifying);
+	return &vdev->tree;
+}
 
 /* By sampling, and only on request, so that no execution pays for it. */
 static void notify(struct work_struct *work)
 {
-	struct vneuron_device *vdev;
+	struct vneuron_device *vdev = container_of(work, struct vneuron_device, notifier.work);
 
-	mutex_lock(&trees_lock);
-	if (notifying) {
-		list_for_each_entry(vdev, &trees, sysfs.link)
-			vneuron_notify_changes(vdev);
-		schedule_delayed_work(&notify_work, NOTIFY_PERIOD);
+	for (u32 i = 0; i < vdev->tree.count; i++) {
+		struct vneuron_sysfs_node *node = &vdev->nodes[i];
+		u64 level = vn_tree_level(lock_tree(vdev), node->place);
+
+		mutex_unlock(&vdev->ledger_lock);
+		if (level != node->notified)
+			sysfs_notify(node->dir, NULL, node->place->name);
+		node->notified = level;
 	}
-	mutex_unlock(&trees_lock);
+	if (READ_ONCE(notifying))
+		schedule_delayed_work(&vdev->notifier, NOTIFY_PERIOD);
 }
 
-bool vneuron_is_notifying(void)
+static int start_notifier(struct device *dev, void *unused)
 {
-	return READ_ONCE(notifying);
-}
+	struct vneuron_device *vdev = dev_get_drvdata(dev);
 
-void vneuron_set_notifying(bool on)
-{
-	mutex_lock(&trees_lock);
-	WRITE_ONCE(notifying, on);
-	if (on)
-		schedule_delayed_work(&notify_work, 0);
-	mutex_unlock(&trees_lock);
-}
-
-static void release_dir(struct kobject *kobj)
-{
-	kfree(to_vneuron_dir(kobj));
-}
-
-static const struct kobj_type dir_type = {
-	.release = release_dir,
-	.sysfs_ops = &kobj_sysfs_ops,
-};
-
-static int add_children(struct vneuron_device *vdev, struct kobject *parent,
-			const struct vneuron_dir_layout *children, u32 core);
-
-/* On failure, remove_tree() takes away whatever has been added. */
-static int add_dir(struct vneuron_device *vdev, struct kobject *parent, const char *name,
-		   const struct vneuron_dir_layout *layout, u32 core)
-{
-	struct vneuron_dir *dir = kzalloc(sizeof(*dir), GFP_KERNEL);
-	int err;
-
-	if (!dir)
-		return -ENOMEM;
-	dir->vdev = vdev;
-	dir->layout = layout;
-	dir->core = core;
-	list_add(&dir->link, &vdev->sysfs.dirs);
-	if (layout->uses)
-		list_add(&dir->gauge_link, &vdev->sysfs.gauges);
-
-	err = kobject_init_and_add(&dir->kobj, &dir_type, parent, "%s", name);
-	if (!err && layout->files)
-		err = sysfs_create_group(&dir->kobj, layout->files);
-	if (err)
-		return err;
-	return add_children(vdev, &dir->kobj, layout->children, core);
-}
-
-static int add_children(struct vneuron_device *vdev, struct kobject *parent,
-			const struct vneuron_dir_layout *children, u32 core)
-{
-	bool inf1 = vdev->chip.machine->profile->family == VNEURON_FAMILY_INF1;
-	int err = 0;
-
-	for (const struct vneuron_dir_layout *child = children; child && child->name && !err;
-	     child++)
-		if (!inf1 || !child->absent_on_inf1)
-			err = add_dir(vdev, parent, child->name, child, core);
-	return err;
-}
-
-static int fill_tree(struct vneuron_device *vdev)
-{
-	struct kobject *root = &vdev->sysfs.root->kobj;
-	int err = add_children(vdev, root, vneuron_device_layout, VNEURON_WHOLE_DEVICE);
-
-	for (u32 core = 0; core < vdev->chip.machine->profile->cores && !err; core++) {
-		char name[32];
-
-		snprintf(name, sizeof(name), "%s%u", vneuron_core_layout.name, core);
-		err = add_dir(vdev, root, name, &vneuron_core_layout, core);
-	}
-	return err;
-}
-
-static void remove_tree(void *data)
-{
-	struct vneuron_sysfs *tree = data;
-	struct vneuron_dir *dir, *next;
-
-	mutex_lock(&trees_lock);
-	list_del(&tree->link);
-	mutex_unlock(&trees_lock);
-
-	/* Deleting waits for the readers and writers of a directory's files, so hold no lock. */
-	list_for_each_entry_safe(dir, next, &tree->dirs, link) {
-		kobject_del(&dir->kobj);
-		kobject_put(&dir->kobj);
-	}
-	device_unregister(tree->root);
-}
-
-int devm_vneuron_sysfs_add(struct vneuron_device *vdev)
-{
-	struct vneuron_sysfs *tree = &vdev->sysfs;
-	int err;
-
-	INIT_LIST_HEAD(&tree->dirs);
-	INIT_LIST_HEAD(&tree->gauges);
-	INIT_LIST_HEAD(&tree->link);
-	/* With no parent it lands under /sys/devices/virtual, which is where monitors look. */
-	tree->root = device_create_with_groups(&neuron_class, NULL, 0, vdev, vneuron_root_groups,
-					       "neuron%u", vdev->chip.index);
-	if (IS_ERR(tree->root))
-		return PTR_ERR(tree->root);
-	err = devm_add_action_or_reset(vdev->drm.dev, remove_tree, tree);
-	if (err)
-		return err;
-	err = fill_tree(vdev);
-	if (err)
-		return err;
-
-	mutex_lock(&trees_lock);
-	list_add_tail(&tree->link, &trees);
-	mutex_unlock(&trees_lock);
+	mutex_lock(&vdev->ledger_lock);
+	if (vdev->has_whole_tree)
+		schedule_delayed_work(&vdev->notifier, 0);
+	mutex_unlock(&vdev->ledger_lock);
 	return 0;
 }
 
-int __init vneuron_sysfs_init(void)
+static int set_notify_delay(const char *text)
 {
-	int err = class_register(&neuron_class);
+	int delay;
 
-	if (err == -EEXIST)
-		pr_err("the class %s is taken, as it is by AWS's driver; run 'rmmod neuron' first\n",
-		       neuron_class.name);
+	if (kstrtoint(text, 10, &delay) || (delay != 0 && delay != -1))
+		return -EINVAL;
+	WRITE_ONCE(notifying, !delay);
+	return delay ? 0 : class_for_each_device(&vneuron_class, NULL, NULL, start_notifier);
+}
+
+/* As a client, so that the ioctl's rules and injected faults hold here too. */
+static int reset_device(struct vneuron_device *vdev)
+{
+	struct drm_vneuron_reset args = { .flags = VNEURON_RESET_DEVICE };
+	struct vn_client *client = NULL;
+	int err = 0;
+
+	mutex_lock(&vdev->files_lock);
+	/* AWS's driver ignores the write without a word while the device is open. */
+	if (list_empty(&vdev->files))
+		err = vn_client_open(&vdev->chip, false, &client);
+	if (!err && client) {
+		err = vn_client_command(client, DRM_VNEURON_RESET, &args);
+		vn_client_revoke(client);
+		vn_client_put(client);
+	}
+	mutex_unlock(&vdev->files_lock);
 	return err;
 }
 
-void vneuron_sysfs_exit(void)
+static ssize_t show(struct kobject *dir, struct kobj_attribute *attr, char *buf)
 {
-	cancel_delayed_work_sync(&notify_work);
-	class_unregister(&neuron_class);
+	struct vneuron_sysfs_node *node = container_of(attr, struct vneuron_sysfs_node, file);
+	int length = vn_tree_show(lock_tree(node->vdev), node->place, buf);
+
+	mutex_unlock(&node->vdev->ledger_lock);
+	return length;
+}
+
+static ssize_t store(struct kobject *dir, struct kobj_attribute *attr, const char *buf, size_t size)
+{
+	struct vneuron_sysfs_node *node = container_of(attr, struct vneuron_sysfs_node, file);
+	bool zeroed;
+
+	if (node->place->entry->content == VN_NOTIFY_DELAY)
+		return set_notify_delay(buf) ?: (ssize_t)size;
+	if (node->place->entry->content == VN_RESET)
+		return reset_device(node->vdev) ?: (ssize_t)size;
+	zeroed = vn_tree_zero(lock_tree(node->vdev), node->place);
+	mutex_unlock(&node->vdev->ledger_lock);
+	return zeroed ? (ssize_t)size : -EIO;
+}
+
+static ssize_t show_top(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return show(&dev->kobj, (struct kobj_attribute *)attr, buf);
+}
+
+static ssize_t store_top(struct device *dev, struct device_attribute *attr, const char *buf,
+			 size_t size)
+{
+	return store(&dev->kobj, (struct kobj_attribute *)attr, buf, size);
+}
+
+static int add_node(struct vneuron_device *vdev, struct vn_place *place)
+{
+	struct vneuron_sysfs_node *node = &vdev->nodes[place - vdev->tree.places];
+	struct attribute attr = { .name = place->name, .mode = place->mode };
+	struct kobject *parent = &vdev->class_device->kobj;
+
+	if (place->parent)
+		parent = vdev->nodes[place->parent - vdev->tree.places].dir;
+	*node = (struct vneuron_sysfs_node){ .dir = parent, .vdev = vdev, .place = place };
+	if (place->entry->content == VN_DIRECTORY) {
+		node->dir = kobject_create_and_add(place->name, parent);
+		return node->dir ? 0 : -ENOMEM;
+	}
+	sysfs_attr_init(&attr);
+	if (place->parent)
+		node->file = (struct kobj_attribute){ attr, show, store };
+	else
+		node->top_file = (struct device_attribute){ attr, show_top, store_top };
+	return sysfs_create_file(parent, &node->file.attr);
+}
+
+int vneuron_sysfs_add(struct vneuron_device *vdev, dev_t number)
+{
+	struct vn_tree *tree = &vdev->tree;
+	struct device *dev;
+	int err = 0;
+
+	INIT_DELAYED_WORK(&vdev->notifier, notify);
+	vn_profile_describe(vdev->chip.machine->profile, vdev->chip.index, &tree->info);
+	tree->counters = vdev->ledger.counters;
+	if (!vn_tree_lay_out(tree))
+		vdev->nodes = kvcalloc(tree->count, sizeof(*vdev->nodes), GFP_KERNEL);
+	if (!vdev->nodes)
+		return -ENOMEM;
+
+	/* With no parent it lands under /sys/devices/virtual, which is where monitors look. */
+	dev = device_create(&vneuron_class, NULL, number, vdev, "neuron%u", vdev->chip.index);
+	if (IS_ERR(dev))
+		return PTR_ERR(dev);
+	vdev->class_device = dev;
+	/* Release 0.1 knows our nodes by this link, and would count a device with two of them twice. */
+	if (!IS_ENABLED(CONFIG_DRM))
+		err = sysfs_create_link(&dev->kobj, &vdev->platform->dev.kobj, "device");
+	for (u32 i = 0; i < tree->count && !err; i++)
+		err = add_node(vdev, &tree->places[i]);
+
+	mutex_lock(&vdev->ledger_lock);
+	vdev->has_whole_tree = !err;
+	mutex_unlock(&vdev->ledger_lock);
+	return err;
+}
+
+void vneuron_sysfs_remove(struct vneuron_device *vdev)
+{
+	mutex_lock(&vdev->ledger_lock);
+	vdev->has_whole_tree = false;
+	mutex_unlock(&vdev->ledger_lock);
+	cancel_delayed_work_sync(&vdev->notifier);
+
+	if (vdev->class_device) {
+		/* Each of these waits for the readers and writers of its files. */
+		for (u32 i = vdev->tree.count; i--;) {
+			if (vdev->tree.places[i].entry->content != VN_DIRECTORY)
+				continue;
+			kobject_del(vdev->nodes[i].dir);
+			kobject_put(vdev->nodes[i].dir);
+		}
+		device_unregister(vdev->class_device);
+	}
+	kvfree(vdev->nodes);
+	vn_free(vdev->tree.places);
+}
+
+void vn_note_memory(struct vn_device *device, u32 core, u32 use, s64 delta)
+{
+	lockdep_assert_held(&to_vneuron_device(device)->ledger_lock);
+	vn_tree_note_memory(&to_vneuron_device(device)->tree, core, use, delta);
+}
+
+void vn_note_restore(struct vn_device *device)
+{
+	struct vn_tree *tree = &to_vneuron_device(device)->tree;
+
+	for (u32 i = 0; i < tree->count; i++)
+		tree->places[i].figure = 0;
 }

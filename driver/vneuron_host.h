@@ -11,6 +11,7 @@
 #include <linux/list.h>
 #include <linux/log2.h>
 #include <linux/minmax.h>
+#include <linux/mm.h>
 #include <linux/mutex.h>
 #include <linux/nospec.h>
 #include <linux/overflow.h>
@@ -22,6 +23,8 @@
 #include <linux/string.h>
 #include <linux/uaccess.h>
 #include <linux/wait.h>
+
+#include "trace.h"
 
 /*
  * A waiter that computed would run other users' tiles at its own priority and in

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "chip/buffer.h"
-
+/* Objects that are only memory. */
 #include "chip/handle.h"
+#include "chip/handlers.h"
 
 static int create(struct vn_client *client, struct vn_object_request request, u32 *handle)
 {

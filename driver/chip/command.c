@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "chip/command.h"
 
-#include "chip/buffer.h"
+#include "chip/handlers.h"
 #include "chip/health.h"
 #include "chip/program.h"
-#include "chip/query.h"
 #include "chip/queue.h"
 #include "chip/revoke.h"
 #include "chip/tenancy.h"
-#include "chip/wait.h"
 
 static int claim(struct vn_client *client, const struct drm_vneuron_claim *args)
 {

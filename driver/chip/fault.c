@@ -26,10 +26,13 @@ static void refresh_hints(struct vn_ledger *ledger)
 	WRITE_ONCE(ledger->urgent_cores, urgent);
 }
 
-static void count_strike(struct vn_ledger *ledger, struct drm_vneuron_fault_rule *rule, u32 core)
+static void count_strike(struct vn_device *device, struct drm_vneuron_fault_rule *rule, u32 core)
 {
+	u32 kind = rule->kind % VNEURON_MAX_FAULT_KINDS;
+
 	rule->strikes++;
-	vn_counter_add(&ledger->counters[core].faults[rule->kind % VNEURON_MAX_FAULT_KINDS], 1);
+	vn_counter_add(&device->ledger->counters[core].faults[kind], 1);
+	trace_vneuron_fault(device->index, core, kind, rule->id);
 }
 
 /* Memory decays whether or not anything runs, so "now" does not wait for an execution. */
@@ -79,7 +82,7 @@ int vn_fault_add(struct vn_device *device, struct drm_vneuron_fault_rule *rule)
 	rule->id = ledger->rules_added++ * device->machine->profile->devices + device->index + 1;
 	added = *rule;
 	if (counts_at_once(rule))
-		count_strike(ledger, &added, __builtin_ctz(rule->cores));
+		count_strike(device, &added, __builtin_ctz(rule->cores));
 	if (!counts_at_once(rule) || rule->kind != VNEURON_FAULT_CORRECTED_MEMORY)
 		added.armed = rule->cores;
 	vn_ledger_write_entry(place, &added, sizeof(added));
@@ -141,7 +144,7 @@ struct vn_strikes vn_fault_roll(struct vn_device *device, u32 core, u32 kinds, b
 		    !strikes_now(rule, core))
 			continue;
 		if (!counts_at_once(rule))
-			count_strike(ledger, rule, core);
+			count_strike(device, rule, core);
 		strikes.kinds |= kind_bit(rule);
 		strikes.delay_ms = max(strikes.delay_ms, rule->delay_ms);
 	}

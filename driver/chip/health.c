@@ -13,6 +13,7 @@ static bool reset_core(struct vn_device *device, u32 core)
 	vn_counter_add(&counters->resets, 1);
 	WRITE_ONCE(counters->health, failed ? VNEURON_STATUS_RESET_FAILED : VNEURON_STATUS_OK);
 	vn_counter_add(&device->ledger->epochs[core], 1);
+	trace_vneuron_reset(device->index, core, counters->resets, failed);
 	return !failed;
 }
 

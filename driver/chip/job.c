@@ -75,6 +75,8 @@ static void complete_job(struct vn_queue *queue)
 	if (job->program)
 		vn_object_put(&job->program->object);
 
+	trace_vneuron_complete(client->account.device->index, queue->object.core,
+			       queue->ring.completed, completion.status);
 	vn_ring_complete(&queue->ring, &completion);
 	/* Pairs with the cmpxchg() of the next owner. */
 	smp_store_release(&job->running, 0);
@@ -187,6 +189,8 @@ static bool start_job(struct vn_queue *queue)
 	}
 
 	submission = vn_ring_read_submission(&queue->ring);
+	trace_vneuron_submit(queue->object.client->account.device->index, queue->object.core,
+			     queue->ring.completed, submission.program);
 	job->user_data = submission.user_data;
 	job->timed = submission.flags & VNEURON_SUBMIT_TIMED;
 	vn_tenancy_begin(&queue->object.client->account, queue->object.core, submission.program);

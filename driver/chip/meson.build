@@ -28,6 +28,12 @@ chip_ops = declare_dependency(
     'ops/winograd.c', 'ops/worker.c',
     c_args: fpu_args, include_directories: chip_includes, link_with: simd))
 
+# What a machine looks like.
+chip_description = declare_dependency(
+  include_directories: chip_includes,
+  link_with: static_library('chip-description', 'profile.c', 'tree.c', 'tree_layout.c',
+    include_directories: chip_includes))
+
 chip_sources = files(
   'account.c', 'buffer.c', 'client.c', 'command.c', 'fault.c', 'handle.c', 'health.c', 'job.c',
   'ledger.c', 'object.c', 'pool.c', 'profile.c', 'program.c', 'query.c', 'queue.c', 'revoke.c',

@@ -1,30 +1,32 @@
 // SPDX-License-Identifier: MIT
 #include "chip/profile.h"
 
-#define MEMORY_BANKS 2
 #define TORUS_SIDE 4
-/* PCI slots, as AWS's instances have them. */
-#define LONE_SLOT 0x1e
-#define LAST_SLOT 0x1f
+#define SLOTS_ON_A_BUS 32
 /* "virt" in ASCII, so that no serial is taken for a real one. */
 #define SERIAL_PREFIX (0x76697274ULL << 32)
 
-#define INF1 .family = VNEURON_FAMILY_INF1, .cores = 4, .memory = 8ULL << 30
-#define INF2 .family = VNEURON_FAMILY_INF2, .cores = 2, .memory = 32ULL << 30
-#define TRN1 .family = VNEURON_FAMILY_TRN1, .cores = 2, .memory = 32ULL << 30
+#define INF1 VNEURON_FAMILY_INF1, .cores = 4, .memory = 8ULL << 30, .banks = 2
+#define INF2 VNEURON_FAMILY_INF2, .cores = 2, .memory = 32ULL << 30, .banks = 2
+#define TRN1 VNEURON_FAMILY_TRN1, .cores = 2, .memory = 32ULL << 30, .banks = 2
+#define TRN2 VNEURON_FAMILY_TRN2, .cores = 8, .memory = 96ULL << 30, .banks = 4
+#define TRN3 VNEURON_FAMILY_TRN3, .cores = 8, .memory = 144ULL << 30, .banks = 4
 
 static const struct vn_profile profiles[] = {
-	{ .name = "inf1.xlarge", INF1, .devices = 1 },
-	{ .name = "inf1.2xlarge", INF1, .devices = 1 },
-	{ .name = "inf1.6xlarge", INF1, .devices = 4, .topology = VN_CHAIN_DOWN },
-	{ .name = "inf1.24xlarge", INF1, .devices = 16, .topology = VN_CHAIN_DOWN },
-	{ .name = "inf2.xlarge", INF2, .devices = 1 },
-	{ .name = "inf2.8xlarge", INF2, .devices = 1 },
-	{ .name = "inf2.24xlarge", INF2, .devices = 6, .topology = VN_CHAIN_UP },
-	{ .name = "inf2.48xlarge", INF2, .devices = 12, .topology = VN_RING },
-	{ .name = "trn1.2xlarge", TRN1, .devices = 1 },
-	{ .name = "trn1.32xlarge", TRN1, .devices = 16, .topology = VN_TORUS },
-	{ .name = "trn1n.32xlarge", TRN1, .devices = 16, .topology = VN_TORUS },
+	{ "inf1.xlarge", INF1, .devices = 1, .slot = 0x1e },
+	{ "inf1.2xlarge", INF1, .devices = 1, .slot = 0x1e },
+	{ "inf1.6xlarge", INF1, .devices = 4, .topology = VN_CHAIN_DOWN },
+	{ "inf1.24xlarge", INF1, .devices = 16, .topology = VN_CHAIN_DOWN },
+	{ "inf2.xlarge", INF2, .devices = 1 },
+	{ "inf2.8xlarge", INF2, .devices = 1 },
+	{ "inf2.24xlarge", INF2, .devices = 6, .topology = VN_CHAIN_UP },
+	{ "inf2.48xlarge", INF2, .devices = 12, .topology = VN_RING },
+	{ "trn1.2xlarge", TRN1, .devices = 1, .slot = 0x1e },
+	{ "trn1.32xlarge", TRN1, .devices = 16, .topology = VN_TORUS },
+	{ "trn1n.32xlarge", TRN1, .devices = 16, .topology = VN_TORUS },
+	{ "trn2.3xlarge", TRN2, .devices = 1, .slot = 0x33 * SLOTS_ON_A_BUS },
+	{ "trn2.48xlarge", TRN2, .devices = 16, .topology = VN_TORUS },
+	{ "trn3.48xlarge", TRN3, .devices = 16 },
 };
 
 const struct vn_profile *vn_profile_find(const char *name)
@@ -83,17 +85,18 @@ static void describe_links(enum vn_topology topology, struct drm_vneuron_device_
 void vn_profile_describe(const struct vn_profile *profile, u32 index,
 			 struct drm_vneuron_device_info *info)
 {
-	u32 slot = profile->devices == 1 ? LONE_SLOT : LAST_SLOT + 1 - profile->devices + index;
+	u32 slot = (profile->slot ?: SLOTS_ON_A_BUS - profile->devices) + index;
 
 	info->index = index;
 	info->device_count = profile->devices;
 	info->core_count = profile->cores;
 	info->family = profile->family;
 	info->memory_size = profile->memory;
-	info->memory_banks = MEMORY_BANKS;
+	info->memory_banks = profile->banks;
 	info->serial = SERIAL_PREFIX | (u64)profile->family << 16 | profile->devices << 8 | index;
 	strscpy(info->profile, profile->name, sizeof(info->profile));
-	snprintf(info->address, sizeof(info->address), "0000:00:%02x.0", slot & LAST_SLOT);
+	snprintf(info->address, sizeof(info->address), "0000:%02x:%02x.0",
+		 (u8)(slot / SLOTS_ON_A_BUS), slot % SLOTS_ON_A_BUS);
 	info->link_count = 0;
 	describe_links(profile->topology, info);
 }

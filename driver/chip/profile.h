@@ -26,6 +26,8 @@ struct vn_profile {
 	enum vn_topology topology;
 	u32 cores;  /* on each device */
 	u64 memory; /* likewise */
+	u32 banks;  /* of that */
+	u32 slot;   /* on PCI, of the first device. With 0, the last takes the last of bus 0. */
 };
 
 const struct vn_profile *vn_profile_find(const char *name);

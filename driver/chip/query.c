@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "chip/query.h"
-
+/* What a client can ask about its device. */
 #include "chip/handle.h"
+#include "chip/handlers.h"
 #include "chip/ops/step.h"
 
 #define MAX_RECORD_SIZE 4096

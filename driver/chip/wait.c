@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "chip/wait.h"
-
+/* Waiting for a completion, and computing towards it where the host allows that. */
 #include "chip/handle.h"
+#include "chip/handlers.h"
 #include "chip/revoke.h"
 #include "chip/scheduler.h"
 

@@ -2,7 +2,7 @@
 /*
  * One inference with nothing but the uAPI: y = max(x * w, 0) in a pinned hugepage.
  *
- *	cc rings.c $(pkg-config --cflags vneuron) -o rings && ./rings /dev/accel/accel0
+ *	cc rings.c $(pkg-config --cflags vneuron) -o rings && ./rings /dev/neuron0
  *
  * It needs the module, a free core 0 and one hugepage (sysctl vm.nr_hugepages=1).
  */
@@ -84,7 +84,7 @@ static unsigned int execute(const struct drm_vneuron_queue_create *queue, void *
 
 int main(int argc, char **argv)
 {
-	const char *node = argc > 1 ? argv[1] : "/dev/accel/accel0";
+	const char *node = argc > 1 ? argv[1] : "/dev/neuron0";
 	const __u64 slot_size = sizeof(struct tensors);
 	struct drm_vneuron_program_load program = {
 		.instructions = (uintptr_t)&layer,

@@ -60,6 +60,7 @@ static inline bool is_power_of_2(u64 n)
 	} while (0)
 
 #define ktime_get_boottime_ns() vn_clock_ns(CLOCK_BOOTTIME)
+#define ktime_get_real_seconds() time(NULL)
 #define fls64(x) (64 - __builtin_clzll(x))
 
 static inline void strscpy(char *dst, const char *src, size_t size)

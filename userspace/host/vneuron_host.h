@@ -13,6 +13,12 @@
 /* Four ticks of a stalled job, and a hundred sections. */
 #define VN_LONGEST_GAP_NS (20 * NSEC_PER_MSEC)
 
+/* Only the module has tracepoints. */
+#define trace_vneuron_submit(...) ((void)0)
+#define trace_vneuron_complete(...) ((void)0)
+#define trace_vneuron_reset(...) ((void)0)
+#define trace_vneuron_fault(...) ((void)0)
+
 static inline void *vn_alloc(size_t size)
 {
 	return calloc(1, size);
