@@ -130,3 +130,13 @@ int vn_read_visible_cores(unsigned int total, struct vn_core_list *list)
 		return vn_fail_at(-EINVAL, VN_VISIBLE_CORES " is '%.256s'", text);
 	return 1;
 }
+
+int vn_read_visible_devices(unsigned int total, struct vn_core_list *list)
+{
+	const char *text = secure_getenv(VN_VISIBLE_DEVICES);
+	int err = vn_parse_devices(text && *text ? text : "all", total, list);
+
+	if (!err && !list->count)
+		err = vn_fail(-EINVAL, "name a device, or unset it");
+	return err ? vn_fail_at(err, VN_VISIBLE_DEVICES " is '%.256s'", text) : 0;
+}

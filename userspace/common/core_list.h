@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #define VN_VISIBLE_CORES "NEURON_RT_VISIBLE_CORES"
+#define VN_VISIBLE_DEVICES "VNEURON_VISIBLE_DEVICES"
 /* AWS's driver has at most 64 devices, and a device at most 8 cores. */
 #define VN_MAX_LISTED_CORES 512
 
@@ -26,5 +27,7 @@ int vn_parse_cores(const char *text, unsigned int total, bool allow_gaps,
 int vn_parse_devices(const char *text, unsigned int total, struct vn_core_list *list);
 /* Returns 1 and the list if the variable is set, 0 if it is not, or -EINVAL. */
 int vn_read_visible_cores(unsigned int total, struct vn_core_list *list);
+/* All of them, if the variable is unset or empty. */
+int vn_read_visible_devices(unsigned int total, struct vn_core_list *list);
 
 #endif

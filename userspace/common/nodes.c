@@ -12,8 +12,11 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "common/core_list.h"
 #include "common/error.h"
+#include "common/file.h"
 #include "common/settings.h"
+#include "common/text.h"
 #include "vneuron_accel.h"
 
 #define OR_EMBEDDED ", or set VNEURON_BACKEND=embedded to run without the module"
@@ -23,70 +26,98 @@ bool vn_module_is_loaded(void)
 	return !access("/sys/module/" VNEURON_DRIVER_NAME, F_OK);
 }
 
-/* By device number, since a container may give a node any name. Others' nodes are never opened. */
-static bool is_ours(dev_t number)
+static bool leads_to(const char *folder, const char *link, const char *name)
 {
-	char path[PATH_MAX], driver[PATH_MAX];
+	char path[PATH_MAX], target[PATH_MAX];
 	ssize_t length;
 
-	snprintf(path, sizeof(path), "/sys/dev/char/%u:%u/device/driver", major(number),
-		 minor(number));
-	length = readlink(path, driver, sizeof(driver) - 1);
+	snprintf(path, sizeof(path), "%s/%s", folder, link);
+	length = readlink(path, target, sizeof(target) - 1);
 	if (length < 0)
 		return false;
-	driver[length] = '\0';
-	return !strcmp(basename(driver), VNEURON_DRIVER_NAME);
+	target[length] = '\0';
+	return !strcmp(basename(target), name);
 }
 
-struct node_name {
-	dev_t number; /* 0 for what is not ours */
-	bool permitted;
+/* By device number, since a container may give a node any name. Others' nodes are never opened. */
+static bool identify(const char *path, struct vn_node_name *name)
+{
+	char folder[64], attribute[128], line[16];
+	struct stat node;
+	u64 index;
+
+	if (stat(path, &node) || !S_ISCHR(node.st_mode))
+		return false;
+	*name = (struct vn_node_name){ path, node.st_rdev, minor(node.st_rdev) };
+	snprintf(folder, sizeof(folder), "/sys/dev/char/%u:%u", major(node.st_rdev), name->device);
+	/* AWS's driver has this class too, but never at the same time. */
+	if (leads_to(folder, "subsystem", "neuron_device"))
+		return vn_module_is_loaded() && name->device < VN_MAX_NODES;
+
+	snprintf(attribute, sizeof(attribute), "%s/device/neuron_device", folder);
+	if (!leads_to(folder, "device/driver", VNEURON_DRIVER_NAME) ||
+	    !vn_file_read_line(attribute, line, sizeof(line)) ||
+	    !vn_parse_number(line, VN_MAX_NODES - 1, &index))
+		return false;
+	name->device = index;
+	name->is_drm = true;
+	return true;
+}
+
+int vn_for_each_node_name(int (*visit)(const struct vn_node_name *name, void *context),
+			  void *context)
+{
+	struct vn_node_name name;
+	glob_t paths = {};
+	int err = 0;
+
+	glob("/dev/{neuron*,accel/*,dri/renderD*}", GLOB_BRACE, NULL, &paths);
+	for (size_t i = 0; i < paths.gl_pathc && !err; i++)
+		if (identify(paths.gl_pathv[i], &name))
+			err = visit(&name, context);
+	globfree(&paths);
+	return err;
+}
+
+/* Of a device's names, the first of the highest standing is the one to try. */
+enum standing {
+	ABSENT,
+	BARRED,
+	PERMITTED,
+	/* Slurm bars the nodes that its gres.conf lists, and leaves a device's other one open. */
+	WITHHELD_BY_SLURM
 };
 
-static struct node_name examine(const char *path)
+struct choice {
+	enum standing standing;
+	char path[NAME_MAX + sizeof("/dev/accel/")];
+};
+
+static int choose(const struct vn_node_name *name, void *choices)
 {
-	struct stat node;
+	struct choice *choice = (struct choice *)choices + name->device;
+	enum standing standing = PERMITTED;
 
-	if (stat(path, &node) || !S_ISCHR(node.st_mode) || !is_ours(node.st_rdev))
-		return (struct node_name){};
-	return (struct node_name){ node.st_rdev,
-				   !faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) };
-}
-
-/* The first of a device's names that the caller may open, or else just the first. */
-static const struct node_name *best_name(const struct node_name *names, size_t count, dev_t number)
-{
-	const struct node_name *best = NULL;
-
-	for (const struct node_name *name = names; name < names + count; name++)
-		if (name->number == number && (!best || name->permitted > best->permitted))
-			best = name;
-	return best;
+	if (faccessat(AT_FDCWD, name->path, R_OK | W_OK, AT_EACCESS))
+		standing = errno == EPERM && secure_getenv("SLURM_JOB_ID") ? WITHHELD_BY_SLURM :
+									     BARRED;
+	if (standing > choice->standing) {
+		choice->standing = standing;
+		snprintf(choice->path, sizeof(choice->path), "%s", name->path);
+	}
+	return 0;
 }
 
 int vn_for_each_node(int (*visit)(const char *path, void *context), void *context)
 {
-	struct node_name *names;
-	glob_t paths = {};
-	size_t count;
-	int err = 0;
+	struct choice choices[VN_MAX_NODES] = {};
+	struct vn_core_list visible;
+	int err = vn_read_visible_devices(VN_MAX_NODES, &visible) ?:
+			  vn_for_each_node_name(choose, choices);
 
-	if (glob("/dev/{neuron*,accel/*,dri/renderD*}", GLOB_BRACE, NULL, &paths))
-		goto free_paths;
-	count = paths.gl_pathc;
-	names = calloc(count, sizeof(*names));
-	if (!names) {
-		err = vn_out_of_memory();
-		goto free_paths;
-	}
-	for (size_t i = 0; i < count; i++)
-		names[i] = examine(paths.gl_pathv[i]);
-	for (size_t i = 0; i < count && !err; i++)
-		if (names[i].number && best_name(names, count, names[i].number) == &names[i])
-			err = visit(paths.gl_pathv[i], context);
-	free(names);
-free_paths:
-	globfree(&paths);
+	for (unsigned int i = 0; !err && i < visible.count; i++)
+		if (choices[visible.ids[i]].standing != ABSENT)
+			err = visit(choices[visible.ids[i]].path, context);
 	return err;
 }
 
@@ -141,6 +172,9 @@ int vn_explain_no_nodes(void)
 		return vn_fail(
 			-ENODEV,
 			"the vneuron module is not loaded; run 'sudo vneuron load'" OR_EMBEDDED);
+	if (*(secure_getenv(VN_VISIBLE_DEVICES) ?: ""))
+		return vn_fail(-ENODEV, "/dev holds none of the devices in " VN_VISIBLE_DEVICES
+					"; name others, or unset it");
 	return vn_fail(-ENODEV,
 		       "this container was given no Neuron device: the module is loaded, but "
 		       "/dev holds none of its nodes; start it with '--device /dev/neuron0' or "

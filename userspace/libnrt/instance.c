@@ -4,11 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/aws.h"
 #include "libnrt/claim.h"
 #include "nrt/nrt_version.h"
-
-/* The release of AWS's library whose numbers and structures the headers have. */
-#define INTERFACE_MINOR 30
 
 typedef NRT_STATUS question_t(const struct rt_runtime *runtime, void *answer);
 
@@ -72,10 +70,9 @@ NRT_STATUS nrt_get_visible_vnc_count(uint32_t *count)
 static NRT_STATUS identify(const struct rt_runtime *runtime, void *answer)
 {
 	static const char *const families[] = {
-		[NRT_INSTANCE_INF1] = "inf1.",
-		[NRT_INSTANCE_TRN1] = "trn1.",
-		[NRT_INSTANCE_TRN1N] = "trn1n.",
-		[NRT_INSTANCE_INF2] = "inf2.",
+		[NRT_INSTANCE_INF1] = "inf1.",	 [NRT_INSTANCE_TRN1] = "trn1.",
+		[NRT_INSTANCE_TRN1N] = "trn1n.", [NRT_INSTANCE_INF2] = "inf2.",
+		[NRT_INSTANCE_TRN2] = "trn2.",	 [NRT_INSTANCE_TRN3] = "trn3.",
 	};
 	static const char *const sizes[NRT_INSTANCE_SIZE_NUM] = {
 		".xlarge",   ".2xlarge",  ".4xlarge",  ".6xlarge", ".8xlarge",
@@ -89,7 +86,7 @@ static NRT_STATUS identify(const struct rt_runtime *runtime, void *answer)
 		.device_revision = "virtual",
 	};
 	for (u32 i = NRT_INSTANCE_INF1; i < ARRAY_SIZE(families); i++)
-		if (!strncmp(profile, families[i], strlen(families[i])))
+		if (families[i] && !strncmp(profile, families[i], strlen(families[i])))
 			info->family = i;
 	for (u32 i = 0; i < ARRAY_SIZE(sizes); i++)
 		if (strstr(profile, sizes[i]))
@@ -113,7 +110,7 @@ NRT_STATUS nrt_get_version(nrt_version_t *result, size_t size)
 {
 	static const nrt_version_t version = {
 		.rt_major = NRT_MAJOR_VERSION,
-		.rt_minor = INTERFACE_MINOR,
+		.rt_minor = VN_AWS_RUNTIME_MINOR,
 		.rt_detail = "vneuron " VNEURON_VERSION " (virtual devices)",
 	};
 

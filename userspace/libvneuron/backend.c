@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "libvneuron/backend.h"
 
-#include "common/nodes.h"
+#include "libvneuron/logical.h"
 
 const struct vn_backend *vn_backend_choose(void)
 {
@@ -10,6 +10,12 @@ const struct vn_backend *vn_backend_choose(void)
 	if (vn_module_is_wanted(&wanted))
 		return NULL;
 	return wanted ? &vn_kernel_backend : &vn_embedded_backend;
+}
+
+int vn_node_command(struct vn_node *node, u32 command, void *argument, size_t size)
+{
+	return (node->paired ? vn_paired_command : node->backend->command)(node, command, argument,
+									   size);
 }
 
 int vn_node_query(struct vn_node *node, u32 type, void *records, size_t record_size, u32 capacity)

@@ -3,17 +3,18 @@
 #ifndef VN_BACKEND_H
 #define VN_BACKEND_H
 
+#include "common/nodes.h"
 #include "common/util.h"
 #include "vneuron_accel.h"
-
-#define VN_MAX_NODES 64
 
 /* One open device. */
 struct vn_node {
 	const struct vn_backend *backend;
 	struct drm_vneuron_device_info info; /* as it was at opening */
 	bool closed;			     /* by us; otherwise -ENODEV means that it was lost */
+	bool paired;			     /* its cores; see logical.h */
 	u64 machine; /* differs between the embedded machines of one host; 0 for the module's */
+	const char *state_file; /* of an embedded machine */
 	union {
 		struct {
 			int fd;
@@ -62,8 +63,9 @@ extern const struct vn_backend vn_embedded_backend;
 /* The backend that VNEURON_BACKEND asks for; NULL, with a message, if that is none. */
 const struct vn_backend *vn_backend_choose(void);
 
+int vn_node_command(struct vn_node *node, u32 command, void *argument, size_t size);
 #define vn_command(node, name, argument) \
-	(node)->backend->command(node, DRM_VNEURON_##name, argument, sizeof(*(argument)))
+	vn_node_command(node, DRM_VNEURON_##name, argument, sizeof(*(argument)))
 
 /* Returns how many records exist. */
 int vn_node_query(struct vn_node *node, u32 type, void *records, size_t record_size, u32 capacity);

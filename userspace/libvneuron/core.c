@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/aws.h"
 #include "common/core_list.h"
 #include "common/error.h"
 #include "libvneuron/arena.h"
@@ -32,7 +33,7 @@ static int claim_on(struct vn_node *node, u32 cores, u32 flags)
 /* For the tools. A process that they cannot name works all the same. */
 static void introduce(struct vn_node *node)
 {
-	struct drm_vneuron_label args = { .client.runtime_version = VNEURON_VERSION };
+	struct drm_vneuron_label args = { .client.runtime_version = VN_AWS_RUNTIME_VERSION };
 	const char *tag = secure_getenv("NEURON_PROCESS_TAG");
 
 	if (tag && *tag)

@@ -7,7 +7,6 @@
 #include <xf86drm.h>
 
 #include "common/error.h"
-#include "common/nodes.h"
 #include "libvneuron/backend.h"
 
 /* Closing any descriptor revokes. The first stays open, so that no thread finds its number reused. */
@@ -49,8 +48,6 @@ static int try_node(const char *path, void *context)
 	struct discovery *found = context;
 	int fd, err;
 
-	if (found->count == VN_MAX_NODES)
-		return 0;
 	fd = vn_open_node(path);
 	/* A device that is barred is left out. Skipping it for any other cause would shift core ids. */
 	if (fd == -EACCES || fd == -EPERM) {

@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/settings.h"
 #include "libvneuron/diagnose.h"
+#include "libvneuron/logical.h"
 
 /* Counted in the child. It is cheaper to compare than getpid(), and this is on every path. */
 static unsigned int forks;
@@ -85,6 +86,8 @@ static int identify_nodes(struct vneuron *machine)
 				" needs version %u; install the same release of both",
 				node->info.driver_version, node->info.abi_version,
 				VNEURON_ABI_VERSION);
+		if (vn_configure_cores(node))
+			return -EINVAL;
 	}
 	qsort(machine->nodes, machine->node_count, sizeof(*machine->nodes), by_index);
 	return 0;
@@ -167,6 +170,11 @@ const char *vneuron_backend(const struct vneuron *machine)
 	return machine->nodes[0].backend->name;
 }
 
+const char *vneuron_ledger_path(const struct vneuron *machine)
+{
+	return machine->nodes[0].state_file;
+}
+
 unsigned int vneuron_device_count(const struct vneuron *machine)
 {
 	return machine->node_count;
@@ -175,6 +183,11 @@ unsigned int vneuron_device_count(const struct vneuron *machine)
 unsigned int vneuron_core_count(const struct vneuron *machine)
 {
 	return machine->core_count;
+}
+
+unsigned int vneuron_core_size(const struct vneuron *machine)
+{
+	return machine->nodes[0].paired ? 2 : 1;
 }
 
 static int check_exists(const struct vneuron *machine, const char *kind, unsigned int id,

@@ -10,9 +10,9 @@ embedded = static_library('embedded',
 
 runtime = static_library('runtime',
   'arena.c', 'backend.c', 'bucket.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c',
-  'kernel.c', 'load.c', 'machine.c', 'model.c', 'outcome.c', 'plan.c', 'replicas.c', 'reserve.c',
-  'state.c', 'tensor.c', 'trace.c', 'walker.c', 'weights.c', 'world.c', 'plan_collective.c',
-  'pipeline.c',
+  'kernel.c', 'load.c', 'logical.c', 'machine.c', 'model.c', 'outcome.c', 'plan.c', 'replicas.c',
+  'reserve.c', 'state.c', 'tensor.c', 'trace.c', 'walker.c', 'weights.c', 'world.c',
+  'plan_collective.c', 'pipeline.c',
   dependencies: runtime_dependencies, link_with: [embedded, collectives])
 
 # With every internal symbol, for the tests.

@@ -46,8 +46,12 @@ void vneuron_close(struct vneuron *machine);
 
 /* "kernel" or "embedded" */
 const char *vneuron_backend(const struct vneuron *machine);
+/* The whole path of the file that an embedded machine's processes share; NULL with the module. */
+const char *vneuron_ledger_path(const struct vneuron *machine);
 unsigned int vneuron_device_count(const struct vneuron *machine);
 unsigned int vneuron_core_count(const struct vneuron *machine);
+/* The physical cores in each of those: NEURON_LOGICAL_NC_CONFIG from Trn2 on, and otherwise 1. */
+unsigned int vneuron_core_size(const struct vneuron *machine);
 /*
  * A @device, here and below, is a position among the open devices. This returns the
  * number that people know it by: the N of /dev/neuronN.

@@ -6,6 +6,7 @@
 #include "chip/handle.h"
 #include "chip/revoke.h"
 #include "common/cgroup.h"
+#include "common/core_list.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "libvneuron/backend.h"
@@ -158,13 +159,17 @@ static void close_client(struct vn_client *client)
 
 static int open_clients(struct vn_node *nodes)
 {
-	int count = 0;
+	struct vn_core_list devices;
+	int count = 0, err = vn_read_visible_devices(machine->chip.profile->devices, &devices);
 
-	for (; count < (int)machine->chip.profile->devices; count++) {
-		int err = vn_client_open(&machine->devices[count].chip, true, &nodes[count].client);
+	if (err)
+		return err;
+	for (; count < (int)devices.count; count++) {
+		u32 index = devices.ids[count];
 
+		err = vn_client_open(&machine->devices[index].chip, true, &nodes[count].client);
 		if (err) {
-			vn_error_set("cannot open device %d: %s", count,
+			vn_error_set("cannot open device %u: %s", index,
 				     err == -EUSERS ? "too many processes have it open; end some" :
 						      strerror(-err));
 			while (count)
@@ -172,6 +177,7 @@ static int open_clients(struct vn_node *nodes)
 			return err;
 		}
 		nodes[count].backend = &vn_embedded_backend;
+		nodes[count].state_file = machine->state.folder.file_path;
 		machine->open_nodes++;
 	}
 	return count;

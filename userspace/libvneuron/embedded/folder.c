@@ -70,18 +70,12 @@ bool vn_folder_is_our_file(const struct vn_folder *folder, const struct stat *st
 	return is_same_file(status, &folder->file_status);
 }
 
-static int open_file(struct vn_folder *folder, int dir, bool must_be_private)
+static int open_file(struct vn_folder *folder, int dir)
 {
 	char resolved[PATH_MAX];
 
 	if (fstat(dir, &folder->status) || !realpath(folder->name, resolved))
 		return vn_folder_refuse(folder, vn_errno());
-	if (must_be_private &&
-	    (folder->status.st_uid != geteuid() || (folder->status.st_mode & 077)))
-		return vn_fail(
-			-EACCES,
-			"the state folder %s is not private to you; remove it" VN_OR_ANOTHER_FOLDER,
-			folder->name);
 	snprintf(folder->file_path, sizeof(folder->file_path), "%s/" VN_LEDGER_NAME, resolved);
 
 	/* A courtesy to ask for. Without it the file is just as safe to use. */
@@ -97,23 +91,21 @@ static int open_file(struct vn_folder *folder, int dir, bool must_be_private)
 
 int vn_folder_open(struct vn_folder *folder, const char *chosen)
 {
-	bool is_default = !*chosen;
 	int dir, err;
 
 	folder->guard = -1;
 	folder->fd = -1;
-	/* Not under TMPDIR or XDG_RUNTIME_DIR, which differ between one user's logins and jobs. */
-	if (is_default)
-		snprintf(folder->name, sizeof(folder->name), "/tmp/vneuron-%u", geteuid());
-	else
-		snprintf(folder->name, sizeof(folder->name), "%s", chosen);
+	snprintf(folder->name, sizeof(folder->name), "%s", chosen);
+	err = *chosen ? 0 : vn_make_own_folder(folder->name);
+	if (err)
+		return err;
 	if (mkdir(folder->name, 0700) && errno != EEXIST)
 		return vn_folder_refuse(folder, vn_errno());
-	dir = open(folder->name, O_PATH | O_DIRECTORY | O_CLOEXEC | (is_default ? O_NOFOLLOW : 0));
+	dir = open(folder->name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (dir < 0)
 		return vn_folder_refuse(folder, vn_errno());
 
-	err = open_file(folder, dir, is_default);
+	err = open_file(folder, dir);
 	close(dir);
 	if (err)
 		vn_folder_close(folder);

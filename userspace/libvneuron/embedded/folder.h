@@ -6,10 +6,10 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "common/own_folder.h"
 #include "common/util.h"
 
 #define VN_LEDGER_NAME "ledger"
-#define VN_OR_ANOTHER_FOLDER ", or point VNEURON_STATE_DIR at another folder"
 
 /**
  * struct vn_folder - an open state folder

@@ -51,16 +51,16 @@ static bool has_entry(const json_t *array, const char *key, const char *value)
 }
 
 /* The cgroup's rule is the gate, so the node can be for whichever user the container has. */
-static int add_device(json_t *config, const struct host_node *node)
+static int add_node(json_t *config, const struct host_node *node)
 {
 	json_t *linux_part = member(config, "linux", json_object);
 	json_t *rules = member(member(linux_part, "resources", json_object), "devices", json_array);
 	json_t *nodes = member(linux_part, "devices", json_array);
 	int high = (int)major(node->number), low = (int)minor(node->number);
 
-	if (!has_entry(nodes, "path", node->aws_path) &&
+	if (!has_entry(nodes, "path", node->inside) &&
 	    json_array_append_new(nodes,
-				  json_pack("{ss ss si si si}", "path", node->aws_path, "type", "c",
+				  json_pack("{ss ss si si si}", "path", node->inside, "type", "c",
 					    "major", high, "minor", low, "fileMode", 0666)))
 		return -1;
 	return json_array_append_new(rules,
@@ -101,7 +101,8 @@ static int equip(json_t *config, const char *request)
 	failed = add_payload(config, payload);
 	json_decref(payload);
 	for (unsigned int i = 0; i < devices.count; i++)
-		failed |= add_device(config, &host.nodes[devices.ids[i]]);
+		for_each_host_node(node, &host.devices[devices.ids[i]])
+			failed |= add_node(config, node);
 	return failed ? vn_fail(-EINVAL, "config.json is not laid out as OCI specifies") : 0;
 }
 

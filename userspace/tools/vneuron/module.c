@@ -85,6 +85,9 @@ static int explain_load_failure(int err, const struct request *request)
 			"there is no vneuron module for Linux %s; install its headers and vneuron-dkms, "
 			"or build one with 'make module' and pass it with --file" OR_EMBEDDED,
 			host.release);
+	case -EBUSY:
+		return vn_fail(err, "AWS's driver is loaded, and both make /dev/neuron*; "
+				    "run 'sudo rmmod neuron' first" OR_EMBEDDED);
 	case -ENOEXEC:
 		return vn_fail(
 			err,
@@ -118,7 +121,7 @@ static int check_loaded(const struct request *request, const char *profile)
 		       profile);
 }
 
-/* A module that is not installed has no dependencies on record, and ours is DRM. */
+/* A module that is not installed has no dependencies on record, and ours is DRM, if there is one. */
 static void insert_drm(struct kmod_ctx *kmod)
 {
 	struct kmod_module *drm;

@@ -3,38 +3,34 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "common/error.h"
-#include "common/file.h"
-#include "common/nodes.h"
 #include "common/text.h"
 
-static int add_node(const char *path, void *context)
+static int add_node(const struct vn_node_name *name, void *context)
 {
-	char resolved[PATH_MAX], attribute[64], line[16];
 	struct host_nodes *found = context;
-	struct host_node *node;
-	struct stat status;
-	u64 id;
+	struct host_device *device = &found->devices[name->device];
+	struct host_node *node = &device->nodes[device->count];
+	char resolved[PATH_MAX];
 
-	if (!realpath(path, resolved) || stat(resolved, &status))
-		return vn_fail(vn_errno(), "cannot examine %s: %m", path);
-	snprintf(attribute, sizeof(attribute), "/sys/dev/char/%u:%u/device/neuron_device",
-		 major(status.st_rdev), minor(status.st_rdev));
-	if (!vn_file_read_line(attribute, line, sizeof(line)) ||
-	    !vn_parse_number(line, MAX_HOST_NODES - 1, &id))
-		return vn_fail(-ENODEV, "%s has no device number in %s; load the module again",
-			       path, attribute);
-
-	node = &found->nodes[id];
+	for_each_host_node(known, device)
+		if (known->number == name->number)
+			return 0;
+	if (!realpath(name->path, resolved))
+		return vn_fail(vn_errno(), "cannot examine %s: %m", name->path);
 	if (!memccpy(node->path, resolved, '\0', sizeof(node->path)))
 		return vn_fail(-ENAMETOOLONG, "%s leads to too long a path; remove that link",
-			       path);
-	snprintf(node->aws_path, sizeof(node->aws_path), "/dev/neuron%llu", id);
-	node->number = status.st_rdev;
-	found->count = max_t(unsigned int, found->count, id + 1);
+			       name->path);
+	/*
+	 * An image with release 0.1's library needs DRM's node. It finds it under this name,
+	 * which no GPU has, and which Ray does not take for a TPU as it does /dev/accel.
+	 */
+	snprintf(node->inside, sizeof(node->inside), "/dev/%sneuron%u",
+		 device->count ? "dri/renderD-" : "", name->device);
+	node->number = name->number;
+	device->count++;
+	found->count = max(found->count, name->device + 1);
 	return 0;
 }
 
@@ -46,9 +42,9 @@ int find_host_nodes(struct host_nodes *found)
 		return vn_fail(-ENODEV, "only the module has device nodes, and it is not loaded; "
 					"run 'sudo vneuron load'");
 	memset(found, 0, sizeof(*found));
-	err = vn_for_each_node(add_node, found);
+	err = vn_for_each_node_name(add_node, found);
 	for (unsigned int id = 0; !err && id < (found->count ?: 1); id++)
-		if (!found->nodes[id].number)
+		if (!found->devices[id].count)
 			err = vn_fail(-ENODEV,
 				      "/dev has no node for device %u; do this on the host, "
 				      "not in a container",

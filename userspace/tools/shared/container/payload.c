@@ -9,13 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tools/shared/command.h"
+#include "common/aws.h"
 #include "common/util.h"
+#include "tools/shared/command.h"
 
 /* The last place that the loader tries, so an image's own libraries come first. */
 #define LIBRARIES "/usr/lib"
 #define TOOLS "/usr/local/bin"
-#define AWS "/opt/aws/neuron"
 
 /* These must be of one build with the image's loader. */
 static bool is_glibc(const char *name)
@@ -66,7 +66,7 @@ static int add_library(json_t *payload, char *line)
 	err = add_file(payload, LIBRARIES, folder, "libnrt.so.1");
 	if (err)
 		return err;
-	return add_file(payload, AWS "/lib", folder, "libnrt.so.1");
+	return add_file(payload, VN_AWS_FOLDER "/lib", folder, "libnrt.so.1");
 }
 
 /* Has the loader write what @tool needs to @fd, in place of running it. */
@@ -124,7 +124,7 @@ static int add_tool(json_t *payload, const char *folder, const char *name)
 		return 0;
 	err = add_file(payload, TOOLS, folder, name);
 	if (!err && !strncmp(name, "neuron-", strlen("neuron-")))
-		err = add_file(payload, AWS "/bin", folder, name);
+		err = add_file(payload, VN_AWS_FOLDER "/bin", folder, name);
 	if (err)
 		return err;
 	return add_libraries(payload, path);

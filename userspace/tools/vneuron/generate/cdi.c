@@ -14,13 +14,15 @@
 /* As AWS's plugin for Kubernetes names the resource. */
 #define CDI_KIND "aws.amazon.com/neuron"
 
-static json_t *describe_device(json_t *name, const struct host_node *nodes, unsigned int count)
+static json_t *describe_device(json_t *name, const struct host_device *devices, unsigned int count)
 {
 	json_t *list = json_array();
 
-	for (const struct host_node *node = nodes; node < nodes + count; node++)
-		json_array_append_new(list, json_pack("{ss ss ss}", "path", node->aws_path,
-						      "hostPath", node->path, "permissions", "rw"));
+	for (const struct host_device *device = devices; device < devices + count; device++)
+		for_each_host_node(node, device)
+			json_array_append_new(list, json_pack("{ss ss ss}", "path", node->inside,
+							      "hostPath", node->path, "permissions",
+							      "rw"));
 	return json_pack("{so s{so}}", "name", name, "containerEdits", "deviceNodes", list);
 }
 
@@ -30,10 +32,10 @@ static json_t *describe(const struct host_nodes *host, json_t *payload)
 	const char *target;
 
 	for (unsigned int id = 0; id < host->count; id++)
-		json_array_append_new(devices,
-				      describe_device(json_sprintf("%u", id), &host->nodes[id], 1));
+		json_array_append_new(devices, describe_device(json_sprintf("%u", id),
+							       &host->devices[id], 1));
 	json_array_append_new(devices,
-			      describe_device(json_string("all"), host->nodes, host->count));
+			      describe_device(json_string("all"), host->devices, host->count));
 	json_object_foreach(payload, target, source)
 		json_array_append_new(mounts,
 				      json_pack("{sO ss so}", "hostPath", source, "containerPath",

@@ -10,12 +10,16 @@ void print_gres_conf(FILE *out, const struct slurm_node *node)
 		      ".\n",
 		      out);
 	for (unsigned int id = 0; id < node->device_count; id++) {
-		fprintf(out,
-			"NodeName=%s Name=gpu Type=neuron Flags=no_gpu_env File=", node->names);
-		if (node->host)
-			fprintf(out, "%s\n", node->host->nodes[id].path);
+		const struct host_device *device = node->host ? &node->host->devices[id] : NULL;
+
+		fprintf(out, "NodeName=%s Name=gpu Type=neuron Flags=no_gpu_env ", node->names);
+		if (!device)
+			fprintf(out, "File=%s/neuron%u\n", node->folder, id);
+		else if (device->count == 1)
+			fprintf(out, "File=%s\n", device->nodes[0].path);
 		else
-			fprintf(out, "%s/neuron%u\n", node->folder, id);
+			fprintf(out, "MultipleFiles=%s,%s\n", device->nodes[0].path,
+				device->nodes[1].path);
 	}
 }
 
@@ -66,6 +70,6 @@ void print_task_prolog(FILE *out, const struct slurm_node *node)
 	/* On the embedded backend, every task can open every device. */
 	for (unsigned int id = 0; id < node->device_count; id++)
 		fprintf(out, "%s%s", id ? " " : "",
-			node->host ? node->host->nodes[id].path : "/dev/null");
+			node->host ? node->host->devices[id].nodes[0].path : "/dev/null");
 	fprintf(out, "'\n%s", prolog_body);
 }
