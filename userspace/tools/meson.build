@@ -4,8 +4,8 @@ libkmod = [dependency('libkmod').partial_dependency(compile_args: true), cc.find
 programs += {
   'vneuron': {
     'summary': 'compile and run ONNX models on a virtual Inferentia',
-    'subcommands': ['bench', 'compile', 'doctor', 'fault', 'generate', 'inspect', 'load', 'plug',
-                    'reset', 'run', 'status', 'unload', 'unplug', 'watch'],
+    'subcommands': ['bench', 'compile', 'doctor', 'exec', 'fault', 'generate', 'inspect', 'load',
+                    'plug', 'reset', 'run', 'status', 'unload', 'unplug', 'watch'],
     'executable': executable('vneuron',
       'vneuron/bench.c', 'vneuron/compile.c', 'vneuron/fault.c', 'vneuron/fault_add.c',
       'vneuron/fault_list.c', 'vneuron/health.c', 'vneuron/inference.c', 'vneuron/inspect.c',
@@ -13,9 +13,11 @@ programs += {
       'vneuron/plug.c', 'vneuron/reset.c', 'vneuron/run.c', 'vneuron/status.c', 'vneuron/target.c',
       'vneuron/watch.c', 'vneuron/doctor/access.c', 'vneuron/doctor/inference.c',
       'vneuron/doctor/main.c', 'vneuron/doctor/module.c', 'vneuron/doctor/runtime.c',
+      'vneuron/exec/aws.c', 'vneuron/exec/child.c', 'vneuron/exec/dev.c', 'vneuron/exec/main.c',
+      'vneuron/exec/mounts.c', 'vneuron/exec/sysfs.c',
       'vneuron/generate/cdi.c', 'vneuron/generate/main.c', 'vneuron/generate/slurm.c',
       'vneuron/generate/slurm_files.c',
-      dependencies: [view, model_files, libkmod], link_with: container, kwargs: installed),
+      dependencies: [view, model_files, libkmod, chip_description], link_with: container, kwargs: installed),
   },
   'vneuron-runc': {
     'summary': 'give containers the devices in AWS_NEURON_VISIBLE_DEVICES',
@@ -43,9 +45,9 @@ if get_option('monitors')
     'neuron-monitor': {
       'summary': 'report metrics as JSON, or to Prometheus',
       'executable': executable('neuron-monitor',
-        'neuron-monitor/config.c', 'neuron-monitor/families.c', 'neuron-monitor/main.c',
-        'neuron-monitor/metrics.c', 'neuron-monitor/report.c', 'neuron-monitor/runtime_groups.c',
-        'neuron-monitor/server.c', 'neuron-monitor/system_groups.c',
+        'neuron-monitor/chips.c', 'neuron-monitor/config.c', 'neuron-monitor/families.c',
+        'neuron-monitor/main.c', 'neuron-monitor/metrics.c', 'neuron-monitor/report.c',
+        'neuron-monitor/runtime_groups.c', 'neuron-monitor/server.c', 'neuron-monitor/system_groups.c',
         dependencies: [view, dependency('libmicrohttpd', version: '>= 0.9.73'),
                        dependency('libpcre2-8', version: '>= 10.34')],
         kwargs: installed),

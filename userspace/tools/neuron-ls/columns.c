@@ -111,6 +111,8 @@ int ls_print_table(const struct listing *listing)
 	struct table table = {};
 
 	printf("instance-type: %s\ninstance-id: %s\n", first->profile, instance_id(snapshot).s);
+	if (has_logical_cores(snapshot->devices))
+		printf("logical-neuroncore-config: %u\n", snapshot->core_size);
 	printf("virtual-devices: vneuron %s, %s backend\n", first->driver_version,
 	       snapshot->backend);
 	(listing->legacy ? fill_legacy : fill_current)(&table, listing);

@@ -40,13 +40,15 @@ static json_t *processes(const struct listing *listing, const struct device *dev
 static json_t *describe(const struct listing *listing, const struct device *device)
 {
 	/* clang-format off */
-	return json_pack("{si ss ss ss so si sI so so}",
+	return json_pack("{si ss ss ss so si so* sI so so}",
 			 "neuron_device", device->info.index,
 			 "bdf", device->info.address,
 			 "cpu_affinity", listing->cpus,
 			 "numa_node", NUMA_NODE,
 			 "connected_to", links(device),
 			 "nc_count", device->info.core_count,
+			 "logical_neuroncore_config",
+				has_logical_cores(device) ? json_integer(listing->snapshot->core_size) : NULL,
 			 "memory_size", (json_int_t)device->info.memory_size,
 			 "neuroncore_ids", core_ids(device),
 			 "neuron_processes", processes(listing, device));

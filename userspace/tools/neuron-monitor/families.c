@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/util.h"
+
 #define get json_object_get
 
 static double number(const json_t *object, const char *key)
@@ -54,8 +56,14 @@ static void runtime_memory(json_t *series, json_t *group, const char *key)
 
 static void cpu_ratios(json_t *series, json_t *group, const char *key)
 {
-	add(series, number(get(group, key), "user") / 100, ",usage_type=\"user\"");
-	add(series, number(get(group, key), "system") / 100, ",usage_type=\"system\"");
+	static const char *const types[][2] = {
+		{ "user", "user" },	 { "nice", "user" },  { "system", "system" },
+		{ "io_wait", "system" }, { "irq", "system" }, { "soft_irq", "system" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		add(series, number(get(group, key), types[i][0]) / 100, ",usage_type=\"%s\"",
+		    types[i][1]);
 }
 
 static void add_each(json_t *series, json_t *counts, const char *label)

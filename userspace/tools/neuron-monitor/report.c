@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tools/neuron-monitor/report.h"
 
+#include "tools/neuron-monitor/chips.h"
+
 static bool is_due(const struct job *job, const struct snapshot *now)
 {
 	return job->due_ns <= now->monotonic_ns;
@@ -85,27 +87,17 @@ static json_t *instance_info(const struct snapshot *now,
 static json_t *hardware_info(const struct snapshot *now,
 			     const struct drm_vneuron_device_info *device)
 {
-	static const struct {
-		const char *type;
-		const char *device_version;
-		const char *core_version;
-	} families[] = {
-		{ "", "", "" },
-		[VNEURON_FAMILY_INF1] = { "inferentia", "v1", "v1" },
-		[VNEURON_FAMILY_TRN1] = { "trainium", "v2", "v2" },
-		[VNEURON_FAMILY_INF2] = { "inferentia", "v3", "v2" },
-	};
-	u32 family = device->family < ARRAY_SIZE(families) ? device->family : 0;
+	struct chip_names names = chip_names(now);
 
 	/* clang-format off */
 	return json_pack("{ss ss ss si sI si si ss}",
-			 "neuron_device_type", families[family].type,
-			 "neuron_device_version", families[family].device_version,
-			 "neuroncore_version", families[family].core_version,
+			 "neuron_device_type", names.type,
+			 "neuron_device_version", names.device_version,
+			 "neuroncore_version", names.core_version,
 			 "neuron_device_count", now->device_count,
 			 "neuron_device_memory_size", (json_int_t)device->memory_size,
 			 "neuroncore_per_device_count", device->core_count,
-			 "logical_neuroncore_config", 1,
+			 "logical_neuroncore_config", now->core_size ?: 1,
 			 "error", now->error);
 	/* clang-format on */
 }

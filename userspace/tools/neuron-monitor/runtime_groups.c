@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "tools/neuron-monitor/chips.h"
 #include "tools/neuron-monitor/groups.h"
 
 #define STATUS(name) BIT(VNEURON_STATUS_##name)
@@ -54,23 +55,45 @@ struct activity process_activity(const struct interval *interval, const struct p
 	return sum;
 }
 
+/* The two of a logical core work as one. */
+static json_t *physical_cores(const struct snapshot *now, const struct core *core, double percent)
+{
+	json_t *members = json_object();
+
+	for (unsigned int member = 0; member < now->core_size; member++)
+		json_object_set_new(members, physical_core_name(now, core, member).s,
+				    json_pack("{sf}", "neuroncore_utilization", percent));
+	return members;
+}
+
+/* AWS's guide calls the rate flops, and its monitor effective_flops. */
+static json_t *core_counters(const struct interval *interval, const struct core *core)
+{
+	const struct snapshot *now = interval->now;
+	struct activity activity = {};
+	json_int_t rate;
+	double percent;
+
+	activity_add(&activity, interval, core);
+	percent = percent_of(activity.busy_seconds, activity.seconds);
+	rate = activity.seconds > 0 ? (json_int_t)((double)activity.flops / activity.seconds) : 0;
+	/* clang-format off */
+	return json_pack("{sf sI sI so*}",
+			 "neuroncore_utilization", percent,
+			 "flops", rate,
+			 "effective_flops", rate,
+			 chip_names(now).core_version,
+				now->core_size > 1 ? physical_cores(now, core, percent) : NULL);
+	/* clang-format on */
+}
+
 static json_t *neuroncore_counters(const struct interval *interval, const struct process *process)
 {
 	json_t *cores = json_object();
 
-	for_each_core(core, interval->now) {
-		struct activity activity = {};
-		double rate;
-
-		if (core->owner != process)
-			continue;
-		activity_add(&activity, interval, core);
-		rate = activity.seconds > 0 ? (double)activity.flops / activity.seconds : 0;
-		set_by_index(cores, core->id,
-			     json_pack("{sf sI}", "neuroncore_utilization",
-				       percent_of(activity.busy_seconds, activity.seconds), "flops",
-				       (json_int_t)rate));
-	}
+	for_each_core(core, interval->now)
+		if (core->owner == process)
+			set_by_index(cores, core->id, core_counters(interval, core));
 	return json_pack("{so}", "neuroncores_in_use", cores);
 }
 
@@ -164,7 +187,8 @@ static json_t *used_bytes(const u64 *memory, const char *device_key, json_t *on_
 	/* clang-format on */
 }
 
-static json_t *loaded_model(const struct core *core, const struct drm_vneuron_model_info *model)
+static json_t *loaded_model(const struct snapshot *now, const struct core *core,
+			    const struct drm_vneuron_model_info *model)
 {
 	u64 memory[VNEURON_MAX_USES] = {
 		[VNEURON_USE_CONSTANTS] = model->constants_size,
@@ -173,7 +197,7 @@ static json_t *loaded_model(const struct core *core, const struct drm_vneuron_mo
 	};
 
 	/* clang-format off */
-	return json_pack("{so ss sI sb s{s{so si si}}}",
+	return json_pack("{so ss sI sb s{s{so si si ss}}}",
 			 "name", json_text(model->name),
 			 "uuid", vn_uuid_text(model->uuid).s,
 			 "model_id", (json_int_t)model_id(core, model),
@@ -182,7 +206,8 @@ static json_t *loaded_model(const struct core *core, const struct drm_vneuron_mo
 				"memory_used_bytes",
 				used_bytes(memory, "neuron_device", device_breakdown(memory, false)),
 				"neuroncore_index", core->local,
-				"neuron_device_index", core->device->info.index);
+				"neuron_device_index", core->device->info.index,
+				chip_names(now).core_version, physical_core_name(now, core, 0).s);
 	/* clang-format on */
 }
 
@@ -195,7 +220,8 @@ static json_t *memory_used(const struct interval *interval, const struct process
 			continue;
 		set_by_index(cores, core->id, device_breakdown(core->memory, true));
 		for (unsigned int i = 0; i < core->model_count; i++)
-			json_array_append_new(models, loaded_model(core, &core->models[i]));
+			json_array_append_new(models,
+					      loaded_model(interval->now, core, &core->models[i]));
 	}
 	return json_pack("{so so}", "neuron_runtime_used_bytes",
 			 used_bytes(process->memory, "neuroncore_memory_usage", cores),

@@ -27,7 +27,8 @@ int parse_options(int argc, char **argv, const char *letters, const struct optio
 	char quiet_letters[32];
 	int letter, err = 0;
 
-	snprintf(quiet_letters, sizeof(quiet_letters), ":%s", letters);
+	snprintf(quiet_letters, sizeof(quiet_letters), "%s:%s", *letters == '+' ? "+" : "",
+		 letters + (*letters == '+'));
 	for (int before = optind;
 	     !err && (letter = getopt_long(argc, argv, quiet_letters, options, NULL)) != -1;
 	     before = optind)

@@ -40,6 +40,7 @@ int flush_output(void);
 /*
  * Calls @handle for each option, and leaves the operands from argv[optind] on.
  * A long option's value is its letter; @letters lists those that may stand alone.
+ * If it starts with '+', the first operand ends the options.
  */
 int parse_options(int argc, char **argv, const char *letters, const struct option *options,
 		  int (*handle)(void *context, int letter, char *argument), void *context);

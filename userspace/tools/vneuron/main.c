@@ -4,11 +4,10 @@
 int main(int argc, char **argv)
 {
 	static const struct command *const commands[] = {
-		&compile_command, &run_command,	     &bench_command,
-		&inspect_command, &status_command,   &watch_command,
-		&doctor_command,  &load_command,     &unload_command,
-		&reset_command,	  &fault_command,    &unplug_command,
-		&plug_command,	  &generate_command, NULL,
+		&compile_command, &run_command,	   &bench_command,    &inspect_command,
+		&exec_command,	  &status_command, &watch_command,    &doctor_command,
+		&load_command,	  &unload_command, &reset_command,    &fault_command,
+		&unplug_command,  &plug_command,   &generate_command, NULL,
 	};
 	static const struct program vneuron = {
 		.name = "vneuron",

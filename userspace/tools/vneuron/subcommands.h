@@ -9,6 +9,7 @@ extern const struct command compile_command;
 extern const struct command run_command;
 extern const struct command bench_command;
 extern const struct command inspect_command;
+extern const struct command exec_command;
 extern const struct command load_command;
 extern const struct command unload_command;
 extern const struct command reset_command;

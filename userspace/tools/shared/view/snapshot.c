@@ -182,6 +182,7 @@ static int read_machine(struct snapshot *snapshot)
 	if (err)
 		return err;
 	snapshot->backend = vneuron_backend(machine);
+	snapshot->core_size = vneuron_core_size(machine);
 	snapshot->devices = calloc(vneuron_device_count(machine), sizeof(*snapshot->devices));
 	snapshot->cores = calloc(vneuron_core_count(machine), sizeof(*snapshot->cores));
 	if (!snapshot->devices || !snapshot->cores)

@@ -64,6 +64,7 @@ struct snapshot {
 	const char *backend;
 	unsigned int device_count;
 	unsigned int core_count;
+	unsigned int core_size; /* vneuron_core_size() */
 	struct device *devices;
 	struct core *cores;
 	struct process *processes;
@@ -101,6 +102,11 @@ static inline u64 sum_of(const u64 *counts, u32 chosen)
 static inline bool device_is_lost(const struct device *device)
 {
 	return device->info.flags & VNEURON_DEVICE_LOST;
+}
+
+static inline bool has_logical_cores(const struct device *device)
+{
+	return device->info.family >= VNEURON_FAMILY_TRN2;
 }
 
 /* Unique within a process, whose handles start over on each device. */
