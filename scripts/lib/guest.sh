@@ -2,6 +2,7 @@
 # shellcheck shell=bash disable=SC2154 # the settings come from scripts/vm
 # The host's half of scripts/vm. It talks to the guest through the files in $run.
 
+MEMORY=3G
 BOOT_SECONDS=240
 LISTING_SECONDS=30
 RED_ZONES='slub_debug=FZP,kmalloc-*'
@@ -29,7 +30,7 @@ make_initramfs() {
 	(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$run/initramfs.cpio"
 }
 
-# Each of the two ways to boot sets $boot, which is for QEMU, and the kernel's $boot_options.
+# Each of the two ways to boot sets $boot, which is for QEMU, the kernel's $boot_options, and how to $share.
 prepare_host_view() {
 	local build_options=() machine=()
 
@@ -49,6 +50,7 @@ prepare_host_view() {
 	shares=("$top" "${shares[@]}")
 	boot=(-kernel "$kernel_root/boot/vmlinuz-$kernel_release" -initrd "$run/initramfs.cpio"
 		-virtfs "$(share_option host /),readonly=on" "${machine[@]}")
+	share=share_by_9p
 }
 
 prepare_system() {
@@ -67,13 +69,15 @@ prepare_system() {
 		[Service]
 		RuntimeDirectory=vm
 		RuntimeDirectoryPreserve=yes
-		ExecStart=sh -c 'mount -t 9p -o trans=virtio,version=9p2000.L run /run/vm && exec bash /run/vm/root-main'
+		ExecStart=sh -c 'mount -t virtiofs run /run/vm && exec bash /run/vm/root-main'
 		StandardError=journal+console
 	END
 	quietly mke2fs -q -t ext4 -O ^has_journal -d "$system" "$run/disk" 8G
 	(cd "$run" && quietly debugfs -w -R 'write vm.service /etc/systemd/system/vm.service' disk)
 	boot=(-kernel "$image" -initrd "${image%/*}/initrd.img-${image##*/vmlinuz-}"
-		-drive "file=${run//,/,,}/disk,format=raw,if=virtio,cache=unsafe")
+		-drive "file=${run//,/,,}/disk,format=raw,if=virtio,cache=unsafe"
+		-object "memory-backend-memfd,id=ram,size=$MEMORY,share=on" -numa "node,memdev=ram")
+	share=share_by_virtiofs
 	boot_options="root=/dev/vda rw fsck.mode=skip systemd.wants=vm.service systemd.show_status=error $RED_ZONES"
 }
 
@@ -91,9 +95,30 @@ share_option() {
 	echo "local,mount_tag=$1,path=${2//,/,,},security_model=none,multidevs=remap"
 }
 
+# share_by_9p TAG FOLDER: adds to QEMU's $arguments, as the next one does.
+share_by_9p() {
+	arguments+=(-virtfs "$(share_option "$1" "$2")")
+}
+
+# Its server needs root, as making a system's disk does, but cloud kernels have nothing else.
+share_by_virtiofs() {
+	local socket=$run/$1.socket
+
+	rm -f "$socket"
+	# It ends when QEMU does.
+	/usr/lib/qemu/virtiofsd --socket-path="$socket" -o "source=${2//,/\\,},sandbox=chroot,log_level=err" \
+		--rlimit-nofile=0 2>>"$run/servers" &
+	servers+=($!)
+	until [[ -S $socket ]]; do
+		kill -0 $! 2>/dev/null || die "cannot share $2; --root needs root: $(<"$run/servers")"
+		sleep 0.05
+	done
+	arguments+=(-chardev "socket,id=$1,path=${socket//,/,,}" -device "vhost-user-fs-pci,chardev=$1,tag=$1")
+}
+
 # start_guest [QEMU ARGUMENT]...
 start_guest() {
-	local index arguments=(-nodefaults -no-user-config -display none -nic none -no-reboot -smp 2 -m 3G)
+	local index arguments=(-nodefaults -no-user-config -display none -nic none -no-reboot -smp 2 -m "$MEMORY")
 	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic $boot_options"
 
 	# Nested in some hosts, /dev/kvm opens without these flags, and then the guest hangs.
@@ -105,9 +130,9 @@ start_guest() {
 		# that both CPUs are running. See emulator_spoilt_the_boot().
 		options+=" tsc=nowatchdog"
 	fi
-	arguments+=(-virtfs "$(share_option run "$run")")
+	"$share" run "$run"
 	for index in "${!shares[@]}"; do
-		arguments+=(-virtfs "$(share_option "share$index" "${shares[index]}")")
+		"$share" "share$index" "${shares[index]}"
 	done
 
 	touch "$run"/{stdout,stderr,console}
@@ -118,9 +143,9 @@ start_guest() {
 }
 
 stop_guest() {
-	[[ -z ${qemu-} ]] || kill "$qemu" 2>/dev/null || true
+	kill ${qemu:+"$qemu"} "${servers[@]}" 2>/dev/null || true
 	wait
-	qemu=
+	qemu='' servers=()
 }
 
 # give_up STATUS MESSAGE
@@ -163,6 +188,7 @@ await_guest() {
 	done
 	qemu=
 	wait
+	servers=()
 }
 
 # The kernel patches its code by way of a breakpoint. Now and then one emulated CPU still
