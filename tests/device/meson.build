@@ -24,7 +24,7 @@ executable('embedded-suite',
 # Needs the module, root and hugepages, so it runs under scripts/vm.
 executable('module-suite',
   'module.c', 'module_suite.c', 'test_arguments.c', 'test_containers.c', 'test_fdinfo.c',
-  'test_files.c', 'test_mishaps.c', 'test_pinning.c', 'test_sysfs.c',
+  'test_files.c', 'test_mishaps.c', 'test_nodes.c', 'test_pinning.c', 'test_sysfs.c',
   dependencies: device_support)
 
 # For tests/python/test_device.py, which holds the table of profiles.

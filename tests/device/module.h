@@ -17,6 +17,7 @@ TCase *containers_case(void);
 TCase *fdinfo_case(void);
 TCase *files_case(void);
 TCase *mishaps_case(void);
+TCase *nodes_case(void);
 TCase *pinning_case(void);
 TCase *sysfs_case(void);
 

@@ -7,7 +7,7 @@
 int main(void)
 {
 	TCase *cases[] = { pinning_case(), files_case(),   containers_case(), fdinfo_case(),
-			   sysfs_case(),   mishaps_case(), arguments_case() };
+			   sysfs_case(),   mishaps_case(), arguments_case(),  nodes_case() };
 
 	setenv("VNEURON_BACKEND", "kernel", 1);
 	return run_suite("module", cases, ARRAY_SIZE(cases));

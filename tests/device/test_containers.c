@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a process sees from namespaces of its own. */
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -62,6 +63,19 @@ START_TEST(one_node_is_one_device_with_cores_from_zero)
 }
 END_TEST
 
+START_TEST(a_process_with_every_node_can_be_limited_to_some)
+{
+	setenv("VNEURON_VISIBLE_DEVICES", "3,1", 1);
+	assert_done(vneuron_open(&machine));
+	ck_assert_uint_eq(vneuron_core_count(machine), 2 * CORES);
+	ck_assert_int_eq(vneuron_device_number(machine, 0), 1);
+	ck_assert_int_eq(vneuron_device_number(machine, 1), 3);
+	close_machine();
+	setenv("VNEURON_VISIBLE_DEVICES", "9", 1);
+	assert_fails(vneuron_open(&machine), -ENODEV, "VNEURON_VISIBLE_DEVICES");
+}
+END_TEST
+
 START_TEST(no_node_is_an_error_that_says_so)
 {
 	enter_an_empty_dev();
@@ -91,6 +105,7 @@ TCase *containers_case(void)
 
 	tcase_add_loop_test(tests, one_node_is_one_device_with_cores_from_zero, 0,
 			    ARRAY_SIZE(names));
+	tcase_add_test(tests, a_process_with_every_node_can_be_limited_to_some);
 	tcase_add_test(tests, no_node_is_an_error_that_says_so);
 	tcase_add_test(tests, a_holder_in_another_pid_namespace_is_called_that);
 	return tests;

@@ -16,7 +16,7 @@ free_hugepages() {
 }
 
 list_nodes() {
-	echo /dev/accel/accel* /dev/dri/renderD*
+	echo /dev/neuron* /dev/accel/accel* /dev/dri/renderD*
 }
 
 # infer MODEL OUTPUT_FILE
@@ -40,6 +40,14 @@ reset_during_a_job() {
 	wait $!
 }
 
+trace_events() (
+	mount -t tracefs none /sys/kernel/tracing && echo 1 >/sys/kernel/tracing/events/vneuron/enable &&
+		vneuron fault add dma-abort --core 1 --on 2 >&2 || exit
+	vneuron bench demo.vneff --core 1 --runs 2 >&2
+	vneuron reset --core 1 >&2 && vneuron fault clear >&2 && cat /sys/kernel/tracing/trace
+	echo 0 >/sys/kernel/tracing/events/vneuron/enable
+)
+
 make_small_cgroup() (
 	mkdir -p /run/cgroup && mount -t cgroup2 none /run/cgroup && cd /run/cgroup &&
 		echo +memory >cgroup.subtree_control && mkdir small && echo 60M >small/memory.max
@@ -61,9 +69,9 @@ list_threads() {
 # Each file of a device's tree with its mode, then their contents, each ended by a zero byte.
 read_tree() (
 	cd "/sys/devices/virtual/neuron_device/$1" || exit
-	find core_count connected_devices reset info stats neuron_core* -type f -printf '%p %m\n'
+	find . -path ./power -prune -o -type f -printf '%P %m\n' -fprintf /run/files '%P\0'
 	echo
-	grep -rz '' core_count connected_devices reset info stats neuron_core*
+	xargs -0 -a /run/files grep -Hz ''
 )
 
 watch_a_known_load() {
@@ -176,8 +184,10 @@ four_daemons() {
 step release uname -r
 step pool-before free_hugepages
 step nodes list_nodes
-step example ./rings "$(list_nodes)"
-step example-32 ./rings-32 "$(list_nodes)"
+for node in $(list_nodes); do
+	step "example-${node##*/}" ./rings "$node"
+	step "example-32-${node##*/}" ./rings-32 "$node"
+done
 step demo infer demo demo-kernel.npy
 step minilm infer minilm minilm-kernel.npy
 step layers infer layers layers-kernel.npy
@@ -193,6 +203,7 @@ for backend in kernel embedded; do
 done
 step cgroup-events cat /run/cgroup/small/memory.events
 step interrupted reset_during_a_job
+step events trace_events
 step after-reset infer demo demo-after-reset.npy
 
 step unload vneuron unload
@@ -200,6 +211,11 @@ step pool-after free_hugepages
 step nodes-unloaded list_nodes
 step unknown-profile vneuron load --profile inf9.tiny
 step unknown-profile-modprobe modprobe vneuron profile=inf9.tiny
+insmod neuron.ko
+step beside-aws vneuron load
+step beside-aws-modprobe modprobe vneuron
+step beside-aws-log sh -c 'dmesg | tail -n 1'
+rmmod neuron
 step nodes-refused list_nodes
 
 step unknown-parameter vneuron load thread=1
@@ -228,6 +244,7 @@ step load vneuron load --profile inf1.6xlarge
 step nodes-loaded list_nodes
 watch_a_known_load
 examine
+step exec vneuron exec --profile inf2.xlarge -- sh -c 'ls /dev/neuron*; neuron-ls'
 step one-device with_only_the_third_node sh -c \
 	'vneuron unplug --device 0; vneuron unplug --device 2 && vneuron fault list && vneuron plug --device 2'
 four_daemons
@@ -235,6 +252,8 @@ four_daemons
 step device-suite env VNEURON_BACKEND=kernel "$suites/device/device-suite"
 step nrt-suite env VNEURON_BACKEND=kernel "$suites/nrt/test-nrt"
 step module-suite "$suites/device/module-suite"
+step device-suite-drm through_drm env VNEURON_BACKEND=kernel "$suites/device/device-suite"
+step module-suite-drm through_drm "$suites/device/module-suite"
 step pool-after-suites free_hugepages
 step last-unload vneuron unload
 step pool-at-end free_hugepages

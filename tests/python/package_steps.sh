@@ -31,7 +31,6 @@ daemon_pid() {
 
 step booted describe_module
 step nodes stat -Lc '%n %G %a' /dev/accel/accel0 /dev/neuron{0..3}
-step links readlink /dev/neuron{0..3}
 step units systemctl is-enabled neuron-rtd neuron-rtd@nrtd0
 step doctor as insider 'vneuron doctor'
 step insider as insider 'VNEURON_HUGEPAGES=require vneuron run --verbose fashion.onnx \

@@ -7,3 +7,9 @@ step() {
 	"${@:2}" >"$1.stdout" 2>"$1.stderr"
 	echo $? >"$1.status"
 }
+
+# through_drm COMMAND...: with the devices' own nodes out of the way.
+through_drm() {
+	# shellcheck disable=SC2016 # for the inner shell
+	unshare --mount sh -ec 'for node in /dev/neuron*; do mount --bind /dev/null "$node"; done; exec "$@"' sh "$@"
+}

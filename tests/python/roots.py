@@ -10,11 +10,27 @@ from record import Record
 from support import CACHE, TOP, need_packages, run
 
 SERVER = "systemd-sysv,udev,dbus,procps,initramfs-tools"
+
+
+def with_kernel(suite, flavour, other_suite=None):
+    """A system with DKMS, and with the kernel of its own suite or of another."""
+    origin = f"/{other_suite}" if other_suite else ""
+    packages = ",".join(f"linux-{part}-{flavour}{origin}" for part in ("image", "headers"))
+    add_suite = f"""sed -n '1s/ {suite} / {other_suite} /p' "$1/etc/apt/sources.list" """
+    hooks = [f'--setup-hook={add_suite} >"$1/etc/apt/sources.list.d/kernel.list"']
+    return [f"--include={SERVER},{packages},dkms", *(hooks if other_suite else []), suite]
+
+
 SYSTEMS = {
     "container": ["bookworm"],
     "server": [f"--include={SERVER},linux-image-6.12-amd64,linux-headers-6.12-amd64", "bookworm"],
     "oldstable": ["--include=python3-pip", "bullseye"],
-    "unstable": [f"--include={SERVER},linux-image-amd64,linux-headers-amd64,dkms", "unstable"],
+    "cloud": with_kernel("bookworm", "cloud-amd64"),
+    # Debian 11's kernel below Debian 12's programs, which the tests' own need.
+    "oldest": with_kernel("bookworm", "amd64", "bullseye"),
+    # Either of these two may have the newest kernel.
+    "unstable": with_kernel("unstable", "amd64"),
+    "backports": with_kernel("trixie", "amd64", "trixie-backports"),
 }
 # Emulated, depmod would take minutes over drivers that no guest has a use for.
 UNUSED = """sound drivers/net drivers/media drivers/scsi drivers/iio drivers/usb drivers/infiniband

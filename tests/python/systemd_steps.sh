@@ -14,8 +14,8 @@ boot() {
 	cp -a "$prefix"/{bin,lib} /opt/vneuron
 	sed -i "s|$prefix|/opt/vneuron|" /opt/vneuron/lib/systemd/system/*
 	systemd-sysusers /opt/vneuron/lib/sysusers.d/vneuron.conf 2>/dev/null
-	chgrp render /dev/accel/*
-	chmod 660 /dev/accel/*
+	chgrp render /dev/accel/* /dev/neuron*
+	chmod 660 /dev/accel/* /dev/neuron*
 	echo '{"server_port": "unix:/run/neuron.sock1", "devices": [1]}' >/opt/aws/neuron/bin/one.json
 
 	printf '[Unit]\nDefaultDependencies=no\n' | tee "$units"/{sysinit,basic,shutdown}.target >/dev/null

@@ -101,7 +101,12 @@ step job-cores as_job --gres=gpu:neuron:2 printenv NEURON_RT_VISIBLE_CORES SLURM
 step job-opens as_job --gres=gpu:neuron:2 sh -c 'for n in /dev/neuron?; do head -c0 $n && echo $n; done; true'
 step job as_job --gres=gpu:neuron:2 "${each_core[@]}" /tenants/job
 step job-without as_job vneuron status
+step job-opens-drm as_job --gres=gpu:neuron:2 sh -c 'for n in /dev/accel/*; do head -c0 $n && echo $n; done; true'
 rm /tenants/gate
 wait
+# As release 0.1 wrote them, for DRM's nodes alone.
+sed -i 's|MultipleFiles=[^,]*,|File=|; /^nodes=/s|/dev/neuron|/dev/accel/accel|g' /etc/slurm/{gres.conf,*prolog*}
+systemctl restart slurmctld slurmd
+step job-of-0.1 as_job --gres=gpu:neuron:2 sh -c 'neuron-ls -j | grep -c neuron_device; echo $NEURON_RT_VISIBLE_CORES'
 step slurm-log journalctl --no-pager -u slurmd -u slurmctld
 cp /tenants/{first,second,gap,neighbour,job} .

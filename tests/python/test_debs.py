@@ -149,7 +149,6 @@ def test_a_booted_system_has_the_module_its_nodes_and_its_hugepages(booted):
     assert booted.output("booted").split() == [VERSION, VERSION, "inf1.6xlarge", "600"]
     nodes = ["/dev/accel/accel0", *(f"/dev/neuron{i}" for i in range(4))]
     assert booted.output("nodes").splitlines() == [f"{node} render 660" for node in nodes]
-    assert booted.output("links").split() == [f"accel/accel{i}" for i in range(4)]
     assert booted.outcome("units")[1].split() == ["disabled"] * 2
     found = findings(booted.output("doctor"))
     assert {verdict for verdict, _ in found.values()} == {"ok"}, found
@@ -196,22 +195,22 @@ def test_a_second_kernel_an_upgrade_and_a_purge(server, url, tmp_path):
         assert installed(VERSION) == 1
         root.install("linux-image-amd64", "linux-headers-amd64")
         assert installed(VERSION) == 2
-        # One that cannot have the module must still install.
-        result = root.install("linux-image-cloud-amd64", "linux-headers-cloud-amd64")
-        assert "was built without DRM" in result.stdout + result.stderr
+        root.install("linux-image-cloud-amd64", "linux-headers-cloud-amd64")
+        assert installed(VERSION) == 3
 
         edited = [root / "etc/modprobe.d/vneuron.conf", root / "etc/vneuron.conf"]
         before = [file.read_text() for file in edited]
         root.sh('/root/install --repository "$1"', url)
-        assert (installed(VERSION), installed(NEXT)) == (0, 2)
+        assert (installed(VERSION), installed(NEXT)) == (0, 3)
         assert [file.read_text() for file in edited] == before
 
         root.sh("apt-get purge -y 'linux-*cloud*'")
         steps = (
-            "step link readlink /dev/neuron3; step doctor runuser -l insider -c 'vneuron doctor'"
+            "step nodes stat -c %G /dev/neuron3 /dev/dri/renderD131;"
+            "step doctor runuser -l insider -c 'vneuron doctor'"
         )
         record = root.boot(steps, tmp_path / "share", "--kernel", "6.1")
-        assert record.output("link") == "dri/renderD131\n"
+        assert record.output("nodes") == "render\nrender\n"
         assert {verdict for verdict, _ in findings(record.output("doctor")).values()} == {"ok"}
 
         root.sh(PURGE)

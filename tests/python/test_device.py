@@ -31,7 +31,7 @@ def test_embedded_suite():
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_profile(name):
-    (family, cores, gibibytes), first_slot, links = PROFILES[name]
+    (family, cores, _, gibibytes, banks), first_slot, links = PROFILES[name]
     lines = run(DESCRIBE, env={"VNEURON_PROFILE": name}, input="").stdout.splitlines()
     devices = [json.loads(line) for line in lines]
     assert len({device.pop("serial") for device in devices}) == len(links)
@@ -42,8 +42,8 @@ def test_profile(name):
             "family": family,
             "cores": cores,
             "memory": gibibytes << 30,
-            "banks": 2,
-            "address": f"0000:00:{first_slot + index:02x}.0",
+            "banks": banks,
+            "address": f"0000:{first_slot >> 8:02x}:{first_slot % 256 + index:02x}.0",
             "links": neighbours,
         }
         for index, neighbours in enumerate(links)

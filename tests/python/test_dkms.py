@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: MIT
 """DKMS straight from the source, for every kind of kernel that Debian has."""
 
+import re
+import shutil
+
 import pytest
 
 from roots import Root
-from support import PLAIN, TOP, VERSION, assert_suites_passed, run
+from support import PLAIN, PREFIX, TOP, VERSION, assert_suites_passed, run
 
 pytestmark = pytest.mark.system
 
@@ -18,11 +21,11 @@ BUILD_WITH_WARNINGS = """
 @pytest.mark.parametrize(
     ("version", "options", "complaint"),
     [
-        ((5, 15), ["X86_64", "DRM_MODULE"], "Linux 5.15 is too old for vneuron's module"),
-        ((6, 0), ["X86_64", "DRM"], "Linux 6.0 is too old"),
-        ((6, 12), ["X86_64", "DRM_PANIC"], "Linux 6.12 was built without DRM"),
+        ((5, 4), ["X86_64", "DRM_MODULE"], "Linux 5.4 is too old for vneuron's module"),
+        ((5, 10), ["X86_64", "DRM"], ""),
+        ((5, 14), ["X86_64", "DRM_MODULE"], ""),
+        ((6, 12), ["X86_64"], ""),
         ((7, 0), ["RISCV", "DRM"], "is for x86-64 and arm64"),
-        ((6, 1), ["X86_64", "DRM_MODULE"], ""),
         ((10, 0), ["ARM64", "DRM"], ""),
     ],
 )
@@ -45,7 +48,7 @@ def test_a_kernel_that_will_not_do_is_named_plainly(version, options, complaint,
 def server(clone, tmp_path_factory):
     with Root("server", tmp_path_factory.mktemp("dkms") / "root") as root:
         root.put(clone, ".")
-        kinds = ["", "rt-", "cloud-", "6.12-rt-", "6.12-cloud-"]
+        kinds = ["", "rt-", "6.12-rt-", "6.12-cloud-"]
         root.install("dkms", "make", *(f"linux-headers-{kind}amd64" for kind in kinds))
         root.sh("cd /vneuron && dkms add .")
         yield root
@@ -53,7 +56,7 @@ def server(clone, tmp_path_factory):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "kernel", ["6.1.*[0-9]-amd64", "6.12.*[0-9]-amd64", "6.1.*-rt-*", "6.12.*-rt-*"]
+    "kernel", ["6.1.*[0-9]-amd64", "6.12.*[0-9]-amd64", "6.1.*-rt-*", "6.12.*-rt-*", "6.12.*-cloud-*"]
 )
 def test_it_builds_and_installs_without_a_warning(server, kernel):
     (release,) = (path.name for path in (server / "lib/modules").glob(kernel))
@@ -65,41 +68,40 @@ def test_it_builds_and_installs_without_a_warning(server, kernel):
     assert "vneuron.ko" in log and "warning" not in log.lower()
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("kernel", ["6.1.*-cloud-*", "6.12.*-cloud-*"])
-def test_debians_cloud_kernels_have_no_drm(server, kernel):
-    (release,) = (path.name for path in (server / "lib/modules").glob(kernel))
-    result = server.sh(f"dkms build vneuron/{VERSION} -k $1", release, check=False)
-    assert result.returncode == 77 and "was built without DRM" in result.stderr
-    result = server.sh(BUILD_WITH_WARNINGS, release, check=False)
-    assert "was built without DRM" in result.stderr and "error:" not in result.stderr
-
-
-@pytest.mark.full
-def test_debian_11s_kernel_is_too_old(clone, tmp_path):
-    with Root("oldstable", tmp_path / "root") as root:
-        root.put(clone, ".")
-        root.install("dkms", "linux-headers-amd64")
-        script = f"dkms add /vneuron && dkms build vneuron/{VERSION} -k $(ls /lib/modules)"
-        for result in (root.sh(s, "5.*", check=False) for s in (script, BUILD_WITH_WARNINGS)):
-            assert result.returncode and "Linux 5.10 is too old" in result.stderr
-
-
-UNSTABLE_STEPS = """
-    step nodes stat -Lc '%n %G %a' /dev/neuron0 /dev/neuron3
+STEPS = """
+    step release uname -r
+    step nodes stat -c '%n %F %G %a' /dev/neuron0 /dev/neuron3
+    step drm find /dev -name 'accel[0-9]' -o -name 'renderD*'
     echo 128 >/proc/sys/vm/nr_hugepages
-    step device-suite env VNEURON_BACKEND=kernel ./device-suite
-    step module-suite ./module-suite
+    export VNEURON_BACKEND=kernel LD_LIBRARY_PATH=.
+    step demo ./classify one.vneff images labels
+    for suite in device-suite module-suite; do
+        step $suite ./$suite
+        [[ ! -s drm.stdout ]] || step $suite-drm through_drm ./$suite
+    done
     step unload rmmod vneuron
 """
 
 
 @pytest.mark.full
-def test_it_builds_and_passes_its_suites_on_debian_unstables_kernel(clone, tmp_path):
+@pytest.mark.parametrize(
+    ("system", "release", "has_drm"),
+    [
+        ("cloud", r"6\.1\..*-cloud-amd64", False),
+        ("oldest", r"5\.10\..*", True),
+        ("unstable", r"([7-9]|\d\d)\..*", True),
+        ("backports", r"([7-9]|\d\d)\..*", True),
+    ],
+    ids=["cloud", "oldest", "unstable", "backports"],
+)
+def test_it_installs_boots_and_passes_its_suites(
+    system, release, has_drm, clone, demo_data, tmp_path
+):
     share = tmp_path / "share"
-    share.mkdir()
-    run("cp", *PLAIN.glob("tests/device/*-suite"), share)
-    with Root("unstable", tmp_path / "root") as root:
+    shutil.copytree(demo_data, share)
+    programs = [*PLAIN.glob("tests/device/*-suite"), PLAIN / "userspace/examples/classify"]
+    run("cp", *programs, *PREFIX.glob("lib/lib*.so.1"), share)
+    with Root(system, tmp_path / "root") as root:
         root.put(clone, ".")
         root.install("libdrm2", "libxxhash0", "libsubunit0", "mount")
         assert root.sh(BUILD_WITH_WARNINGS, "*").stderr == ""
@@ -108,8 +110,13 @@ def test_it_builds_and_passes_its_suites_on_debian_unstables_kernel(clone, tmp_p
             dkms install . -k $(ls /lib/modules) && make install-rules
             echo options vneuron profile=inf1.6xlarge exec_timeout=1800 >/etc/modprobe.d/test.conf
         """)
-        record = root.boot(UNSTABLE_STEPS, share)
-    assert record.output("nodes") == "/dev/neuron0 render 660\n/dev/neuron3 render 660\n"
-    for step in ("device-suite", "module-suite"):
-        assert_suites_passed(record.output(step))
+        record = root.boot(STEPS, share)
+    assert re.fullmatch(release, record.output("release").strip())
+    nodes = [f"/dev/neuron{index} character special file render 660" for index in (0, 3)]
+    assert record.output("nodes").splitlines() == nodes
+    assert len(record.output("drm").split()) == 4 * has_drm
+    assert (demo_data / "score").read_text() in record.output("demo")
+    for suite in ("device-suite", "module-suite"):
+        for step in [suite, f"{suite}-drm"][: 1 + has_drm]:
+            assert_suites_passed(record.output(step))
     record.output("unload")

@@ -32,8 +32,10 @@ from support import (
     fetch_model,
     need_packages,
     run,
+    run_shell_library,
 )
 from tools import assert_tools_agree, device_memory_of, everything_each, findings
+from trees import assert_idle_tree
 
 pytestmark = pytest.mark.system
 
@@ -45,19 +47,12 @@ DECODERS = {
     "decoder-halves": (2, "--weights=bf16", "--precision=fp16"),
 }
 
-HOST_CATEGORIES = """application_memory constants dma_buffers dma_rings driver_memory notifications
-    tensors uncategorized"""
-DEVICE_CATEGORIES = """collectives constants dma_rings driver_memory model_code
-    model_shared_scratchpad nonshared_scratchpad notifications runtime_memory tensors
-    uncategorized"""
-OTHER_INFO = """inference_count model_load_count flop_count nc_time_in_use reset_req_count
-    reset_fail_count"""
-STATUSES = """success failure timeout exec_bad_input unsupported_neff_version hw_error generic_error
-    resource_error resource_nc_error invalid_error oob_error hw_collectives_error hw_hbm_ue_error
-    hw_repairable_hbm_ue_error hw_nc_ue_error hw_dma_abort_error execute_completed_with_error
-    execute_completed_with_num_error execute_failed_to_queue execute_sw_nq_overflow
-    execute_sw_semaphore_error execute_sw_event_error execute_sw_psum_collision
-    execute_sw_sequencer_fatal"""
+# All that vneuron looks for of AWS's driver.
+STAND_IN = """
+#include <linux/module.h>
+MODULE_DESCRIPTION("A module of this name");
+MODULE_LICENSE("GPL");
+"""
 
 
 def layers(g):
@@ -209,6 +204,10 @@ class Guest(Record):
 def guest(request, material, tmp_path_factory):
     folder = tmp_path_factory.mktemp(f"guest-{request.param}-")
     shutil.copytree(material, folder, copy_function=os.link, dirs_exist_ok=True)
+    (folder / "neuron.c").write_text(STAND_IN)
+    (folder / "Kbuild").write_text("obj-m := neuron.o\n")
+    build = 'need_kernel "$1" && make -C "$kernel_headers" M="$2" CONFIG_DEBUG_INFO_BTF_MODULES='
+    run_shell_library(build, request.param, folder)
     run(
         *(VM, "--kernel", request.param, "--share", folder, "--timeout", 1200, "--"),
         *(Path(__file__).with_name("guest_steps.sh"), folder, PLAIN / "tests"),
@@ -231,13 +230,13 @@ def assert_same_bytes(path, expected):
     assert path.read_bytes() == expected.read_bytes()
 
 
-def test_node_is_of_the_kernels_class(guest):
+def test_a_device_has_its_own_node_and_one_of_the_kernels_class(guest):
     node = {"6.12": "/dev/accel/accel0", "6.1": "/dev/dri/renderD128"}[guest.kernel]
     assert guest.output("release").startswith(guest.kernel + ".")
-    assert guest.output("nodes").split() == [node]
+    assert guest.output("nodes").split() == ["/dev/neuron0", node]
 
 
-@pytest.mark.parametrize("suite", ["device-suite", "nrt-suite", "module-suite"])
+@pytest.mark.parametrize("suite", ["device-suite", "device-suite-drm", "nrt-suite", "module-suite", "module-suite-drm"])
 def test_suite(guest, suite):
     assert_suites_passed(guest.output(suite))
 
@@ -277,7 +276,31 @@ def test_parameters(guest):
 
 @pytest.mark.parametrize("step", ["example", "example-32"])
 def test_uapi_example(guest, step):
-    assert "y = [321, 0]" in guest.output(step)
+    for node in guest.output("nodes").split():
+        assert "y = [321, 0]" in guest.output(f"{step}-{Path(node).name}")
+
+
+def test_tracepoints_tell_of_submissions_a_fault_and_a_reset(guest):
+    events = re.findall(r"vneuron_(\w+): device=0 core=1 (.*)", guest.outcome("events")[1])
+    program = events[0][1].split()[1]
+    assert events == [
+        ("submit", f"sequence=0 {program}"),
+        ("complete", "sequence=0 status=0"),
+        ("submit", f"sequence=1 {program}"),
+        ("fault", "kind=4 rule=1"),
+        ("complete", "sequence=1 status=11"),
+        ("reset", "count=1 failed=0"),
+    ]
+
+
+def test_the_module_stays_out_while_aws_has_a_driver_loaded(guest):
+    assert "run 'sudo rmmod neuron' first" in guest.complaint("beside-aws")
+    assert "busy" in guest.complaint("beside-aws-modprobe")
+    assert "AWS's driver is loaded" in guest.output("beside-aws-log")
+
+
+def test_exec_hides_the_modules_devices_behind_its_own(guest):
+    assert guest.output("exec").startswith("/dev/neuron0\ninstance-type: inf2.xlarge\n")
 
 
 @pytest.mark.parametrize(
@@ -310,7 +333,7 @@ def test_unload_leaves_the_hugepages_as_they_were(guest):
 
 def test_load_makes_the_nodes_of_the_profile(guest):
     guest.output("load")
-    assert len(guest.output("nodes-loaded").split()) == 4
+    assert len(guest.output("nodes-loaded").split()) == 2 * 4
 
 
 def test_the_largest_profile_idles_in_32_mb_with_no_thread(guest):
@@ -325,47 +348,9 @@ def test_the_class_has_each_device_and_leaves_with_the_module(guest):
     assert "No such file" in guest.complaint("class-unloaded")
 
 
-def idle_counters(cores):
-    """The counter files of a device, as AWS's driver names them."""
-    memory = [f"stats/memory_usage/host_mem/{name}" for name in HOST_CATEGORIES.split()]
-    counts = []
-    for stats in (f"neuron_core{core}/stats" for core in range(cores)):
-        memory += [f"{stats}/memory_usage/{place}" for place in ("host_mem", "device_mem")]
-        memory += [f"{stats}/memory_usage/device_mem/{name}" for name in DEVICE_CATEGORIES.split()]
-        counts += [f"{stats}/other_info/{name}" for name in OTHER_INFO.split()]
-        counts += [f"{stats}/status/{name}" for name in STATUSES.split()]
-    files = [f"{folder}/{name}" for folder in memory + counts for name in ("total", "present")]
-    return dict.fromkeys(files + [f"{folder}/peak" for folder in memory], ("644", "0\n"))
-
-
-@pytest.mark.parametrize(
-    ("family", "cores", "links", "names"),
-    [
-        ("inf1", 4, "1", ["NDv1", "NCv1", "Inf1", "Inferentia"]),
-        ("trn1", 2, "12, 3, 4, 1", ["NDv2", "NCv2", "Trn1", "Trainium1"]),
-    ],
-    ids=["inf1", "trn1"],
-)
-def test_sysfs_tree_has_the_files_of_aws(guest, family, cores, links, names):
-    tree = guest.tree(f"tree-{family}")
-    device_arch, core_arch, instance, device = (("644", f"{name}\n") for name in names)
-    expected = idle_counters(cores) | {
-        "core_count": ("400", str(cores)),
-        "connected_devices": ("400", f"{links}\n"),
-        "reset": ("600", "1\n"),
-        "info/notify_delay": ("644", "-1\n"),
-        "info/architecture/arch_type": device_arch,
-        "info/architecture/instance_type": instance,
-        "info/architecture/device_name": device,
-        **{f"neuron_core{core}/info/architecture/arch_type": core_arch for core in range(cores)},
-    }
-    if family != "inf1":
-        assert re.fullmatch(r"[0-9a-f]{16}\n", tree.pop("info/serial_number")[1])
-        for name in ("sram_ecc", "mem_ecc", "mem_ecc_repairable"):
-            expected[f"stats/hardware/{name}_uncorrected"] = ("644", "0\n")
-    power = tree.pop("stats/power/utilization")[1]
-    assert re.fullmatch(r"POWER_STATUS_NO_DATA,\d+(,0\.00){3}\n", power)
-    assert tree == expected
+@pytest.mark.parametrize("profile", ["inf1.24xlarge", "trn1.32xlarge"])
+def test_sysfs_tree_has_the_files_of_aws(guest, profile):
+    assert_idle_tree(guest.tree(f"tree-{profile[:4]}"), profile)
 
 
 def test_a_memory_error_shows_in_sysfs_until_the_machine_is_restored(guest):
@@ -374,6 +359,7 @@ def test_a_memory_error_shows_in_sysfs_until_the_machine_is_restored(guest):
     trees = [guest.tree(f"tree-{state}") for state in ("trn1", "struck", "restored")]
     counts = [tree["stats/hardware/mem_ecc_uncorrected"][1] for tree in trees]
     assert counts == ["0\n", "1\n", "0\n"]
+    assert [tree["health_status/hw_error_event"][1] for tree in trees] == counts
 
 
 def test_unknown_profile_is_refused(guest):

@@ -119,6 +119,8 @@ def test_a_job_has_only_its_devices_and_counts_their_cores_from_0(booted, demo_d
     assert booted.output("job-cores").split() == ["0,1,2,3", "1,2"]
     _, opened, refused = booted.outcome("job-opens")
     assert opened.split() == ["/dev/neuron1", "/dev/neuron2"]
+    assert booted.outcome("job-opens-drm")[1].split() == ["/dev/accel/accel1", "/dev/accel/accel2"]
+    assert booted.output("job-of-0.1").split() == ["2", "0,1,2,3"]
     assert refused.count("Operation not permitted") == 4
     assert_each_core_is_right(booted.folder / "neighbour", 2, demo_data)
     assert_each_core_is_right(booted.folder / "job", 4, demo_data)

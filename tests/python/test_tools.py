@@ -126,7 +126,7 @@ def test_holders_are_listed_and_long_commands_cut():
     ]
     assert (narrow[0]["COMMAND"], narrow[0]["RUNTIME VERSION"]) == (
         "tenant model.vneff 0 4",
-        VERSION,
+        "2.30.0",
     )
     assert (narrow[1]["COMMAND"], wide[1]["COMMAND"]) == ("x" * 37 + "...", "x" * 77 + "...")
 

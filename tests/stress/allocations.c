@@ -119,7 +119,8 @@ static int load(void)
 static void check_load(int err)
 {
 	must(unload_module() == (err ? -ENOENT : 0));
-	must(access("/sys/class/neuron_device", F_OK) && access("/dev/accel/accel0", F_OK));
+	must(access("/sys/class/neuron_device", F_OK) && access("/dev/accel/accel0", F_OK) &&
+	     access("/dev/neuron0", F_OK));
 }
 
 int main(int argc, char **argv)

@@ -11,10 +11,15 @@ static int module_fd;
 
 int open_device(u32 index, int flags)
 {
+	static u32 opens;
 	char path[32];
 	int fd;
 
-	snprintf(path, sizeof(path), "/dev/accel/accel%u", index);
+	/* Both kinds of node, in turn. */
+	snprintf(path, sizeof(path),
+		 __atomic_fetch_add(&opens, 1, __ATOMIC_RELAXED) % 2 ? "/dev/accel/accel%u" :
+								       "/dev/neuron%u",
+		 index);
 	fd = open(path, O_RDWR | flags);
 	return fd < 0 ? -errno : fd;
 }

@@ -125,6 +125,8 @@ static void load_for_everyone(const char *parameters)
 	for (u32 index = 0; index < device_count; index++) {
 		snprintf(path, sizeof(path), "/dev/accel/accel%u", index);
 		must(!chmod(path, 0666));
+		snprintf(path, sizeof(path), "/dev/neuron%u", index);
+		must(!chmod(path, 0666));
 	}
 }
 
