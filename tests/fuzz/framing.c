@@ -108,16 +108,22 @@ static void open_call(struct input *input)
 {
 	/* In HPACK: POST, http, an authority of "x", and the name of :path. */
 	static const u8 start[] = { 0x83, 0x86, 0x01, 1, 'x', 0x04 };
+	/* The name of content-type, and a value. */
+	static const char type[] = "\x0f\x10\x10" GRPC_CONTENT_TYPE;
 	const char *name = methods[take(input, u8) % (SERVICE->n_methods + 1)].name;
-	u8 flags = NGHTTP2_FLAG_END_HEADERS | (take(input, u8) & NGHTTP2_FLAG_END_STREAM);
+	u8 choice = take(input, u8);
+	u8 flags = NGHTTP2_FLAG_END_HEADERS | (choice & NGHTTP2_FLAG_END_STREAM);
+	size_t type_size = choice >> 4 == 0xa ? 0 : strlen(type);
 	char path[127];
 	u8 length = snprintf(path, sizeof(path), "/%s/%s", SERVICE->name, name ?: "none");
 
 	latest_stream += 2;
-	send_frame_header(NGHTTP2_HEADERS, flags, latest_stream, sizeof(start) + 1 + length);
+	send_frame_header(NGHTTP2_HEADERS, flags, latest_stream,
+			  sizeof(start) + 1 + length + type_size);
 	send_bytes(start, sizeof(start));
 	send_bytes(&length, 1);
 	send_bytes(path, length);
+	send_bytes(type, type_size);
 }
 
 static void send_data(struct input *input, bool as_message)

@@ -8,6 +8,8 @@ from collections import defaultdict
 import h2.connection
 import h2.events
 
+GRPC = (("content-type", "application/grpc"),)
+
 
 def framed(message):
     return struct.pack(">BI", 0, len(message)) + message
@@ -20,7 +22,7 @@ class RawClient:
         self.socket.settimeout(120)
         self.http = h2.connection.H2Connection()
         self.http.initiate_connection()
-        self.data, self.statuses = defaultdict(bytes), {}
+        self.data, self.statuses, self.headers = defaultdict(bytes), {}, {}
         self.grants_window = True
 
     def __enter__(self):
@@ -29,11 +31,11 @@ class RawClient:
     def __exit__(self, *exception):
         self.socket.close()
 
-    def open(self, path, body=b"", end=True):
+    def open(self, path, body=b"", end=True, metadata=GRPC):
         """Only queues it."""
         stream = self.http.get_next_available_stream_id()
         headers = {":method": "POST", ":scheme": "http", ":path": path, ":authority": "localhost"}
-        self.http.send_headers(stream, [*headers.items(), ("content-type", "application/grpc")])
+        self.http.send_headers(stream, [*headers.items(), *metadata])
         self.http.send_data(stream, body, end_stream=end)
         return stream
 
@@ -50,13 +52,15 @@ class RawClient:
                     self.data[event.stream_id] += event.data
                     if self.grants_window:
                         self.http.acknowledge_received_data(len(event.data), event.stream_id)
+                elif isinstance(event, h2.events.ResponseReceived):
+                    self.headers = dict(event.headers)
                 elif isinstance(event, h2.events.TrailersReceived):
                     self.statuses[event.stream_id] = int(dict(event.headers)[b"grpc-status"])
                 elif isinstance(event, h2.events.StreamReset):
                     self.statuses.setdefault(event.stream_id, event.error_code.name)
 
-    def call(self, path, body, end=True):
-        """Its gRPC status, and its response."""
-        stream = self.open(path, body, end)
+    def call(self, path, body, end=True, metadata=GRPC):
+        """Its gRPC status, and its response, whose headers are left in `headers`."""
+        stream = self.open(path, body, end, metadata)
         self.pump_until(lambda: stream in self.statuses)
         return self.statuses.pop(stream), self.data.pop(stream, b"")[5:]

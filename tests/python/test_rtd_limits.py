@@ -15,13 +15,14 @@ from onnx import helper, numpy_helper
 import daemon as d
 from command import port, save_model
 from daemon import ADDRESS, assert_refused, assert_works
-from raw_client import RawClient, framed
+from raw_client import GRPC, RawClient, framed
 from rtd import inline, shared
 from support import PLAIN, TOP, VNEURON, eventually, only_full, run
 
 pytestmark = pytest.mark.usefixtures("folder")
 
 INFER, SESSION = "/nrt.nmgr_v1/infer", "/nrt.nmgr_session_manager/session_monitor"
+LIST = "/nrt.nmgr_v1/list_egs"
 RESOURCE_EXHAUSTED, UNIMPLEMENTED, INTERNAL = 8, 12, 13
 
 
@@ -29,17 +30,41 @@ RESOURCE_EXHAUSTED, UNIMPLEMENTED, INTERNAL = 8, 12, 13
     ("body", "end", "status"),
     [
         (struct.pack(">BI", 0, (256 << 20) + 1), False, RESOURCE_EXHAUSTED),
-        (b"\1" + framed(b"")[1:], False, UNIMPLEMENTED),
+        (b"\1" + framed(b"")[1:], False, INTERNAL),
         (framed(b"\xff\xff\xff"), True, INTERNAL),
         (framed(b"abc")[:-1], True, INTERNAL),
         (b"", True, INTERNAL),
     ],
-    ids=["too-large", "compressed", "not-protobuf", "cut-short", "empty"],
+    ids=["too-large", "compressed-with-nothing", "not-protobuf", "cut-short", "empty"],
 )
 def test_a_bad_message_ends_its_call_and_not_the_connection(client, body, end, status):
     with RawClient() as raw:
         assert raw.call(INFER, body, end) == (status, b"")
-        assert raw.call("/nrt.nmgr_v1/list_egs", framed(b""))[0] == 0
+        assert raw.call(LIST, framed(b""))[0] == 0
+
+
+def test_another_content_type_gets_http_415(client):
+    with RawClient() as raw:
+        for metadata in [("content-type", "application/json")], [("content-type", "app")], []:
+            assert raw.call(LIST, framed(b""), metadata=metadata) == (INTERNAL, b"")
+            assert raw.headers[b":status"] == b"415"
+        for kind in "application/grpc", "application/grpc+proto", "application/grpc; charset=utf-8":
+            assert raw.call(LIST, framed(b""), metadata=[("content-type", kind)])[0] == 0
+            assert raw.headers[b":status"] == b"200"
+
+
+def test_an_unknown_compression_is_told_what_is_accepted(client):
+    with pytest.raises(grpc.RpcError, match="only encoding here is 'identity'") as refusal:
+        client.channel.unary_unary(INFER)(bytes(1000), compression=grpc.Compression.Gzip)
+    assert refusal.value.code() == grpc.StatusCode.UNIMPLEMENTED
+    compressed = b"\1" + framed(b"")[1:]
+    snappy, identity = ([*GRPC, ("grpc-encoding", name)] for name in ("snappy", "identity"))
+    with RawClient() as raw:
+        assert raw.call(LIST, compressed, metadata=snappy) == (UNIMPLEMENTED, b"")
+        assert raw.headers[b"grpc-accept-encoding"] == b"identity"
+        assert raw.call(LIST, compressed, metadata=identity) == (INTERNAL, b"")
+        # Clients leave a message as it is if compressing would not shrink it.
+        assert raw.call(LIST, framed(b""), metadata=snappy)[0] == 0
 
 
 def test_a_message_of_countless_fields_is_refused(client):

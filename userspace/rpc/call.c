@@ -77,8 +77,13 @@ static ssize_t provide(nghttp2_session *session, s32 stream, u8 *data, size_t ro
 
 static void respond(struct call *call)
 {
-	const nghttp2_nv headers[] = { wire_header(":status", "200"),
-				       wire_header("content-type", GRPC_CONTENT_TYPE) };
+	/* The encodings go out in any case: a stream's first compressed message may come later. */
+	const nghttp2_nv headers[] = {
+		/* Other clients would take gRPC's 200 for a success. */
+		wire_header(":status", call->is_grpc ? "200" : "415"),
+		wire_header("content-type", GRPC_CONTENT_TYPE),
+		wire_header("grpc-accept-encoding", GRPC_NO_COMPRESSION),
+	};
 	const nghttp2_data_provider body = { .source.ptr = call, .read_callback = provide };
 	nghttp2_session *session = call->connection->session;
 
@@ -128,6 +133,17 @@ static enum grpc_code dispatch(struct call *call, const ProtobufCMessage *reques
 	return GRPC_OK;
 }
 
+static enum grpc_code take_request(struct call *call, ProtobufCMessage **request)
+{
+	enum grpc_code code = wire_take(call->in.bytes, call->types->input, request,
+					call->connection->server->if_too_large);
+
+	if (code == GRPC_UNIMPLEMENTED && !call->compresses)
+		return vn_fail(GRPC_INTERNAL, "the message has its Compressed-Flag set, and "
+					      "grpc-encoding names no compression; clear the flag");
+	return code;
+}
+
 void call_receive(struct call *call, const u8 *data, size_t size)
 {
 	enum grpc_code code = GRPC_OK;
@@ -139,8 +155,7 @@ void call_receive(struct call *call, const u8 *data, size_t size)
 	while (!code && !call->ended) {
 		ProtobufCMessage *request;
 
-		code = wire_take(call->in.bytes, call->types->input, &request,
-				 call->connection->server->if_too_large);
+		code = take_request(call, &request);
 		if (!request)
 			break;
 		code = dispatch(call, request);

@@ -43,6 +43,8 @@ struct call {
 
 	struct budget_buffer in;
 	struct budget_buffer out;
+	bool is_grpc;	 /* by its content type */
+	bool compresses; /* it has named an encoding, which each message may use or not */
 	bool open;	 /* its headers have come, and were valid */
 	bool requested;	 /* at least once */
 	bool responding; /* the headers are queued */

@@ -35,17 +35,31 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
 	return nghttp2_session_set_stream_user_data(session, call->stream, call);
 }
 
+static void find_method(struct call *call, const char *path)
+{
+	call->method = server_find_method(call->connection->server, path);
+	if (call->method)
+		call->types = protobuf_c_service_descriptor_get_method_by_name(
+			call->method->service, call->method->name);
+}
+
+static void note_header(struct call *call, const char *name, const char *value)
+{
+	if (!strcmp(name, ":path"))
+		find_method(call, value);
+	else if (!strcmp(name, "content-type"))
+		call->is_grpc = !strncasecmp(value, GRPC_CONTENT_TYPE, strlen(GRPC_CONTENT_TYPE));
+	else if (!strcmp(name, "grpc-encoding"))
+		call->compresses = strcasecmp(value, GRPC_NO_COMPRESSION) != 0;
+}
+
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const u8 *name,
 		     size_t name_size, const u8 *value, size_t value_size, u8 flags, void *unused)
 {
 	struct call *call = call_of(session, frame->hd.stream_id);
 
-	if (!call || !opens_call(frame) || strcmp((const char *)name, ":path") != 0)
-		return 0;
-	call->method = server_find_method(call->connection->server, (const char *)value);
-	if (call->method)
-		call->types = protobuf_c_service_descriptor_get_method_by_name(
-			call->method->service, call->method->name);
+	if (call && opens_call(frame))
+		note_header(call, (const char *)name, (const char *)value);
 	return 0;
 }
 
@@ -54,7 +68,11 @@ static void open_call(struct call *call)
 	struct server *server = call->connection->server;
 
 	call->open = true;
-	if (!call->connection->seated)
+	if (!call->is_grpc)
+		call_end(call,
+			 vn_fail(GRPC_INTERNAL, "%s speaks only gRPC; send the content type %s",
+				 server->name, GRPC_CONTENT_TYPE));
+	else if (!call->connection->seated)
 		call_end(call, server_refuse(server));
 	else if (!call->method)
 		call_end(call, vn_fail(GRPC_UNIMPLEMENTED, "%s has no such method", server->name));

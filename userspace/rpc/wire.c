@@ -68,7 +68,9 @@ enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescript
 		return GRPC_OK;
 	size = ntohl(prefix.size);
 	if (prefix.compressed)
-		return vn_fail(GRPC_UNIMPLEMENTED, "the message is compressed; turn that off");
+		return vn_fail(GRPC_UNIMPLEMENTED,
+			       "the message is compressed, and the only encoding here is "
+			       "'" GRPC_NO_COMPRESSION "'; turn compression off");
 	if (size > WIRE_MAX_MESSAGE)
 		return too_large(size, if_too_large);
 	if (evbuffer_get_length(stream) < sizeof(prefix) + size)

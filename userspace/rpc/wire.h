@@ -12,6 +12,7 @@
 #include "common/util.h"
 
 #define GRPC_CONTENT_TYPE "application/grpc"
+#define GRPC_NO_COMPRESSION "identity"
 #define WIRE_MAX_MESSAGE (256U << 20)
 
 enum grpc_code {
