@@ -132,6 +132,30 @@ void vn_print_escaped(FILE *stream, const char *text)
 		fwrite(piece, 1, escape_next(&escaper, piece), stream);
 }
 
+void vn_print_json_string(FILE *stream, const char *text)
+{
+	struct escaper escaper = { text };
+	char piece[PIECE_SIZE];
+
+	fputc('"', stream);
+	/* The pieces are valid UTF-8 with no control characters, which leaves two to escape. */
+	while (*escaper.text) {
+		size_t size = escape_next(&escaper, piece);
+
+		for (const char *at = piece; at < piece + size; at++) {
+			if (*at == '"' || *at == '\\')
+				fputc('\\', stream);
+			fputc(*at, stream);
+		}
+	}
+	fputc('"', stream);
+}
+
+void vn_print_json_microseconds(FILE *stream, const char *key, u64 ns)
+{
+	fprintf(stream, "\"%s\":%llu.%03llu,", key, ns / 1000, ns % 1000);
+}
+
 struct vn_text vn_size_text(u64 bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };

@@ -24,6 +24,10 @@ bool vn_is_utf8(const char *text);
  */
 void vn_escape(char *out, size_t size, const char *text);
 void vn_print_escaped(FILE *stream, const char *text);
+/* The same, as a JSON string with its quotes. */
+void vn_print_json_string(FILE *stream, const char *text);
+/* "key":1.234, as traces count. From integers, since the locale may write a decimal comma. */
+void vn_print_json_microseconds(FILE *stream, const char *key, u64 ns);
 
 /* "12 B", "1.5 MiB" */
 struct vn_text vn_size_text(u64 bytes);

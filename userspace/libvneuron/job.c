@@ -10,6 +10,8 @@
 #include "libvneuron/diagnose.h"
 #include "libvneuron/outcome.h"
 
+_Static_assert(VNEFF_MAX_STAGES <= VNEURON_MAX_STAGES, "callers keep so many spans");
+
 /* What the caller has asked for. */
 struct call {
 	unsigned int bucket;
@@ -18,6 +20,7 @@ struct call {
 	int eventfd;
 	bool synchronous;
 	struct vneuron_tensor *const *states; /* NULL for the model's own */
+	struct vneuron_span *spans;
 };
 
 static u32 input_count(const struct vneuron_model *model)
@@ -54,6 +57,7 @@ static struct vneuron_job *new_job(struct vneuron_model *model, const struct cal
 	refcount_inc(&model->refs);
 	*job = (struct vneuron_job){
 		.model = model,
+		.spans = call->spans,
 		.stage = model,
 		.leg = { job, model },
 		.timeout_ms = READ_ONCE(model->timeout_ms) ?: model->core->node->info.timeout_ms,
@@ -180,7 +184,7 @@ static int add_arguments(struct vneuron_job *job, const struct call *call)
 		err = add_argument(job, i, tensor_for(model, call, i));
 	if (err == -EINVAL)
 		vn_core_report(model->core, VNEURON_EVENT_BAD_INPUT);
-	if (!err && READ_ONCE(model->trace.active))
+	if (!err && (job->spans || READ_ONCE(model->trace.active)))
 		err = vneuron_tensor_alloc(model->core->machine, model->core->id, VNEURON_ON_HOST,
 					   vn_trace_times_size(model), &job->trace);
 	return err;
@@ -333,13 +337,23 @@ int vneuron_run_bucket(struct vneuron_model *model, unsigned int bucket,
 	return run(model, &(struct call){ bucket, inputs, outputs, -1, true }, completion);
 }
 
+int vneuron_run_timed(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
+		      struct vneuron_tensor *const *outputs, struct vneuron_tensor *const *states,
+		      struct drm_vneuron_completion *completion, struct vneuron_span *spans)
+{
+	const struct call call = { VNEURON_ANY_BUCKET, inputs, outputs, -1, true, states, spans };
+
+	for (const struct vneuron_model *stage = model; spans && stage; stage = stage->next)
+		*spans++ = (struct vneuron_span){};
+	return run(model, &call, completion);
+}
+
 int vneuron_run_with_state(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
 			   struct vneuron_tensor *const *outputs,
 			   struct vneuron_tensor *const *states,
 			   struct drm_vneuron_completion *completion)
 {
-	return run(model, &(struct call){ VNEURON_ANY_BUCKET, inputs, outputs, -1, true, states },
-		   completion);
+	return vneuron_run_timed(model, inputs, outputs, states, completion, NULL);
 }
 
 int vneuron_run(struct vneuron_model *model, struct vneuron_tensor *const *inputs,

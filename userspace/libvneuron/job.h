@@ -26,8 +26,9 @@ struct vn_leg {
  * @model: to run
  * @bucket: whose plan it follows
  * @timeout_ms: for all of that
- * @trace: room for the times of any one program, if the model has a trace
- * @traced_as: its number in that
+ * @trace: room for the times of any one program, if the model has a trace or there are @spans
+ * @traced_as: its number in the trace
+ * @spans: the caller's, from that of @stage on; or NULL
  * @stage: the one that it has reached
  * @spent_ns: of its timeout
  * @completion: of the whole plan so far, with instructions numbered as in the file
@@ -45,6 +46,7 @@ struct vneuron_job {
 	u32 timeout_ms;
 	struct vneuron_tensor *trace;
 	u64 traced_as;
+	struct vneuron_span *spans;
 	const struct vneuron_model *stage;
 	u64 spent_ns;
 	struct drm_vneuron_completion completion;

@@ -72,6 +72,8 @@ static void take_over(struct vneuron_job *job, const struct vneuron_model *stage
 	int err = stage->core->node == before->core->node ? 0 : change_device(job, stage->core);
 
 	job->stage = stage;
+	if (job->spans)
+		job->spans++;
 	if (err)
 		vn_plan_fail(job, err);
 	else if (step->pass.size)

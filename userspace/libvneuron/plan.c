@@ -59,6 +59,17 @@ static bool names_instruction(enum vneuron_status status)
 	       status == VNEURON_STATUS_HUNG;
 }
 
+static void note_times(struct vneuron_job *job, const struct vneff_step *step)
+{
+	const u64 *times = job->trace->data;
+
+	vn_trace_add(job->model, &job->traced_as, step, times);
+	if (job->spans) {
+		job->spans->start_ns = job->spans->start_ns ?: times[0];
+		job->spans->end_ns = times[step->count];
+	}
+}
+
 /* @err is the channel's, which fails only if the device has gone. */
 static void end_program(const struct vn_leg *leg, const struct vneff_step *step, int err)
 {
@@ -77,7 +88,7 @@ static void end_program(const struct vn_leg *leg, const struct vneff_step *step,
 	whole->detail = part->detail + (names_instruction(part->status) ? step->where : 0);
 	whole->device_ns += part->device_ns;
 	if (job->trace && !part->status)
-		vn_trace_add(job->model, &job->traced_as, step, job->trace->data);
+		note_times(job, step);
 }
 
 static void run_program(struct vn_leg *leg, u32 step, u64 remaining_ns)

@@ -89,24 +89,6 @@ int vneuron_trace_start(struct vneuron_model *model)
 	return err;
 }
 
-static void print_name(FILE *stream, const char *name)
-{
-	char text[4096];
-
-	/* What is left is valid UTF-8 with no control characters. */
-	vn_escape(text, sizeof(text), name);
-	fputs("\"name\":\"", stream);
-	for (const char *at = text; *at; at++)
-		fprintf(stream, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
-	fputc('"', stream);
-}
-
-/* The format counts microseconds. Integers, since the locale may write a decimal comma. */
-static void print_time(FILE *stream, const char *key, u64 ns)
-{
-	fprintf(stream, "\"%s\":%llu.%03llu,", key, ns / 1000, ns % 1000);
-}
-
 /* Returns how many words it takes. */
 static size_t print_record(FILE *stream, const struct vneuron_model *model,
 			   const struct record *record, pid_t pid)
@@ -118,9 +100,10 @@ static size_t print_record(FILE *stream, const struct vneuron_model *model,
 
 		fprintf(stream, ",\n{\"ph\":\"X\",\"pid\":%d,\"tid\":%u,", pid,
 			model->core->id + 1);
-		print_time(stream, "ts", record->times[i]);
-		print_time(stream, "dur", record->times[i + 1] - record->times[i]);
-		print_name(stream, vn_model_label(model, instruction));
+		vn_print_json_microseconds(stream, "ts", record->times[i]);
+		vn_print_json_microseconds(stream, "dur", record->times[i + 1] - record->times[i]);
+		fputs("\"name\":", stream);
+		vn_print_json_string(stream, vn_model_label(model, instruction));
 		fprintf(stream, ",\"args\":{\"execution\":%u,\"instruction\":%u}}",
 			record->execution, instruction);
 	}

@@ -336,6 +336,22 @@ int vneuron_run_with_state(struct vneuron_model *model, struct vneuron_tensor *c
 			   struct vneuron_tensor *const *states,
 			   struct drm_vneuron_completion *completion);
 
+#define VNEURON_MAX_STAGES 64
+
+/* From before a core's first instruction until after its last, on the device's CLOCK_MONOTONIC. */
+struct vneuron_span {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+/*
+ * The same, but @states may be NULL for the model's own. Unless it is NULL, @spans gets one for
+ * each stage, which stays zero if none of that stage's programs ran to its end.
+ */
+int vneuron_run_timed(struct vneuron_model *model, struct vneuron_tensor *const *inputs,
+		      struct vneuron_tensor *const *outputs, struct vneuron_tensor *const *states,
+		      struct drm_vneuron_completion *completion, struct vneuron_span *spans);
+
 #ifdef __cplusplus
 }
 #endif
