@@ -216,6 +216,7 @@ int main(void)
 	add_tensor_tests(suite);
 	add_execute_tests(suite);
 	add_profile_tests(suite);
+	add_trace_tests(suite);
 	add_fault_tests(suite);
 	add_async_tests(suite);
 	add_rank_tests(suite);

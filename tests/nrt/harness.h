@@ -70,5 +70,6 @@ void add_profile_tests(Suite *suite);
 void add_runtime_tests(Suite *suite);
 void add_settings_tests(Suite *suite);
 void add_tensor_tests(Suite *suite);
+void add_trace_tests(Suite *suite);
 
 #endif

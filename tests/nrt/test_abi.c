@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The numbers and offsets that programs built against AWS's 2.30 headers rely on. */
+#include <nrt/nrt_profile.h>
 #include <nrt/nrt_version.h>
 
 #include "harness.h"
@@ -77,6 +78,10 @@ static const struct value constants[] = {
 	VALUE(NRT_DTYPE_FP8_E3, 13),
 	VALUE(NRT_DTYPE_FP8_E4, 14),
 	VALUE(NRT_DTYPE_FP8_E5, 15),
+	VALUE(NRT_PINNED_MALLOC, 0),
+	VALUE(NRT_PINNED_HUGEPAGE_2M, 1),
+	VALUE(NRT_PINNED_HUGEPAGE_1G, 2),
+	VALUE(NRT_INSPECT_DEVICE_PROFILE_MODE_SESSION, 2),
 	VALUE(NRT_INSTANCE_INF1, 1),
 	VALUE(NRT_INSTANCE_TRN1, 2),
 	VALUE(NRT_INSTANCE_TRN1N, 3),
@@ -111,6 +116,12 @@ static const struct value layouts[] = {
 	OFFSET(nrt_instance_info_t, arch_name, 8),
 	OFFSET(nrt_instance_info_t, device_revision, 24),
 	VALUE(sizeof(nrt_model_info_t), 4),
+	VALUE(sizeof(nrt_tensor_batch_op_t), 24),
+	OFFSET(nrt_tensor_batch_op_t, size, 8),
+	OFFSET(nrt_tensor_batch_op_t, buffer, 16),
+	VALUE(sizeof(nrt_tensor_batch_t), 24),
+	OFFSET(nrt_tensor_batch_t, ops, 8),
+	OFFSET(nrt_tensor_batch_t, num_ops, 16),
 };
 
 static void check_values(const struct value *values, size_t count)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Tensors, and sets of them. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "harness.h"
 
@@ -266,6 +267,83 @@ START_TEST(memory_statistics_are_by_core)
 	nrt_tensor_free(&tensor);
 }
 
+START_TEST(batches_are_done_in_order_or_not_at_all)
+{
+	nrt_tensor_t *first = allocate(_i, 4, "first"), *second = allocate(_i, 2, "second");
+	char bytes[7] = "";
+	nrt_tensor_batch_op_t writes[] = { { 0, 4, "abcd" }, { 1, 2, "XY" }, { 0, 2, "ef" } };
+	nrt_tensor_batch_op_t reads[] = { { 2, 2, bytes },
+					  { 0, 2, bytes + 2 },
+					  { 0, 2, bytes + 4 } };
+	const nrt_tensor_batch_t in[] = { { first, writes, 2 }, { second, writes + 2, 1 } };
+	const nrt_tensor_batch_t out[] = { { first, reads, 2 }, { second, reads + 2, 1 } };
+
+	OK(nrt_tensor_write_batch(in, 2, false));
+	writes[0].buffer = "none";
+	writes[2].offset = 1;
+	FAILS(nrt_tensor_write_batch(in, 2, true), NRT_INVALID,
+	      "batch 1: operation 0: 2 bytes at offset 1 do not fit in tensor 'second'");
+	OK(nrt_tensor_read_batch(out, 2, true));
+	ck_assert_str_eq(bytes, "YdaXef");
+
+	reads[1].buffer = NULL;
+	FAILS(nrt_tensor_read_batch(out, 2, false), NRT_INVALID,
+	      "batch 0: operation 1: the buffer");
+	FAILS(nrt_tensor_read_batch(&(nrt_tensor_batch_t){ NULL, reads, 1 }, 1, false), NRT_INVALID,
+	      "the tensor is NULL");
+	FAILS(nrt_tensor_read_batch(&(nrt_tensor_batch_t){ first, NULL, 1 }, 1, false), NRT_INVALID,
+	      "operations is NULL");
+	FAILS(nrt_tensor_read_batch(NULL, 1, false), NRT_INVALID, "batches is NULL");
+	OK(nrt_tensor_read_batch(NULL, 0, false));
+	nrt_tensor_free(&first);
+	nrt_tensor_free(&second);
+}
+
+START_TEST(a_model_runs_on_pinned_memory_which_its_tensors_keep)
+{
+	struct call call = call_new(NRT_TENSOR_PLACEMENT_HOST, 0);
+	nrt_model_t *model = load(subtraction_model(), 0);
+	char *pinned = nrt_pinned_malloc(256, _i), *other = nrt_pinned_malloc(1, _i);
+
+	ck_assert(pinned && other);
+	ck_assert_uint_eq((uintptr_t)pinned % getpagesize(), 0);
+	ck_assert_mem_eq(pinned, (char[256]){}, 256);
+	OK(nrt_tensor_attach_buffer(call.a, pinned, OPERAND_SIZE));
+	OK(nrt_tensor_attach_buffer(call.difference, pinned + 64, OPERAND_SIZE));
+	FAILS(nrt_tensor_attach_buffer(call.b, pinned + 255, 2), NRT_INVALID, "its 256 bytes");
+	OK(call_run(&call, model, 5));
+	ck_assert_float_eq(*(float *)(pinned + 64), 4);
+
+	nrt_pinned_free(pinned);
+	/* It would lie in the same place, and be zeroed there, had that been given back. */
+	pinned = nrt_pinned_malloc(256, _i);
+	ck_assert_float_eq(*(float *)nrt_tensor_get_va(call.difference), 4);
+	nrt_pinned_free(pinned);
+	nrt_pinned_free(other);
+	call_free(&call);
+}
+
+START_TEST(pinned_memory_refuses_misuse)
+{
+	char *pinned = nrt_pinned_malloc(8, NRT_PINNED_MALLOC);
+	nrt_tensor_t *tensor = allocate(NRT_TENSOR_PLACEMENT_HOST, 8, NULL);
+
+	FAILS(!nrt_pinned_malloc(0, NRT_PINNED_MALLOC), true, "size is 0");
+	FAILS(!nrt_pinned_malloc(8, 3), true, "3 is no kind");
+	FAILS(!nrt_pinned_malloc(SIZE_MAX, NRT_PINNED_MALLOC), true, "out of host memory");
+	FAILS(!nrt_pinned_malloc(1ULL << 60, NRT_PINNED_MALLOC), true, "1.0 EiB");
+	FAILS((nrt_pinned_free(pinned + 1), 0), 0, "is not pinned memory");
+	nrt_pinned_free(NULL);
+
+	nrt_close();
+	FAILS(!nrt_pinned_malloc(8, NRT_PINNED_MALLOC), true, "has been closed");
+	OK(init());
+	FAILS(nrt_tensor_attach_buffer(tensor, pinned, 8), NRT_INVALID, "before nrt_close()");
+	nrt_pinned_free(pinned);
+	FAILS((nrt_pinned_free(pinned), 0), 0, "is not pinned memory");
+	nrt_tensor_free(&tensor);
+}
+
 void add_tensor_tests(Suite *suite)
 {
 	TCase *tests = add_case(suite, "tensor", true);
@@ -285,5 +363,9 @@ void add_tensor_tests(Suite *suite)
 	tcase_add_loop_test(tests, a_model_runs_on_slices, 0, PLACEMENTS);
 	tcase_add_test(tests, a_model_runs_on_attached_buffers);
 	tcase_add_test(tests, a_copy_stays_within_a_bank_or_goes_through_the_host);
+	tcase_add_loop_test(tests, batches_are_done_in_order_or_not_at_all, 0, PLACEMENTS);
+	tcase_add_loop_test(tests, a_model_runs_on_pinned_memory_which_its_tensors_keep, 0,
+			    NRT_PINNED_HUGEPAGE_1G + 1);
+	tcase_add_test(tests, pinned_memory_refuses_misuse);
 	tcase_add_test(tests, memory_statistics_are_by_core);
 }

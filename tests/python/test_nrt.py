@@ -152,7 +152,7 @@ def test_what_is_not_supported_says_so():
     result = run(sys.executable, "-c", CALL_EACH, PREFIX / "lib/libnrt.so", *names)
     assert re.findall(r" ERROR NRT:(\w+) not supported: ", result.stderr) == names
     statuses = dict(zip(names, result.stdout.split(), strict=True))
-    for name in ("nrt_sys_trace_start", "nrt_get_dmabuf_fd", "nrta_get_completion_handle"):
+    for name in ("nrt_get_dmabuf_fd", "nrta_get_completion_handle"):
         assert statuses[name] == "1"
 
 

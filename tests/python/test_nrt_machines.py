@@ -197,6 +197,155 @@ assert nrt.nrt_profile_stop(path) == 0
     assert len(first) > 2
 
 
+FETCH = """
+text, size = c_char_p(), c_size_t()
+assert nrt.nrt_sys_trace_fetch_events(byref(text), byref(size), None) == 0
+sys.stdout.buffer.write(string_at(text, size.value))
+"""
+
+
+def spans_of(events):
+    """Pairs each start with its stop, as AWS's benchmark runner does."""
+    starts, spans = {}, []
+    for event in events:
+        if event["phase"] == "start":
+            starts[event["tracking_id"]] = event
+        else:
+            spans.append((starts.pop(event["tracking_id"]), event))
+    assert not starts
+    return spans
+
+
+def test_the_system_trace_has_the_device_s_times_for_each_stage(tmp_path):
+    code = """
+assert nrt.nrt_sys_trace_start(None) == nrt.nrt_init(1, b"", b"") == 0
+model, path = load(1, -1), sys.argv[2].encode()
+assert nrt.nrt_profile_start(model, path) == 0
+infer(model)
+assert nrt.nrt_profile_stop(path) == nrt.nrt_unload(model) == 0
+"""
+    model, path = tmp_path / "staged.vneff", tmp_path / "trace.json"
+    run(VNEURON, "compile", DEMO_MODEL, "-o", model, "--dim", "batch=1", "--cores=2")
+    env = {"VNEURON_PROFILE": "inf1.6xlarge", "NEURON_RT_VISIBLE_CORES": "2-4"}
+    events = json.loads(script(code + FETCH, model, path, **env).stdout)["events"]
+    times = [event["timestamp_ns"] for event in events]
+    assert times == sorted(times)
+    assert abs(times[0] / 1e9 - path.stat().st_mtime) < 3600
+    assert [(e["event_type"], e["nc_idx"]) for e in events if e["phase"] == "start"] == [
+        ("nrt_load", 1),
+        *[("nrt_tensor_allocate", 0)] * 2,
+        ("nrt_execute", 1),
+        ("nc_exec_running", 1),
+        ("nc_exec_running", 2),
+        ("nrt_tensor_read", 0),
+        ("nrt_unload", 1),
+    ]
+    running = [pair for pair in spans_of(events) if pair[0]["event_type"] == "nc_exec_running"]
+    (begin, middle), (_, end) = [[e["data"] for e in pair] for pair in running]
+    assert (middle["device_core_idx"], end["device_core_idx"]) == (3, 4)
+    assert middle["exec_id"] == end["exec_id"]
+    steps = [e for e in json.loads(path.read_text())["traceEvents"] if e["ph"] == "X"]
+    assert begin["nc_timestamp_ns"] == pytest.approx(1000 * steps[0]["ts"], abs=2)
+    last = steps[-1]["ts"] + steps[-1]["dur"]
+    assert end["nc_timestamp_ns"] == pytest.approx(1000 * last, abs=2)
+
+
+def test_a_name_stays_text_in_the_system_trace():
+    code = r"""
+assert nrt.nrt_init(1, b"", b"") == nrt.nrt_sys_trace_start(None) == 0
+for name in '"}\\ü'.encode(), b"\n\xff", b"x" * 999:
+    new(nrt.nrt_tensor_allocate, 2, -1, c_size_t(7), name)
+"""
+    spans = spans_of(json.loads(script(code + FETCH).stdout)["events"])
+    assert [start["data"] for start, _ in spans] == [
+        {"size": 7, "tensor_name": name} for name in ('"}\\ü', r"\x0a\xff", "x" * 255)
+    ]
+
+
+@pytest.fixture
+def inspect(model, tmp_path):
+    """Runs code under those NEURON_RT_INSPECT_ variables, and gives the spans of each file."""
+
+    def spans_by_file(code, **variables):
+        output = tmp_path / "deep/er"
+        env = {f"NEURON_RT_INSPECT_{name}": value for name, value in variables.items()}
+        start = 'assert nrt.nrt_init(1, b"", b"") == 0\n'
+        script(start + code, model, NEURON_RT_INSPECT_OUTPUT_DIR=str(output), **env)
+        files = sorted(output.glob("*_pid_*/*/*"))
+        assert len({path.parent for path in files}) <= 1
+        return {
+            path.stem.partition("_")[0]: [
+                event for event in json.loads(path.read_text())["traceEvents"] if event["ph"] == "X"
+            ]
+            for path in files
+        }
+
+    return spans_by_file
+
+
+THRICE = "model = load(0, 1)\nfor _ in range(3): infer(model)\n"
+
+
+@pytest.mark.parametrize(
+    ("mode", "ending", "profiled"),
+    [
+        ("", "nrt.nrt_close()", 0),
+        ("1", "assert nrt.nrt_inspect_begin() == nrt.nrt_inspect_stop() == 0; infer(model)", 1),
+        ("session", "", 3),
+        ("session", "import os; os.fork() and os.wait()", 3),
+    ],
+    ids=["close", "stop", "exit", "fork"],
+)
+def test_an_inspection_needs_only_variables(inspect, mode, ending, profiled):
+    files = inspect(THRICE + ending, ENABLE="1", DEVICE_PROFILE=mode)
+    assert [event["name"] for event in files["system"]].count("nc_exec_running") == 3
+    assert len({event["args"]["execution"] for event in files.get("model", [])}) == profiled
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"EVENT_FILTER_TYPE": "hardware,^cc_running"}, ["nc_exec_running"] * 3),
+        ({"EVENT_FILTER_TYPE": "^software, nrt_load"}, ["nrt_load"] + ["nc_exec_running"] * 3),
+        ({"EVENT_FILTER_NC": "1,3"}, ["nrt_load"]),
+        ({"SYS_TRACE_MAX_EVENTS_PER_NC": "2"}, ["nrt_tensor_read", "nrt_load"]),
+    ],
+)
+def test_variables_filter_an_inspection(inspect, variables, expected):
+    other_core = "" if "EVENT_FILTER_TYPE" in variables else "load(1, 1)"
+    files = inspect("assert nrt.nrt_inspect_begin() == 0\n" + THRICE + other_core, **variables)
+    assert [event["name"] for event in files["system"]] == expected
+
+
+def test_an_inspection_can_leave_out_the_system_trace(inspect):
+    assert list(inspect(THRICE, ENABLE="1", SYSTEM_PROFILE="0", DEVICE_PROFILE="1")) == ["model"]
+
+
+def test_an_inspection_on_failure_writes_only_after_one(inspect):
+    assert inspect(THRICE, ON_FAIL="1") == {}
+    reset = f'subprocess.run(["{VNEURON}", "reset", "--core=0"], check=True)\n'
+    spans = inspect(THRICE + reset + "infer(model)", ON_FAIL="1")["system"]
+    assert [e["args"]["status"] for e in spans if e["name"] == "nrt_execute"] == [0, 0, 0, 6]
+    assert [event["name"] for event in spans].count("nc_exec_running") == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("DEVICE_PROFILE", "2", "model or session"),
+        ("EVENT_FILTER_NC", "3-1", "reversed range"),
+        ("EVENT_FILTER_TYPE", "cc_running", "no event type 'cc_running'; name nc_exec_running"),
+        ("SYS_TRACE_MAX_EVENTS_PER_NC", "-1", "number of events"),
+    ],
+)
+def test_a_bad_variable_matters_only_to_an_inspection(name, value, words):
+    code, env = 'print(nrt.nrt_init(1, b"", b""))', {f"NEURON_RT_INSPECT_{name}": value}
+    assert script(code, **env).stdout == "0\n"
+    result = script(code, NEURON_RT_INSPECT_ENABLE="1", **env)
+    assert result.stdout == "2\n"
+    assert re.search(f"{name} is '{value}'.*{words}", result.stderr)
+
+
 def test_the_log_can_go_to_syslog(tmp_path):
     fake = tmp_path / "syslog.so"
     run("cc", "-shared", "-fPIC", "-xc", "-", "-o", fake, input=FAKE_SYSLOG)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* One inference. It allocates nothing, and holds no lock while a model without state runs. */
+#include "libnrt/run.h"
 #include "libnrt/state.h"
 #include "libnrt/tensor_set.h"
 
@@ -38,20 +39,6 @@ struct execution {
 	int repeats;
 };
 
-static NRT_STATUS run(const struct rt_model *model, unsigned int index,
-		      struct vneuron_tensor *const *inputs, struct vneuron_tensor *const *outputs)
-{
-	struct drm_vneuron_completion completion = {};
-	NRT_STATUS status =
-		rt_status(vneuron_run(model->replicas[index], inputs, outputs, &completion));
-
-	if (!status)
-		rt_log(RT_TRACE, "nrt_execute", "model %p ran on core %u for %llu ns",
-		       (void *)model->handle, model->first_core + index * model->stages,
-		       completion.device_ns);
-	return status;
-}
-
 static void list_sizes(const struct vneuron_model *model, enum vneuron_direction direction,
 		       const nrt_tensor_set_t *set, uint64_t *sizes)
 {
@@ -86,7 +73,7 @@ static bool tensors_fit(const struct vneuron_model *model, const struct executio
 	       has_sizes(model, bucket, VNEURON_OUTPUT, outputs);
 }
 
-static NRT_STATUS run_with_state(const struct rt_model *model, const struct execution *execution,
+static NRT_STATUS run_with_state(struct rt_model *model, const struct execution *execution,
 				 struct vneuron_tensor *const *inputs,
 				 struct vneuron_tensor *const *outputs)
 {
@@ -96,7 +83,7 @@ static NRT_STATUS run_with_state(const struct rt_model *model, const struct exec
 	if (tensors_fit(model->replicas[0], execution))
 		status = rt_state_before(model, execution->inputs, execution->outputs);
 	for (int i = 0; i < execution->repeats && !status; i++)
-		status = run(model, 0, inputs, outputs);
+		status = rt_run(model, 0, inputs, outputs, NULL);
 	/* A NaN is reported with the outputs written, and so with the state read. */
 	if (status && status != NRT_EXEC_COMPLETED_WITH_NUM_ERR)
 		return status;
@@ -115,7 +102,8 @@ static NRT_STATUS execute_on(struct rt_model *model, unsigned int index,
 	if (!status)
 		status = bind_set(model, VNEURON_OUTPUT, execution->outputs, outputs);
 	if (status) {
-		vneuron_report(model->machine, model->cores[index], VNEURON_EVENT_BAD_INPUT);
+		vneuron_report(model->machine, model->cores[index * model->stages],
+			       VNEURON_EVENT_BAD_INPUT);
 		return status;
 	}
 	if (rt_has_state(model)) {
@@ -123,7 +111,7 @@ static NRT_STATUS execute_on(struct rt_model *model, unsigned int index,
 		status = run_with_state(model, execution, inputs, outputs);
 		pthread_mutex_unlock(&model->state_lock);
 	} else {
-		status = run(model, index, inputs, outputs);
+		status = rt_run(model, index, inputs, outputs, NULL);
 	}
 	/* To libvneuron, a close by another thread looks like a lost device. */
 	return status == NRT_HW_ERROR ? rt_blame_close(status) : status;

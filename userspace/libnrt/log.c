@@ -69,7 +69,7 @@ static void configure_early(void)
 }
 
 /* glibc has gettid() only since 2.30. */
-static int thread_id(void)
+int rt_thread_id(void)
 {
 	return (int)syscall(SYS_gettid);
 }
@@ -82,8 +82,8 @@ static void write_to_syslog(enum rt_level level, const char *function, const cha
 	};
 
 	lock_libc();
-	syslog(priorities[level], "%d:%d %s NRT:%s %s", getpid(), thread_id(), levels[level].word,
-	       function, text);
+	syslog(priorities[level], "%d:%d %s NRT:%s %s", getpid(), rt_thread_id(),
+	       levels[level].word, function, text);
 	unlock_libc();
 }
 
@@ -100,7 +100,7 @@ static void write_to_console(enum rt_level level, const char *function, const ch
 	unlock_libc();
 	/* One call, so that the lines of two threads do not mix. */
 	fprintf(stderr, "%s.%06ld %d:%d %s NRT:%s %s\n", date, now.tv_nsec / 1000, getpid(),
-		thread_id(), levels[level].word, function, text);
+		rt_thread_id(), levels[level].word, function, text);
 }
 
 void rt_log(enum rt_level level, const char *function, const char *format, ...)

@@ -20,6 +20,7 @@ enum rt_level {
 
 /* Reads the level and the location. A bad one is left at its default, so that it can be told. */
 NRT_STATUS rt_log_configure(void);
+int rt_thread_id(void);
 /* Leaves this thread's message alone. */
 void rt_log(enum rt_level level, const char *function, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

@@ -2,10 +2,11 @@
 nrt_includes = include_directories('include')
 
 libnrt_so = shared_library('nrt',
-  'async.c', 'claim.c', 'collective.c', 'execute.c', 'instance.c', 'log.c', 'model.c',
-  'model_info.c', 'places.c', 'profile.c', 'queue.c', 'rank.c', 'runtime.c', 'sendrecv.c',
-  'settings.c', 'state.c', 'status.c', 'tensor.c', 'tensor_info.c', 'tensor_set.c', 'transfer.c',
-  'units.c', 'unsupported.c',
+  'async.c', 'claim.c', 'collective.c', 'events.c', 'events_json.c', 'execute.c', 'inspect.c',
+  'inspect_config.c', 'instance.c', 'log.c', 'model.c', 'model_info.c', 'name_set.c', 'pinned.c',
+  'places.c', 'profile.c', 'queue.c', 'rank.c', 'run.c', 'runtime.c', 'sendrecv.c', 'settings.c',
+  'state.c', 'status.c', 'sys_trace.c', 'tensor.c', 'tensor_info.c', 'tensor_set.c',
+  'trace_config.c', 'transfer.c', 'units.c', 'unsupported.c',
   include_directories: nrt_includes,
   dependencies: [libvneuron, common, threads],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'nrt.map',

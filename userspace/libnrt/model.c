@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libnrt/events.h"
+#include "libnrt/inspect.h"
 #include "libnrt/rank.h"
 #include "libnrt/settings.h"
 #include "libnrt/state.h"
@@ -96,15 +98,19 @@ void rt_unload_all(void)
 	pthread_mutex_unlock(&lock);
 }
 
-static NRT_STATUS publish(struct rt_model *model, nrt_model_t **handle)
+static NRT_STATUS publish(struct rt_model *model, nrt_model_t **handle, u64 start_ns)
 {
 	bool added;
 
 	pthread_mutex_lock(&lock);
 	model->handle = next_handle++;
 	added = tsearch(model, &models, by_handle);
-	if (added)
+	if (added) {
 		*handle = (nrt_model_t *)model->handle;
+		rt_event_end(&(struct rt_event){ RT_EVENT_LOAD, model->first_core, start_ns,
+						 .model = model->handle,
+						 .name = vneuron_model_name(model->replicas[0]) });
+	}
 	pthread_mutex_unlock(&lock);
 	return added ? NRT_SUCCESS : rt_out_of_memory();
 }
@@ -195,7 +201,7 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 
 	if (status)
 		return status;
-	model->cores = calloc(model->count, sizeof(*model->cores));
+	model->cores = calloc((size_t)model->count * model->stages, sizeof(*model->cores));
 	if (!model->cores || vneuron_replicas_create(model->count, &model->choice))
 		return rt_out_of_memory();
 	for (unsigned int i = 0; i < model->count; i++) {
@@ -214,7 +220,7 @@ static NRT_STATUS load_replicas(const struct rt_runtime *runtime, struct rt_mode
 				"the model has state, which %u replicas cannot share; load it "
 				"with a core count of 1, once for each stream",
 				model->count);
-		model->cores[i] = core;
+		memcpy(model->cores + i * model->stages, cores, model->stages * sizeof(*cores));
 		vneuron_model_set_timeout(model->replicas[i], timeout_ms);
 		vneuron_model_check_nan(model->replicas[i], runtime->check_nan);
 	}
@@ -236,6 +242,7 @@ static NRT_STATUS check_stages(const struct rt_runtime *runtime, s32 core, s32 c
 static NRT_STATUS load(const struct rt_runtime *runtime, const struct source *source, s32 *core,
 		       s32 core_count, nrt_model_t **handle)
 {
+	u64 start_ns = rt_event_start();
 	/* If that fails, so will the load, which the device counts. */
 	s32 stages = max(vneuron_count_stages(source->vneff, source->size, source->fd), 1);
 	unsigned int count = max(core_count, stages), first;
@@ -266,7 +273,7 @@ static NRT_STATUS load(const struct rt_runtime *runtime, const struct source *so
 
 	status = load_replicas(runtime, model, source);
 	if (!status)
-		status = publish(model, handle);
+		status = publish(model, handle, start_ns);
 	if (status) {
 		pthread_mutex_lock(&lock);
 		count_on_cores(model, -1);
@@ -350,6 +357,8 @@ NRT_STATUS nrt_load_collectives(const void *vneff, size_t size, int32_t core, in
 
 NRT_STATUS nrt_unload(nrt_model_t *handle)
 {
+	struct rt_event event = { RT_EVENT_UNLOAD, .start_ns = rt_event_start(),
+				  .model = (uintptr_t)handle };
 	NRT_STATUS status = rt_check();
 	struct rt_model *model;
 
@@ -364,7 +373,10 @@ NRT_STATUS nrt_unload(nrt_model_t *handle)
 	pthread_mutex_unlock(&lock);
 	if (status)
 		return rt_report(status);
+	event.core = model->first_core;
+	rt_inspect_unload(model);
 	rt_model_put(model);
+	rt_event_end(&event);
 	rt_log(RT_INFO, __func__, "model %p is unloaded", handle);
 	return NRT_SUCCESS;
 }

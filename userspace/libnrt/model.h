@@ -20,8 +20,9 @@ struct rt_model {
 	unsigned int first_core; /* as callers count */
 	unsigned int count;
 	unsigned int stages;
-	unsigned int *cores; /* the first of each copy, as libvneuron counts */
+	unsigned int *cores; /* all of them, as libvneuron counts */
 	struct vneuron_replicas *choice;
+	u64 inspected_in; /* the last inspection that has profiled it; under inspect.c's lock */
 	pthread_mutex_t
 		state_lock; /* makes one turn of writing the state, running and reading it */
 	struct vneuron_model *replicas[];

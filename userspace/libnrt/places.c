@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* An execution on parts of tensors, for a framework that shares out device memory itself. */
-#include "libnrt/model.h"
+#include "libnrt/run.h"
 #include "libnrt/tensor.h"
 #include "nrt/nrt_vneuron.h"
 
@@ -32,7 +32,7 @@ static NRT_STATUS cut(const struct rt_model *model, enum vneuron_direction direc
 	return NRT_SUCCESS;
 }
 
-static NRT_STATUS execute_at(const struct rt_model *model, const nrt_vneuron_place_t *places,
+static NRT_STATUS execute_at(struct rt_model *model, const nrt_vneuron_place_t *places,
 			     size_t count)
 {
 	struct vneuron_model *replica = model->replicas[0];
@@ -57,9 +57,8 @@ static NRT_STATUS execute_at(const struct rt_model *model, const nrt_vneuron_pla
 	if (!status)
 		status = cut(model, VNEURON_STATE_INPUT, places, &slices);
 	if (!status)
-		status = rt_status(vneuron_run_with_state(replica, slices.tensors,
-							  slices.tensors + outputs,
-							  slices.tensors + states, NULL));
+		status = rt_run(model, 0, slices.tensors, slices.tensors + outputs,
+				slices.tensors + states);
 	while (slices.count)
 		vneuron_tensor_free(slices.tensors[--slices.count]);
 	return status == NRT_HW_ERROR ? rt_blame_close(status) : status;

@@ -6,16 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libnrt/model.h"
 #include "nrt/nrt_profile.h"
 
 struct profile {
 	struct profile *next;
 	struct rt_model *model; /* a reference, so that the trace outlasts an unload */
+	bool automatic;		/* an inspection's, which the program knows nothing of */
 	char path[];
 };
 
-/* Guards @profiles. It is taken inside rt_enter(). */
+/* Guards @profiles. It is taken inside rt_enter(), or inside inspect.c's lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct profile *profiles;
 
@@ -42,13 +42,14 @@ static NRT_STATUS start_traces(const struct rt_model *model)
 		if (err == -EALREADY)
 			return vn_fail(
 				NRT_INVALID,
-				"the model has a profile already; call nrt_profile_stop() first");
+				"the model has a profile already; call nrt_profile_stop() or "
+				"nrt_inspect_stop() first");
 		return status;
 	}
 	return NRT_SUCCESS;
 }
 
-static NRT_STATUS add(struct rt_model *model, const char *path)
+static NRT_STATUS add(struct rt_model *model, const char *path, bool automatic)
 {
 	struct profile **end = find(path), *profile;
 	NRT_STATUS status;
@@ -68,26 +69,28 @@ static NRT_STATUS add(struct rt_model *model, const char *path)
 	}
 	refcount_inc(&model->refs);
 	profile->model = model;
+	profile->automatic = automatic;
 	memcpy(profile->path, path, strlen(path) + 1);
 	*end = profile;
 	return NRT_SUCCESS;
 }
 
-static NRT_STATUS start(struct rt_model *model, const char *path)
+NRT_STATUS rt_start_profile(struct rt_model *model, const char *path, bool automatic)
 {
 	NRT_STATUS status;
 
 	if (!path)
 		return rt_null("the file's name");
 	pthread_mutex_lock(&lock);
-	status = add(model, path);
+	status = add(model, path, automatic);
 	pthread_mutex_unlock(&lock);
 	return status;
 }
 
 NRT_STATUS nrt_profile_start(nrt_model_t *handle, const char *path)
 {
-	return rt_report(rt_with(runtime, rt_with_model(model, handle, start(model, path))));
+	return rt_report(rt_with(runtime, rt_with_model(model, handle,
+							rt_start_profile(model, path, false))));
 }
 
 static NRT_STATUS save(const struct profile *profile)
@@ -136,11 +139,37 @@ NRT_STATUS nrt_profile_stop(const char *path)
 	return rt_report(rt_with(runtime, stop(path)));
 }
 
+/* Unlike stop(), it ends the profile even if that cannot be written. */
+static NRT_STATUS finish(struct profile **link)
+{
+	const struct rt_model *model = (*link)->model;
+	NRT_STATUS status = save(*link);
+
+	if (status)
+		vneuron_trace_stop(model->replicas, model->count, NULL);
+	drop(link);
+	return status;
+}
+
+NRT_STATUS rt_finish_automatic_profiles(const struct rt_model *model)
+{
+	NRT_STATUS status = NRT_SUCCESS;
+
+	pthread_mutex_lock(&lock);
+	for (struct profile **link = &profiles; *link;) {
+		if ((*link)->automatic && (!model || (*link)->model == model))
+			status = finish(link) ?: status;
+		else
+			link = &(*link)->next;
+	}
+	pthread_mutex_unlock(&lock);
+	return status;
+}
+
 void rt_finish_profiles(void)
 {
-	while (profiles) {
-		if (rt_report_as("nrt_close", save(profiles)))
-			vneuron_trace_stop(profiles->model->replicas, profiles->model->count, NULL);
-		drop(&profiles);
-	}
+	pthread_mutex_lock(&lock);
+	while (profiles)
+		rt_report_as("nrt_close", finish(&profiles));
+	pthread_mutex_unlock(&lock);
 }

@@ -6,6 +6,7 @@
 
 #include "common/atomic.h"
 #include "libnrt/claim.h"
+#include "libnrt/inspect.h"
 #include "libnrt/model.h"
 #include "libnrt/profile.h"
 #include "libnrt/rank.h"
@@ -157,6 +158,8 @@ static NRT_STATUS open_runtime(void)
 		status = rt_open_machine(&runtime);
 	if (!status)
 		status = rt_claim(runtime.machine, &runtime.cores);
+	if (!status)
+		status = rt_inspect_if_enabled();
 	if (status) {
 		vneuron_close(runtime.machine);
 		return status;
@@ -183,6 +186,8 @@ static void end_change(void)
 static void note_exit(void)
 {
 	exiting = true;
+	/* Most programs never call nrt_close(). */
+	rt_report_as("exit", rt_inspect_finish());
 }
 
 /* exit() runs such handlers before a library's destructors, and dlclose() after them. */
@@ -226,6 +231,7 @@ void nrt_close(void)
 	begin_change();
 	if (state == OPEN) {
 		WRITE_ONCE(state, CLOSED);
+		rt_report(rt_inspect_finish());
 		rt_finish_profiles();
 		rt_unload_all();
 		vneuron_close(current.machine);

@@ -15,6 +15,9 @@ NRT_STATUS rt_copy_out(void *result, size_t room, size_t *written, const void *v
 
 #define rt_unsupported(why) vn_fail(NRT_FAILURE, "not supported: %s", why)
 #define rt_null(what) vn_fail(NRT_INVALID, "%s is NULL; pass a valid pointer", what)
+/* For an exported function, under whose name it reports a NULL. */
+#define rt_has_options(pointer) \
+	((pointer) || (rt_report(rt_null("the pointer to the options")), false))
 #define rt_out_of_memory() \
 	vn_fail(NRT_RESOURCE, "out of host memory; free some, or raise this process's limit")
 

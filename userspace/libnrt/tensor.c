@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libnrt/events.h"
+#include "libnrt/pinned.h"
+
 void rt_tensor_put(struct nrt_tensor *tensor)
 {
 	if (refcount_dec_and_test(&tensor->refs))
@@ -96,9 +99,8 @@ static int bank_of(const struct rt_runtime *runtime, unsigned int id)
 	return id * max(runtime->device.memory_banks, 1U) / runtime->device.core_count;
 }
 
-/* Host memory is had through a core, and for -1 any will do that is still there. */
-static int allocate_on_host(const struct rt_runtime *runtime, int core, size_t size,
-			    struct vneuron_tensor **storage)
+int rt_allocate_on_host(const struct rt_runtime *runtime, int core, size_t size,
+			struct vneuron_tensor **storage)
 {
 	unsigned int end = core < 0 ? runtime->cores.count : core + 1U;
 	int err = -ENODEV;
@@ -112,6 +114,8 @@ static int allocate_on_host(const struct rt_runtime *runtime, int core, size_t s
 static NRT_STATUS allocate(const struct rt_runtime *runtime, nrt_tensor_placement_t placement,
 			   int core, size_t size, const char *name, struct nrt_tensor **result)
 {
+	struct rt_event event = { RT_EVENT_ALLOCATE, max(core, 0), rt_event_start(), .size = size,
+				  .name = name };
 	NRT_STATUS status = check_place(runtime, placement, core);
 	struct vneuron_tensor *storage = NULL;
 	int bank = RT_ON_HOST, err;
@@ -123,15 +127,17 @@ static NRT_STATUS allocate(const struct rt_runtime *runtime, nrt_tensor_placemen
 		err = vneuron_tensor_alloc(runtime->machine, runtime->cores.ids[core],
 					   VNEURON_ON_DEVICE, size, &storage);
 	} else {
-		err = allocate_on_host(runtime, core, size, &storage);
+		err = rt_allocate_on_host(runtime, core, size, &storage);
 	}
 	status = rt_status(err);
 	if (status)
 		return vn_fail_at(status, "tensor '%s'", name);
 	status = create(runtime, storage, bank, name, result);
-	if (!status)
-		(*result)->core = max(core, 0);
-	return status;
+	if (status)
+		return status;
+	(*result)->core = max(core, 0);
+	rt_event_end(&event);
+	return NRT_SUCCESS;
 }
 
 NRT_STATUS nrt_tensor_allocate(nrt_tensor_placement_t placement, int core, size_t size,
@@ -186,8 +192,7 @@ static NRT_STATUS attach(const struct rt_runtime *runtime, struct nrt_tensor *te
 		return rt_null(tensor ? "the buffer" : "the tensor");
 	status = rt_need_cores(runtime, NRT_INVALID);
 	if (!status)
-		status = rt_status(vneuron_tensor_wrap(runtime->machine, runtime->cores.ids[0],
-						       buffer, size, &storage));
+		status = rt_wrap_buffer(runtime, buffer, size, &storage);
 	if (status)
 		return status;
 	vneuron_tensor_free(tensor->storage);

@@ -21,6 +21,9 @@ struct nrt_tensor {
 	char name[];
 };
 
+/* Host memory is had through a core, and for -1 any will do that is still there. Gives an errno. */
+int rt_allocate_on_host(const struct rt_runtime *runtime, int core, size_t size,
+			struct vneuron_tensor **storage);
 void rt_tensor_put(struct nrt_tensor *tensor);
 /* Whether the tensor has storage that the runtime of @epoch can use. */
 NRT_STATUS rt_tensor_check(const struct nrt_tensor *tensor, u64 epoch);

@@ -223,6 +223,36 @@ NRT_STATUS nrt_tensor_copy(const nrt_tensor_t *source, size_t source_offset, nrt
 /* Not supported. */
 NRT_STATUS nrt_get_dmabuf_fd(uint64_t address, uint64_t size, int *fd);
 
+typedef struct nrt_tensor_batch_op {
+	uint64_t offset; /* into the tensor */
+	uint64_t size;
+	void *buffer;
+} nrt_tensor_batch_op_t;
+
+typedef struct nrt_tensor_batch {
+	const nrt_tensor_t *tensor;
+	const nrt_tensor_batch_op_t *ops;
+	uint32_t num_ops;
+} nrt_tensor_batch_t;
+
+/* Many reads or writes, in order. If one is not valid, none is done. @unsafe has no effect. */
+NRT_STATUS nrt_tensor_read_batch(const nrt_tensor_batch_t *batches, uint64_t count, bool unsafe);
+NRT_STATUS nrt_tensor_write_batch(const nrt_tensor_batch_t *batches, uint64_t count, bool unsafe);
+
+/* All three give the same here: hugepages of 2 MiB if there is a pool, and else ordinary ones. */
+typedef enum {
+	NRT_PINNED_MALLOC = 0,
+	NRT_PINNED_HUGEPAGE_2M = 1,
+	NRT_PINNED_HUGEPAGE_1G = 2
+} nrt_pinned_alloc_type_t;
+
+/*
+ * Zeroed host memory that starts at a page, or NULL. Attached to a tensor, it is used where it
+ * lies. It can be read and written until nrt_close(), and freed after that too.
+ */
+void *nrt_pinned_malloc(size_t size, nrt_pinned_alloc_type_t type);
+void nrt_pinned_free(void *memory);
+
 /* A set maps names to tensors. Do not change one while another thread uses it. */
 NRT_STATUS nrt_allocate_tensor_set(nrt_tensor_set_t **set);
 /* Stores NULL in *set. The tensors are the caller's to free, before or after. */
