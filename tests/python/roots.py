@@ -24,6 +24,7 @@ def with_kernel(suite, flavour, other_suite=None):
 SYSTEMS = {
     "container": ["bookworm"],
     "server": [f"--include={SERVER},linux-image-6.12-amd64,linux-headers-6.12-amd64", "bookworm"],
+    "unstable-container": ["unstable"],
     "oldstable": ["--include=python3-pip", "bullseye"],
     "cloud": with_kernel("bookworm", "cloud-amd64"),
     # Debian 11's kernel below Debian 12's programs, which the tests' own need.
