@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Formatters, linters, the layers, and the module's size and its build with every warning on."""
 
+import ast
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
+import tomllib
 
 import support
 from support import BUILD, PLAIN, PREFIX, TOP, run_shell_library
@@ -108,6 +110,31 @@ def test_mypy():
     files = [name for name in python_files() if not name.startswith(untyped)]
     options = ("--scripts-are-modules", "--cache-dir", BUILD / "mypy")
     run(sys.executable, "-m", "mypy", *options, *files, cwd=TOP)
+
+
+def files_for_python_3_9():
+    settings = tomllib.loads((TOP / "pyproject.toml").read_text())
+    assert settings["project"]["requires-python"] == ">=3.9"
+    return sources(*settings["tool"]["ruff"]["per-file-target-version"])
+
+
+@pytest.mark.system
+def test_vermin():
+    """Ruff holds the syntax and the annotations to 3.9, and this the standard library."""
+    vermin = [sys.executable, "-c", "import vermin; vermin.main()", "--no-tips", "--violations"]
+    run(*vermin, "--target=3.9-", *files_for_python_3_9(), cwd=TOP)
+
+
+def test_no_union_of_types_is_evaluated():
+    """Neither linter sees an `A | B` in an alias or in isinstance(), where 3.9 would fail."""
+    for name in files_for_python_3_9():
+        module = ast.parse((TOP / name).read_text())
+        aliases = [node for node in module.body if isinstance(node, ast.Assign)]
+        calls = [node for node in ast.walk(module) if isinstance(node, ast.Call)]
+        checks = [call for call in calls if ast.unparse(call.func) in ("isinstance", "issubclass")]
+        for node in aliases + checks:
+            is_union = any(isinstance(part, ast.BitOr) for part in ast.walk(node))
+            assert not is_union, f"{name}:{node.lineno}: use typing.Union, or a tuple"
 
 
 def includes_of(name):

@@ -2,16 +2,27 @@
 """The ways in that need no package manager: the tarball, the wheel and make install."""
 
 import shutil
+import sys
 import tarfile
 
+import numpy as np
+import onnx.parser
 import pytest
 
+from decoders import Reference, save_decoder
 from demo import BUILD_CLASSIFY, RUN_DEMO, assert_demo_is_right
 from releases import package
 from roots import Root
-from support import PREFIX, run, run_shell_library
+from support import PREFIX, TOP, run, run_shell_library
 
 pytestmark = pytest.mark.full
+
+RUNNING_SUM = """
+<ir_version: 8, opset_import: ["": 17]>
+sum (float[n] x, float[n] past) => (float[n] y, float[n] new) {
+    new = Add(past, x)
+    y = Neg(new)
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -61,15 +72,25 @@ def test_the_tarball_runs_on_glibc_2_28_itself(tarball, demo_data, tmp_path):
     assert_demo_is_right(folder / "y.npy", demo_data)
 
 
-def test_the_wheel_is_for_glibc_2_28(clone, demo_data, tmp_path):
-    wheel = run(clone / "scripts/wheel", tmp_path).stdout.strip()
+@pytest.mark.parametrize("numpy", ["1.20.1", "1.21.1", "2.0.2"])
+def test_the_wheel_runs_on_glibc_2_28_and_python_3_9(wheel, numpy, demo_data, tmp_path):
+    """With the NumPy of EL 9.0, that of Amazon Linux 2023, and the last for this Python."""
     assert "manylinux_2_28_x86_64" in wheel
+    folder = shutil.copytree(demo_data, tmp_path / "demo")
+    save_decoder(folder / "tiny.onnx")
+    reference = Reference(folder / "tiny.onnx", 16)
+    np.save(folder / "logits.npy", [reference.step([token]) for token in (1, 2, 3)][-1])
+    onnx.save(onnx.parser.parse_model(RUNNING_SUM), folder / "sum.onnx")
+    shutil.copy(TOP / "tests/python/wheel_tour.py", folder)
+    shutil.copy(wheel, folder)
+    download = [sys.executable, "-m", "pip", "download", "--python-version=3.9", "--no-deps"]
+    run(*download, "--only-binary=:all:", f"numpy=={numpy}", cwd=folder)
     with Root("oldstable", tmp_path / "root") as root:
-        root.put(demo_data, "home")
-        # Its Python is too old for the package, but not its libraries for the package's.
-        run("python3", "-m", "zipfile", "-e", wheel, root / "srv")
-        run_shell_library('check_glibc "$1"', root / "srv")
-        root.sh(f"chmod +x /srv/vneuron/bin/*; cd /home/demo; /srv/vneuron/bin/{RUN_DEMO}")
+        root.put(folder, "home")
+        root.sh("pip install --no-index /home/demo/*.whl")
+        run_shell_library('check_glibc "$1"', root / "usr/local/lib/python3.9/dist-packages")
+        root.sh("cd /home/demo && python3.9 -W error wheel_tour.py")
+        root.sh(f"cd /home/demo && /usr/local/bin/{RUN_DEMO}")
         assert_demo_is_right(root / "home/demo/y.npy", demo_data)
 
 

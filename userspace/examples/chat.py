@@ -7,6 +7,8 @@
 A model that has an ONNX file needs only vneuron, tokenizers, jinja2 and huggingface_hub.
 """
 
+from __future__ import annotations
+
 import argparse
 import contextlib
 import datetime
@@ -124,7 +126,7 @@ class Chat:
             return
 
         # The cache has most of the chat already.
-        pairs = zip(self.decoder.tokens, ids[:-1], strict=False)
+        pairs = zip(self.decoder.tokens, ids[:-1])
         known = sum(itertools.takewhile(bool, (old == new for old, new in pairs)))
         self.decoder.reset(known)
         said, answer = [], ""

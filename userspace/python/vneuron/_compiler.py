@@ -4,6 +4,8 @@
 The first shapes give the base, which has the weights. Any others borrow those, and have only code.
 """
 
+from __future__ import annotations
+
 import contextlib
 import hashlib
 import json

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The cores that this process holds. The devices are open only while there are any."""
 
+from __future__ import annotations
+
 import errno
 import os
 import threading
@@ -26,7 +28,7 @@ def visible_cores() -> list[int]:
 
 
 class Core:
-    def __init__(self, table: "Table", number: int) -> None:
+    def __init__(self, table: Table, number: int) -> None:
         self.table, self.machine, self.number = table, table.machine, number
         self.users = 0
         # The models that were loaded under an earlier count must be loaded again.

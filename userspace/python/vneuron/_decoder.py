@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: MIT
+from __future__ import annotations
+
 import dataclasses
 import operator
 import os
@@ -27,7 +29,7 @@ INPUTS = (Port("input_ids", "int64", (1, None)), Port("past_length", "int64", (1
 
 def listed(ids: Any) -> Any:
     """NumPy would take a set or an iterator for one object."""
-    return list(ids) if isinstance(ids, Iterator | set | frozenset) else ids
+    return list(ids) if isinstance(ids, (Iterator, set, frozenset)) else ids
 
 
 class DecoderSource(Source):
@@ -181,7 +183,7 @@ class Decoder:
         """Gives back the core and the memory. The next call takes them, and rereads the text."""
         self._engine.detach()
 
-    def __enter__(self) -> "Decoder":
+    def __enter__(self) -> Decoder:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -196,7 +198,7 @@ class Decoder:
 
     def _checked(self, ids: Iterable[int] | Array, may_be_empty: bool = False) -> list[int]:
         """It also drops from the cache what is no longer part of the text."""
-        if isinstance(ids, str | bytes):
+        if isinstance(ids, (str, bytes)):
             raise TypeError("a decoder takes token ids, not text; encode it with a tokenizer")
         array, _ = array_of(listed(ids))
         self._cached = min(self._cached, len(self._text))

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The devices and who holds their cores. Asking claims nothing."""
 
+from __future__ import annotations
+
 import ctypes
 from ctypes import c_char, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass

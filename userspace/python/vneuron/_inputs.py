@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """From what a caller passes to what a model takes."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Union
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +13,10 @@ from ._compiler import Port
 from ._dlpack import array_of
 from ._tensor import Array, Tensor, numpy_type
 
-Value = ArrayLike | Tensor
+Value = Union[ArrayLike, Tensor]
 
 
-def widens(given: np.dtype[Any], wanted: str) -> bool:
+def widens(given: np.dtype, wanted: str) -> bool:
     """Integers are not taken for reals: they are mostly pixels that have yet to be scaled."""
     if given.name in ("float16", "bfloat16"):
         return wanted == "float32"
@@ -77,8 +79,7 @@ def check_shape(port: Port, shape: tuple[int, ...]) -> None:
     if port.shape is None:
         return
     if len(shape) != len(port.shape) or any(
-        isinstance(size, int) and size != given
-        for size, given in zip(port.shape, shape, strict=False)
+        isinstance(size, int) and size != given for size, given in zip(port.shape, shape)
     ):
         raise ValueError(f"input {port.name!r} is given the shape {shape}, and needs {port.shape}")
 

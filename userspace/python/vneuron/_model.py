@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: MIT
+from __future__ import annotations
+
 import contextlib
 import operator
 import os
@@ -24,7 +26,7 @@ from ._tensor import Array, Tensor, numpy_type
 
 Result = TypeVar("Result")
 Precision = Literal["fp32", "bf16", "fp16", "int8"]
-Weights = Literal["fp16", "bf16", "int8", "int4"] | None
+Weights = Literal["fp16", "bf16", "int8", "int4", None]
 
 
 def close_all(replicas: list[Replica]) -> None:
@@ -125,18 +127,18 @@ class Model:
         names = [port.name for port in self.inputs]
         if len(values) > len(names) or not named.keys().isdisjoint(names[: len(values)]):
             raise TypeError(f"the model is given too many inputs, or one twice; it has {names}")
-        outputs = self._run(dict(zip(names, values, strict=False)) | named, ON_HOST)
+        outputs = self._run(dict(zip(names, values)) | named, ON_HOST)
         arrays = tuple(tensor._storage for tensor in outputs)
         return arrays[0] if len(arrays) == 1 else arrays
 
     def run(self, inputs: Mapping[str, Value]) -> dict[str, Array]:
         """The same, with every input and output by name."""
         arrays: list[Any] = [tensor._storage for tensor in self._run(inputs, ON_HOST)]
-        return dict(zip(self.outputs, arrays, strict=True))
+        return dict(zip(self.outputs, arrays))
 
     def run_on_device(self, inputs: Mapping[str, Value]) -> dict[str, Tensor]:
         """Leaves the outputs on the device, where a later call reads them without a copy."""
-        return dict(zip(self.outputs, self._run(inputs, ON_DEVICE), strict=True))
+        return dict(zip(self.outputs, self._run(inputs, ON_DEVICE)))
 
     def to_device(self, value: Value) -> Tensor:
         """Copies an array to the device, once for any number of calls."""
@@ -156,7 +158,7 @@ class Model:
         with self._lock:
             close_all(self._replicas)
 
-    def __enter__(self) -> "Model":
+    def __enter__(self) -> Model:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -225,7 +227,7 @@ class Model:
     def _run(self, inputs: Mapping[str, Value], place: int) -> list[Tensor]:
         ports = self.inputs
         values = _inputs.bind(ports, inputs)
-        shapes = {port.name: value.shape for port, value in zip(ports, values, strict=True)}
+        shapes = {port.name: value.shape for port, value in zip(ports, values)}
         # Of buckets, the library tells, with a list of those that there are.
         if not self._source.has_buckets:
             for port in ports:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The compiler, as a process of its own: Ctrl-C ends it at once, and its memory goes with it."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import signal

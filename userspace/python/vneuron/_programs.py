@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """What a model has loaded on one core: weights and state once, and a program for each shape."""
 
+from __future__ import annotations
+
 import errno
 from ctypes import byref, c_uint, c_uint32, c_void_p
 from typing import BinaryIO

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """A model's place on one core: its programs, and its tensors."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import threading
@@ -34,7 +36,7 @@ def handles(memories: Sequence[Memory]) -> object:
 
 
 # Guarded by the lock of the table of cores.
-_replicas: "weakref.WeakSet[Replica]" = weakref.WeakSet()
+_replicas: weakref.WeakSet[Replica] = weakref.WeakSet()
 
 
 class Replica:

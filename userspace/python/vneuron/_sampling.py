@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Choosing the next token from its logits."""
 
+from __future__ import annotations
+
 import math
 import operator
 

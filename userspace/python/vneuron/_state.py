@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """A model's state, which is on the device from a call on, and on the host in between."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from ctypes import c_void_p
@@ -20,7 +22,7 @@ def named_sizes(ports: Iterable[Port], shapes: Shapes) -> dict[str, int]:
     return {
         name: size
         for port in ports
-        for name, size in zip(port.shape or (), shapes.get(port.name, ()), strict=False)
+        for name, size in zip(port.shape or (), shapes.get(port.name, ()))
         if isinstance(name, str) and name not in NO_NAMES
     }
 

@@ -1,22 +1,23 @@
 # SPDX-License-Identifier: MIT
 """Arrays in memory that the device can reach."""
 
+from __future__ import annotations
+
 import ctypes
 import math
 from ctypes import byref, c_void_p
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from . import _dlpack
 from ._cores import Core
 from ._library import Error, c, check
 
-Array = NDArray[Any]
+Array = np.ndarray
 
 
-def numpy_type(dtype: str) -> np.dtype[Any]:
+def numpy_type(dtype: str) -> np.dtype:
     """NumPy has no bfloat16, so that travels as its bits."""
     return np.dtype("uint16" if dtype == "bfloat16" else dtype)
 
@@ -24,9 +25,7 @@ def numpy_type(dtype: str) -> np.dtype[Any]:
 class Memory:
     """One of libvneuron's tensors. It is freed with its last reference, so never while in use."""
 
-    def __init__(
-        self, core: Core, place: int, dtype: np.dtype[Any], shape: tuple[int, ...]
-    ) -> None:
+    def __init__(self, core: Core, place: int, dtype: np.dtype, shape: tuple[int, ...]) -> None:
         self.core, self.dtype, self.shape, self.handle = core, dtype, shape, c_void_p()
         self.size = math.prod(shape) * dtype.itemsize
         check(
@@ -77,7 +76,7 @@ class Tensor:
     def __init__(self, storage: Memory | Array) -> None:
         self._storage: Memory | Array | Lost = storage
         self.shape: tuple[int, ...] = storage.shape
-        self.dtype: np.dtype[Any] = storage.dtype
+        self.dtype: np.dtype = storage.dtype
 
     @property
     def on_device(self) -> bool:
@@ -102,7 +101,7 @@ class Tensor:
     def __dlpack_device__(self) -> tuple[int, int]:
         return _dlpack.CPU
 
-    def __reduce__(self) -> tuple[type["Tensor"], tuple[Array]]:
+    def __reduce__(self) -> tuple[type[Tensor], tuple[Array]]:
         return Tensor, (self.numpy(),)
 
     def __repr__(self) -> str:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """A compiled model's file. What is read of it here, the library has checked in loading it."""
 
+from __future__ import annotations
+
 import os
 import struct
 from collections.abc import Sequence
@@ -35,7 +37,7 @@ class Vneff:
     entries: tuple[str, ...] = ()  # its names in the cache
     is_from_cache: bool = False
 
-    def __enter__(self) -> "Vneff":
+    def __enter__(self) -> Vneff:
         return self
 
     def __exit__(self, *exception: object) -> None:
