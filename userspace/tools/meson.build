@@ -48,7 +48,7 @@ if get_option('monitors')
         'neuron-monitor/chips.c', 'neuron-monitor/config.c', 'neuron-monitor/families.c',
         'neuron-monitor/main.c', 'neuron-monitor/metrics.c', 'neuron-monitor/report.c',
         'neuron-monitor/runtime_groups.c', 'neuron-monitor/server.c', 'neuron-monitor/system_groups.c',
-        dependencies: [view, dependency('libmicrohttpd', version: '>= 0.9.73'),
+        dependencies: [view, dependency('libmicrohttpd', version: '>= 0.9.71'),
                        dependency('libpcre2-8', version: '>= 10.34')],
         kwargs: installed),
     },

@@ -2,6 +2,7 @@
 #include "tools/neuron-monitor/server.h"
 
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,9 +71,19 @@ int server_start(struct MHD_Daemon **server, const char *address, struct metrics
 	return 0;
 }
 
+/* MHD_run_wait() does this, but came with libmicrohttpd 0.9.73, and EL 9 has 0.9.72. */
 void server_serve(struct MHD_Daemon *server, int milliseconds)
 {
-	MHD_run_wait(server, milliseconds);
+	struct pollfd sockets = {
+		.fd = MHD_get_daemon_info(server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+		.events = POLLIN,
+	};
+	MHD_UNSIGNED_LONG_LONG patience;
+
+	if (MHD_get_timeout(server, &patience) == MHD_YES)
+		milliseconds = (int)min_t(u64, milliseconds, patience);
+	poll(&sockets, 1, milliseconds);
+	MHD_run(server);
 }
 
 void server_stop(struct MHD_Daemon *server)
