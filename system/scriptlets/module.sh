@@ -14,8 +14,11 @@ build_for_every_kernel() {
 		kernel=$(basename "${headers%/build}")
 		[ -e "$headers/Makefile" ] || continue
 		dkms status "vneuron/$1" -k "$kernel" | grep -q ': installed' && continue
-		# 77 is for a kernel that dkms.conf has excluded, and said why.
-		dkms install "vneuron/$1" -k "$kernel" || [ $? -eq 77 ] || return
+		dkms install "vneuron/$1" -k "$kernel" || case $? in
+		# dkms.conf has excluded this kernel, and said why. Before DKMS 3.0.11 that is 9.
+		9 | 77) ;;
+		*) return 1 ;;
+		esac
 	done
 }
 
