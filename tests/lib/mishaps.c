@@ -5,6 +5,7 @@
  *   MISHAP_NO_TMPFILE   every file system lacks O_TMPFILE, as NFS and 9p do
  *   MISHAP_IN_WRITE     the process group gets this signal halfway through writing a regular file
  *   MISHAP_IN_RENAME    or just before a rename
+ *   MISHAP_RELEASE      the kernel is of this release
  */
 #undef _FILE_OFFSET_BITS
 #undef _FORTIFY_SOURCE
@@ -17,6 +18,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static void strike(const char *moment)
@@ -54,6 +56,16 @@ ssize_t write(int fd, const void *data, size_t size)
 	written = syscall(SYS_write, fd, data, (size + 1) / 2);
 	strike("MISHAP_IN_WRITE");
 	return written;
+}
+
+int uname(struct utsname *host)
+{
+	const char *release = getenv("MISHAP_RELEASE");
+	int result = (int)syscall(SYS_uname, host);
+
+	if (release)
+		snprintf(host->release, sizeof(host->release), "%s", release);
+	return result;
 }
 
 int rename(const char *from, const char *to)

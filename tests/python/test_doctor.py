@@ -3,7 +3,8 @@
 
 import pytest
 
-from support import SANITIZED_VNEURON, run
+from linked import MISHAPS, after_mounting
+from support import PREFIX, SANITIZED_VNEURON, VNEURON, run
 from tools import Tenant, break_core, findings
 
 pytestmark = pytest.mark.usefixtures("fleet")
@@ -70,3 +71,34 @@ def test_it_gives_the_librarys_command_and_that_mends_the_device(harm):
 def test_an_inference_that_fails_is_a_failure():
     run(SANITIZED_VNEURON, "fault", "add", "dma-abort", "--core", "0", "--on", "1")
     assert examine(1)["inference"][0] == "FAIL"
+
+
+# A kernel that takes modules and has no drm.ko, and no program but the package manager.
+BARE_HOST = """
+    mount -t tmpfs none /sys && mount -t tmpfs none /proc && : >/proc/modules
+    mount -t tmpfs none /usr/bin && : >/usr/bin/{manager}
+"""
+
+
+@pytest.mark.parametrize(
+    ("manager", "release", "package"),
+    [
+        ("yum", "6.1.134-152.225.amzn2023.x86_64", "kernel-modules-extra"),
+        ("yum", "6.12.25-32.101.amzn2023.x86_64", "kernel6.12-modules-extra"),
+        ("yum", "6.18.48-109.150.amzn2023.aarch64", "kernel6.18-modules-extra"),
+        ("yum", "6.12.0-55.9.1.el10_0.x86_64", "kernel-modules-extra"),
+        ("apt", "6.8.0-1029-aws", "linux-modules-extra"),
+    ],
+)
+def test_it_names_the_packages_of_this_very_kernel(manager, release, package):
+    env = {
+        "LD_PRELOAD": str(MISHAPS),
+        "MISHAP_RELEASE": release,
+        # $ORIGIN needs /proc.
+        "LD_LIBRARY_PATH": str(PREFIX / "lib"),
+    }
+    within = after_mounting(BARE_HOST.format(manager=manager))
+    found = findings(run(*within, VNEURON, "doctor", check=False, env=env).stdout)
+    headers = {"yum": f'"kernel-devel-uname-r = {release}"', "apt": f"linux-headers-{release}"}
+    assert found["kernel"][1].endswith(f"'sudo {manager} install {package}-{release}'")
+    assert found["headers"][1].endswith(f"'sudo {manager} install {headers[manager]}'")

@@ -28,6 +28,33 @@ static bool is_yum_host(void)
 	return exists("/usr/bin/dnf") || exists("/usr/bin/yum");
 }
 
+/* How to get drm.ko, which kernels for the cloud keep in a package of its own. */
+static struct vn_text extra_modules_command(const char *release)
+{
+	struct vn_text command;
+	int series = 0;
+
+	/* Amazon Linux calls its first series kernel, and the later ones kernel6.12 and so on. */
+	if (strstr(release, ".amzn2023.") && strverscmp(release, "6.2") > 0)
+		series = (int)(strchr(strchr(release, '.') + 1, '.') - release);
+	snprintf(command.s, sizeof(command.s), "%s%.*s-modules-extra-%s",
+		 is_yum_host() ? "yum install kernel" : "apt install linux", series, release,
+		 release);
+	return command;
+}
+
+/* By what the package provides, since its name differs with the kernel's series and flavour. */
+static struct vn_text headers_command(const char *release)
+{
+	struct vn_text command;
+
+	snprintf(command.s, sizeof(command.s),
+		 is_yum_host() ? "yum install \"kernel-devel-uname-r = %s\"" :
+				 "apt install linux-headers-%s",
+		 release);
+	return command;
+}
+
 /* These checks matter only while the module is wanted and not there. */
 static enum verdict lack(const struct patient *patient)
 {
@@ -80,9 +107,8 @@ enum verdict check_kernel(struct patient *patient)
 			       release);
 	if (!exists("/sys/class/drm") && !find_module("drm").installed)
 		return finding(lack(patient),
-			       "Linux %s has no DRM, which the module needs; run '%s'", release,
-			       is_yum_host() ? "sudo yum install kernel-modules-extra" :
-					       "sudo apt install linux-image-generic");
+			       "Linux %s has no DRM, which the module needs; run 'sudo %s'",
+			       release, extra_modules_command(release).s);
 	return finding(VERDICT_OK, "Linux %s can take the module", release);
 }
 
@@ -93,9 +119,8 @@ enum verdict check_headers(struct patient *patient)
 	if (exists("/lib/modules/%s/build/Makefile", release))
 		return finding(VERDICT_OK, "/lib/modules/%s/build", release);
 	return finding(find_module(VNEURON_DRIVER_NAME).installed ? VERDICT_NOTE : lack(patient),
-		       "the module cannot be built without this kernel's headers; run 'sudo %s%s'",
-		       is_yum_host() ? "yum install kernel-devel-" : "apt install linux-headers-",
-		       release);
+		       "the module cannot be built without this kernel's headers; run 'sudo %s'",
+		       headers_command(release).s);
 }
 
 enum verdict check_dkms(struct patient *patient)
