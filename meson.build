@@ -16,6 +16,12 @@ add_project_arguments(
   '-ffp-contract=off',
   language: 'c')
 
+avx_vnni = '__asm__("{vex} vpdpbusd %ymm0, %ymm1, %ymm2");'
+if host_machine.cpu_family() == 'x86_64' and not cc.compiles(avx_vnni, name: 'AVX-VNNI')
+  error('this assembler lacks AVX-VNNI; use binutils 2.36 or later. On EL 9, install',
+        'gcc-toolset-13 and run ". /opt/rh/gcc-toolset-13/enable"')
+endif
+
 # A wheel carries the whole installation inside its Python package.
 bindir = get_option('bindir')
 libdir = get_option('libdir')

@@ -31,6 +31,10 @@ BuildRequires:  pkgconfig(jansson), pkgconfig(libdrm), pkgconfig(libevent_pthrea
 BuildRequires:  pkgconfig(libkmod), pkgconfig(libmicrohttpd), pkgconfig(libnghttp2)
 BuildRequires:  pkgconfig(libpcre2-8), pkgconfig(libprotobuf-c), pkgconfig(libsystemd)
 BuildRequires:  pkgconfig(libxxhash), pkgconfig(libzip), pkgconfig(mount), pkgconfig(ncursesw)
+# Its own assembler lacks AVX-VNNI.
+%if 0%{?rhel} == 9
+BuildRequires:  gcc-toolset-13
+%endif
 
 %description %{about}
 
@@ -114,6 +118,9 @@ that look there. It cannot be installed beside AWS's own packages.
 %setup -q
 
 %build
+%if 0%{?rhel} == 9
+. /opt/rh/gcc-toolset-13/enable
+%endif
 LDFLAGS="$LDFLAGS -Wl,--hash-style=both" meson setup build --prefix %{_prefix} --libdir %{_libdir} \
     -Db_pie=true -Dpython_dir=%{python3_sitelib}
 ninja -C build %{?_smp_mflags}

@@ -4,20 +4,18 @@
 #define VN_ONNX_FILE_H
 
 #include "common/file.h"
-
-struct graph;
-struct Onnx__Tensor;
+#include "compiler/onnx/proto.h"
 
 /* The caller sets the first. */
 struct onnx_file {
 	const struct vn_blob *bytes;
-	const struct Onnx__Model *model;
+	const Onnx__Model *model;
 	void *weights; /* these two are trees of tsearch() */
 	void *data_files;
 };
 
 /* Where to keep what these are. It is zeroed at the first call, and NULL if the graph fails. */
-struct contents **onnx_contents_of(struct graph *graph, const struct Onnx__Tensor *weight);
+struct contents **onnx_contents_of(struct graph *graph, const Onnx__Tensor *weight);
 struct vn_blob *onnx_data_file(struct graph *graph, const char *location);
 void onnx_file_close(struct onnx_file *onnx);
 
