@@ -109,7 +109,9 @@ TCase *mishaps_case(void)
 {
 	TCase *tests = module_case("mishaps");
 
-	tcase_add_test(tests, a_hang_leaves_a_devcoredump);
+	/* Debian's cloud kernels are built without them. */
+	if (!access("/sys/class/devcoredump", F_OK))
+		tcase_add_test(tests, a_hang_leaves_a_devcoredump);
 	tcase_add_test(tests, an_unplug_fails_descriptors_and_spares_mappings);
 	tcase_add_test(tests, an_unplug_wakes_an_idle_poller);
 	tcase_add_test(tests, faults_need_cap_sys_admin);

@@ -91,6 +91,17 @@ BARE_HOST = """
     ],
 )
 def test_it_names_the_packages_of_this_very_kernel(manager, release, package):
+    found = findings_on(manager, release)
+    headers = {"yum": f'"kernel-devel-uname-r = {release}"', "apt": f"linux-headers-{release}"}
+    assert found["kernel"][1].endswith(f"'sudo {manager} install {package}-{release}'")
+    assert found["headers"][1].endswith(f"'sudo {manager} install {headers[manager]}'")
+
+
+def test_a_kernel_with_no_drm_at_all_can_take_the_module():
+    assert findings_on("apt", "6.1.0-50-cloud-amd64")["kernel"][0] == "ok"
+
+
+def findings_on(manager, release):
     env = {
         "LD_PRELOAD": str(MISHAPS),
         "MISHAP_RELEASE": release,
@@ -98,7 +109,4 @@ def test_it_names_the_packages_of_this_very_kernel(manager, release, package):
         "LD_LIBRARY_PATH": str(PREFIX / "lib"),
     }
     within = after_mounting(BARE_HOST.format(manager=manager))
-    found = findings(run(*within, VNEURON, "doctor", check=False, env=env).stdout)
-    headers = {"yum": f'"kernel-devel-uname-r = {release}"', "apt": f"linux-headers-{release}"}
-    assert found["kernel"][1].endswith(f"'sudo {manager} install {package}-{release}'")
-    assert found["headers"][1].endswith(f"'sudo {manager} install {headers[manager]}'")
+    return findings(run(*within, VNEURON, "doctor", check=False, env=env).stdout)

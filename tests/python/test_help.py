@@ -22,7 +22,7 @@ CLI_SUBCOMMANDS = [
     *("load", "reset", "start", "stop", "unload"),
 ]
 SUBCOMMANDS = [
-    *("bench", "compile", "doctor", "fault", "generate", "inspect", "load", "plug"),
+    *("bench", "compile", "doctor", "exec", "fault", "generate", "inspect", "load", "plug"),
     *("reset", "run", "status", "unload", "unplug", "watch"),
 ]
 COMMANDS = PROGRAMS + [f"vneuron {name}" for name in SUBCOMMANDS]

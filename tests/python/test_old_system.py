@@ -78,6 +78,13 @@ def test_the_python_package_links_to_them(built):
 
 def test_a_kernel_that_is_left_out_does_not_fail_the_installation(built):
     built.install("linux-headers-amd64")
+    (version,) = (built / "usr/src").glob("linux-headers-*/include/generated/uapi/linux/version.h")
+    real = version.read_text()
+    version.write_text(f"#define LINUX_VERSION_CODE {5 << 16 | 4 << 8}\n")
     result = built.sh("apt-get install -y --no-install-recommends /root/debs/vneuron-dkms_*.deb")
-    assert "Linux 5.10 is too old" in result.stdout + result.stderr
+    assert "Linux 5.4 is too old" in result.stdout + result.stderr
     assert built.sh("dkms status").stdout == f"vneuron, {VERSION}: added\n"
+
+    version.write_text(real)
+    built.sh("dpkg-reconfigure vneuron-dkms")
+    assert built.sh("dkms status").stdout.endswith(": installed\n")

@@ -9,7 +9,7 @@
 #include "tools/vneuron/doctor/doctor.h"
 #include "tools/vneuron/kmod.h"
 
-#define OLDEST_KERNEL "6.1"
+#define OLDEST_KERNEL "5.10"
 #define DKMS_TREE "/var/lib/dkms/" VNEURON_DRIVER_NAME
 
 static __attribute__((format(printf, 1, 2))) bool exists(const char *format, ...)
@@ -89,6 +89,15 @@ static struct module_file find_module(const char *name)
 	return file;
 }
 
+/* Where it is, the module uses it. With no headers to say, it is in all but Debian's for the cloud. */
+static bool is_built_with_drm(const char *release)
+{
+	if (!exists("/lib/modules/%s/build/include/config", release))
+		return !strstr(release, "-cloud-");
+	return exists("/lib/modules/%s/build/include/config/DRM", release) ||
+	       exists("/lib/modules/%s/build/include/config/drm.h", release);
+}
+
 enum verdict check_kernel(struct patient *patient)
 {
 	const char *release = patient->host.release;
@@ -105,10 +114,12 @@ enum verdict check_kernel(struct patient *patient)
 			       "Linux %s cannot load modules; boot a distribution's kernel, "
 			       "or stay with VNEURON_BACKEND=embedded",
 			       release);
-	if (!exists("/sys/class/drm") && !find_module("drm").installed)
-		return finding(lack(patient),
-			       "Linux %s has no DRM, which the module needs; run 'sudo %s'",
-			       release, extra_modules_command(release).s);
+	if (is_built_with_drm(release) && !exists("/sys/class/drm") &&
+	    !find_module("drm").installed)
+		return finding(
+			lack(patient),
+			"the module needs drm.ko on Linux %s, and that is not installed; run 'sudo %s'",
+			release, extra_modules_command(release).s);
 	return finding(VERDICT_OK, "Linux %s can take the module", release);
 }
 
