@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What a hang leaves behind: a line in the log, and a devcoredump in plain text. */
+/* What a fault leaves behind: a line in the log and, of a hang, a devcoredump in plain text. */
 #include <linux/devcoredump.h>
 #include <linux/sizes.h>
 #include <linux/vmalloc.h>
@@ -39,4 +39,21 @@ void vn_note_hang(struct vn_device *device, const struct vn_hang *hang)
 	/* This takes the buffer, even where an earlier dump is still waiting to be read. */
 	if (text)
 		dev_coredumpv(dev, text, print_hang(text, device, hang), GFP_KERNEL);
+}
+
+/* AWS's problem detector looks for these words, with a space on each side. */
+void vn_note_fault(struct vn_device *device, u32 core, u32 kind, u32 rule)
+{
+	static const char *const words[VNEURON_MAX_FAULT_KINDS] = {
+		[VNEURON_FAULT_UNCORRECTED_MEMORY] = "HBM_UNCORRECTABLE_ERROR",
+		[VNEURON_FAULT_DMA_ABORT] = "DMA_ERROR",
+		[VNEURON_FAULT_RESET] = "NC_UNCORRECTABLE_ERROR",
+		[VNEURON_FAULT_STALL] = "HANG_ON_COLLECTIVES",
+	};
+
+	trace_vneuron_fault(device->index, core, kind, rule);
+	if (words[kind])
+		dev_err_ratelimited(&to_vneuron_device(device)->platform->dev,
+				    "injected NEURON_HW_ERR=%s nd-id=%u nc-id=%u\n", words[kind],
+				    device->index, core);
 }

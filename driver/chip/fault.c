@@ -32,7 +32,7 @@ static void count_strike(struct vn_device *device, struct drm_vneuron_fault_rule
 
 	rule->strikes++;
 	vn_counter_add(&device->ledger->counters[core].faults[kind], 1);
-	trace_vneuron_fault(device->index, core, kind, rule->id);
+	vn_note_fault(device, core, kind, rule->id);
 }
 
 /* Memory decays whether or not anything runs, so "now" does not wait for an execution. */

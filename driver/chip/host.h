@@ -70,6 +70,8 @@ bool vn_identity_lookup(struct vn_device *device, u32 slot, struct drm_vneuron_c
 void vn_note_memory(struct vn_device *device, u32 core, u32 use, s64 delta);
 /* The device's counters have been zeroed. Runs under the ledger's lock. */
 void vn_note_restore(struct vn_device *device);
+/* A fault rule has struck. Runs under that lock too. */
+void vn_note_fault(struct vn_device *device, u32 core, u32 kind, u32 rule);
 
 /* What the watchdog knows of a hang. It holds no tensor data. */
 struct vn_hang {

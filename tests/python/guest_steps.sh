@@ -234,6 +234,7 @@ step unload-largest rmmod vneuron
 step load-trn1 modprobe vneuron profile=trn1.32xlarge
 step tree-trn1 read_tree neuron0
 step memory-error vneuron fault add uncorrected-memory --core 1
+step memory-error-log sh -c 'dmesg | tail -n 1'
 step tree-struck read_tree neuron0
 step restore vneuron reset --all
 step tree-restored read_tree neuron0

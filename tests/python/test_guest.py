@@ -355,6 +355,8 @@ def test_sysfs_tree_has_the_files_of_aws(guest, profile):
 
 def test_a_memory_error_shows_in_sysfs_until_the_machine_is_restored(guest):
     guest.output("memory-error")
+    detected = r".* NEURON_HW_ERR=HBM_UNCORRECTABLE_ERROR .*nd-id=0 nc-id=1\n"
+    assert re.fullmatch(detected, guest.output("memory-error-log"))
     guest.output("restore")
     trees = [guest.tree(f"tree-{state}") for state in ("trn1", "struck", "restored")]
     counts = [tree["stats/hardware/mem_ecc_uncorrected"][1] for tree in trees]

@@ -124,6 +124,10 @@ void vn_note_restore(struct vn_device *device)
 {
 }
 
+void vn_note_fault(struct vn_device *device, u32 core, u32 kind, u32 rule)
+{
+}
+
 void vn_note_hang(struct vn_device *device, const struct vn_hang *hang)
 {
 }

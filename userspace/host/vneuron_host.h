@@ -17,7 +17,6 @@
 #define trace_vneuron_submit(...) ((void)0)
 #define trace_vneuron_complete(...) ((void)0)
 #define trace_vneuron_reset(...) ((void)0)
-#define trace_vneuron_fault(...) ((void)0)
 
 static inline void *vn_alloc(size_t size)
 {
