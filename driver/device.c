@@ -38,10 +38,21 @@ static int vneuron_probe(struct platform_device *pdev)
 	return err;
 }
 
+/* The name of DRM's node does not tell this, as other drivers take minors too. */
+static ssize_t neuron_device_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%d\n", to_platform_device(dev)->id);
+}
+static DEVICE_ATTR_RO(neuron_device);
+
+static struct attribute *identity_attrs[] = { &dev_attr_neuron_device.attr, NULL };
+ATTRIBUTE_GROUPS(identity);
+
 struct platform_driver vneuron_platform_driver = {
 	.probe = vneuron_probe,
 	.driver = {
 		.name = VNEURON_DRIVER_NAME,
+		.dev_groups = identity_groups,
 		/* So devices leave only with the module. */
 		.suppress_bind_attrs = true,
 		.probe_type = PROBE_FORCE_SYNCHRONOUS,

@@ -84,7 +84,8 @@ static int charge_memlock(struct vn_memory *memory)
 		if (locked + memory->page_count > limit)
 			return -EDQUOT;
 	} while (!atomic_long_try_cmpxchg(&user->locked_vm, &locked, locked + memory->page_count));
-	memory->payer = get_uid(user);
+	/* Before Linux 6.0 a module can hold a user in no other way. */
+	memory->payer = get_current_cred();
 	return 0;
 }
 
@@ -92,8 +93,8 @@ static void refund_memlock(struct vn_memory *memory)
 {
 	if (!memory->payer)
 		return;
-	atomic_long_sub(memory->page_count, &memory->payer->locked_vm);
-	free_uid(memory->payer);
+	atomic_long_sub(memory->page_count, &memory->payer->user->locked_vm);
+	put_cred(memory->payer);
 }
 
 /*

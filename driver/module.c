@@ -64,33 +64,14 @@ static int __init configure_machine(void)
 	return 0;
 }
 
-/* The name of DRM's node does not tell this, as other drivers take minors too. */
-static ssize_t neuron_device_show(struct device *dev, struct device_attribute *attr, char *buf)
+static int __init add_device(int index)
 {
-	return sysfs_emit(buf, "%d\n", to_platform_device(dev)->id);
-}
-static DEVICE_ATTR_RO(neuron_device);
-
-static struct attribute *identity_attrs[] = { &dev_attr_neuron_device.attr, NULL };
-ATTRIBUTE_GROUPS(identity);
-
-static int __init add_device(u32 index)
-{
-	struct platform_device *pdev = platform_device_alloc(VNEURON_DRIVER_NAME, index);
 	struct vn_machine *data = &machine;
-	int err;
+	struct platform_device *pdev = platform_device_register_data(NULL, VNEURON_DRIVER_NAME,
+								     index, &data, sizeof(data));
 
-	if (!pdev)
-		return -ENOMEM;
-	/* The device's and not the driver's, which would appear only after the node has. */
-	pdev->dev.groups = identity_groups;
-	err = platform_device_add_data(pdev, &data, sizeof(data));
-	if (!err)
-		err = platform_device_add(pdev);
-	if (err) {
-		platform_device_put(pdev);
-		return err;
-	}
+	if (IS_ERR(pdev))
+		return PTR_ERR(pdev);
 	devices[index] = pdev;
 	/* The probe has run by now, and the core has logged why it failed. */
 	return pdev->dev.driver ? 0 : -ENODEV;

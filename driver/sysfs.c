@@ -139,21 +139,22 @@ static ssize_t store_top(struct device *dev, struct device_attribute *attr, cons
 static int add_node(struct vneuron_device *vdev, struct vn_place *place)
 {
 	struct vneuron_sysfs_node *node = &vdev->nodes[place - vdev->tree.places];
-	struct attribute attr = { .name = place->name, .mode = place->mode };
 	struct kobject *parent = &vdev->class_device->kobj;
 
 	if (place->parent)
 		parent = vdev->nodes[place->parent - vdev->tree.places].dir;
-	*node = (struct vneuron_sysfs_node){ .dir = parent, .vdev = vdev, .place = place };
+	*node = (struct vneuron_sysfs_node){ .file = { .show = show, .store = store },
+					     .dir = parent,
+					     .vdev = vdev,
+					     .place = place };
 	if (place->entry->content == VN_DIRECTORY) {
 		node->dir = kobject_create_and_add(place->name, parent);
 		return node->dir ? 0 : -ENOMEM;
 	}
-	sysfs_attr_init(&attr);
-	if (place->parent)
-		node->file = (struct kobj_attribute){ attr, show, store };
-	else
-		node->top_file = (struct device_attribute){ attr, show_top, store_top };
+	if (!place->parent)
+		node->top_file = (struct device_attribute){ .show = show_top, .store = store_top };
+	node->file.attr = (struct attribute){ .name = place->name, .mode = place->mode };
+	sysfs_attr_init(&node->file.attr);
 	return sysfs_create_file(parent, &node->file.attr);
 }
 

@@ -67,7 +67,7 @@ struct vn_memory {
 	unsigned long page_count;
 	struct sg_table table;
 	struct device *dma_device;
-	struct user_struct *payer;
+	const struct cred *payer;
 };
 
 struct vn_thread {

@@ -113,22 +113,23 @@ static void simd_map(const struct vn_map *map)
 #define PARTIAL_VECTORS (PARTIALS / LANES)
 
 /* As FOR_VECTORS(), where @v is the vector of partial results that this one belongs to. */
-#define FOR_PARTIALS(v, at, lanes, count, step)                          \
-	do {                                                             \
-		u32 done__ = 0, count__ = (count), at, lanes = LANES;    \
-                                                                         \
-		for (; count__ - done__ >= PARTIALS; done__ += PARTIALS) \
-			unrolled(v, PARTIAL_VECTORS) {                   \
-				at = done__ + (v)*LANES;                 \
-				step;                                    \
-			}                                                \
-		unrolled(v, PARTIAL_VECTORS) {                           \
-			at = done__ + (v)*LANES;                         \
-			if (at < count__) {                              \
-				lanes = min_t(u32, count__ - at, LANES); \
-				step;                                    \
-			}                                                \
-		}                                                        \
+#define FOR_PARTIALS(v, at, lanes, count, step)                            \
+	do {                                                               \
+		u32 done__ = 0, count__ = (count), at, lanes = LANES;      \
+                                                                           \
+		for (; count__ - done__ >= PARTIALS; done__ += PARTIALS) { \
+			unrolled(v, PARTIAL_VECTORS) {                     \
+				at = done__ + (v)*LANES;                   \
+				step;                                      \
+			}                                                  \
+		}                                                          \
+		unrolled(v, PARTIAL_VECTORS) {                             \
+			at = done__ + (v)*LANES;                           \
+			if (at < count__) {                                \
+				lanes = min_t(u32, count__ - at, LANES);   \
+				step;                                      \
+			}                                                  \
+		}                                                          \
 	} while (0)
 
 /* Folds the partial results, halving their number each round. */
