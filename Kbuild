@@ -44,7 +44,7 @@ quiet_cmd_probe = PROBE   $@
       cmd_probe = $(try-probe); \
 	echo '/* For Linux $(KERNELRELEASE) */' >$@; \
 	for name in $(probes); do \
-		! $(try-probe) -DPROBE_$$name 2>/dev/null || echo "$(pound)define HAVE_$$name" >>$@; \
+		! $(try-probe) -DPROBE_$$name 2>/dev/null || echo "$(pound)define HAVE_$$name 1" >>$@; \
 	done
 
 targets += probed.h

@@ -21,6 +21,9 @@
 #define VNEURON_COMPAT_DRIVER
 #endif
 
+/* Linux 5.10 marks a page that is charged to a cgroup where it would count the page's mappings. */
+#define VNEURON_PAGE_GFP (VN_GFP & ~(IS_ENABLED(HAVE_PAGE_TYPE_KMEMCG) ? __GFP_ACCOUNT : 0))
+
 #ifndef HAVE_VM_FLAGS_SET
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {

@@ -7,6 +7,7 @@
 #include <linux/sched/user.h>
 #include <linux/vmalloc.h>
 
+#include "compat.h"
 #include "device.h"
 
 /*
@@ -53,7 +54,7 @@ int vn_memory_alloc(struct vn_memory *memory, u64 size)
 			err = -EINTR;
 			goto err_put;
 		}
-		memory->pages[done] = alloc_page(VN_GFP | __GFP_ZERO);
+		memory->pages[done] = alloc_page(VNEURON_PAGE_GFP | __GFP_ZERO);
 		if (!memory->pages[done]) {
 			err = -ENOMEM;
 			goto err_put;

@@ -18,3 +18,7 @@ const void *probe = vm_flags_set;
 #ifdef PROBE_ASM_FPU_H
 #include <asm/fpu.h>
 #endif
+
+#ifdef PROBE_PAGE_TYPE_KMEMCG
+const void *probe = PageKmemcg;
+#endif
