@@ -8,24 +8,16 @@
 
 #define NOTIFY_PERIOD (HZ / 10)
 
-/**
- * struct vneuron_sysfs_node - the kernel's side of a &struct vn_place
- * @file: of a file in one of our directories
- * @top_file: of one at the top, where the driver core does the calling
- * @dir: the directory that it is, or that the file is in
- * @vdev: outlives the files
- * @place: that it stands for
- * @notified: the level that poll() was last woken for
- */
+/* The kernel's side of a &struct vn_place. */
 struct vneuron_sysfs_node {
 	union {
 		struct kobj_attribute file;
-		struct device_attribute top_file;
+		struct device_attribute top_file; /* where the driver core does the calling */
 	};
-	struct kobject *dir;
+	struct kobject *dir; /* that it is, or that the file is in */
 	struct vneuron_device *vdev;
 	struct vn_place *place;
-	u64 notified;
+	u64 notified; /* the level that poll() was last woken for */
 };
 
 struct class vneuron_class = { .name = VN_TREE_CLASS };

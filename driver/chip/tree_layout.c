@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The paths of the tree, and what each counter adds up. One with no source reads 0. */
-#include "chip/tree.h"
+#include "chip/tree_layout.h"
 
 #define STATUS(name) BIT(VNEURON_STATUS_##name)
 #define EVENT(name) BIT(VNEURON_EVENT_##name)
