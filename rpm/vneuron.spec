@@ -87,8 +87,8 @@ Requires(postun): findutils, shadow-utils
 
 %description daemon %{about}
 
-This package has neuron-rtd, its units and neuron-cli. The units are not
-enabled, since the daemon takes every core.
+This package has neuron-rtd, its units, neuron-cli and the device plugin for
+Kubernetes. The units are not enabled, since the daemon takes every core.
 
 %package -n python3-vneuron
 Summary:        Virtual Inferentia: Python package
@@ -208,9 +208,9 @@ reload_units
 %{_datadir}/vneuron/*.json
 
 %files daemon
-%{_bindir}/neuron-{cli,rtd}
-%{completions}/neuron-{cli,rtd}
-%{_mandir}/man1/neuron-{cli,rtd}*
+%{_bindir}/neuron-{cli,device-plugin,rtd}
+%{completions}/neuron-{cli,device-plugin,rtd}
+%{_mandir}/man1/neuron-{cli,device-plugin,rtd}*
 %{_prefix}/lib/systemd/system/neuron-rtd*.service
 %{_prefix}/lib/sysusers.d/vneuron.conf
 %dir %{_datadir}/vneuron

@@ -14,8 +14,8 @@ common = declare_dependency(
   link_with: static_library('common',
     'common/address.c', 'common/cgroup.c', 'common/core_list.c', 'common/error.c',
     'common/extents.c', 'common/file.c', 'common/hugepages.c', 'common/janitor.c',
-    'common/mapping.c', 'common/nodes.c', 'common/own_folder.c', 'common/settings.c',
-    'common/text.c', 'common/thread.c',
+    'common/mapping.c', 'common/nodes.c', 'common/own_folder.c', 'common/pods.c',
+    'common/settings.c', 'common/text.c', 'common/thread.c',
     include_directories: includes))
 
 model_format = declare_dependency(
@@ -30,9 +30,12 @@ subdir('libvneuron')
 subdir('libnrt')
 subdir('compiler')
 subdir('tools/shared')
-if get_option('daemon')
+if get_option('daemon') or get_option('monitors')
   subdir('rpc')
   subdir('protocol')
+  subdir('kubernetes')
+endif
+if get_option('daemon')
   subdir('daemon')
 endif
 subdir('tools')

@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "common/address.h"
+#include "rpc/socket.h"
 
 #define MAX_DEVICES 64
 #define MAX_QUEUE_SIZE 1024
@@ -14,6 +14,7 @@
 struct config {
 	char name[256];
 	struct address address;
+	struct stat socket_file;	    /* that we have made there */
 	u64 devices;			    /* a bit for each, or 0 for all */
 	char devices_origin[PATH_MAX + 32]; /* for a message about them */
 	unsigned int hugepages_per_device;

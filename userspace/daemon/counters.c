@@ -3,7 +3,6 @@
 #include "daemon/devices.h"
 #include "daemon/log.h"
 #include "daemon/methods.h"
-#include "daemon/scratch.h"
 #include "daemon/tally.h"
 
 static int read_core(u32 index, struct drm_vneuron_counters *counters)

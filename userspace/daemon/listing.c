@@ -2,7 +2,6 @@
 /* The list of models, which AWS's protocol lacks. */
 #include "daemon/methods.h"
 #include "daemon/model.h"
-#include "daemon/scratch.h"
 #include "protocol/vneuron_models.pb-c.h"
 #include "tools/shared/command.h"
 

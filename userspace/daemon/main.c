@@ -9,9 +9,9 @@
 #include "daemon/log.h"
 #include "daemon/opener.h"
 #include "daemon/service.h"
-#include "daemon/socket.h"
 #include "protocol/rtd.h"
 #include "tools/shared/command.h"
+#include "rpc/socket.h"
 
 struct arguments {
 	const char *config_path;
@@ -68,7 +68,7 @@ static void prepare_process(void)
 
 static int serve(const struct arguments *arguments)
 {
-	int fd = socket_open(&config.address), err = min(fd, 0);
+	int fd = socket_open(&config.address, &config.socket_file), err = min(fd, 0);
 
 	/* The units lend an ordinary user one capability, for the sake of a socket in /run. */
 	if (!err && geteuid())
@@ -80,7 +80,7 @@ static int serve(const struct arguments *arguments)
 	if (!err)
 		err = service_run(fd);
 	vneuron_close(devices.machine);
-	socket_remove(&config.address);
+	socket_remove(&config.address, &config.socket_file);
 	return err;
 }
 

@@ -6,8 +6,8 @@ daemon = declare_dependency(
   link_with: static_library('daemon',
     'access.c', 'binding.c', 'capabilities.c', 'config.c', 'counters.c', 'devices.c', 'errand.c', 'group.c',
     'health.c', 'ids.c', 'image.c', 'infer.c', 'inference.c', 'listing.c', 'load.c', 'log.c',
-    'model.c', 'mounts.c', 'opener.c', 'owner.c', 'parcel.c', 'post.c', 'scratch.c', 'service.c',
-    'session.c', 'shm.c', 'socket.c', 'status.c', 'tally.c', 'worker.c',
+    'model.c', 'mounts.c', 'opener.c', 'owner.c', 'parcel.c', 'post.c', 'service.c',
+    'session.c', 'shm.c', 'status.c', 'tally.c', 'worker.c',
     dependencies: daemon_dependencies))
 
 programs += {

@@ -13,9 +13,9 @@
 #include "daemon/model.h"
 #include "daemon/post.h"
 #include "daemon/shm.h"
-#include "daemon/socket.h"
 #include "protocol/rtd.h"
 #include "rpc/server.h"
+#include "rpc/socket.h"
 
 #define DRAIN_NS (30 * NSEC_PER_SEC)
 #define FAREWELL_NS (2 * NSEC_PER_SEC)
@@ -82,7 +82,7 @@ static void serve(void)
 	run_until(is_signalled, UINT64_MAX);
 
 	sd_notify(false, "STOPPING=1");
-	socket_remove(&config.address);
+	socket_remove(&config.address, &config.socket_file);
 	server_drain(&server);
 	health_fail();
 	run_until(is_drained, DRAIN_NS);

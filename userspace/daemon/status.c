@@ -64,6 +64,13 @@ void reply(struct call *call, void *response, int code)
 	call_end(call, GRPC_OK);
 }
 
+void scratch_reply(struct scratch *scratch, struct call *call, void *response, int code)
+{
+	scratch_check(scratch, call);
+	reply(call, response, code);
+	scratch_free(scratch);
+}
+
 void reply_status(struct call *call, int code)
 {
 	const ProtobufCMessageDescriptor *type = call->types->output;

@@ -8,7 +8,7 @@
 
 #include "common/error.h"
 #include "protocol/neuron_rtd.pb-c.h"
-#include "rpc/call.h"
+#include "rpc/scratch.h"
 
 #define NERR(name) NRT__NERR__NERR_##name
 #define refuse(name, ...) vn_fail(NERR(name), __VA_ARGS__)
@@ -30,6 +30,8 @@ int status_of(int result);
 void send_with_status(struct call *call, void *response, int code);
 /* The same, and ends the call. */
 void reply(struct call *call, void *response, int code);
+/* The same, for a response with parts in @scratch, which it frees. */
+void scratch_reply(struct scratch *scratch, struct call *call, void *response, int code);
 /* With a response that has nothing else. */
 void reply_status(struct call *call, int code);
 

@@ -7,6 +7,7 @@
 
 #include "common/cgroup.h"
 #include "common/hugepages.h"
+#include "common/pods.h"
 #include "common/text.h"
 
 void vn_explain(int err, const struct vn_node *node, const char *attempt)
@@ -94,6 +95,19 @@ static void note_daemon_unit(char *units, size_t size, u32 pid)
 	fclose(cgroups);
 }
 
+static void append_pod(const struct vneuron *machine, unsigned int device, u32 cores)
+{
+	const struct vn_pod *pod;
+	struct vn_pods pods;
+
+	vn_pods_read(&pods);
+	pod = vn_pods_find(&pods, machine->nodes[device].info.index, cores,
+			   vneuron_core_size(machine));
+	if (pod)
+		vn_error_append(" of pod %s/%s", pod->namespace, pod->name);
+	vn_pods_free(&pods);
+}
+
 void vn_explain_busy(struct vneuron *machine, const u32 *masks)
 {
 	unsigned int first_id = 0, holders = 0;
@@ -112,6 +126,7 @@ void vn_explain_busy(struct vneuron *machine, const u32 *masks)
 			append_holder(&clients[i]);
 			vn_error_append(" holds ");
 			append_cores(cores, first_id);
+			append_pod(machine, device, cores);
 			note_daemon_unit(units, sizeof(units), clients[i].pid);
 		}
 		free(clients);

@@ -27,4 +27,4 @@ _vneuron() {
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word" | sort -u)
 }
 
-complete -o default -F _vneuron vneuron vneuron-runc nccom-test neuron-{cli,ls,monitor,rtd,top}
+complete -o default -F _vneuron vneuron vneuron-runc nccom-test neuron-{cli,device-plugin,ls,monitor,rtd,top}

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 generated_sources = []
 generated_headers = []
-foreach name : ['health', 'neuron_rtd', 'vneuron_models']
+foreach name : ['device_plugin', 'health', 'neuron_rtd', 'pod_resources', 'vneuron_models']
   generated = custom_target(
     input: name + '.proto',
     output: [name + '.pb-c.c', name + '.pb-c.h'],

@@ -135,8 +135,10 @@ static enum grpc_code dispatch(struct call *call, const ProtobufCMessage *reques
 
 static enum grpc_code take_request(struct call *call, ProtobufCMessage **request)
 {
+	const struct server *server = call->connection->server;
 	enum grpc_code code = wire_take(call->in.bytes, call->types->input, request,
-					call->connection->server->if_too_large);
+					server->largest_request ?: WIRE_MAX_MESSAGE,
+					server->if_too_large);
 
 	if (code == GRPC_UNIMPLEMENTED && !call->compresses)
 		return vn_fail(GRPC_INTERNAL, "the message has its Compressed-Flag set, and "

@@ -157,7 +157,7 @@ int channel_add(struct channel *channel, const void *request)
 
 static bool receive(struct channel *channel)
 {
-	static u8 data[1 << 16];
+	u8 data[1 << 16];
 	ssize_t size = recv(channel->fd, data, sizeof(data), MSG_DONTWAIT);
 
 	if (size < 0)
@@ -233,16 +233,17 @@ int channel_call(struct channel *channel, const ProtobufCServiceDescriptor *serv
 {
 	const ProtobufCMethodDescriptor *types =
 		protobuf_c_service_descriptor_get_method_by_name(service, method);
+	int length = (int)strlen(method) - (strchr(method, '\0')[-1] == '_');
 	char path[128];
 	int err;
 
 	*response = NULL;
-	snprintf(path, sizeof(path), "/%s/%s", service->name, method);
+	snprintf(path, sizeof(path), "/%s/%.*s", service->name, length, method);
 	err = submit(channel, path);
 	if (!err)
 		err = await_response(channel);
-	if (!err &&
-	    wire_take(channel->responses, types->output, response, channel->wording->if_too_large))
+	if (!err && wire_take(channel->responses, types->output, response, WIRE_MAX_MESSAGE,
+			      channel->wording->if_too_large))
 		err = -EBADMSG;
 	if (!err && !*response)
 		err = vn_fail(-EBADMSG, "the daemon ended %s without a response", method);

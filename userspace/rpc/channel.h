@@ -33,7 +33,7 @@ int channel_open(struct channel *channel, const char *address,
 		 const struct channel_wording *wording);
 /* Queues one request of the next call. */
 int channel_add(struct channel *channel, const void *request);
-/* The response goes to wire_free(). */
+/* The response goes to wire_free(). An underscore at the end of @method is not sent. */
 int channel_call(struct channel *channel, const ProtobufCServiceDescriptor *service,
 		 const char *method, ProtobufCMessage **response);
 /* Also after a failure to open. */

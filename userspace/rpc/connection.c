@@ -301,7 +301,8 @@ void connection_close(struct connection *connection)
 
 	for_each_safely(call, &connection->calls)
 		call_free(call);
-	server->departed(&connection->peer);
+	if (server->departed)
+		server->departed(&connection->peer);
 	nghttp2_session_del(connection->session);
 	if (connection->readable)
 		event_free(connection->readable);

@@ -96,6 +96,7 @@ static unsigned int affordable_seats(void)
 int server_start(struct server *server, int fd)
 {
 	server->seats = affordable_seats();
+	server->draining = false;
 	TAILQ_INIT(&server->connections);
 	server->pause = evtimer_new(server->events, resume, server);
 	server->listener = evconnlistener_new(server->events, accepted, server,
@@ -129,6 +130,7 @@ void server_stop(struct server *server)
 		connection_close(connection);
 	if (server->pause)
 		event_free(server->pause);
+	server->pause = NULL;
 }
 
 /* "/SERVICE/METHOD" */

@@ -15,9 +15,11 @@
 struct server {
 	const char *name;	  /* of the program, for its clients to read */
 	const char *if_too_large; /* what they should do about a message past the limit */
+	size_t largest_request;	  /* that limit, if it is below WIRE_MAX_MESSAGE */
 	struct event_base *events;
 	const struct method *const *methods; /* up to a NULL; each table up to an empty entry */
-	void (*departed)(struct peer *peer); /* after the last call of a connection has closed */
+	void (*departed)(
+		struct peer *peer); /* optional: once a connection's last call has closed */
 	/* @priority is one of syslog's. */
 	void (*log)(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -31,7 +33,7 @@ struct server {
 	TAILQ_HEAD(, connection) connections; /* the oldest first */
 };
 
-/* It takes over @fd. */
+/* It takes over @fd. A server that has stopped can start again. */
 int server_start(struct server *server, int fd);
 /* The three steps of ending: no more connections or work; no more calls; and nothing more. */
 void server_drain(struct server *server);

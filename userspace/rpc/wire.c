@@ -15,10 +15,10 @@ struct __attribute__((packed)) prefix {
 	__be32 size;
 };
 
-static enum grpc_code too_large(size_t size, const char *advice)
+static enum grpc_code too_large(size_t size, size_t limit, const char *advice)
 {
 	return vn_fail(GRPC_RESOURCE_EXHAUSTED, "a message of %s is past the limit of %s; %s",
-		       vn_size_text(size).s, vn_size_text(WIRE_MAX_MESSAGE).s, advice);
+		       vn_size_text(size).s, vn_size_text(limit).s, advice);
 }
 
 enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message,
@@ -29,7 +29,7 @@ enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message
 	struct evbuffer_iovec space;
 
 	if (size > WIRE_MAX_MESSAGE)
-		return too_large(size, if_too_large);
+		return too_large(size, WIRE_MAX_MESSAGE, if_too_large);
 	if (evbuffer_reserve_space(stream, (ssize_t)(sizeof(prefix) + size), &space, 1) != 1)
 		return wire_out_of_memory();
 	memcpy(space.iov_base, &prefix, sizeof(prefix));
@@ -56,7 +56,7 @@ static void release(void *context, void *pointer)
 }
 
 enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescriptor *type,
-			 ProtobufCMessage **message, const char *if_too_large)
+			 ProtobufCMessage **message, size_t limit, const char *if_too_large)
 {
 	size_t size, allowance;
 	ProtobufCAllocator allocator = { allocate_within, release, &allowance };
@@ -71,8 +71,8 @@ enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescript
 		return vn_fail(GRPC_UNIMPLEMENTED,
 			       "the message is compressed, and the only encoding here is "
 			       "'" GRPC_NO_COMPRESSION "'; turn compression off");
-	if (size > WIRE_MAX_MESSAGE)
-		return too_large(size, if_too_large);
+	if (size > limit)
+		return too_large(size, limit, if_too_large);
 	if (evbuffer_get_length(stream) < sizeof(prefix) + size)
 		return GRPC_OK;
 

@@ -17,8 +17,10 @@
 
 enum grpc_code {
 	GRPC_OK = 0,
+	GRPC_INVALID_ARGUMENT = 3,
 	GRPC_NOT_FOUND = 5,
 	GRPC_RESOURCE_EXHAUSTED = 8,
+	GRPC_FAILED_PRECONDITION = 9,
 	GRPC_UNIMPLEMENTED = 12,
 	GRPC_INTERNAL = 13,
 	GRPC_UNAVAILABLE = 14,
@@ -31,7 +33,7 @@ enum grpc_code wire_put(struct evbuffer *stream, const ProtobufCMessage *message
 			const char *if_too_large);
 /* *message is NULL while the next is incomplete, and else goes to wire_free(). */
 enum grpc_code wire_take(struct evbuffer *stream, const ProtobufCMessageDescriptor *type,
-			 ProtobufCMessage **message, const char *if_too_large);
+			 ProtobufCMessage **message, size_t limit, const char *if_too_large);
 void wire_free(void *message);
 
 /* NULL for a type that has no such field. A response's status is not always at the same number. */

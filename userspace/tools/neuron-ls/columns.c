@@ -66,21 +66,26 @@ static void add_blanks(struct table *table, int count)
 static void add_processes(struct table *table, const struct listing *listing,
 			  const struct device *device)
 {
-	bool any = false;
+	bool with_pods = listing->snapshot->pods.count, any = false;
+	unsigned int columns = PROCESS_COLUMNS + with_pods;
 
 	for (unsigned int i = 0; i < device->attachment_count; i++) {
 		const struct process *process = device->attachments[i].process;
 
 		if (!is_listed(listing, &device->attachments[i]))
 			continue;
-		add_blanks(table, any ? table->columns - PROCESS_COLUMNS : 0);
+		add_blanks(table, any ? table->columns - columns : 0);
 		table_cell(table, process->pid ? "%u" : "NA", process->pid);
 		table_cut_cell(table, process->command,
 			       listing->wide ? WIDE_COMMAND_WIDTH : COMMAND_WIDTH);
 		table_cell(table, "%s", process_version(process));
+		if (with_pods && process->pod)
+			table_cell(table, "%s/%s", process->pod->namespace, process->pod->name);
+		else
+			add_blanks(table, with_pods);
 		any = true;
 	}
-	add_blanks(table, any ? 0 : PROCESS_COLUMNS);
+	add_blanks(table, any ? 0 : columns);
 }
 
 static void fill_current(struct table *table, const struct listing *listing)
@@ -97,6 +102,8 @@ static void fill_current(struct table *table, const struct listing *listing)
 	table_columns(table, "PCI\nBDF", "CPU\nAFFINITY", "NUMA\nNODE");
 	if (any_process)
 		table_columns(table, "PID", "COMMAND", "RUNTIME\nVERSION");
+	if (any_process && listing->snapshot->pods.count)
+		table_columns(table, "POD");
 	for_each_device(device, listing->snapshot) {
 		add_device(table, listing, device);
 		if (any_process)

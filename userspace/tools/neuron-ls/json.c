@@ -20,6 +20,20 @@ static json_t *core_ids(const struct device *device)
 	return array;
 }
 
+static json_t *describe_process(const struct process *process)
+{
+	const struct vn_pod *pod = process->pod;
+
+	/* clang-format off */
+	return json_pack("{si so so so* so*}",
+			 "pid", process->pid,
+			 "command", json_text(process->command),
+			 "neuron_runtime_version", json_text(process_version(process)),
+			 "namespace", pod ? json_text(pod->namespace) : NULL,
+			 "pod", pod ? json_text(pod->name) : NULL);
+	/* clang-format on */
+}
+
 static json_t *processes(const struct listing *listing, const struct device *device)
 {
 	json_t *array = json_array();
@@ -28,11 +42,7 @@ static json_t *processes(const struct listing *listing, const struct device *dev
 		const struct process *process = device->attachments[i].process;
 
 		if (is_listed(listing, &device->attachments[i]))
-			json_array_append_new(array,
-					      json_pack("{si so so}", "pid", process->pid,
-							"command", json_text(process->command),
-							"neuron_runtime_version",
-							json_text(process_version(process))));
+			json_array_append_new(array, describe_process(process));
 	}
 	return array;
 }

@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "tools/neuron-monitor/pods.h"
 #include "tools/neuron-monitor/report.h"
 #include "tools/neuron-monitor/server.h"
 
@@ -11,6 +12,7 @@
 struct monitor {
 	const char *config_path;
 	const char *address;
+	const char *kubelet_folder;
 	u64 verbosity;
 	struct job *jobs;
 	struct snapshot *now;
@@ -85,7 +87,10 @@ static int handle(void *context, int letter, char *argument)
 
 	if (letter == 'v')
 		return parse_count("--verbose", argument, 0, 4, &monitor->verbosity);
-	*(letter == 'c' ? &monitor->config_path : &monitor->address) = argument;
+	if (letter == 'k')
+		monitor->kubelet_folder = argument;
+	else
+		*(letter == 'c' ? &monitor->config_path : &monitor->address) = argument;
 	return 0;
 }
 
@@ -93,6 +98,7 @@ static int run(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "config-file", required_argument, NULL, 'c' },
+		{ "kubelet-dir", required_argument, NULL, 'k' },
 		{ "prometheus", required_argument, NULL, 'p' },
 		{ "verbose", required_argument, NULL, 'v' },
 		{},
@@ -106,6 +112,7 @@ static int run(int argc, char **argv)
 		err = config_read(monitor.config_path, &monitor.jobs);
 	signal(SIGINT, stop);
 	signal(SIGTERM, stop);
+	pods_ask_kubelet(monitor.kubelet_folder);
 	if (!err)
 		err = snapshot_take(&monitor.now);
 	if (!err && monitor.address)
@@ -126,6 +133,8 @@ static const struct command neuron_monitor = {
 		"Prints metrics of the virtual Neuron devices and their users, as one JSON object\n"
 		"on each line, until it is stopped. By default that is all of them, every 5 s.\n\n"
 		"  -c, --config-file FILE    which metrics and how often, in AWS's format\n"
+		"  --kubelet-dir DIR         whose kubelet names the pods (default: " VN_KUBELET_FOLDER
+		")\n"
 		"  --prometheus [HOST:]PORT  serve them over HTTP instead (default host: 127.0.0.1)\n"
 		"  --verbose LEVEL           on standard error: 1 for failures, 2 to 4 for each report\n\n"
 		"Example: neuron-monitor --prometheus 8000\n",

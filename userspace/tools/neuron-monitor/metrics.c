@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tools/neuron-monitor/metrics.h"
 
+#include <stdlib.h>
+
 #include "common/text.h"
 #include "tools/neuron-monitor/families.h"
 
@@ -11,12 +13,46 @@ struct label {
 	char s[VN_ESCAPED_SIZE(256)];
 };
 
-static struct label label_of(const json_t *object, const char *key)
+static struct label label_from(const json_t *text)
 {
 	struct label label;
 
-	vn_escape(label.s, sizeof(label.s), json_string_value(get(object, key)) ?: "");
+	vn_escape(label.s, sizeof(label.s), json_string_value(text) ?: "");
 	return label;
+}
+
+#define label_of(object, key) label_from(get(object, key))
+
+static void write_label(FILE *stream, const char *prefix, const char *value)
+{
+	fprintf(stream, "%s=\"", prefix);
+	for (; *value; value++) {
+		if (*value == '"' || *value == '\\')
+			fputc('\\', stream);
+		fputc(*value, stream);
+	}
+	fputc('"', stream);
+}
+
+/* The labels that tell a runtime's series from the others', for the caller to free; or NULL. */
+static char *identity_of(const json_t *runtime)
+{
+	const json_t *pod = get(runtime, "k8s_info");
+	char *labels = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&labels, &size);
+
+	if (!stream)
+		return NULL;
+	write_label(stream, ",runtime_tag", label_of(runtime, "neuron_runtime_tag").s);
+	if (pod) {
+		write_label(stream, ",namespace", label_of(pod, "namespace").s);
+		write_label(stream, ",pod", label_of(pod, "pod_name").s);
+		write_label(stream, ",container",
+			    label_from(json_array_get(get(pod, "container_name"), 0)).s);
+	}
+	fclose(stream);
+	return labels;
 }
 
 /* Collects into @tags[@tag]. At a tag's first mention, that goes on from @old, or starts afresh. */
@@ -44,9 +80,13 @@ static json_t *collect_family(const struct family *family, json_t *old, json_t *
 			family->source == FROM_SYSTEM ? get(report, "system_data") : report);
 		return tags;
 	}
-	json_array_foreach(get(report, "neuron_runtime_data"), index, runtime)
-		collect(family, tags, old, label_of(runtime, "neuron_runtime_tag").s,
-			get(runtime, "report"));
+	json_array_foreach(get(report, "neuron_runtime_data"), index, runtime) {
+		char *identity = identity_of(runtime);
+
+		if (identity)
+			collect(family, tags, old, identity, get(runtime, "report"));
+		free(identity);
+	}
 	return tags;
 }
 
@@ -61,17 +101,6 @@ void metrics_update(struct metrics *metrics, json_t *report)
 	metrics_free(metrics);
 	metrics->series = series;
 	metrics->instance = json_incref(get(report, "instance_info"));
-}
-
-static void write_label(FILE *stream, const char *prefix, const char *value)
-{
-	fprintf(stream, "%s=\"", prefix);
-	for (; *value; value++) {
-		if (*value == '"' || *value == '\\')
-			fputc('\\', stream);
-		fputc(*value, stream);
-	}
-	fputc('"', stream);
 }
 
 static void write_instance_labels(FILE *stream, const json_t *instance)
@@ -96,9 +125,7 @@ static void write_family(const struct metrics *metrics, const struct family *fam
 		json_object_foreach(series, labels, value) {
 			fprintf(stream, "%s{", family->name);
 			write_instance_labels(stream, metrics->instance);
-			if (family->source == FROM_RUNTIME)
-				write_label(stream, ",runtime_tag", tag);
-			fprintf(stream, "%s} %.15g\n", labels, json_number_value(value));
+			fprintf(stream, "%s%s} %.15g\n", tag, labels, json_number_value(value));
 		}
 	}
 }

@@ -9,7 +9,7 @@
 /* All zeroes has no series. */
 struct metrics {
 	json_t *instance; /* the latest instance_info */
-	json_t *series;	  /* family -> runtime tag, or "" -> other labels -> value */
+	json_t *series;	  /* family -> a runtime's labels, or "" -> other labels -> value */
 };
 
 /* A runtime's series end with the first report that lacks its tag. */

@@ -2,6 +2,7 @@
 #include "tools/neuron-monitor/report.h"
 
 #include "tools/neuron-monitor/chips.h"
+#include "tools/neuron-monitor/pods.h"
 
 static bool is_due(const struct job *job, const struct snapshot *now)
 {
@@ -46,9 +47,10 @@ static void add_runtime(json_t *runtimes, const struct job *jobs, struct snapsho
 	/* It is listed even with nothing due, since to be absent is to have ended. */
 	if (covered)
 		json_array_append_new(runtimes,
-				      json_pack("{si so ss sO}", "pid", process->pid,
+				      json_pack("{si so ss sO so*}", "pid", process->pid,
 						"neuron_runtime_tag", json_text(process->label.tag),
-						"error", "", "report", groups));
+						"error", "", "report", groups, "k8s_info",
+						pod_info(process->pod)));
 	json_decref(groups);
 }
 
@@ -122,11 +124,12 @@ json_t *report_make(struct job *jobs, struct snapshot *now)
 	for_each_process(process, now)
 		add_runtime(runtimes, jobs, now, process);
 	/* clang-format off */
-	report = json_pack("{so so so so}",
+	report = json_pack("{so so so so so*}",
 			   "neuron_runtime_data", runtimes,
 			   "system_data", system_data(jobs, now),
 			   "instance_info", instance_info(now, device),
-			   "neuron_hardware_info", hardware_info(now, device));
+			   "neuron_hardware_info", hardware_info(now, device),
+			   "neuron_k8s_info", pods_info(now));
 	/* clang-format on */
 	for (struct job *job = jobs; job; job = job->next)
 		if (is_due(job, now))

@@ -123,7 +123,7 @@ static int add_tool(json_t *payload, const char *folder, const char *name)
 	if (access(path, F_OK))
 		return 0;
 	err = add_file(payload, TOOLS, folder, name);
-	if (!err && !strncmp(name, "neuron-", strlen("neuron-")))
+	if (!err && strcmp(name, "vneuron") != 0)
 		err = add_file(payload, VN_AWS_FOLDER "/bin", folder, name);
 	if (err)
 		return err;
@@ -132,7 +132,7 @@ static int add_tool(json_t *payload, const char *folder, const char *name)
 
 int find_payload(json_t **payload)
 {
-	static const char *const tools[] = { "vneuron", "neuron-ls", "neuron-monitor",
+	static const char *const tools[] = { "vneuron", "nccom-test", "neuron-ls", "neuron-monitor",
 					     "neuron-top" };
 	char folder[PATH_MAX];
 	int err = own_folder(folder);

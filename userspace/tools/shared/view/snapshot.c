@@ -11,14 +11,29 @@
 	from_runtime(vneuron_query(machine, device, VNEURON_QUERY_##type, records, \
 				   sizeof(*(records)), capacity))
 
+static void read_published_pods(struct snapshot *snapshot, u32 cores_each)
+{
+	vn_pods_read(&snapshot->pods);
+}
+
+void (*snapshot_find_pods)(struct snapshot *snapshot, u32 cores_each) = read_published_pods;
+
+static bool is_same_pod(const struct vn_pod *a, const struct vn_pod *b)
+{
+	return a && b ? !strcmp(a->namespace, b->namespace) && !strcmp(a->name, b->name) &&
+				!strcmp(a->container, b->container) :
+			a == b;
+}
+
 static bool is_same_process(const struct process *process,
-			    const struct drm_vneuron_client_info *client)
+			    const struct drm_vneuron_client_info *client, const struct vn_pod *pod)
 {
 	if (process->pid || client->pid)
 		return process->pid == client->pid;
 	/* With no PID to go by, it takes all the rest to tell two apart. */
 	return process->uid == client->uid && !strcmp(process->name, client->command) &&
-	       !memcmp(&process->label, &client->label, sizeof(client->label));
+	       !memcmp(&process->label, &client->label, sizeof(client->label)) &&
+	       is_same_pod(process->pod, pod);
 }
 
 static struct process *new_process(const struct drm_vneuron_client_info *client)
@@ -38,11 +53,12 @@ static struct process *new_process(const struct drm_vneuron_client_info *client)
 }
 
 static struct process *process_of(struct snapshot *snapshot,
-				  const struct drm_vneuron_client_info *client)
+				  const struct drm_vneuron_client_info *client,
+				  const struct vn_pod *pod)
 {
 	struct process **link = &snapshot->processes;
 
-	while (*link && !is_same_process(*link, client))
+	while (*link && !is_same_process(*link, client, pod))
 		link = &(*link)->next;
 	if (!*link)
 		*link = new_process(client);
@@ -66,13 +82,16 @@ static struct attachment *attachment_of(struct device *device, const struct proc
 static int add_client(struct snapshot *snapshot, struct device *device,
 		      const struct drm_vneuron_client_info *client)
 {
-	struct process *process = process_of(snapshot, client);
+	const struct vn_pod *pod = vn_pods_find(&snapshot->pods, device->info.index, client->cores,
+						snapshot->core_size);
+	struct process *process = process_of(snapshot, client, pod);
 	struct attachment *attachment;
 
 	if (!process)
 		return vn_out_of_memory();
 	if (client->cores) {
 		process->holds_cores = true;
+		process->pod = pod;
 		process->label = client->label;
 	}
 	/* A program on the bare ioctls need not give a tag. */
@@ -146,6 +165,8 @@ static int read_device(struct snapshot *snapshot, struct vneuron *machine)
 
 	if (err < 0)
 		return err;
+	if (!position)
+		snapshot_find_pods(snapshot, device->info.core_count);
 	device->cores = &snapshot->cores[snapshot->core_count];
 	for (u32 local = 0; local < device->info.core_count; local++) {
 		device->cores[local].device = device;
@@ -169,6 +190,7 @@ static void forget_machine(struct snapshot *snapshot)
 		free(snapshot->processes);
 		snapshot->processes = next;
 	}
+	vn_pods_free(&snapshot->pods);
 	free(snapshot->devices);
 	free(snapshot->cores);
 	*snapshot = (struct snapshot){};

@@ -6,6 +6,7 @@
 #ifndef VN_TOOL_SNAPSHOT_H
 #define VN_TOOL_SNAPSHOT_H
 
+#include "common/pods.h"
 #include "tools/shared/command.h"
 #include "tools/shared/view/procfs.h"
 
@@ -19,6 +20,7 @@ struct process {
 	u32 pid; /* 0 in a PID namespace that we cannot see into */
 	u32 uid;
 	bool holds_cores;
+	const struct vn_pod *pod; /* that has been given those, or NULL */
 	u64 memory[VNEURON_MAX_USES];
 	struct process_times times;
 	struct drm_vneuron_client_label label;
@@ -68,6 +70,7 @@ struct snapshot {
 	struct device *devices;
 	struct core *cores;
 	struct process *processes;
+	struct vn_pods pods;
 };
 
 #define for_each_device(at, snapshot)                       \
@@ -86,6 +89,8 @@ struct snapshot {
 int snapshot_take(struct snapshot **snapshot);
 /* The same, but devices that cannot be read only leave its error. */
 int snapshot_take_anyway(struct snapshot **snapshot);
+/* Fills in the pods of each, once its devices are known. By default, as the device plugin has them. */
+extern void (*snapshot_find_pods)(struct snapshot *snapshot, u32 cores_each);
 /* Makes *holder refer to @snapshot, or NULL, and lets go of what it did before. */
 void snapshot_assign(struct snapshot **holder, struct snapshot *snapshot);
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Memory for the parts of one response, which all goes at once. */
-#ifndef VN_RTD_SCRATCH_H
-#define VN_RTD_SCRATCH_H
+#ifndef VN_RPC_SCRATCH_H
+#define VN_RPC_SCRATCH_H
 
-#include "daemon/status.h"
+#include "rpc/call.h"
 
 /* All zeroes is an empty one. */
 struct scratch {
@@ -16,8 +16,9 @@ void *scratch_alloc(struct scratch *scratch, size_t size);
 /* An array of pointers to @count empty messages, or NULL. */
 void *scratch_messages(struct scratch *scratch, const ProtobufCMessageDescriptor *type,
 		       size_t count);
-/* Replies, or fails the call if any allocation has, and frees the scratch. */
-void scratch_reply(struct scratch *scratch, struct call *call, void *response, int code);
+/* Before the response is sent: fails the call if any allocation has. */
+void scratch_check(const struct scratch *scratch, struct call *call);
+void scratch_free(struct scratch *scratch);
 
 /* Sets a repeated field to @count empty messages, or to none. */
 #define scratch_repeat(scratch, message, field, type, count)                       \

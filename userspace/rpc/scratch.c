@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/scratch.h"
+#include "rpc/scratch.h"
 
 #include <stdlib.h>
 
@@ -32,12 +32,14 @@ void *scratch_messages(struct scratch *scratch, const ProtobufCMessageDescriptor
 	return pointers;
 }
 
-void scratch_reply(struct scratch *scratch, struct call *call, void *response, int code)
+void scratch_check(const struct scratch *scratch, struct call *call)
 {
 	if (scratch->failed)
 		call_end(call, wire_out_of_memory());
-	else
-		reply(call, response, code);
+}
+
+void scratch_free(struct scratch *scratch)
+{
 	while (scratch->blocks) {
 		struct scratch_block *next = scratch->blocks->next;
 

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/socket.h"
+#include "rpc/socket.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/error.h"
-
-static struct stat made;
 
 /* A crash leaves the file behind. Only a refused connection proves that nobody serves it. */
 static int remove_stale(const struct address *address)
@@ -34,7 +31,7 @@ static int remove_stale(const struct address *address)
 		     0;
 }
 
-int socket_open(struct address *address)
+int socket_open(struct address *address, struct stat *made)
 {
 	mode_t old_mask;
 	int fd, err;
@@ -46,16 +43,21 @@ int socket_open(struct address *address)
 	fd = err ? err : address_listen(address);
 	umask(old_mask);
 	if (fd >= 0)
-		lstat(address->local.sun_path, &made);
+		lstat(address->local.sun_path, made);
 	return fd;
 }
 
-void socket_remove(const struct address *address)
+bool socket_is_in_place(const struct address *address, const struct stat *made)
 {
 	struct stat status;
 
-	if (made.st_ino && !lstat(address->local.sun_path, &status) &&
-	    status.st_ino == made.st_ino && status.st_dev == made.st_dev)
+	return made->st_ino && !lstat(address->local.sun_path, &status) &&
+	       status.st_ino == made->st_ino && status.st_dev == made->st_dev;
+}
+
+void socket_remove(const struct address *address, struct stat *made)
+{
+	if (socket_is_in_place(address, made))
 		unlink(address->local.sun_path);
-	made.st_ino = 0;
+	made->st_ino = 0;
 }
