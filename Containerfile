@@ -14,9 +14,10 @@ RUN apt-get update && \
     apt-get install -y --no-install-recommends libdrm2 libevent-pthreads-2.1-7 libjansson4 \
         libmicrohttpd12 libncursesw6 libnghttp2-14 libprotobuf-c1 libzip4 python3-numpy && \
     rm -rf /var/lib/apt/lists/* && \
-    useradd --create-home neuron
+    useradd --create-home --uid 1000 neuron
 COPY --from=build /staged /
 # Even where the host has the module. With a device passed in, set it to kernel.
 ENV VNEURON_BACKEND=embedded
-USER neuron
+# By number, or a kubelet cannot tell that it is not root.
+USER 1000
 WORKDIR /home/neuron

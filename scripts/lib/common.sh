@@ -112,6 +112,24 @@ unpacked() {
 	echo "$root"
 }
 
+# need_conda NAME PACKAGE...: keeps $cache/NAME in step with that list from conda-forge.
+need_conda() {
+	local prefix=$cache/$1 packages=("${@:2}")
+
+	[[ $(cat "$prefix/packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
+	command -v micromamba >/dev/null || die "${packages[*]} come from conda-forge; install micromamba"
+	say "installing with micromamba into $prefix: ${packages[*]}"
+	rm -rf "$prefix"
+	quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+		"${packages[@]}"
+	echo "${packages[*]}" >"$prefix/packages"
+}
+
+# Later releases refuse cgroup v1, and then Debian 12's containerd.
+need_kubernetes() {
+	need_conda kubernetes etcd kubernetes-{client,node,server}=1.34 kubernetes-helm
+}
+
 # need_venv NAME REQUIREMENTS: keeps $cache/venv-NAME in step with that file.
 need_venv() (
 	local venv=$cache/venv-$1 requirements=$2

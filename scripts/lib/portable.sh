@@ -12,17 +12,9 @@ use_portable_toolchain() {
 
 	[[ $(uname -m) == x86_64 ]] || die "the portable build is for x86-64; here, use 'make install'"
 	toolchain=$cache/portable
-	if [[ $(cat "$toolchain/packages" 2>/dev/null) != "${packages[*]}" ||
-		! -f $toolchain/lib/pkgconfig/libfabric.pc ]]; then
-		command -v micromamba >/dev/null ||
-			die "the toolchain for glibc $OLDEST_GLIBC comes from conda-forge; install micromamba"
-		say "installing a toolchain for glibc $OLDEST_GLIBC with micromamba into $toolchain"
-		rm -rf "$toolchain"
-		quietly micromamba create --yes --prefix "$toolchain" --override-channels \
-			--channel conda-forge "${packages[@]}"
+	need_conda portable "${packages[@]}"
+	[[ -f $toolchain/lib/pkgconfig/libsystemd.pc && -f $toolchain/lib/pkgconfig/libfabric.pc ]] ||
 		borrow_headers
-		echo "${packages[*]}" >"$toolchain/packages"
-	fi
 
 	target=$toolchain/bin/x86_64-conda-linux-gnu
 	export CC=$target-gcc AR=$target-ar PKG_CONFIG_LIBDIR=$toolchain/lib/pkgconfig
