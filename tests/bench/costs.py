@@ -17,6 +17,7 @@ from onnx import helper, numpy_helper
 import daemon_costs
 import model_costs
 import nrt
+import plugin_costs
 import release_costs
 from figures import Row, figure
 from timing import medians
@@ -182,6 +183,7 @@ class Costs:
         yield from self.crowds()
         yield from self.listing()
         yield from self.daemon()
+        yield from plugin_costs.rows(self.prefix, self.rounds)
         for name in MODELS:
             yield from self.start_up(Workload(name, 1, 128))
         yield from model_costs.rows(self.prefix, self.folder, self.rounds)

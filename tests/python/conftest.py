@@ -9,7 +9,7 @@ from linked import link_package
 from support import DEMO_MODEL, TOP, VNEURON, run
 
 pytest.register_assert_rewrite("command", "graphs", "record", "tools")
-pytest_plugins = ["clusters", "daemon", "demo", "quick", "releases"]
+pytest_plugins = ["clusters", "daemon", "demo", "engine", "quick", "releases"]
 # Or gRPC would stop its threads around every command that a test starts.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 # Before any test imports ONNX Runtime, which would otherwise call its maker.

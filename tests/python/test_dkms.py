@@ -56,7 +56,8 @@ def server(clone, tmp_path_factory):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "kernel", ["6.1.*[0-9]-amd64", "6.12.*[0-9]-amd64", "6.1.*-rt-*", "6.12.*-rt-*", "6.12.*-cloud-*"]
+    "kernel",
+    ["6.1.*[0-9]-amd64", "6.12.*[0-9]-amd64", "6.1.*-rt-*", "6.12.*-rt-*", "6.12.*-cloud-*"],
 )
 def test_it_builds_and_installs_without_a_warning(server, kernel):
     (release,) = (path.name for path in (server / "lib/modules").glob(kernel))

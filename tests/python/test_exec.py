@@ -89,7 +89,9 @@ def test_a_kernel_that_forbids_namespaces_is_named_with_the_remedy():
     assert "'sudo sysctl user.max_user_namespaces=15000', or run this as root" in result.stderr
 
 
-@pytest.mark.parametrize("profile", ["inf1.6xlarge", "inf2.xlarge", "trn2.48xlarge", "trn3.48xlarge"])
+@pytest.mark.parametrize(
+    "profile", ["inf1.6xlarge", "inf2.xlarge", "trn2.48xlarge", "trn3.48xlarge"]
+)
 def test_the_tree_is_the_modules(profile):
     with instance("--profile", profile) as (root, _):
         assert_idle_tree(read_tree(root / f"{TREES[1:]}/neuron0"), profile)
@@ -101,7 +103,8 @@ import os, stat
 (major,) = (int(l.split()[0]) for l in open("/proc/devices") if l.endswith(" neuron\\n"))
 for entry in sorted(os.scandir("/dev"), key=lambda entry: entry.name):
     node = entry.stat(follow_symlinks=False)
-    if entry.name.startswith("neuron") or os.major(node.st_rdev) == major and entry.name != "console":
+    by_major = os.major(node.st_rdev) == major and entry.name != "console"
+    if by_major or entry.name.startswith("neuron"):
         assert stat.S_ISCHR(node.st_mode) and not entry.is_file()
         os.close(os.open(entry.path, os.O_RDWR | os.O_NOCTTY))
         print(entry.name, open(f"/sys/class/neuron_device/{entry.name}/dev").read().strip(),
@@ -115,7 +118,8 @@ for entry in sorted(os.scandir("/dev"), key=lambda entry: entry.name):
 def test_the_rest_of_the_machine_is_as_it_was():
     script = """
         for folder in /dev /sys/class /sys/devices/virtual /opt /sys/class/net/; do ls $folder; done
-        head -c 1 /dev/zero | od -An; umask; cat /proc/devices; grep Sig /proc/self/status | tail -n 3
+        head -c 1 /dev/zero | od -An; umask; cat /proc/devices
+        grep Sig /proc/self/status | tail -n 3
         touch /dev/shm/vneuron-$$ && rm /dev/shm/vneuron-$$ && script -qec true /dev/null
     """
     outside = run("sh", "-ec", script, umask=0o077).stdout.splitlines()
@@ -156,7 +160,9 @@ def test_counters_move_while_a_model_runs_and_in_each_command_of_the_machine(fle
                 eventually(lambda root=root: reads(root, "other_info/inference_count/total") == 3)
             memory = reads(first, "memory_usage/device_mem/total")
             assert memory > reads(first, "memory_usage/device_mem/constants/total") > 0
-            with open(first / f"{TREES[1:]}/neuron1/neuron_core1/stats/status/success/total") as kept:
+            with open(
+                first / f"{TREES[1:]}/neuron1/neuron_core1/stats/status/success/total"
+            ) as kept:
                 tenant.infer(-1)
                 eventually(lambda: int(os.pread(kept.fileno(), 64, 0)) > 10)
         eventually(lambda: reads(first, "memory_usage/device_mem/total") == 0)
@@ -175,7 +181,9 @@ def test_health_follows_faults_and_an_unplug(fleet, monkeypatch):
         health = root / f"{TREES[1:]}/neuron0/health_status"
         after("fault", "add", "corrected-memory", "--core", 1)
         eventually(lambda: (health / "ecc_counters/mem_ecc_corrected").read_text() == "1\n")
-        for core, (kind, names) in enumerate({"dma-abort": "", "uncorrected-memory": "hbm,"}.items()):
+        for core, (kind, names) in enumerate(
+            {"dma-abort": "", "uncorrected-memory": "hbm,"}.items()
+        ):
             after("fault", "add", kind, "--core", core)
             bench = ("bench", "model.vneff", "--core", core)
             after(*bench, unhealthy_components=f"{names}axi_fabric", hw_error_event=core + 1)
@@ -197,8 +205,14 @@ def test_health_follows_faults_and_an_unplug(fleet, monkeypatch):
     ],
 )
 def test_the_status_is_the_commands(command, status, complaint, tmp_path):
-    result = run(SANITIZED_VNEURON, "exec", *command, check=False, cwd=tmp_path,
-                 env={"ASAN_OPTIONS": "handle_segv=0"})
+    result = run(
+        SANITIZED_VNEURON,
+        "exec",
+        *command,
+        check=False,
+        cwd=tmp_path,
+        env={"ASAN_OPTIONS": "handle_segv=0"},
+    )
     assert result.returncode == status and complaint in result.stderr
 
 

@@ -236,7 +236,9 @@ def test_a_device_has_its_own_node_and_one_of_the_kernels_class(guest):
     assert guest.output("nodes").split() == ["/dev/neuron0", node]
 
 
-@pytest.mark.parametrize("suite", ["device-suite", "device-suite-drm", "nrt-suite", "module-suite", "module-suite-drm"])
+@pytest.mark.parametrize(
+    "suite", ["device-suite", "device-suite-drm", "nrt-suite", "module-suite", "module-suite-drm"]
+)
 def test_suite(guest, suite):
     assert_suites_passed(guest.output(suite))
 

@@ -10,6 +10,7 @@ from support import PREFIX, VERSION, VNEURON, run
 PROGRAMS = [
     "nccom-test",
     "neuron-cli",
+    "neuron-device-plugin",
     "neuron-ls",
     "neuron-monitor",
     "neuron-rtd",

@@ -44,12 +44,14 @@ INSTANCE = """instance_name instance_id instance_type instance_availability_zone
 SUBGRAPH = each(int, "neuroncore_index neuron_device_index") | {
     "v1": str,
     "memory_used_bytes": each(int, "host neuron_device")
-    | {"usage_breakdown": {"host": ON_HOST, "neuron_device": OF_MODEL}}
+    | {"usage_breakdown": {"host": ON_HOST, "neuron_device": OF_MODEL}},
 }
 MODEL = each(str, "name uuid") | {"model_id": int, "is_running": bool}
 RUNTIME_REPORT = {
     "neuroncore_counters": group(
-        neuroncores_in_use={"N": {"neuroncore_utilization": float, "flops": int, "effective_flops": int}}
+        neuroncores_in_use={
+            "N": {"neuroncore_utilization": float, "flops": int, "effective_flops": int}
+        }
     ),
     "execution_stats": group(
         error_summary=each(int, "generic numerical transient model runtime hardware"),
