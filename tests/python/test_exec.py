@@ -31,10 +31,10 @@ def shell(script, *options, **settings):
 
 @contextmanager
 def instance(*options, tool=SANITIZED_VNEURON):
-    """Gives the root folder as a command sees it, and that command's supervisor."""
+    """Gives the root folder as a command sees it."""
     command = [tool, "exec", *options, "--", "sh", "-c", "echo $$; exec cat"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        yield Path(f"/proc/{int(process.stdout.readline())}/root"), process
+        yield Path(f"/proc/{int(process.stdout.readline())}/root")
     assert process.returncode == 0
 
 
@@ -93,7 +93,7 @@ def test_a_kernel_that_forbids_namespaces_is_named_with_the_remedy():
     "profile", ["inf1.6xlarge", "inf2.xlarge", "trn2.48xlarge", "trn3.48xlarge"]
 )
 def test_the_tree_is_the_modules(profile):
-    with instance("--profile", profile) as (root, _):
+    with instance("--profile", profile) as root:
         assert_idle_tree(read_tree(root / f"{TREES[1:]}/neuron0"), profile)
 
 
@@ -153,7 +153,7 @@ def test_counters_move_while_a_model_runs_and_in_each_command_of_the_machine(fle
     def reads(root, path):
         return int((root / f"{TREES[1:]}/neuron1/neuron_core1/stats/{path}").read_text())
 
-    with instance() as (first, _), instance() as (second, _):
+    with instance() as first, instance() as second:
         with Tenant(5) as tenant:
             tenant.infer(3)
             for root in (first, second):
@@ -177,7 +177,7 @@ def test_health_follows_faults_and_an_unplug(fleet, monkeypatch):
         run(VNEURON, *command, check=command[0] != "bench")
         eventually(lambda: all((health / n).read_text() == f"{v}\n" for n, v in expected.items()))
 
-    with instance() as (root, _):
+    with instance() as root:
         health = root / f"{TREES[1:]}/neuron0/health_status"
         after("fault", "add", "corrected-memory", "--core", 1)
         eventually(lambda: (health / "ecc_counters/mem_ecc_corrected").read_text() == "1\n")
@@ -217,39 +217,40 @@ def test_the_status_is_the_commands(command, status, complaint, tmp_path):
 
 
 REPORT_SIGNALS = """
-import signal, sys
-wanted = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGRTMIN}
+import os, signal
+wanted = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP, signal.SIGRTMIN}
 signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
-print("ready", flush=True)
+print(os.getpid(), repr(open(f"/proc/self/task/{os.getpid()}/children").read()), flush=True)
 while (number := signal.sigwait(wanted)) != signal.SIGRTMIN:
     print(number, flush=True)
+os.close(os.open("/dev/neuron0", os.O_RDWR))
 """
 
 
-def test_signals_are_passed_on_and_a_terminals_come_once():
+def test_the_command_has_the_process_and_its_signals_and_the_keeper_survives_them():
     pid, terminal = pty.fork()
     if not pid:
         os.execv(VNEURON, ["vneuron", "exec", sys.executable, "-c", REPORT_SIGNALS])
     with open(terminal, "rb") as output:
-        assert output.readline() == b"ready\r\n"
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGINT):
-            os.kill(pid, number)
+        assert output.readline() == b"%d ''\r\n" % pid
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            os.killpg(pid, number)
             assert int(output.readline()) == number
-        # Stopped, it cannot pass Ctrl-C on before the command has taken the terminal's own.
-        os.kill(pid, signal.SIGSTOP)
-        os.waitpid(pid, os.WUNTRACED)
-        os.write(terminal, b"\x03")
-        assert output.readline() == b"^C2\r\n"
-        os.kill(pid, signal.SIGCONT)
-        os.kill(pid, signal.SIGTERM)
-        assert int(output.readline()) == signal.SIGTERM
+        for key, echo in ((b"\x03", b"^C2\r\n"), (b"\x1a", b"^Z20\r\n")):
+            os.write(terminal, key)
+            assert output.readline() == echo
         os.kill(pid, signal.SIGRTMIN)
-        assert os.waitpid(pid, 0)[1] == 0
+        assert os.waitpid(pid, os.WUNTRACED)[1] == 0
 
 
-def test_killing_it_kills_the_command():
+def test_nothing_outlives_a_killed_command():
+    """The keeper has the pipe too."""
     command = [VNEURON, "exec", "sh", "-c", "echo; exec sleep 1000"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.kill()
         assert process.communicate(timeout=60)[0] == b""
+
+
+def test_the_doctor_misses_no_device():
+    assert "--device" not in shell("vneuron doctor", check=False).stdout

@@ -5,14 +5,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Older headers lack it. The number is the same on x86-64 and arm64. */
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
+#include "common/new_syscalls.h"
 
 /* The parent may have threads, so nothing but system calls will do here. */
 static _Noreturn void keep_watch(const char *path, const int ends[2])

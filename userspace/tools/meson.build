@@ -13,7 +13,7 @@ programs += {
       'vneuron/plug.c', 'vneuron/reset.c', 'vneuron/run.c', 'vneuron/status.c', 'vneuron/target.c',
       'vneuron/watch.c', 'vneuron/doctor/access.c', 'vneuron/doctor/inference.c',
       'vneuron/doctor/main.c', 'vneuron/doctor/module.c', 'vneuron/doctor/runtime.c',
-      'vneuron/exec/aws.c', 'vneuron/exec/child.c', 'vneuron/exec/dev.c', 'vneuron/exec/main.c',
+      'vneuron/exec/aws.c', 'vneuron/exec/dev.c', 'vneuron/exec/keeper.c', 'vneuron/exec/main.c',
       'vneuron/exec/mounts.c', 'vneuron/exec/sysfs.c',
       'vneuron/generate/cdi.c', 'vneuron/generate/main.c', 'vneuron/generate/slurm.c',
       'vneuron/generate/slurm_files.c',

@@ -2,15 +2,10 @@
 #include "libvneuron/embedded/members.h"
 
 #include <poll.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/new_syscalls.h"
 #include "libvneuron/embedded/locks.h"
-
-/* The same on every architecture. The headers that the wheel is built with are older. */
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434
-#endif
 
 /* Each place has a byte for a lock, and the next for a tag. */
 static off_t byte_of(u32 id)

@@ -83,7 +83,8 @@ enum verdict check_container(struct patient *patient)
 
 	if (census.refused)
 		return finding(shortfall(patient, &census), "%s", census.diagnosis);
-	if (census.nodes < devices)
+	/* Otherwise the tree is that of 'vneuron exec', or of AWS's driver. */
+	if (patient->uses_module && census.nodes < devices)
 		return finding(
 			VERDICT_NOTE,
 			"/dev holds %d of the host's %d devices; give this container more with --device",

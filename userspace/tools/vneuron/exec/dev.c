@@ -31,7 +31,7 @@ static int keep_terminals_working(int old_dev)
 		       made(symlink(".vneuron/host/ptmx", "/dev/ptmx"), "/dev/ptmx");
 }
 
-/* A terminal lasts while its master is open, and so these stay open to our end. */
+/* A terminal lasts while its master is open, and so these stay open, for the keeper. */
 static int add_terminal(void)
 {
 	int master = open(TERMINALS "/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);

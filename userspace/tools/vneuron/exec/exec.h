@@ -30,14 +30,15 @@ int show_installation(void);
 /* sysfs.c: the trees of the embedded machine, as plain files. */
 struct forest;
 int forest_open(struct forest **forest);
+/* A forked child needs a machine of its own. */
+int forest_reopen(struct forest *forest);
 struct vneuron *forest_machine(const struct forest *forest);
 int forest_plant(struct forest *forest, unsigned int major);
 /* What cannot be read or written now is tried again the next time. */
 void forest_refresh(struct forest *forest);
 void forest_close(struct forest *forest);
 
-/* child.c: keeps @forest fresh until the command ends. Returns its status, as wait() has it. */
-int supervise(char **command, struct forest *forest);
-__attribute__((noreturn)) void end_like(int status);
+/* keeper.c: starts a process that keeps @forest fresh until this one ends. */
+int start_keeper(struct forest *forest);
 
 #endif

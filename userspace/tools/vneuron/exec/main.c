@@ -2,12 +2,18 @@
 /* Runs a command on a machine that looks like the instance. */
 #include <libgen.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "chip/profile.h"
 #include "common/own_folder.h"
 #include "tools/vneuron/exec/exec.h"
 #include "tools/vneuron/subcommands.h"
+
+/* As a shell has them. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
 
 static int handle(void *context, int letter, char *argument)
 {
@@ -58,6 +64,17 @@ static int build_instance(struct forest *forest)
 	return major < 0 ? major : forest_plant(forest, major) ?: show_installation();
 }
 
+static _Noreturn void become(char **command)
+{
+	int err;
+
+	signal(SIGXFSZ, SIG_DFL);
+	execvp(command[0], command);
+	err = vn_fail(errno, "cannot run %s: %m", command[0]);
+	fprintf(stderr, "vneuron: %s\n", vn_error());
+	exit(err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
 static int exec(int argc, char **argv)
 {
 	static const struct option options[] = { { "profile", required_argument, NULL, 'p' }, {} };
@@ -78,11 +95,11 @@ static int exec(int argc, char **argv)
 		umask(mask);
 	}
 	if (!result)
-		result = supervise(argv + optind, forest);
+		result = start_keeper(forest);
 	forest_close(forest);
-	if (result < 0)
+	if (result)
 		return result;
-	end_like(result);
+	become(argv + optind);
 }
 
 const struct command exec_command = {
@@ -91,7 +108,7 @@ const struct command exec_command = {
 	.help = "Usage: vneuron exec [--profile NAME] -- COMMAND [ARGUMENT]...\n\n"
 		"Runs COMMAND where it finds /dev/neuronN, their major in /proc/devices, the sysfs tree\n"
 		"and /opt/aws/neuron, all of an embedded machine. Nothing changes outside, and it needs\n"
-		"neither the module nor root. Signals are passed on, and the exit status is COMMAND's.\n\n"
+		"neither the module nor root. COMMAND takes over this process, its signals and its status.\n\n"
 		"  --profile NAME  the instance type. Your commands with the same one share a machine\n\n"
 		"Example: vneuron exec --profile inf2.24xlarge -- neuron-ls\n",
 	.run = exec,

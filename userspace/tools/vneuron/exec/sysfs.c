@@ -38,7 +38,7 @@ struct forest {
 };
 
 /* Before the old one is closed, so that the machine never falls idle and changes its profile. */
-static int reopen(struct forest *forest)
+int forest_reopen(struct forest *forest)
 {
 	char *chosen = getenv(CORE_SIZE) ? strdup(getenv(CORE_SIZE)) : NULL;
 	struct vneuron *machine;
@@ -61,7 +61,7 @@ static int reopen(struct forest *forest)
 int forest_open(struct forest **forest)
 {
 	*forest = calloc(1, sizeof(**forest));
-	return *forest ? reopen(*forest) : vn_out_of_memory();
+	return *forest ? forest_reopen(*forest) : vn_out_of_memory();
 }
 
 struct vneuron *forest_machine(const struct forest *forest)
@@ -263,7 +263,7 @@ void forest_refresh(struct forest *forest)
 		int changed = tree->places ? read_device(forest, i) : -EINVAL;
 
 		/* An unplug ends every client of the device. */
-		if (changed == -ENODEV && !reopen(forest))
+		if (changed == -ENODEV && !forest_reopen(forest))
 			changed = read_device(forest, i);
 		for (const struct vn_place *file = tree->places;
 		     changed >= 0 && file < tree->places + tree->count; file++)
