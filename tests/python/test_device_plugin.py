@@ -154,6 +154,9 @@ def test_what_one_resource_has_given_the_other_cannot(kubelet, offers):
     code, text = refusal(cores.allocate, 3, 4)
     assert code == Code.FAILED_PRECONDITION and "pod team/whole has all of device 0" in text
     assert "pod team/part has a core of device 1" in refusal(devices.allocate, 1)[1]
+    assert "pod team/part has a core of device 1" in refusal(cores.allocate, 5)[1]
+    assert "pod team/whole has all of device 0" in refusal(devices.allocate, 0)[1]
+    assert cores.prefer([5, 9], 1) == [9]
     cores.await_unhealthy(0, 1, 2, 3)
     devices.await_unhealthy(1)
 
@@ -174,6 +177,8 @@ def test_it_gives_nothing_while_the_kubelet_cannot_say_what_is_free(kubelet, off
     kubelet.refusals = [Code.RESOURCE_EXHAUSTED] * 5
     offers[0].allocate(0)
     kubelet.refusals = [Code.INTERNAL] * 1000
+    assert refusal(offers[0].allocate, 0)[0] == Code.UNAVAILABLE
+    (kubelet.folder / "pod-resources/kubelet.sock").unlink()
     assert refusal(offers[0].allocate, 0)[0] == Code.UNAVAILABLE
 
 

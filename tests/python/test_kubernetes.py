@@ -284,11 +284,12 @@ def test_200_pods_come_and_go_while_the_plugin_and_the_kubelet_restart(k8s):
         if victim:
             k8s.run("pkill", "-KILL", "-x", victim, check=False)
         pods = eventually(settled, 400)
-        # A kubelet turns pods away while it has no plugin, and they never have a core.
         running = [name for name, status in pods.items() if status["phase"] == "Running"]
-        assert all(
-            pods[n].get("reason") == "UnexpectedAdmissionError" or n in running for n in pods
-        ), pods
+        for name in pods.keys() - running:
+            # A kubelet turns pods away while it has no plugin, and they never have a core.
+            assert pods[name].get("reason") == "UnexpectedAdmissionError", (
+                json.dumps(pods[name]) + k8s.kubectl("logs", name, check=False)
+            )
         cores = []
         for name in running:
             read = ["exec", name, "--", "cat", "/tmp/given"]
@@ -360,7 +361,7 @@ tools = Path(sys.argv[1])
 with Kubelet(Path(tempfile.mkdtemp(dir="/dev/shm"))) as kubelet:
     with plugin(tools / "neuron-device-plugin", kubelet):
         devices, cores = kubelet.offers()
-        print(json.dumps(devices.allocate(2).nodes))
+        print(json.dumps(devices.allocate(2).nodes), flush=True)
         subprocess.check_call([tools / "vneuron", "unplug", "--device", "1"])
         cores.await_unhealthy(4, 5, 6, 7)
         subprocess.check_call([tools / "vneuron", "plug", "--device", "1"])

@@ -56,7 +56,7 @@ int plugin_look(void)
 		note(&list, stock_publish(&plugin.stock, &plugin.node.pods));
 	for (enum resource resource = 0; resource < RESOURCES; resource++)
 		offer_update(&plugin.offers[resource]);
-	if (!err || err == -ENOENT)
+	if (!err)
 		return 0;
 	return vn_fail(
 		err,

@@ -99,8 +99,7 @@ void node_close(struct node *node)
 	vn_pods_free(&node->pods);
 }
 
-/* The kubelet keeps each resource's own units apart, and knows nothing of the other's. */
-bool node_can_give(const struct node *node, enum resource resource, u32 id)
+static bool is_spare(const struct node *node, enum resource resource, u32 id, bool or_counted)
 {
 	u32 index = id / units_on_a_device(node, resource), own = 0;
 	u32 logical = resource == CORES ? BIT(id % node->cores_each) : BIT(node->cores_each) - 1;
@@ -112,16 +111,16 @@ bool node_can_give(const struct node *node, enum resource resource, u32 id)
 			       index, device->trouble);
 	for (size_t i = 0; i < node->pods.count; i++) {
 		const struct vn_pod_share *share = &node->pods.shares[i];
+		enum resource given_as = share->whole ? DEVICES : CORES;
 
 		if (share->device != index || !(share->cores & cores))
 			continue;
-		if (share->whole != (resource == DEVICES))
-			return vn_fail(
-				false,
-				"pod %s/%s has %s device %u, as %s; wait for it to end, or ask for that resource too",
-				share->pod.namespace, share->pod.name,
-				share->whole ? "all of" : "a core of", index,
-				resource_names[!resource]);
+		if (!or_counted || given_as != resource)
+			return vn_fail(false,
+				       "pod %s/%s has %s device %u, as %s; wait for it to end",
+				       share->pod.namespace, share->pod.name,
+				       share->whole ? "all of" : "a core of", index,
+				       resource_names[given_as]);
 		own |= share->cores;
 	}
 	if (node->knows_pods &&
@@ -131,4 +130,16 @@ bool node_can_give(const struct node *node, enum resource resource, u32 id)
 			"a process holds a core of device %u that no pod has been given; see 'neuron-ls' on the node",
 			index);
 	return true;
+}
+
+/* The kubelet subtracts what it has given of this resource, and knows nothing of the other. */
+bool node_is_healthy(const struct node *node, enum resource resource, u32 id)
+{
+	return is_spare(node, resource, id, true);
+}
+
+/* A kubelet can forget a unit for a moment, if a pod ends while it admits another. */
+bool node_can_give(const struct node *node, enum resource resource, u32 id)
+{
+	return is_spare(node, resource, id, false);
 }

@@ -57,7 +57,9 @@ static inline bool node_has(const struct node *node, enum resource resource, u64
 	       (node->present & BIT(id / units_on_a_device(node, resource)));
 }
 
-/* Whether the kubelet may give this unit to a container. If not, there is a message. */
+/* Whether the kubelet may count this unit. */
+bool node_is_healthy(const struct node *node, enum resource resource, u32 id);
+/* Whether a container may have it now. If not, there is a message. */
 bool node_can_give(const struct node *node, enum resource resource, u32 id);
 
 #endif

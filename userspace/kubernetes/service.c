@@ -74,7 +74,7 @@ void offer_update(struct offer *offer)
 
 	for (u32 id = 0; id < MAX_UNITS; id++) {
 		bool listed = node_has(&plugin.node, offer->resource, id);
-		bool healthy = listed && node_can_give(&plugin.node, offer->resource, id);
+		bool healthy = listed && node_is_healthy(&plugin.node, offer->resource, id);
 
 		news |= listed != offer->listed.has[id] || healthy != offer->healthy.has[id];
 		offer->listed.has[id] = listed;
