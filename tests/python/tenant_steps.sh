@@ -107,6 +107,6 @@ wait
 # As release 0.1 wrote them, for DRM's nodes alone.
 sed -i 's|MultipleFiles=[^,]*,|File=|; /^nodes=/s|/dev/neuron|/dev/accel/accel|g' /etc/slurm/{gres.conf,*prolog*}
 systemctl restart slurmctld slurmd
-step job-of-0.1 as_job --gres=gpu:neuron:2 sh -c 'neuron-ls -j | grep -c neuron_device; echo $NEURON_RT_VISIBLE_CORES'
+step job-of-0.1 as_job --quiet --gres=gpu:neuron:2 sh -c 'neuron-ls -j | grep -c neuron_device; echo $NEURON_RT_VISIBLE_CORES'
 step slurm-log journalctl --no-pager -u slurmd -u slurmctld
 cp /tenants/{first,second,gap,neighbour,job} .
