@@ -165,6 +165,25 @@ def test_what_one_resource_has_given_the_other_cannot(kubelet, offers):
     cores.await_unhealthy()
 
 
+def test_what_only_the_kubelets_checkpoint_has_is_not_given_either(kubelet, offers):
+    devices, cores = offers
+    entries = [
+        {"ResourceName": DEVICES, "DeviceIDs": {"-1": ["2", "x", 7, "99"]}},
+        {"ResourceName": CORES, "DeviceIDs": {"-1": ["5"]}},
+        {"ResourceName": "example.com/gpu", "DeviceIDs": {"0": ["3"]}},
+        {"ResourceName": CORES},
+    ]
+    checkpoint = kubelet.folder / "device-plugins/kubelet_internal_checkpoint"
+    checkpoint.write_text(json.dumps({"Data": {"PodDeviceEntries": entries}}))
+    assert "a pod that is starting" in refusal(cores.allocate, 9)[1]
+    devices.await_unhealthy(1)
+    # The list keeps coming, so that the kubelet drops what is out of date.
+    for _ in range(2):
+        cores.await_unhealthy(8, 9, 10, 11)
+    checkpoint.write_text("{")
+    cores.allocate(9)
+
+
 def test_a_core_that_no_pod_accounts_for_is_not_given(kubelet, offers):
     with Tenant(6):
         assert "a process holds a core of device 1" in refusal(offers[1].allocate, 6)[1]

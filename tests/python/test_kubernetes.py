@@ -255,6 +255,15 @@ def test_after_an_unplug_the_replacement_lands_on_a_healthy_device(k8s):
 
 
 @pytest.mark.full
+def test_an_init_containers_device_is_kept_from_cores_until_its_pod_ends(k8s):
+    (first,) = k8s.spec(DEVICES, 1, "sleep inf")["containers"]
+    k8s.start("memory", "64Mi", "true", names="slow", initContainers=[first | {"name": "first"}])
+    k8s.await_allocatable(16, 30)
+    k8s.kubectl("delete", "pod", "slow")
+    k8s.await_allocatable(16, 32)
+
+
+@pytest.mark.full
 def test_200_pods_come_and_go_while_the_plugin_and_the_kubelet_restart(k8s):
     """Each pod tries the cores that it was given, and then says which they are."""
     chance, ran, memory = random.Random(1), set(), []
@@ -298,7 +307,7 @@ def test_200_pods_come_and_go_while_the_plugin_and_the_kubelet_restart(k8s):
             )
             on_host = [2 * int(device) + core for device in devices.split(",") for core in (0, 1)]
             cores += [on_host[int(core)] for core in own.split(",")] if own else on_host
-        assert len(cores) == len(set(cores)), cores
+        assert len(cores) == len(set(cores)), f"{running}: {cores}"
         ran |= set(running)
         doomed = chance.sample(sorted(running), max(len(running) - 3, 0))
         k8s.kubectl("delete", "pods", "--force", *doomed, *(set(pods) - set(running)))

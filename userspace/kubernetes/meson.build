@@ -9,7 +9,7 @@ if get_option('daemon')
     'neuron-device-plugin': {
       'summary': 'offer virtual Neuron devices to Kubernetes',
       'executable': executable('neuron-device-plugin',
-        'choose.c', 'grant.c', 'main.c', 'node.c', 'registration.c', 'replies.c', 'service.c',
+        'checkpoint.c', 'choose.c', 'grant.c', 'main.c', 'node.c', 'registration.c', 'replies.c', 'service.c',
         'stock.c',
         dependencies: [program, kubelet], link_with: container, kwargs: installed),
     },

@@ -90,6 +90,8 @@ int node_ask_kubelet(struct node *node)
 				    node->core_size ?: 1, &node->pods);
 
 	node->knows_pods = !err;
+	if (node->cores_each)
+		checkpoint_read(&node->checkpoint, node->kubelet_folder, node->cores_each);
 	return err;
 }
 
@@ -97,6 +99,19 @@ void node_close(struct node *node)
 {
 	vneuron_close(node->machine);
 	vn_pods_free(&node->pods);
+}
+
+bool node_doubts_checkpoint(const struct node *node, enum resource resource)
+{
+	u32 devices = node->checkpoint.devices[resource] & node->present;
+
+	for (size_t i = 0; i < node->pods.count; i++) {
+		const struct vn_pod_share *share = &node->pods.shares[i];
+
+		if (share->whole == (resource == DEVICES) && share->device < MAX_DEVICES)
+			devices &= ~BIT(share->device);
+	}
+	return devices;
 }
 
 static bool is_spare(const struct node *node, enum resource resource, u32 id, bool or_counted)
@@ -123,6 +138,11 @@ static bool is_spare(const struct node *node, enum resource resource, u32 id, bo
 				       resource_names[given_as]);
 		own |= share->cores;
 	}
+	if (node->checkpoint.devices[!resource] & BIT(index))
+		return vn_fail(
+			false,
+			"a pod that is starting or has just ended has device %u, as %s; try again",
+			index, resource_names[!resource]);
 	if (node->knows_pods &&
 	    (vn_physical_cores(device->claimed, node->core_size) & cores & ~own))
 		return vn_fail(

@@ -4,7 +4,7 @@
 #define VN_KUBERNETES_NODE_H
 
 #include "common/core_list.h"
-#include "kubernetes/kubelet.h"
+#include "kubernetes/checkpoint.h"
 #include "libvneuron/vneuron.h"
 
 /* No instance has more, and choosing among them tries every set. */
@@ -28,6 +28,7 @@ struct node_device {
  * @devices: by number
  * @knows_pods: the kubelet has answered
  * @pods: its answer
+ * @checkpoint: its record
  */
 struct node {
 	const char *kubelet_folder;
@@ -39,6 +40,7 @@ struct node {
 	struct node_device devices[MAX_DEVICES];
 	bool knows_pods;
 	struct vn_pods pods;
+	struct checkpoint checkpoint;
 };
 
 /* After a failure of the first, every device counts as lost. */
@@ -57,6 +59,8 @@ static inline bool node_has(const struct node *node, enum resource resource, u64
 	       (node->present & BIT(id / units_on_a_device(node, resource)));
 }
 
+/* Whether the checkpoint has more than the pods account for, and so may be out of date. */
+bool node_doubts_checkpoint(const struct node *node, enum resource resource);
 /* Whether the kubelet may count this unit. */
 bool node_is_healthy(const struct node *node, enum resource resource, u32 id);
 /* Whether a container may have it now. If not, there is a message. */

@@ -70,7 +70,8 @@ bool offer_is_watched(const struct offer *offer)
 /* What the other resource has taken counts as unhealthy here, which is how the scheduler learns of it. */
 void offer_update(struct offer *offer)
 {
-	bool news = false;
+	/* Even old news makes the kubelet write its checkpoint anew. */
+	bool news = node_doubts_checkpoint(&plugin.node, offer->resource);
 
 	for (u32 id = 0; id < MAX_UNITS; id++) {
 		bool listed = node_has(&plugin.node, offer->resource, id);
