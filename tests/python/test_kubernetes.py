@@ -295,10 +295,9 @@ def test_200_pods_come_and_go_while_the_plugin_and_the_kubelet_restart(k8s):
         pods = eventually(settled, 400)
         running = [name for name, status in pods.items() if status["phase"] == "Running"]
         for name in pods.keys() - running:
-            # A kubelet turns pods away while it has no plugin, and they never have a core.
-            assert pods[name].get("reason") == "UnexpectedAdmissionError", (
-                json.dumps(pods[name]) + k8s.kubectl("logs", name, check=False)
-            )
+            # A kubelet turns pods away while it has no plugin, and its death cuts short a start.
+            status = json.dumps(pods[name])
+            assert re.search("UnexpectedAdmissionError|context canceled", status), status
         cores = []
         for name in running:
             read = ["exec", name, "--", "cat", "/tmp/given"]
