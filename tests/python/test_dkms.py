@@ -72,7 +72,7 @@ def test_it_builds_and_installs_without_a_warning(server, kernel):
 STEPS = """
     step release uname -r
     step nodes stat -c '%n %F %G %a' /dev/neuron0 /dev/neuron3
-    step drm find /dev -name 'accel[0-9]' -o -name 'renderD*'
+    step drm find /dev -name 'accel[0-9]' -o -name 'renderD[0-9]*'
     echo 128 >/proc/sys/vm/nr_hugepages
     export VNEURON_BACKEND=kernel LD_LIBRARY_PATH=.
     step demo ./classify one.vneff images labels
