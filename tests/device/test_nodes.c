@@ -10,28 +10,28 @@
 
 #include "module.h"
 
-/* Each name must see the fixture's claim, and add to it. */
-static int claim_next(const struct vn_node_name *name, void *next_core)
+/* Each node must see the fixture's claim, and add to it. A node can have several names. */
+static int claim_next(const struct vn_node_name *name, void *added)
 {
-	struct drm_vneuron_claim taken = { BIT(0) }, next = { BIT(*(u32 *)next_core) };
+	struct drm_vneuron_claim taken = { BIT(0) }, next = { BIT(2 + name->is_drm) };
 	int fd;
 
-	if (name->device)
+	if (name->device || (*(u32 *)added & BIT(2 + name->is_drm)))
 		return 0;
 	fd = open(name->path, O_RDWR);
 	assert_errno(ioctl(fd, DRM_IOCTL_VNEURON_CLAIM, &taken), EBUSY);
 	assert_ok(ioctl(fd, DRM_IOCTL_VNEURON_CLAIM, &next));
-	++*(u32 *)next_core;
+	*(u32 *)added |= BIT(2 + name->is_drm);
 	return 0;
 }
 
 START_TEST(a_device_is_one_device_through_all_of_its_nodes)
 {
-	u32 next_core = 2;
+	u32 added = 0;
 
-	assert_ok(vn_for_each_node_name(claim_next, &next_core));
-	ck_assert_uint_gt(next_core, 2);
-	ck_assert_uint_eq(device_info().claimed_cores, BIT(next_core) - 1);
+	assert_ok(vn_for_each_node_name(claim_next, &added));
+	ck_assert_uint_ne(added, 0);
+	ck_assert_uint_eq(device_info().claimed_cores, BIT(0) | BIT(1) | added);
 }
 END_TEST
 
