@@ -16,6 +16,7 @@ static const struct {
 };
 
 /* While the tree has no places, this only counts them. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the fixed tables. */
 static struct vn_place *add(struct vn_tree *tree, const struct vn_entry *entry,
 			    struct vn_place *parent, u32 cores)
 {

@@ -40,7 +40,8 @@ struct forest {
 /* Before the old one is closed, so that the machine never falls idle and changes its profile. */
 int forest_reopen(struct forest *forest)
 {
-	char *chosen = getenv(CORE_SIZE) ? strdup(getenv(CORE_SIZE)) : NULL;
+	const char *set = getenv(CORE_SIZE);
+	char *chosen = set ? strdup(set) : NULL;
 	struct vneuron *machine;
 	int err;
 
@@ -113,11 +114,12 @@ static int read_device(struct forest *forest, unsigned int position)
 	if (result < 0)
 		return result;
 	note_memory(device, forest->clients, result);
-	return memcmp(old.counters, device->counters, sizeof(old.counters)) ||
-	       memcmp(old.memory, device->memory, sizeof(old.memory));
+	return memcmp(old.counters, device->counters, sizeof(old.counters)) != 0 ||
+	       memcmp(old.memory, device->memory, sizeof(old.memory)) != 0;
 }
 
 /* Within the forest's folder. Returns its end. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree's fixed tables. */
 static char *path_of(const struct vn_tree *tree, const struct vn_place *place, char *path)
 {
 	if (!place)
