@@ -125,7 +125,7 @@ def test_a_cluster_has_no_way_out_and_leaves_no_process(cluster):
     ("arguments", "complaint"),
     [
         ("", "up, run or down"),
-        ("up", "slurm or ray"),
+        ("up", "slurm, ray or kubernetes"),
         ("up pbs", "does not take 'pbs'"),
         ("up ray --nodes", "--nodes needs a value"),
         ("up ray --nodes 0", "from 1 to 256"),

@@ -80,13 +80,14 @@ def test_legacy_table():
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_json_has_the_keys_types_and_layout_of_aws(name):
-    (_, cores, gibibytes), first_slot, links = PROFILES[name]
+    chip, first_slot, links = PROFILES[name]
+    cores, gibibytes = chip.cores, chip.gibibytes
     with open("/sys/devices/system/cpu/online") as file:
         cpus = file.read().strip()
     expected = [
         {
             "neuron_device": index,
-            "bdf": f"0000:00:{first_slot + index:02x}.0",
+            "bdf": f"0000:{first_slot >> 8:02x}:{first_slot % 256 + index:02x}.0",
             "cpu_affinity": cpus,
             "numa_node": "-1",
             "connected_to": neighbours or None,
