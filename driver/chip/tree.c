@@ -53,7 +53,7 @@ static void add_all(struct vn_tree *tree)
 int vn_tree_lay_out(struct vn_tree *tree)
 {
 	add_all(tree);
-	tree->places = vn_alloc(tree->count * sizeof(*tree->places));
+	tree->places = vn_alloc(max(tree->count, 1U) * sizeof(*tree->places));
 	if (!tree->places)
 		return -ENOMEM;
 	add_all(tree);
