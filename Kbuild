@@ -9,8 +9,8 @@ linux := coredump.o device.o fdinfo.o file.o fpu_$(SRCARCH).o identity.o ioctl.o
 chip := account.o buffer.o client.o command.o fault.o handle.o health.o job.o ledger.o \
 	object.o pool.o profile.o program.o query.o queue.o revoke.o ring.o scheduler.o \
 	tenancy.o tree.o tree_layout.o wait.o watchdog.o
-ops := attention.o chunk.o conv.o copy.o depthwise.o elementwise.o gather.o matmul.o \
-	normalize.o pooling.o product.o reduce.o step.o verify.o walk.o winograd.o worker.o
+ops := attention.o chunk.o conv.o copy.o elementwise.o gather.o matmul.o normalize.o \
+	product.o reduce.o step.o verify.o walk.o windows.o winograd.o worker.o
 kernels-y := convert.o integer.o plain.o row.o scalar_math.o
 kernels-$(CONFIG_X86_64) += avx2.o
 kernels-$(CONFIG_ARM64) += neon.o

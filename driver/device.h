@@ -15,50 +15,29 @@ struct vneuron_identity {
 	kuid_t uid;
 };
 
-/**
- * struct vneuron_device - one device. It leaves only with the module, which every open file holds.
- * @chip: the emulated device
- * @platform: that it stands on
- * @files_lock: guards @files, and so holds off an open. Taken before @ledger_lock.
- * @files: every &struct vneuron_file, of either kind of node
- * @ledger_lock: guards @ledger, @identities, @tree and @has_whole_tree.
- *	munmap() takes it, so never touch user memory under it.
- * @ledger: the chip's
- * @identities: by ledger slot, in forms that any namespace's reader can translate
- * @class_device: /dev/neuronN, and the top of the tree
- * @tree: in sysfs
- * @nodes: one for each of its places
- * @has_whole_tree: so @notifier may run
- * @notifier: wakes poll() on its files
- */
+/* It leaves only with the module, which every open file holds. */
 struct vneuron_device {
 	struct vn_device chip;
 	struct platform_device *platform;
-	struct mutex files_lock;
-	struct list_head files;
+	struct mutex files_lock; /* guards @files, and so holds off an open. Before @ledger_lock. */
+	struct list_head files;	 /* of either kind of node */
+	/* Guards the next four. munmap() takes it, so never touch user memory under it. */
 	struct mutex ledger_lock;
 	struct vn_ledger ledger;
-	struct vneuron_identity identities[VNEURON_MAX_CLIENTS];
-	struct device *class_device;
+	struct vneuron_identity identities[VNEURON_MAX_CLIENTS]; /* for readers in any namespace */
 	struct vn_tree tree;
-	struct vneuron_sysfs_node *nodes;
-	bool has_whole_tree;
-	struct delayed_work notifier;
+	bool has_whole_tree;		  /* so @notifier may run */
+	struct device *class_device;	  /* /dev/neuronN, and the top of the tree in sysfs */
+	struct vneuron_sysfs_node *nodes; /* one for each of its places */
+	struct delayed_work notifier;	  /* wakes poll() on its files */
 };
 
-/**
- * struct vneuron_file - one open
- * @client: with the host's reference
- * @opener: its table of descriptors, which names a process as it does for POSIX
- *	locks. Only ever compared: that table cannot go without a flush.
- * @id: unique while the module is loaded
- * @link: in &vneuron_device.files
- */
 struct vneuron_file {
-	struct vn_client *client;
+	struct vn_client *client; /* with the host's reference */
+	/* Names a process, as for POSIX locks. Only compared: it cannot go without a flush. */
 	fl_owner_t opener;
-	u64 id;
-	struct list_head link;
+	u64 id;		       /* unique while the module is loaded */
+	struct list_head link; /* in &vneuron_device.files */
 };
 
 /* Its devices carry a pointer to the machine as platform data, and their index as id. */

@@ -48,26 +48,15 @@ static inline void vn_free(const void *memory)
 	kvfree(memory);
 }
 
-/**
- * struct vn_memory - pages, and one kernel mapping of them all
- * @data: the mapping
- * @flags: VNEURON_BUFFER_*
- * @dma_segments: in @table
- * @pages: allocated, or pinned
- * @page_count: their number
- * @table: for pinned pages, their DMA mapping
- * @dma_device: that @table is mapped for
- * @payer: whose RLIMIT_MEMLOCK they are charged to, if anyone's
- */
 struct vn_memory {
-	void *data;
-	u32 flags;
-	u32 dma_segments;
-	struct page **pages;
+	void *data;	     /* one kernel mapping of all the pages */
+	u32 flags;	     /* VNEURON_BUFFER_* */
+	u32 dma_segments;    /* in @table */
+	struct page **pages; /* allocated, or pinned */
 	unsigned long page_count;
-	struct sg_table table;
-	struct device *dma_device;
-	const struct cred *payer;
+	struct sg_table table;	   /* for pinned pages, their DMA mapping */
+	struct device *dma_device; /* that it is for */
+	const struct cred *payer;  /* whose RLIMIT_MEMLOCK they are charged to, if anyone's */
 };
 
 struct vn_thread {
@@ -116,9 +105,11 @@ bool vn_cpu_has_simd(void);
 #ifdef CONFIG_ARM64
 #define VN_SIMD_KERNELS vn_neon_kernels
 #define VN_HOST_ISAS "plain or neon"
+#define vn_cache_size() 0
 #else
 #define VN_SIMD_KERNELS vn_avx2_kernels
 #define VN_HOST_ISAS "plain or avx2"
+#define vn_cache_size() (cpuid_ecx(0x80000006) >> 16 << 10)
 #endif
 extern const struct vn_kernels VN_SIMD_KERNELS;
 #define VN_HOST_KERNELS                             \

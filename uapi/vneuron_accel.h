@@ -2,10 +2,9 @@
 /*
  * The ioctls and rings of a vneuron device node.
  *
- * An open file is a client. It belongs to the process that opened it: when that
- * process closes any descriptor of the file, or ends, the client's cores and
- * objects are released, and ioctls on the remaining descriptors fail with
- * ENODEV. From any other process they fail with EPERM.
+ * An open file is a client. It belongs to the process that opened it: when that process closes any
+ * descriptor of the file, or ends, the client's cores and objects are released, and ioctls on the
+ * remaining descriptors fail with ENODEV. From any other process they fail with EPERM.
  *
  * Losing the device does the same to all of its clients. While it is lost, open()
  * fails with ENODEV unless O_NONBLOCK is given, as for a drive with no disk in it.
@@ -377,8 +376,7 @@ struct drm_vneuron_buffer_info {
  * @VNEURON_TRIGGER_NOW: once on each core, in the running execution or else on the
  *	next occasion. A memory error is counted at once, on the lowest core.
  * @VNEURON_TRIGGER_NTH: once, on the Nth occasion from now
- * @VNEURON_TRIGGER_CHANCE: on any occasion, until it is cleared. A seed always
- *	picks the same ones.
+ * @VNEURON_TRIGGER_CHANCE: on any occasion, until it is cleared. A seed always picks the same ones.
  */
 enum vneuron_trigger {
 	VNEURON_TRIGGER_NOW = 0,
@@ -461,10 +459,9 @@ struct drm_vneuron_query {
  * @cores: in: a bit for each core
  * @flags: in: VNEURON_CLAIM_*
  *
- * A claim fails with EBUSY if any of the cores has an owner, the caller included.
- * A release fails with EACCES if one is not the caller's, and with EBUSY while
- * memory is counted against one. A client that was evicted from a core must release
- * it before it can claim it again.
+ * A claim fails with EBUSY if any of the cores has an owner, the caller included. A release fails
+ * with EACCES if one is not the caller's, and with EBUSY while memory is counted against one. A
+ * client that was evicted from a core must release it before it can claim it again.
  */
 struct drm_vneuron_claim {
 	__u32 cores;
@@ -501,8 +498,7 @@ struct drm_vneuron_buffer_create {
  * @handle: out: never zero
  * @pad: in: zero
  *
- * The pages count against the user's RLIMIT_MEMLOCK, and EDQUOT says that they
- * would exceed it.
+ * The pages count against the user's RLIMIT_MEMLOCK, and EDQUOT says that they would exceed it.
  */
 struct drm_vneuron_buffer_pin {
 	__u64 address;
@@ -553,10 +549,9 @@ struct drm_vneuron_program_load {
  * @flags: written by the device: VNEURON_RING_*
  * @device_pad: as @client_pad
  *
- * The counts start at 0 and wrap; entry n lies at index n modulo the ring's size.
- * Store a count with release order and load one with acquire order. After
- * storing @sq_tail, issue a full barrier and read @flags: NEED_DOORBELL means that
- * the device sleeps until the next DOORBELL or WAIT.
+ * The counts start at 0 and wrap; entry n lies at index n modulo the ring's size. Store a count
+ * with release order and load one with acquire order. After storing @sq_tail, issue a full barrier
+ * and read @flags: NEED_DOORBELL means that the device sleeps until the next DOORBELL or WAIT.
  *
  * Submissions run one at a time, in order, and completion n answers submission n.
  * The device takes a submission only when there is room for its completion, so
@@ -707,16 +702,14 @@ struct drm_vneuron_wait {
  * @cores: in: a bit for each core; zero with VNEURON_RESET_DEVICE, which takes them all
  * @flags: in: VNEURON_RESET_*
  *
- * Running, queued and later executions of the programs that were loaded on those
- * cores end with VNEURON_STATUS_RESET. Claims, queues and buffers stay, and a
- * program that is loaded afterwards works. Resetting the device, or a core that
- * is not the caller's, needs CAP_SYS_ADMIN, else EACCES. ENOTRECOVERABLE says
- * that a core did not come back; another reset may mend it.
+ * Running, queued and later executions of the programs that were loaded on those cores end with
+ * VNEURON_STATUS_RESET. Claims, queues and buffers stay, and a program that is loaded afterwards
+ * works. Resetting the device, or a core that is not the caller's, needs CAP_SYS_ADMIN, else
+ * EACCES. ENOTRECOVERABLE says that a core did not come back; another reset may mend it.
  *
- * VNEURON_RESET_EVICT also takes the cores from their owners, who keep their others.
- * What an owner has on such a core stays until it destroys it, but no longer counts
- * against the device, and more is refused with EACCES. A driver has this flag if it
- * answers VNEURON_QUERY_HOLDINGS.
+ * VNEURON_RESET_EVICT also takes the cores from their owners, who keep their others. What an owner
+ * has on such a core stays until it destroys it, but no longer counts against the device, and more
+ * is refused with EACCES. A driver has this flag if it answers VNEURON_QUERY_HOLDINGS.
  */
 struct drm_vneuron_reset {
 	__u32 cores;

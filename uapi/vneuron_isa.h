@@ -6,11 +6,10 @@
  * It addresses memory through numbered slots, which each submission binds to
  * buffers. Every field that an instruction does not use must be zero.
  *
- * Every operation is total: integers wrap, an integer division by zero gives 0,
- * and conversions from floating point saturate, with NaN giving 0. Arithmetic
- * rounds to nearest and treats float32 subnormals as zero. Where the
- * destination overlaps a source or itself, the values written are unspecified,
- * but for an ELEMENTWISE source that is the very same operand, and for equal indices
+ * Every operation is total: integers wrap, an integer division by zero gives 0, and conversions
+ * from floating point saturate, with NaN giving 0. Arithmetic rounds to nearest and treats float32
+ * subnormals as zero. Where the destination overlaps a source or itself, the values written are
+ * unspecified, but for an ELEMENTWISE source that is the very same operand, and for equal indices
  * along the last axis of a SCATTER.
  */
 #ifndef VNEURON_ISA_H
@@ -49,22 +48,9 @@ enum vneuron_dtype {
 /* Returns 0 for a type that this header does not know. */
 static inline unsigned int vneuron_dtype_size(unsigned int dtype)
 {
-	switch (dtype) {
-	case VNEURON_DTYPE_INT8:
-	case VNEURON_DTYPE_UINT8:
-	case VNEURON_DTYPE_BOOL:
-		return 1;
-	case VNEURON_DTYPE_FLOAT16:
-	case VNEURON_DTYPE_BFLOAT16:
-		return 2;
-	case VNEURON_DTYPE_FLOAT32:
-	case VNEURON_DTYPE_INT32:
-		return 4;
-	case VNEURON_DTYPE_INT64:
-		return 8;
-	default:
-		return 0;
-	}
+	static const unsigned char sizes[] = { 0, 4, 2, 2, 1, 1, 4, 8, 1 };
+
+	return dtype < sizeof(sizes) ? sizes[dtype] : 0;
 }
 
 static inline int vneuron_dtype_is_float(unsigned int dtype)
@@ -76,9 +62,8 @@ static inline int vneuron_dtype_is_float(unsigned int dtype)
 /**
  * enum vneuron_layout - how an operand's elements lie in memory
  * @VNEURON_LAYOUT_STRIDED: element (i, j, ...) is at i * stride[0] + j * stride[1] + ...
- * @VNEURON_LAYOUT_PANELS: packed weights. The last two axes [K, N] are stored
- *	densely as [ceil(N / 16)][K][16], and their two strides are zero. The
- *	axes before them are strided.
+ * @VNEURON_LAYOUT_PANELS: packed weights. The last two axes [K, N] are stored densely as [ceil(N /
+ *	16)][K][16], and their two strides are zero. The axes before them are strided.
  * @VNEURON_LAYOUT_HALF_PANELS: the same, of float16 or bfloat16
  * @VNEURON_LAYOUT_BLOCKS: panels of unsigned codes, which stand for (code - zero point) *
  *	scale. A panel is K / blocks.depth blocks. Each has 16 scales of the operand's
@@ -132,22 +117,20 @@ struct vneuron_operand {
  * @VNEURON_OP_GATHER: dst[i] = src[0][i + src[1][i] * gather.stride], all of shape
  *	dim[]. src[1] is int32 or int64; a negative index counts from
  *	gather.extent, and one outside the range ends the execution.
- * @VNEURON_OP_REDUCE: folds src[0], of shape dim[], along its last axis into dst,
- *	which lacks that axis. The function is ADD, MUL, MIN or MAX, and types
- *	are as for ELEMENTWISE.
+ * @VNEURON_OP_REDUCE: folds src[0], of shape dim[], along its last axis into dst, which lacks that
+ *	axis. The function is ADD, MUL, MIN or MAX, and types are as for ELEMENTWISE.
  * @VNEURON_OP_NORMALIZE: a &enum vneuron_norm of each row, along the last axis of
  *	dim[]. LAYER and RMS take scalars.alpha as epsilon and the optional rows
  *	src[1] (scale) and src[2] (bias). All float32 and packed.
- * @VNEURON_OP_MATMUL: dim[] is [B0, B1, M, N, K]. dst[B0, B1, M, N] is the
- *	&struct vneuron_epilogue of src[0][B0, B1, M, K] times src[1][B0, B1, K, N],
- *	with the optional bias src[2][N] and residual src[3][B0, B1, M, N]. All
- *	float32, but that src[1] may have any layout. dst, bias and residual are
- *	packed, and so is src[0] if src[1] is in half panels or blocks.
+ * @VNEURON_OP_MATMUL: dim[] is [B0, B1, M, N, K]. dst[B0, B1, M, N] is the &struct vneuron_epilogue
+ *	of src[0][B0, B1, M, K] times src[1][B0, B1, K, N], with the optional bias src[2][N] and
+ *	residual src[3][B0, B1, M, N]. All float32, but that src[1] may have any layout. dst, bias
+ *	and residual are packed, and so is src[0] if src[1] is in half panels or blocks.
  * @VNEURON_OP_CONV: dim[] is [N, OH, OW, G, OC, IC], with channels counted per
  *	group. dst[N * OH * OW, G * OC] is the epilogue of the convolution of
  *	src[0][N, H, W, G * IC] with the panels src[1][G, KH * KW * IC, OC], with
  *	the optional bias src[2][G * OC] and residual src[3], shaped like dst.
- *	All float32, and all but the weights packed.
+ *	All float32, but that the weights may be half panels, and all but those packed.
  * @VNEURON_OP_POOL: dim[] is [N, OH, OW, C], the shape of dst. It folds each window
  *	of src[0][N, H, W, C] with the function ADD or MAX, leaving out what
  *	falls outside the image. Both float32 and packed.
@@ -155,14 +138,14 @@ struct vneuron_operand {
  *	0, 1, -1 and, for T = 4, 2 and -2. dim[] is [N, TH, TW, C], counting tiles.
  *	Each patch of (T + 2)^2 pixels of src[0][N, H, W, C], zero outside it, gives
  *	as many points of dst[(T + 2)^2, N * TH * TW, C]. Both float32 and packed.
- * @VNEURON_OP_COLLECT: the output transform, from such points in src[0] to T x T
- *	pixels of dst[N, H, W, C], leaving out those beyond it. It adds the optional
- *	bias src[2][C] and residual src[3], shaped like dst. The function is
- *	IDENTITY or CLIP.
+ * @VNEURON_OP_COLLECT: the output transform, from such points in src[0] to T x T pixels of dst[N,
+ *	H, W, C], leaving out those beyond it. It adds the optional bias src[2][C] and residual
+ *	src[3], shaped like dst. The function is IDENTITY or CLIP.
  * @VNEURON_OP_DEPTHWISE: dim[] is [N, OH, OW, C], the shape of dst and of the optional
  *	residual src[3]. With &struct vneuron_conv, it convolves each channel of
  *	src[0][N, H, W, C] with its own column of src[1][KH * KW, C], and has the
- *	optional bias src[2][C]. All float32 and packed.
+ *	optional bias src[2][C]. All float32 and packed, but that dst may be uint8. Then
+ *	v is (sum + bias) * src[3], which varies only by channel; see &struct vneuron_byte_conv.
  * @VNEURON_OP_SCATTER: updates dst[i + src[1][i] * gather.stride] with src[0][i], all of
  *	shape dim[], in order along the last axis. Indices are as for GATHER. The
  *	function is IDENTITY, to replace, or one that REDUCE takes.
@@ -189,12 +172,21 @@ enum vneuron_opcode {
 	VNEURON_OP_ATTENTION = 13,
 };
 
-/*
- * For a MATMUL with blocks. It rounds each VNEURON_BLOCK_UNIT elements of src[0] to steps of
- * 1/127 of their largest, or takes them as the bytes that they are, and multiplies integers.
+/**
+ * enum vneuron_flags - how a product multiplies, if not in float32. It has one at most.
+ * @VNEURON_ROUND_TO_BYTES: for a MATMUL with blocks. It rounds each VNEURON_BLOCK_UNIT
+ *	elements of src[0] to steps of 1/127 of their largest, and multiplies integers.
+ * @VNEURON_ROUND_TO_FLOAT16: for MATMUL, CONV and ATTENTION. It rounds each factor, but
+ *	those in panels or blocks, to that type.
+ * @VNEURON_ROUND_TO_BFLOAT16: likewise. The last bits of the sums depend on the host.
+ * @VNEURON_DOT_BYTES: for CONV; see &struct vneuron_byte_conv
  */
-#define VNEURON_ROUND_TO_BYTES 1
-#define VNEURON_TAKE_AS_BYTES 2
+enum vneuron_flags {
+	VNEURON_ROUND_TO_BYTES = 1,
+	VNEURON_ROUND_TO_FLOAT16 = 2,
+	VNEURON_ROUND_TO_BFLOAT16 = 3,
+	VNEURON_DOT_BYTES = 4,
+};
 
 /*
  * Functions of a (0 to 63), of a and b (64 to 127), and so on with c and d.
@@ -204,23 +196,27 @@ enum vneuron_function {
 	VNEURON_FN_IDENTITY = 0,
 	VNEURON_FN_NEG = 1,
 	VNEURON_FN_ABS = 2,
-	VNEURON_FN_CLIP = 3,	   /* float: min(max(a, alpha), beta) */
-	VNEURON_FN_SQRT = 4,	   /* float */
-	VNEURON_FN_EXP = 5,	   /* float */
-	VNEURON_FN_LOG = 6,	   /* float */
-	VNEURON_FN_TANH = 7,	   /* float */
-	VNEURON_FN_SIGMOID = 8,	   /* float */
-	VNEURON_FN_ERF = 9,	   /* float */
-	VNEURON_FN_GELU = 10,	   /* float: a * (1 + erf(a / sqrt(2))) / 2 */
-	VNEURON_FN_FLOOR = 11,	   /* float */
-	VNEURON_FN_ROUND = 12,	   /* float: halves go to the even integer */
-	VNEURON_FN_SIN = 13,	   /* float */
-	VNEURON_FN_COS = 14,	   /* float */
-	VNEURON_FN_ATAN = 15,	   /* float */
-	VNEURON_FN_EXPM1 = 16,	   /* float */
-	VNEURON_FN_LOG1P = 17,	   /* float */
-	VNEURON_FN_SILU = 18,	   /* float: a * sigmoid(a) */
-	VNEURON_FN_GELU_TANH = 19, /* float: GELU as it is approximated with tanh */
+	VNEURON_FN_CLIP = 3,	     /* float: min(max(a, alpha), beta) */
+	VNEURON_FN_SQRT = 4,	     /* float */
+	VNEURON_FN_EXP = 5,	     /* float */
+	VNEURON_FN_LOG = 6,	     /* float */
+	VNEURON_FN_TANH = 7,	     /* float */
+	VNEURON_FN_SIGMOID = 8,	     /* float */
+	VNEURON_FN_ERF = 9,	     /* float */
+	VNEURON_FN_GELU = 10,	     /* float: a * (1 + erf(a / sqrt(2))) / 2 */
+	VNEURON_FN_FLOOR = 11,	     /* float */
+	VNEURON_FN_ROUND = 12,	     /* float: halves go to the even integer */
+	VNEURON_FN_SIN = 13,	     /* float */
+	VNEURON_FN_COS = 14,	     /* float */
+	VNEURON_FN_ATAN = 15,	     /* float */
+	VNEURON_FN_EXPM1 = 16,	     /* float */
+	VNEURON_FN_LOG1P = 17,	     /* float */
+	VNEURON_FN_SILU = 18,	     /* float: a * sigmoid(a) */
+	VNEURON_FN_GELU_TANH = 19,   /* float: GELU as it is approximated with tanh */
+	VNEURON_FN_HARD_SWISH = 20,  /* float: a * min(max(a * (1 / 6) + 1 / 2, 0), 1) */
+	VNEURON_FN_LEAKY_RELU = 21,  /* float: a < 0 ? a * alpha : a */
+	VNEURON_FN_TO_FLOAT16 = 22,  /* float: the nearest number of that type */
+	VNEURON_FN_TO_BFLOAT16 = 23, /* likewise */
 
 	VNEURON_FN_ADD = 64,
 	VNEURON_FN_SUB = 65,
@@ -239,8 +235,11 @@ enum vneuron_function {
 	VNEURON_FN_SHIFT_LEFT = 78,  /* integer; a count outside 0 to 63 shifts every bit out */
 	VNEURON_FN_SHIFT_RIGHT = 79, /* likewise; it keeps the sign */
 
-	VNEURON_FN_SELECT = 128, /* c ? a : b */
-	VNEURON_FN_ROTATE = 192, /* float: a * b + c * d, in three steps */
+	VNEURON_FN_SELECT = 128,     /* c ? a : b */
+	VNEURON_FN_AFFINE = 129,     /* float: CLIP of a * b + c, in two steps */
+	VNEURON_FN_QUANTIZE = 130,   /* float: ROUND of a / b, plus c */
+	VNEURON_FN_DEQUANTIZE = 131, /* float: a * (b - c) */
+	VNEURON_FN_ROTATE = 192,     /* float: a * b + c * d, in three steps */
 };
 
 static inline unsigned int vneuron_function_arity(unsigned int function)
@@ -250,7 +249,8 @@ static inline unsigned int vneuron_function_arity(unsigned int function)
 
 static inline int vneuron_function_takes(unsigned int function, int floats)
 {
-	if ((function >= VNEURON_FN_CLIP && function <= VNEURON_FN_GELU_TANH) ||
+	if ((function >= VNEURON_FN_CLIP && function <= VNEURON_FN_TO_BFLOAT16) ||
+	    (function >= VNEURON_FN_AFFINE && function <= VNEURON_FN_DEQUANTIZE) ||
 	    function == VNEURON_FN_ROTATE)
 		return floats;
 	if (function >= VNEURON_FN_AND && function <= VNEURON_FN_SHIFT_RIGHT)
@@ -313,6 +313,27 @@ struct vneuron_conv {
 };
 
 /**
+ * struct vneuron_byte_conv - for a CONV with VNEURON_DOT_BYTES; all are bits of float32
+ * @conv: as for any CONV
+ * @steps: unless they are equal, v becomes CLIP(ROUND(v)) * scale. Else scale is unused.
+ * @residual_zero: then v gains (residual - @residual_zero) * @residual_scale
+ * @residual_scale: see @residual_zero
+ * @zero_point: a uint8 dst gets ROUND(function(v)) plus this, and a float32 one function(v)
+ *
+ * The image and the panels are int32, and each element is four channels: unsigned bytes in
+ * the first, and signed in the second. src[2] is [3, G * OC]: the bits of int32 offsets, gains
+ * and biases. An int32 dst gets sum + offset, and otherwise v starts as that * gain + bias,
+ * rounded once. The residual is float32 or uint8. Only for float32 may the function be more than a CLIP.
+ */
+struct vneuron_byte_conv {
+	struct vneuron_conv conv;
+	struct vneuron_scalars steps;
+	__u32 residual_zero;
+	__u32 residual_scale;
+	__u32 zero_point;
+};
+
+/**
  * struct vneuron_winograd - for VNEURON_OP_SPREAD and _COLLECT
  * @tile: T, which is 2 or 4. Tile (y, x) starts at pixel (y * T, x * T), less @pad.
  * @size: H and W
@@ -347,7 +368,7 @@ struct vneuron_attention {
  * @opcode: &enum vneuron_opcode
  * @rank: entries of @dim in use; at least 1
  * @function: &enum vneuron_function, or &enum vneuron_norm
- * @flags: zero, VNEURON_ROUND_TO_BYTES or VNEURON_TAKE_AS_BYTES
+ * @flags: zero, or &enum vneuron_flags
  * @dim: the shape, as the opcode reads it; each at least 1
  * @param: the member that the opcode names, and zeroes after it
  * @dst: the one operand that is written
@@ -365,6 +386,7 @@ struct vneuron_instruction {
 		struct vneuron_gather gather;
 		struct vneuron_epilogue matmul;
 		struct vneuron_conv conv;
+		struct vneuron_byte_conv byte_conv;
 		struct vneuron_window pool[2];
 		struct vneuron_winograd winograd;
 		struct vneuron_attention attention;

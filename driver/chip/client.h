@@ -12,34 +12,20 @@ struct vn_object;
 /* Up to this many waiters for one core, a completion wakes none but its own. */
 #define VN_WAITER_QUEUES 256
 
-/**
- * struct vn_client - the objects of one open
- * @refs: the host's, and one for each object
- * @account: its cores and memory
- * @completions: for poll(): woken when one of its queues posts a completion or stops
- * @waiters: see vn_client_waiters()
- * @busy_ns: running time of its executions that have ended
- * @revoke_lock: held while handles are destroyed, so that no revocation ends before the queues are quiet
- * @lock: guards the rest. mmap() takes it, so never touch user memory under it.
- * @revoked: it may make no more objects
- * @objects: by handle; entry 0 stays empty
- * @capacity: of @objects
- * @lowest_free: no handle below this is free
- * @queues: by core; the handles hold the references
- */
 struct vn_client {
-	refcount_t refs;
+	refcount_t refs; /* the host's, and one for each object */
 	struct vn_account account;
-	struct vn_waitqueue completions;
-	struct vn_waitqueue waiters[VN_WAITER_QUEUES];
-	atomic64_t busy_ns;
+	struct vn_waitqueue completions; /* for poll(): a queue has posted one, or stopped */
+	struct vn_waitqueue waiters[VN_WAITER_QUEUES]; /* see vn_client_waiters() */
+	atomic64_t busy_ns;			       /* of its executions that have ended */
+	/* Held while handles are destroyed, so that no revocation ends before the queues are quiet. */
 	struct mutex revoke_lock;
-	struct mutex lock;
-	bool revoked;
-	struct vn_object **objects;
+	struct mutex lock; /* guards the rest. mmap() takes it, so touch no user memory under it. */
+	bool revoked;	   /* it may make no more objects */
+	struct vn_object **objects; /* by handle; entry 0 stays empty */
 	u32 capacity;
-	u32 lowest_free;
-	struct vn_object *queues[VNEURON_MAX_CORES];
+	u32 lowest_free;			     /* no handle below this is free */
+	struct vn_object *queues[VNEURON_MAX_CORES]; /* by core; the handles hold the references */
 };
 
 /* A lost device fails with -ENODEV, unless @even_if_lost. */

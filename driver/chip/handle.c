@@ -88,14 +88,21 @@ struct vn_object *vn_handle_remove(struct vn_client *client, u32 handle, u32 kin
 	return object;
 }
 
+struct vn_object *vn_handle_get_locked(struct vn_client *client, u32 handle, u32 kinds)
+{
+	struct vn_object *object = find(client, handle, kinds);
+
+	if (object)
+		vn_object_get(object);
+	return object;
+}
+
 struct vn_object *vn_handle_get(struct vn_client *client, u32 handle, u32 kinds)
 {
 	struct vn_object *object;
 
 	mutex_lock(&client->lock);
-	object = find(client, handle, kinds);
-	if (object)
-		vn_object_get(object);
+	object = vn_handle_get_locked(client, handle, kinds);
 	mutex_unlock(&client->lock);
 	return object;
 }

@@ -7,8 +7,9 @@
 
 /* Consumes the caller's reference to @object, whether it succeeds or not. */
 int vn_handle_create(struct vn_client *client, struct vn_object *object, u32 *handle);
-/* These two return a reference, or NULL unless the handle's object is one of @kinds. */
+/* These three return a reference, or NULL unless the handle's object is one of @kinds. */
 struct vn_object *vn_handle_get(struct vn_client *client, u32 handle, u32 kinds);
+struct vn_object *vn_handle_get_locked(struct vn_client *client, u32 handle, u32 kinds);
 struct vn_object *vn_handle_remove(struct vn_client *client, u32 handle, u32 kinds);
 
 /* An offset only names its object, in a form that any page size and a 32-bit client can pass. */

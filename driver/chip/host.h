@@ -15,6 +15,7 @@
  *   struct vn_fpu		vn_fpu_begin(), vn_fpu_end(): a section that may use
  *				floating point, must not sleep, rounds to nearest
  *				and flushes subnormals
+ *   vn_cache_size()		bytes of a core's L2 cache, or 0 if unknown; no result depends on it
  *   trace_vneuron_*()		the module's tracepoints
  *   VN_HOST_KERNELS		{ kernels, whether this CPU runs them } for each SIMD
  *				instruction set, the best last

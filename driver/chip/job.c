@@ -30,7 +30,8 @@ static u32 detail_of(const struct vn_job *job)
 	}
 }
 
-static void count_job(struct vn_queue *queue, const struct drm_vneuron_completion *completion)
+static void count_job(struct vn_queue *queue, const struct drm_vneuron_completion *completion,
+		      u64 now)
 {
 	struct drm_vneuron_counters *counters = queue->counters;
 	struct vn_client *client = queue->object.client;
@@ -42,7 +43,8 @@ static void count_job(struct vn_queue *queue, const struct drm_vneuron_completio
 		return;
 
 	vn_tenancy_end(&client->account, queue->object.core, completion, flops,
-		       queue->job.timed ? queue->job.user_data : 0);
+		       queue->job.timed && queue->job.user_data ? now - queue->job.user_data :
+								  completion->device_ns);
 	vn_counter_add(&counters->executions[completion->status], 1);
 	vn_counter_add(&counters->busy_ns, completion->device_ns);
 	WRITE_ONCE(counters->last_busy_ns, completion->device_ns);
@@ -57,16 +59,17 @@ static void complete_job(struct vn_queue *queue)
 	struct vn_client *client = queue->object.client;
 	u32 cq_tail = queue->ring.completed + 1;
 	struct vn_job *job = &queue->job;
+	u64 now = ktime_get_ns();
 	struct drm_vneuron_completion completion = {
 		.user_data = job->user_data,
 		.status = job->status,
 		.detail = detail_of(job),
-		.device_ns = vn_pool_clock(&queue->turn) - job->started_ns,
+		.device_ns = vn_pool_clock(&queue->turn, now) - job->started_ns,
 	};
 
 	if (completion.status == VNEURON_STATUS_HUNG)
-		vn_watchdog_recover(queue);
-	count_job(queue, &completion);
+		vn_watchdog_recover(queue, completion.device_ns);
+	count_job(queue, &completion, now);
 
 	/* Before the client hears of it, so that what it destroys next is freed at once. */
 	for (u32 slot = 0; slot < job->bound; slot++)
@@ -127,7 +130,7 @@ static enum vneuron_status bind_next(struct vn_queue *queue, u32 first_binding, 
 	struct vn_object *buffer = NULL;
 
 	if (size)
-		buffer = vn_handle_get(queue->object.client, binding.buffer, VN_ANY_BUFFER);
+		buffer = vn_handle_get_locked(queue->object.client, binding.buffer, VN_ANY_BUFFER);
 	job->buffers[slot] = buffer;
 	if (!size)
 		return VNEURON_STATUS_OK;
@@ -144,8 +147,8 @@ static enum vneuron_status bind_next(struct vn_queue *queue, u32 first_binding, 
 static enum vneuron_status bind_job(struct vn_queue *queue,
 				    const struct drm_vneuron_submission *submission)
 {
-	struct vn_object *object = vn_handle_get(queue->object.client, submission->program,
-						 VN_PROGRAM);
+	struct vn_object *object = vn_handle_get_locked(queue->object.client, submission->program,
+							VN_PROGRAM);
 	bool traced = submission->flags & VNEURON_SUBMIT_TRACE;
 	enum vneuron_status status = VNEURON_STATUS_OK;
 	struct vn_job *job = &queue->job;
@@ -177,7 +180,9 @@ static enum vneuron_status bind_job(struct vn_queue *queue,
 static bool start_job(struct vn_queue *queue)
 {
 	struct drm_vneuron_submission submission;
+	struct vn_client *client = queue->object.client;
 	struct vn_job *job = &queue->job;
+	u64 now;
 
 	if (READ_ONCE(job->running) || !vn_ring_is_ready(&queue->ring) ||
 	    cmpxchg(&job->running, 0, 1))
@@ -189,14 +194,17 @@ static bool start_job(struct vn_queue *queue)
 	}
 
 	submission = vn_ring_read_submission(&queue->ring);
-	trace_vneuron_submit(queue->object.client->account.device->index, queue->object.core,
+	trace_vneuron_submit(client->account.device->index, queue->object.core,
 			     queue->ring.completed, submission.program);
 	job->user_data = submission.user_data;
 	job->timed = submission.flags & VNEURON_SUBMIT_TIMED;
-	vn_tenancy_begin(&queue->object.client->account, queue->object.core, submission.program);
+	now = ktime_get_ns();
+	vn_tenancy_begin(&client->account, queue->object.core, submission.program, now);
 	job->step = 0;
-	job->started_ns = vn_pool_clock(&queue->turn);
+	job->started_ns = vn_pool_clock(&queue->turn, now);
+	mutex_lock(&client->lock);
 	WRITE_ONCE(job->status, bind_job(queue, &submission));
+	mutex_unlock(&client->lock);
 	vn_ring_consume(&queue->ring);
 	vn_watchdog_start(queue, submission.timeout_ms);
 	publish_step(queue);
@@ -246,10 +254,9 @@ static bool claim_tiles(struct vn_queue *queue, struct claim *claim)
 }
 
 /*
- * A claim says how many tiles, and not which. A step is cut into lanes, and a
- * worker keeps to its own while that lasts. Step after step it then gets the same
- * part of the tensors, which its caches still hold. As the claims add up to the
- * step, one round of the lanes always finds enough.
+ * A claim says how many tiles, and not which. A step is cut into lanes, and a worker keeps to its
+ * own while that lasts. Step after step it then gets the same part of the tensors, which its caches
+ * still hold. As the claims add up to the step, one round of the lanes always finds enough.
  */
 static int run_tiles(struct vn_queue *queue, struct vn_worker *worker, u64 count)
 {
@@ -273,20 +280,29 @@ static int run_tiles(struct vn_queue *queue, struct vn_worker *worker, u64 count
 	return err;
 }
 
-bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker)
+static bool must_stop(void *queue)
+{
+	return vn_watchdog_objects(queue, ktime_get_ns());
+}
+
+bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker, u64 now)
 {
 	struct vn_job *job = &queue->job;
 	struct claim claim;
 
 	if (READ_ONCE(job->stalled))
 		return cmpxchg(&job->stalled, 1, 0) && publish_step(queue);
-	if (!claim_tiles(queue, &claim))
-		return start_job(queue);
+	if (!claim_tiles(queue, &claim)) {
+		bool started = start_job(queue);
+
+		if (!started || !claim_tiles(queue, &claim))
+			return started;
+	}
 
 	worker->slots = job->slots;
-	worker->must_stop = vn_watchdog_must_stop;
+	worker->must_stop = must_stop;
 	worker->context = queue;
-	if (!vn_watchdog_must_stop(queue) && run_tiles(queue, worker, claim.count) == -ERANGE)
+	if (!vn_watchdog_objects(queue, now) && run_tiles(queue, worker, claim.count) == -ERANGE)
 		vn_job_fail(job, VNEURON_STATUS_BAD_INDEX);
 
 	/* Fully ordered: the last to finish sees every tile's output, and passes it on. */

@@ -14,7 +14,7 @@
 
 void vn_job_init(struct vn_job *job);
 /* Does one piece of the queue's work. Returns false if none is to be had right now. */
-bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker);
+bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker, u64 now);
 /* Answers the running submission, if any. No worker may be attending the queue. */
 void vn_job_cancel(struct vn_queue *queue);
 

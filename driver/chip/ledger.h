@@ -6,10 +6,9 @@
  * Such a process can die at any instruction, so nothing is stored twice:
  * ownership and use are whatever the records of living clients add up to.
  *
- * It can also be stopped at any instruction. So only those who take what others may
- * want, or change what is not theirs, need vn_ledger_lock(). Readers, and clients that
- * come, go or give back, make do with the local lock, and the order of the stores
- * keeps what they see whole.
+ * It can also be stopped at any instruction. So only those who take what others may want, or change
+ * what is not theirs, need vn_ledger_lock(). Readers, and clients that come, go or give back, make
+ * do with the local lock, and the order of the stores keeps what they see whole.
  */
 #ifndef VN_LEDGER_H
 #define VN_LEDGER_H
@@ -19,42 +18,26 @@
 /* Raise this with any change to struct vn_ledger, or to the file that holds it. */
 #define VN_LEDGER_VERSION 4
 
-/**
- * struct vn_ledger - all that a device's clients share
- * @armed_cores: that some rule may strike when an execution starts
- * @urgent_cores: or while one runs
- * @lost: the device is unplugged
- * @unplugs: for the device query
- * @rules_added: numbers the next rule
- * @epochs: by core; one goes up at each reset
- * @counters: by core
- * @tenancies: likewise
- * @models: likewise; an empty place has no program
- * @rules: of faults; an empty place is all zeroes
- * @tickets_issued: numbers the next client
- * @tickets: by slot, the number of its client. Zeroing it evicts that client, which
- *	keeps the slot until it finds out, and counts for nothing meanwhile.
- * @evicted: by slot, cores that were taken from the client. They, and the memory on
- *	them, stay in its record until it releases them, and count for nothing.
- * @clients: by slot
- *
- * A core's owner writes its tenancy, its models and the counters of its work, and a
- * client its own record. vn_ledger_lock() guards all other changes, and any growth
- * of a record's cores or device memory.
+/*
+ * A core's owner writes its tenancy, its models and the counters of its work, and a client its
+ * own record. vn_ledger_lock() guards all other changes, and any growth of a record's cores or
+ * device memory. An empty place is all zeroes for a rule, and has no program for a model.
  */
 struct vn_ledger {
-	u32 armed_cores;
-	u32 urgent_cores;
-	u32 lost;
-	u32 unplugs;
-	u32 rules_added;
-	u64 epochs[VNEURON_MAX_CORES];
+	u32 armed_cores;	       /* that some rule may strike when an execution starts */
+	u32 urgent_cores;	       /* or while one runs */
+	u32 lost;		       /* the device is unplugged */
+	u32 unplugs;		       /* for the device query */
+	u32 rules_added;	       /* numbers the next rule */
+	u64 epochs[VNEURON_MAX_CORES]; /* one goes up at each reset */
 	struct drm_vneuron_counters counters[VNEURON_MAX_CORES];
 	struct drm_vneuron_tenancy tenancies[VNEURON_MAX_CORES];
 	struct drm_vneuron_model_info models[VNEURON_MAX_CORES][VNEURON_MAX_LISTED_MODELS];
 	struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES];
-	atomic64_t tickets_issued;
+	atomic64_t tickets_issued; /* numbers the next client */
+	/* Zeroing one evicts its client, which counts for nothing but keeps the slot until it knows. */
 	u64 tickets[VNEURON_MAX_CLIENTS];
+	/* Cores that were taken. They and their memory count for nothing, but stay until released. */
 	u32 evicted[VNEURON_MAX_CLIENTS];
 	struct drm_vneuron_client_info clients[VNEURON_MAX_CLIENTS];
 };

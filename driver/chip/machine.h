@@ -8,20 +8,13 @@
 
 #define VN_DEFAULT_TIMEOUT_SECONDS 30
 
-/**
- * struct vn_machine - what the devices of one host share
- * @profile: the instance type
- * @timeout_ms: for a submission that sets none
- * @backing_limit: the most RAM that the chip's objects may take together. A
- *	profile can promise more memory than the host has.
- * @backing_used: what this host's take now, where vn_backing_elsewhere() finds it for others
- * @pool: the compute threads
- */
+/* What the devices of one host share. */
 struct vn_machine {
 	const struct vn_profile *profile;
-	u32 timeout_ms;
+	u32 timeout_ms; /* for a submission that sets none */
+	/* The most RAM for the chip's objects. A profile can promise more than the host has. */
 	u64 backing_limit;
-	atomic64_t *backing_used;
+	atomic64_t *backing_used; /* by this host, where vn_backing_elsewhere() finds it */
 	struct vn_pool pool;
 };
 

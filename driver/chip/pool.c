@@ -49,13 +49,13 @@ void vn_pool_offer(struct vn_pool *pool, const struct vn_turn *turn, u64 tiles)
  * every section, so it goes by laps, and one that is far too long is cut short.
  * An attendant that is overtaken here reads too little, which ends no job.
  */
-u64 vn_pool_clock(struct vn_turn *turn)
+u64 vn_pool_clock(struct vn_turn *turn, u64 host_ns)
 {
 	/* Before the lap. Pairs with the cmpxchg(), or one lap could be counted twice. */
 	u64 clock = atomic64_read_acquire(&turn->clock_ns);
 	u64 lap = READ_ONCE(turn->lap_ns);
 	/* That sum changes only while there is no attendant to read it. */
-	u64 now = ktime_get_ns() - turn->unattended_ns;
+	u64 now = host_ns - turn->unattended_ns;
 	s64 gap = clamp_t(s64, now - lap, 0, VN_LONGEST_GAP_NS);
 
 	if (gap >= LAP_NS && cmpxchg(&turn->lap_ns, lap, now) == lap)

@@ -11,13 +11,7 @@
 #define VN_PROFILE_LIST_SIZE 256
 
 /* The two chains differ in which neighbour is listed first: the next, or the one before. */
-enum vn_topology {
-	VN_UNLINKED,
-	VN_CHAIN_DOWN,
-	VN_CHAIN_UP,
-	VN_RING,
-	VN_TORUS
-};
+enum vn_topology { VN_UNLINKED, VN_CHAIN_DOWN, VN_CHAIN_UP, VN_RING, VN_TORUS };
 
 struct vn_profile {
 	const char *name;

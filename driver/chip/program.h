@@ -5,24 +5,15 @@
 #include "chip/object.h"
 #include "chip/ops/step.h"
 
-/**
- * struct vn_program - a verified program; it never changes
- * @object: its memory holds the copied instructions, then @slot_sizes
- * @epoch: the core's, when it was loaded
- * @flops: of one execution
- * @slot_sizes: what the steps were verified against
- * @slot_count: length of @slot_sizes
- * @step_count: length of @steps
- * @steps: one for each instruction
- */
+/* A verified program. It never changes. */
 struct vn_program {
-	struct vn_object object;
-	u64 epoch;
-	u64 flops;
-	const u64 *slot_sizes;
+	struct vn_object object; /* its memory holds the copied instructions, then @slot_sizes */
+	u64 epoch;		 /* the core's, when it was loaded */
+	u64 flops;		 /* of one execution */
+	const u64 *slot_sizes;	 /* what the steps were verified against */
 	u32 slot_count;
 	u32 step_count;
-	struct vn_step steps[];
+	struct vn_step steps[]; /* one for each instruction */
 };
 
 static inline struct vn_program *to_vn_program(struct vn_object *object)

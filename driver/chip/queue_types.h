@@ -11,59 +11,34 @@
 
 #define VN_MAX_LANES 16U
 
-/**
- * struct vn_job - one execution
- * @claimed: tiles handed out since the queue was made. As these three counts
- *	never restart, a worker that was held up cannot mistake one step for another.
- *	They may wrap, since skipped tiles count too.
- * @finished: of those, done or skipped
- * @published: tiles up to the end of the current step
- * @taken: tiles of each lane of that step; see run_tiles()
- * @max_claim: that step's, for a worker that has no tile yet and so may not look at it
- * @running: a submission has been taken and not yet answered. Setting it makes
- *	a worker the owner.
- * @status: the first &enum vneuron_status other than OK that any worker met
- * @stalled: the job is hung or paused, and has no owner. Clearing it makes one.
- * @hung: a fault has struck, and no more tiles are to run
- * @pause_ms: a fault has struck, and the job is to pause after this step
- *
- * The rest is written by the owner, and stands still while a tile is unfinished.
- *
- * @program: with a reference
- * @step: index of the current step
- * @user_data: of the submission
- * @timed: that is the time of the submission
- * @started_ns: on the queue's clock
- * @deadline_ns: likewise
- * @resume_ns: likewise, the end of a pause; otherwise 0
- * @trace: where the times of the steps go, if anywhere
- * @bound: slots whose buffer has been looked up
- * @buffers: with references; NULL for an empty slot
- * @slots: where each slot starts
+/*
+ * One execution. Its three counts of tiles never restart, so a worker that was held up cannot
+ * mistake one step for another. They may wrap, since skipped tiles count too.
  */
 struct vn_job {
-	atomic64_t claimed;
-	atomic64_t finished;
-	u64 published;
-	atomic64_t taken[VN_MAX_LANES];
-	u32 max_claim;
-	u32 running;
-	u32 status;
-	u32 stalled;
-	bool hung;
-	u32 pause_ms;
+	atomic64_t claimed;		/* since the queue was made */
+	atomic64_t finished;		/* of those, done or skipped */
+	u64 published;			/* up to the end of the current step */
+	atomic64_t taken[VN_MAX_LANES]; /* of each lane of that step; see run_tiles() */
+	u32 max_claim; /* that step's, for a worker that has no tile yet and so may not look at it */
+	u32 running;  /* a submission has been taken and not answered. Setting it makes an owner. */
+	u32 status;   /* the first &enum vneuron_status other than OK that any worker met */
+	u32 stalled;  /* the job is hung or paused, and has no owner. Clearing it makes one. */
+	bool hung;    /* a fault has struck, and no more tiles are to run */
+	u32 pause_ms; /* a fault has struck, and the job is to pause after this step */
 
-	struct vn_program *program;
+	/* The rest is written by the owner, and stands still while a tile is unfinished. */
+	struct vn_program *program; /* with a reference */
 	u32 step;
-	u64 user_data;
-	bool timed;
-	u64 started_ns;
+	u64 user_data;	/* of the submission */
+	bool timed;	/* that is the time of the submission */
+	u64 started_ns; /* on the queue's clock, as are the next two */
 	u64 deadline_ns;
-	u64 resume_ns;
-	u64 *trace;
-	u32 bound;
-	struct vn_object *buffers[VN_MAX_BINDINGS];
-	u8 *slots[VN_MAX_BINDINGS];
+	u64 resume_ns; /* the end of a pause; otherwise 0 */
+	u64 *trace;    /* where the times of the steps go, if anywhere */
+	u32 bound;     /* slots whose buffer has been looked up */
+	struct vn_object *buffers[VN_MAX_BINDINGS]; /* with references; NULL for an empty slot */
+	u8 *slots[VN_MAX_BINDINGS];		    /* where each starts */
 };
 
 static inline void vn_job_fail(struct vn_job *job, enum vneuron_status status)

@@ -47,7 +47,7 @@ static void set_awake(struct vn_queue *queue)
 	struct vn_pool *pool = queue->pool;
 
 	lockdep_assert_held(&pool->lock);
-	queue->turn.last_work_ns = ktime_get_ns();
+	queue->turn.last_work_ns = 0;
 	vn_ring_wake(&queue->ring);
 	move_to(queue, &pool->awake, &pool->awake_count);
 }
@@ -87,7 +87,7 @@ static void return_worker(struct vn_pool *pool, struct vn_pool_member *member)
 	struct vn_queue *queue, *next;
 	u32 stranded = 0;
 
-	mutex_lock(&pool->lock);
+	lockdep_assert_held(&pool->lock);
 	/* At the head, where the next taker finds its scratch still in the cache. */
 	list_add(&member->spare_link, &pool->spare);
 	WRITE_ONCE(pool->spare_count, pool->spare_count + 1);
@@ -97,7 +97,6 @@ static void return_worker(struct vn_pool *pool, struct vn_pool_member *member)
 	vn_pool_call_threads(pool, stranded);
 	if (pool->closing)
 		vn_wake_all(&pool->departures);
-	mutex_unlock(&pool->lock);
 }
 
 /* One thread's stay in the pool. */
@@ -127,18 +126,17 @@ static struct vn_queue *choose_queue(struct vn_pool *pool, const struct shift *s
 
 static struct vn_queue *attend_next(struct vn_pool *pool, struct shift *shift)
 {
-	struct vn_queue *queue = NULL;
+	struct vn_queue *queue;
 
-	mutex_lock(&pool->lock);
+	lockdep_assert_held(&pool->lock);
 	shift->now = ktime_get_ns();
-	if (pool->awake_count) {
-		queue = choose_queue(pool, shift);
-		list_move_tail(&queue->turn.link, &pool->awake);
-		if (!queue->turn.attendants && !queue->job.stalled)
-			queue->turn.unattended_ns += shift->now - queue->turn.unattended_since_ns;
-		WRITE_ONCE(queue->turn.attendants, queue->turn.attendants + 1);
-	}
-	mutex_unlock(&pool->lock);
+	shift->last_work_ns = shift->last_work_ns ?: shift->now;
+	queue = choose_queue(pool, shift);
+	list_move_tail(&queue->turn.link, &pool->awake);
+	if (!queue->turn.attendants && !queue->job.stalled)
+		queue->turn.unattended_ns += shift->now - queue->turn.unattended_since_ns;
+	queue->turn.last_work_ns = queue->turn.last_work_ns ?: shift->now;
+	WRITE_ONCE(queue->turn.attendants, queue->turn.attendants + 1);
 	return queue;
 }
 
@@ -156,26 +154,21 @@ static void charge_overrun(struct vn_queue *queue, u64 overrun_ns, u64 now)
 					overrun_ns * (pool->awake_count - 1) / pool->size;
 }
 
-static void stop_attending(struct vn_queue *queue, bool worked, u64 overrun_ns)
+/* The shift's time is from before the wait for the lock, and so another's may be later. */
+static void stop_attending(struct vn_queue *queue, const struct shift *shift, bool worked)
 {
 	struct vn_turn *turn = &queue->turn;
-	struct vn_pool *pool = queue->pool;
-	u64 now;
 
-	mutex_lock(&pool->lock);
-	now = ktime_get_ns();
-	if (worked)
-		turn->last_work_ns = now;
-	charge_overrun(queue, overrun_ns, now);
+	lockdep_assert_held(&queue->pool->lock);
+	if (worked || !turn->last_work_ns)
+		turn->last_work_ns = max(turn->last_work_ns, shift->now);
+	charge_overrun(queue, shift->overrun_ns, shift->now);
+	turn->unattended_since_ns = max(turn->unattended_since_ns, shift->now);
 	WRITE_ONCE(turn->attendants, turn->attendants - 1);
-	if (!turn->attendants) {
-		turn->unattended_since_ns = now;
-		if (turn->stopped)
-			vn_wake_all(&pool->departures);
-		else if (now - turn->last_work_ns > VN_SPIN_NS)
-			settle(queue);
-	}
-	mutex_unlock(&pool->lock);
+	if (!turn->attendants && turn->stopped)
+		vn_wake_all(&queue->pool->departures);
+	else if (!turn->attendants && shift->now > turn->last_work_ns + VN_SPIN_NS)
+		settle(queue);
 }
 
 static bool shift_is_over(const struct shift *shift)
@@ -196,7 +189,7 @@ static bool take_turn(struct vn_queue *queue, struct shift *shift)
 	do {
 		u64 began = shift->now;
 
-		working = vn_job_work(queue, shift->worker);
+		working = vn_job_work(queue, shift->worker, shift->now);
 		if (!working)
 			cpu_relax();
 		cond_resched();
@@ -213,22 +206,26 @@ static bool take_turn(struct vn_queue *queue, struct shift *shift)
 	return worked;
 }
 
-static void serve(struct vn_pool *pool, struct vn_pool_member *member, const struct vn_goal *goal)
+/* Called with the pool's lock held, which it drops for each turn. Returns false if no worker is spare. */
+static bool serve(struct vn_pool *pool, const struct vn_goal *goal)
 {
-	struct shift shift = { .worker = &member->worker, .goal = goal };
-	struct vn_queue *queue;
+	struct vn_pool_member *member = take_worker(pool);
+	struct shift shift = { .goal = goal };
 
-	while ((queue = attend_next(pool, &shift))) {
+	if (!member)
+		return false;
+	shift.worker = &member->worker;
+	for (bool over = false; !over && pool->awake_count; over = shift_is_over(&shift)) {
+		struct vn_queue *queue = attend_next(pool, &shift);
 		bool worked;
 
-		if (!shift.last_work_ns)
-			shift.last_work_ns = shift.now;
+		mutex_unlock(&pool->lock);
 		worked = take_turn(queue, &shift);
-		stop_attending(queue, worked, shift.overrun_ns);
-		if (shift_is_over(&shift))
-			break;
+		mutex_lock(&pool->lock);
+		stop_attending(queue, &shift, worked);
 	}
 	return_worker(pool, member);
+	return true;
 }
 
 static void pool_thread(void *data)
@@ -236,17 +233,13 @@ static void pool_thread(void *data)
 	struct vn_pool *pool = data;
 
 	while (!READ_ONCE(pool->closing)) {
-		struct vn_pool_member *member = NULL;
-
 		vn_wait_idle(&pool->sleepers, READ_ONCE(pool->calls) || READ_ONCE(pool->closing));
 		mutex_lock(&pool->lock);
 		if (pool->calls) {
 			WRITE_ONCE(pool->calls, pool->calls - 1);
-			member = take_worker(pool);
+			serve(pool, NULL);
 		}
 		mutex_unlock(&pool->lock);
-		if (member)
-			serve(pool, member, NULL);
 	}
 }
 
@@ -284,8 +277,8 @@ void vn_scheduler_wake(struct vn_queue *queue)
 
 bool vn_scheduler_help(struct vn_queue *queue, const struct vn_goal *goal)
 {
-	struct vn_pool_member *member = NULL;
 	struct vn_pool *pool = queue->pool;
+	bool helped = false;
 
 	if (!VN_WAITERS_COMPUTE) {
 		vn_scheduler_wake(queue);
@@ -294,12 +287,10 @@ bool vn_scheduler_help(struct vn_queue *queue, const struct vn_goal *goal)
 	mutex_lock(&pool->lock);
 	if (!queue->turn.stopped) {
 		set_awake(queue);
-		member = take_worker(pool);
+		helped = serve(pool, goal);
 	}
 	mutex_unlock(&pool->lock);
-	if (member)
-		serve(pool, member, goal);
-	return member;
+	return helped;
 }
 
 /* Stops the ticker and the first @count members. */
@@ -337,6 +328,7 @@ static int start_member(struct vn_pool *pool, u32 index)
 	if (err)
 		return err;
 	member->worker.kernels = pool->kernels;
+	member->worker.cache_size = vn_cache_size();
 	member->worker.index = index;
 	member->worker.scratch = member->scratch.data;
 	err = vn_thread_start(&member->thread, pool_thread, pool, index);
@@ -344,7 +336,9 @@ static int start_member(struct vn_pool *pool, u32 index)
 		vn_memory_free(&member->scratch);
 		return err;
 	}
+	mutex_lock(&pool->lock);
 	return_worker(pool, member);
+	mutex_unlock(&pool->lock);
 	return 0;
 }
 

@@ -2,10 +2,9 @@
 /*
  * What the pool's threads do.
  *
- * There are as many workers as threads. A thread takes a worker to compute with,
- * and goes round the queues that are awake. Where the host allows it, a thread
- * that is waiting for a completion takes a worker too, and one of the pool's own
- * threads stays asleep in its place.
+ * There are as many workers as threads. A thread takes a worker to compute with, and goes round the
+ * queues that are awake. Where the host allows it, a thread that is waiting for a completion takes
+ * a worker too, and one of the pool's own threads stays asleep in its place.
  */
 #ifndef VN_SCHEDULER_H
 #define VN_SCHEDULER_H

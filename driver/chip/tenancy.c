@@ -80,14 +80,14 @@ void vn_unlabel(struct vn_client *client, u32 handle)
 	vn_object_put(program);
 }
 
-void vn_tenancy_begin(struct vn_account *account, u32 core, u32 program)
+void vn_tenancy_begin(struct vn_account *account, u32 core, u32 program, u64 now)
 {
 	struct drm_vneuron_tenancy *tenancy = &account->device->ledger->tenancies[core];
 
 	if (!vn_account_holds(account, core))
 		return;
 	WRITE_ONCE(tenancy->running_program, program);
-	WRITE_ONCE(tenancy->running_since_ns, ktime_get_ns());
+	WRITE_ONCE(tenancy->running_since_ns, now);
 }
 
 /* The inverse of vneuron_latency_floor(). */
@@ -103,7 +103,7 @@ static void count_latency(__u32 *buckets, u64 ns)
 }
 
 void vn_tenancy_end(struct vn_account *account, u32 core,
-		    const struct drm_vneuron_completion *completion, u64 flops, u64 submitted_ns)
+		    const struct drm_vneuron_completion *completion, u64 flops, u64 total_ns)
 {
 	struct drm_vneuron_tenancy *tenancy = &account->device->ledger->tenancies[core];
 
@@ -114,8 +114,7 @@ void vn_tenancy_end(struct vn_account *account, u32 core,
 		return;
 	vn_counter_add(&tenancy->flops, flops);
 	count_latency(tenancy->device_latencies, completion->device_ns);
-	count_latency(tenancy->total_latencies,
-		      submitted_ns ? ktime_get_ns() - submitted_ns : completion->device_ns);
+	count_latency(tenancy->total_latencies, total_ns);
 }
 
 int vn_report(struct vn_client *client, const struct drm_vneuron_report *args)

@@ -9,10 +9,9 @@
 void vn_unlabel(struct vn_client *client, u32 handle);
 
 /* Only the core's queue calls these. */
-void vn_tenancy_begin(struct vn_account *account, u32 core, u32 program);
-/* @submitted_ns is 0 if unknown. */
+void vn_tenancy_begin(struct vn_account *account, u32 core, u32 program, u64 now);
 void vn_tenancy_end(struct vn_account *account, u32 core,
-		    const struct drm_vneuron_completion *completion, u64 flops, u64 submitted_ns);
+		    const struct drm_vneuron_completion *completion, u64 flops, u64 total_ns);
 
 int vn_report(struct vn_client *client, const struct drm_vneuron_report *args);
 int vn_label(struct vn_client *client, struct drm_vneuron_label *args);

@@ -11,21 +11,14 @@
 #define VN_TREE_CLASS "neuron_device"
 #define VN_TREE_TEXT_SIZE 64
 
-/**
- * struct vn_place - an entry in one device's tree
- * @entry: what it was made from
- * @parent: NULL at the top
- * @name: the entry's, and for a core's directory its number
- * @cores: a bit for each that it is about
- * @mode: of a file
- * @figure: of a counter's file. For memory, what it shows. Otherwise the count
- *	when it was last zeroed: the queries read the counters too, and so they go on.
- */
+/* An entry in one device's tree. */
 struct vn_place {
 	const struct vn_entry *entry;
-	struct vn_place *parent;
-	char name[40];
-	u16 cores, mode;
+	struct vn_place *parent; /* NULL at the top */
+	char name[40];		 /* the entry's, and for a core's directory its number */
+	u16 cores;		 /* a bit for each that it is about */
+	u16 mode;
+	/* What a counter of memory shows. Others go on for the queries, and count from this. */
 	u64 figure;
 };
 

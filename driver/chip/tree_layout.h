@@ -33,27 +33,16 @@ enum vn_source {
 	VN_FROM_RESETS,
 };
 
-/**
- * struct vn_entry - describes a directory or a file
- * @name: NULL ends an array of these
- * @content: which of those it is
- * @children: a directory's own
- * @files: and those that it has in common with others
- * @mode: if a file's is not 0644
- * @absent_on_inf1: AWS's driver does not have it there
- * @source: what it counts
- * @statuses: for VN_FROM_OUTCOMES, a bit for each &enum vneuron_status to add up
- * @events: likewise, for &enum vneuron_event
- * @faults: and for &enum vneuron_fault_kind
- * @uses: for a memory counter, a bit for each &enum vneuron_use
- */
+/* Describes a directory or a file. */
 struct vn_entry {
-	const char *name;
+	const char *name; /* NULL ends an array of these */
 	enum vn_content content;
-	const struct vn_entry *children, *files;
-	u16 mode;
-	bool absent_on_inf1;
-	enum vn_source source;
+	const struct vn_entry *children; /* a directory's own */
+	const struct vn_entry *files;	 /* and those that it has in common with others */
+	u16 mode;			 /* if a file's is not 0644 */
+	bool absent_on_inf1;		 /* AWS's driver does not have it there */
+	enum vn_source source;		 /* what it counts */
+	/* What it adds up: a bit for each vneuron_status, _event, _fault_kind or _use. */
 	u32 statuses, events, faults, uses;
 };
 

@@ -41,12 +41,12 @@ static enum vneuron_status core_status(const struct vn_queue *queue)
 }
 
 /* Fails the job if there is cause, and returns whether it has failed. */
-static bool judge(struct vn_queue *queue)
+static bool judge(struct vn_queue *queue, u64 clock)
 {
 	enum vneuron_status status = core_status(queue);
 	struct vn_job *job = &queue->job;
 
-	if (!status && vn_pool_clock(&queue->turn) > job->deadline_ns)
+	if (!status && clock > job->deadline_ns)
 		status = READ_ONCE(job->hung) ? VNEURON_STATUS_HUNG : VNEURON_STATUS_TIMEOUT;
 	if (status)
 		vn_job_fail(job, status);
@@ -72,37 +72,35 @@ void vn_watchdog_start(struct vn_queue *queue, u32 timeout_ms)
 	vn_job_fail(job, core_status(queue));
 }
 
-bool vn_watchdog_must_stop(void *context)
+bool vn_watchdog_objects(struct vn_queue *queue, u64 host_ns)
 {
-	struct vn_queue *queue = context;
-
 	if (!READ_ONCE(queue->job.status))
 		take_strikes(queue, false);
-	return judge(queue) || READ_ONCE(queue->job.hung);
+	return judge(queue, vn_pool_clock(&queue->turn, host_ns)) || READ_ONCE(queue->job.hung);
 }
 
 bool vn_watchdog_holds(struct vn_queue *queue)
 {
 	struct vn_job *job = &queue->job;
+	u64 clock;
 
+	if (!job->hung && !job->resume_ns && !job->pause_ms)
+		return false;
+	clock = vn_pool_clock(&queue->turn, ktime_get_ns());
 	if (job->pause_ms) {
-		job->resume_ns = max(job->resume_ns, vn_pool_clock(&queue->turn)) +
-				 (u64)job->pause_ms * NSEC_PER_MSEC;
+		job->resume_ns = max(job->resume_ns, clock) + (u64)job->pause_ms * NSEC_PER_MSEC;
 		WRITE_ONCE(job->pause_ms, 0);
 	}
-	if (!job->hung && !job->resume_ns)
-		return false;
-
 	take_strikes(queue, false);
-	if (judge(queue))
+	if (judge(queue, clock))
 		return false;
-	if (job->hung || job->pause_ms || vn_pool_clock(&queue->turn) < job->resume_ns)
+	if (job->hung || job->pause_ms || clock < job->resume_ns)
 		return true;
 	job->resume_ns = 0;
 	return false;
 }
 
-void vn_watchdog_recover(struct vn_queue *queue)
+void vn_watchdog_recover(struct vn_queue *queue, u64 running_ns)
 {
 	struct vn_account *account = account_of(queue);
 	const struct vn_job *job = &queue->job;
@@ -114,7 +112,7 @@ void vn_watchdog_recover(struct vn_queue *queue)
 		.instruction_count = program->step_count,
 		.opcode = job->step < program->step_count ? program->steps[job->step].insn->opcode :
 							    0,
-		.running_ns = vn_pool_clock(&queue->turn) - job->started_ns,
+		.running_ns = running_ns,
 		.completed = queue->ring.completed,
 	};
 

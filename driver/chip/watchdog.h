@@ -7,11 +7,11 @@
 
 /* For the job's owner, once the job is bound. */
 void vn_watchdog_start(struct vn_queue *queue, u32 timeout_ms);
-/* Asked before each claim of tiles, and between its sections. @context is the queue. */
-bool vn_watchdog_must_stop(void *context);
+/* Asked before each claim of tiles, and between its sections. Returns whether to stop. */
+bool vn_watchdog_objects(struct vn_queue *queue, u64 host_ns);
 /* For the owner, between steps: whether the job is hung or paused, and so must be asked again later. */
 bool vn_watchdog_holds(struct vn_queue *queue);
 /* For the owner of a job that has ended as VNEURON_STATUS_HUNG: resets that core alone. */
-void vn_watchdog_recover(struct vn_queue *queue);
+void vn_watchdog_recover(struct vn_queue *queue, u64 running_ns);
 
 #endif

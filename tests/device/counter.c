@@ -3,10 +3,7 @@
 
 #include <unistd.h>
 
-enum {
-	SLOT_TOTAL = SLOTS,
-	SLOT_LENDER
-};
+enum { SLOT_TOTAL = SLOTS, SLOT_LENDER };
 
 #define FLAG 8
 

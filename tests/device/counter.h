@@ -9,10 +9,7 @@
 
 #include "runtime.h"
 
-enum {
-	LOOP,
-	PEEK
-};
+enum { LOOP, PEEK };
 
 #define ENDLESS (-1)
 

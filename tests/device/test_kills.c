@@ -17,16 +17,7 @@
 #define KERNEL_KILLS 100
 
 /* The victim announces each. The kill comes a random while after a random one. */
-enum stage {
-	OPENING,
-	CLAIMING,
-	LOADING,
-	ALLOCATING,
-	RUNNING,
-	RELOADING,
-	RUNNING_FOREVER,
-	STAGES
-};
+enum stage { OPENING, CLAIMING, LOADING, ALLOCATING, RUNNING, RELOADING, RUNNING_FOREVER, STAGES };
 
 /* On two devices, so that a kill can fall between the two halves of a claim. */
 static const unsigned int cores[] = { CORES - 1, CORES };

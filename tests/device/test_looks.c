@@ -9,10 +9,10 @@
 static const struct vn_kernels *real_kernels;
 static _Thread_local unsigned int calls_here;
 
-static void counting_map(const struct vn_map *map)
+static void counting_map(const struct vn_map *map, long first_row, long end_row)
 {
 	calls_here++;
-	real_kernels->map(map);
+	real_kernels->map(map, first_row, end_row);
 }
 
 START_TEST(a_wait_of_no_time_computes_nothing)

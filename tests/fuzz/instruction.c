@@ -120,7 +120,7 @@ static void run(const struct trial *trial, u8 **slots, u8 leftover)
 static const struct vn_kernels *choose_kernels(u8 choice)
 {
 	static const char *const names[] = { "plain", "avx2",	 "avx512",
-					     "neon",  "avxvnni", "avx512vnni" };
+					     "neon",  "avxvnni", "avx512bf16" };
 
 	return vn_kernels_select(names[choice % ARRAY_SIZE(names)]) ?: vn_kernels_select(NULL);
 }

@@ -113,7 +113,7 @@ static void work(void)
 
 	if (queue->turn.stopped)
 		return;
-	vn_job_work(queue, &worker);
+	vn_job_work(queue, &worker, ktime_get_ns());
 	if (queue->job.running && !queue->job.status)
 		check_bindings(&queue->job);
 	if (ring->completed != before)

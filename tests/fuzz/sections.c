@@ -17,15 +17,7 @@
 #define SECTIONS 3
 #define LIMIT_US 1000
 
-enum {
-	RESULTS,
-	ZEROES,
-	ANY_BITS,
-	HUGE_FLOATS,
-	TINY_FLOATS,
-	INDICES,
-	SLOTS
-};
+enum { RESULTS, ZEROES, ANY_BITS, HUGE_FLOATS, TINY_FLOATS, INDICES, SLOTS };
 
 static u8 *slots[SLOTS];
 static struct vneuron_instruction *seeds;
@@ -217,8 +209,8 @@ static void read_seeds(char **paths, int count)
 
 int main(int argc, char **argv)
 {
-	static const char *const names[] = { "plain",	   "avx2", "avxvnni", "avx512",
-					     "avx512vnni", "neon", "neondot" };
+	static const char *const names[] = { "plain",	   "avx2",	 "avxvnni", "avx512",
+					     "avx512vnni", "avx512bf16", "neon",    "neondot" };
 	u64 worst_ns = 0, duration_ns;
 
 	must(argc > 2);

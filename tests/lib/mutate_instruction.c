@@ -32,7 +32,7 @@ void mutate_instruction(struct vneuron_instruction *insn)
 	case 0:
 		/* Each 64 numbers are for one count of sources. */
 		insn->function = (random_below(4) ? insn->function / 64 : random_below(4)) * 64 +
-				 random_below(20);
+				 random_below(24);
 		break;
 	case 1:
 		operand->dtype = random_below(VNEURON_DTYPE_BOOL + 1);
@@ -57,8 +57,7 @@ void mutate_instruction(struct vneuron_instruction *insn)
 		break;
 	case 9:
 		operand->layout = random_below(VNEURON_LAYOUT_BLOCKS + 1);
-		insn->flags = random_below(2) ? insn->flags :
-						random_below(VNEURON_TAKE_AS_BYTES + 1);
+		insn->flags = random_below(2) ? insn->flags : random_below(VNEURON_DOT_BYTES + 1);
 		break;
 	case 10:
 		insn->src[1].blocks = (struct vneuron_blocks){

@@ -5,11 +5,7 @@
 
 #include "model/vneff.h"
 
-enum {
-	SLOT_INPUT = VNEFF_FIRST_TENSOR_SLOT,
-	SLOT_OUTPUT,
-	SLOTS
-};
+enum { SLOT_INPUT = VNEFF_FIRST_TENSOR_SLOT, SLOT_OUTPUT, SLOTS };
 
 /* Elements of the input and the output, for all but the dense layer. */
 #define LENGTH 64

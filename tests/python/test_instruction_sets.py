@@ -10,7 +10,7 @@ from support import ARM64, DEMO_MODEL, VNEURON, assert_suites_passed, build_for_
 
 pytestmark = pytest.mark.full
 
-SUITES = ["attention", "convert", "elementwise", "narrow", "pool", "product", "rows"]
+SUITES = ["attention", "bytes", "convert", "elementwise", "narrow", "pool", "product", "rows"]
 SUITES += ["winograd", "worker"]
 CPUS = {"neon": "cortex-a72", "neondot": "neoverse-n1"}
 
@@ -29,7 +29,9 @@ def test_the_emulated_cpus_have_their_sets(emulator, isa):
     assert f", {isa}, " in run(emulator, *command, env={"QEMU_CPU": CPUS[isa]}).stdout
 
 
-@pytest.mark.parametrize(("suite", "isa"), [*((x, "neon") for x in SUITES), ("narrow", "neondot")])
+@pytest.mark.parametrize(
+    ("suite", "isa"), [*((x, "neon") for x in SUITES), ("bytes", "neondot"), ("narrow", "neondot")]
+)
 def test_suite_on_arm64(emulator, suite, isa):
     settings = {"CK_VERBOSITY": "normal", "CK_TIMEOUT_MULTIPLIER": "20", "QEMU_CPU": CPUS[isa]}
     result = run(emulator, ARM64 / f"tests/unit/test_{suite}", env=settings)
@@ -42,7 +44,7 @@ def assert_all_agree(emulator, folder, source, inputs):
     run(*arm64, "compile", *source, "-o", folder / "arm64.vneff")
     assert (folder / "x86.vneff").read_bytes() == (folder / "arm64.vneff").read_bytes()
 
-    tools = {isa: [VNEURON] for isa in ["avx2", "avxvnni", "avx512", "avx512vnni"]}
+    tools = {isa: [VNEURON] for isa in ["avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16"]}
     outputs = {}
     for isa, tool in (tools | {"neon": arm64, "neondot": arm64}).items():
         settings = {"VNEURON_ISA": isa, "QEMU_CPU": CPUS.get(isa, "")}

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "build.h"
 
+#include <math.h>
+
 #define F32 VNEURON_DTYPE_FLOAT32
 
 static struct vneuron_scalars scalars_for(u32 function)
 {
-	if (function != VNEURON_FN_CLIP)
+	if (function == VNEURON_FN_LEAKY_RELU)
+		return (struct vneuron_scalars){ bits_of(CLIP_LOW) };
+	if (function != VNEURON_FN_CLIP && function != VNEURON_FN_AFFINE)
 		return (struct vneuron_scalars){};
 	return (struct vneuron_scalars){ bits_of(CLIP_LOW), bits_of(CLIP_HIGH) };
 }
@@ -26,7 +30,9 @@ void build_elementwise(struct rig *rig, u32 function, u32 to, u32 from, struct s
 	rig_add(rig, SRC0, from, shape, FREE);
 	if (vneuron_function_arity(function) > 1)
 		rig_add(rig, SRC1, from, shape, FREE);
-	for (int which = SRC2; function == VNEURON_FN_ROTATE && which <= SRC3; which++)
+	for (int which = SRC2;
+	     function > VNEURON_FN_SELECT && which < SRC0 + (int)vneuron_function_arity(function);
+	     which++)
 		rig_add(rig, which, from, shape, FREE);
 	if (function != VNEURON_FN_SELECT)
 		return;
@@ -151,8 +157,9 @@ void build_conv(struct rig *rig, const struct conv *conv, bool scramble)
 	memcpy(rig->insn.param.conv.window, window, sizeof(conv->window));
 	rig_add(rig, SRC0, F32, SHAPE(dim[0], window[0].input, window[1].input, groups * inputs),
 		PACKED);
-	rig_add(rig, SRC1, F32, SHAPE(groups, window[0].size * window[1].size * inputs, outputs),
-		PANELS);
+	rig->insn.flags = conv->flags;
+	rig_add(rig, SRC1, conv->dtype ?: F32,
+		SHAPE(groups, window[0].size * window[1].size * inputs, outputs), PANELS);
 	rig->insn.param.conv.epilogue = add_epilogue(
 		rig, &conv->epilogue, SHAPE(dim[0] * dim[1] * dim[2], groups * outputs));
 }
@@ -167,6 +174,64 @@ void build_depthwise(struct rig *rig, const struct conv *conv, bool scramble)
 	rig_add(rig, SRC0, F32, SHAPE(dim[0], window[0].input, window[1].input, dim[3]), PACKED);
 	rig_add(rig, SRC1, F32, SHAPE(window[0].size * window[1].size, dim[3]), PACKED);
 	rig->insn.param.conv.epilogue = add_epilogue(rig, &conv->epilogue, conv->shape);
+}
+
+static void replace_operand(struct rig *rig, int which, u32 dtype, struct shape shape,
+			    enum packing packing)
+{
+	free(rig->slots[which]);
+	rig_add(rig, which, dtype, shape, packing);
+}
+
+static void aim_at_bytes(struct rig *rig)
+{
+	if (rig->insn.function == VNEURON_FN_CLIP)
+		rig->insn.param.conv.epilogue.scalars = (struct vneuron_scalars){ bits_of(-30.5f),
+										  bits_of(300) };
+	rig->insn.param.byte_conv.zero_point = bits_of(101);
+}
+
+void build_byte_conv(struct rig *rig, const struct byte_conv *spec, bool scramble)
+{
+	struct vneuron_byte_conv *param = &rig->insn.param.byte_conv;
+	struct shape result;
+	float spread;
+
+	build_conv(rig, &spec->conv, scramble);
+	result = rig->tensors[DST].shape;
+	spread = 2e4f * sqrtf((float)rig->tensors[SRC1].shape.dim[1]);
+	rig->insn.flags = VNEURON_DOT_BYTES;
+	replace_operand(rig, DST, spec->result, result, PACKED);
+	replace_operand(rig, SRC0, VNEURON_DTYPE_INT32, rig->tensors[SRC0].shape, PACKED);
+	replace_operand(rig, SRC1, VNEURON_DTYPE_INT32, rig->tensors[SRC1].shape, PANELS);
+	if (spec->residual)
+		replace_operand(rig, SRC3, spec->residual, result, PACKED);
+	/* Its rows are three different things, so none may stand for all. */
+	rig->scramble = false;
+	replace_operand(rig, SRC2, F32, SHAPE(3, result.dim[1]), PACKED);
+	for (u32 column = 0; column < result.dim[1]; column++) {
+		rig_set_integer(rig, SRC2, column, (s64)random_below(20000) - 10000);
+		*rig_float(rig, SRC2, result.dim[1] + column) *= 200 / spread;
+	}
+	aim_at_bytes(rig);
+	param->residual_zero = bits_of(7);
+	param->residual_scale = bits_of(0.3f);
+	if (spec->steps)
+		param->steps = (struct vneuron_scalars){ bits_of(-90), bits_of(165) };
+}
+
+void build_byte_depthwise(struct rig *rig, const struct conv *conv, bool scramble)
+{
+	u32 channels = conv->shape.dim[3];
+
+	build_depthwise(rig, conv, scramble);
+	replace_operand(rig, DST, VNEURON_DTYPE_UINT8, conv->shape, PACKED);
+	replace_operand(rig, SRC2, F32, SHAPE(channels), PACKED);
+	replace_operand(rig, SRC3, F32, SHAPE(channels), PACKED);
+	for (u32 channel = 0; channel < channels; channel++)
+		*rig_float(rig, SRC3, channel) *= 150;
+	memcpy(rig->insn.src[3].stride, (s32[]){ 0, 0, 0, 1 }, 4 * sizeof(s32));
+	aim_at_bytes(rig);
 }
 
 void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scramble)
@@ -283,6 +348,28 @@ void build_sample(struct rig *rig, u32 opcode, bool scramble)
 		build_conv(rig,
 			   &(struct conv){ SHAPE(2, 3, 3, 2, 19, 3), { window, window }, epilogue },
 			   scramble);
+		break;
+	case SAMPLE_ROUNDING:
+		build_conv(rig,
+			   &(struct conv){ SHAPE(2, 3, 3, 2, 19, 3),
+					   { window, window },
+					   epilogue,
+					   VNEURON_ROUND_TO_BFLOAT16,
+					   VNEURON_DTYPE_BFLOAT16 },
+			   scramble);
+		break;
+	case SAMPLE_BYTE_CONV:
+		build_byte_conv(rig,
+				&(struct byte_conv){
+					{ SHAPE(2, 3, 3, 2, 19, 3), { window, window } },
+					VNEURON_DTYPE_UINT8,
+					VNEURON_DTYPE_UINT8,
+					true },
+				scramble);
+		break;
+	case SAMPLE_BYTE_DEPTHWISE:
+		build_byte_depthwise(rig, &(struct conv){ SHAPE(2, 3, 3, 19), { window, window } },
+				     scramble);
 		break;
 	case VNEURON_OP_DEPTHWISE:
 		build_depthwise(rig,

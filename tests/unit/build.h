@@ -5,7 +5,7 @@
 
 #include "rig.h"
 
-/* The bounds of every CLIP that is built here. */
+/* The bounds of every CLIP that is built here. The first is the slope of a LEAKY_RELU too. */
 #define CLIP_LOW (-0.25f)
 #define CLIP_HIGH 0.5f
 
@@ -39,6 +39,16 @@ struct conv {
 	struct shape shape; /* N, OH, OW, G, OC, IC */
 	struct vneuron_window window[2];
 	struct epilogue epilogue;
+	u32 flags;
+	u32 dtype; /* of the weights, if they are narrow */
+};
+
+/* The shape counts words of four bytes. */
+struct byte_conv {
+	struct conv conv;
+	u32 result;
+	u32 residual; /* its type, if there is one */
+	bool steps;
 };
 
 struct pool {
@@ -68,17 +78,23 @@ void build_attention(struct rig *rig, const struct attention *attention, bool sc
 void build_conv(struct rig *rig, const struct conv *conv, bool scramble);
 /* The shape is N, OH, OW, C. */
 void build_depthwise(struct rig *rig, const struct conv *conv, bool scramble);
+/* The results spread over the range of a byte, and somewhat beyond. */
+void build_byte_conv(struct rig *rig, const struct byte_conv *spec, bool scramble);
+void build_byte_depthwise(struct rig *rig, const struct conv *conv, bool scramble);
 void build_pool(struct rig *rig, u32 function, const struct pool *pool, bool scramble);
 void build_spread(struct rig *rig, const struct winograd *winograd, bool scramble);
 /* If it @finishes, with a bias, a residual and CLIP. */
 void build_collect(struct rig *rig, const struct winograd *winograd, bool finishes, bool scramble);
 
-/* Stand for opcodes, in what follows: a MATMUL with narrow weights, and attention to a cache. */
+/* Stand for opcodes, in what follows: products that are not all float32, and attention to a cache. */
 enum {
 	SAMPLE_HALVES = VNEURON_OP_ATTENTION + 1,
 	SAMPLE_BLOCKS,
 	SAMPLE_BYTES,
 	SAMPLE_CACHE,
+	SAMPLE_ROUNDING,
+	SAMPLE_BYTE_CONV,
+	SAMPLE_BYTE_DEPTHWISE,
 	END_OF_SAMPLES
 };
 

@@ -3,6 +3,18 @@
 
 #include <math.h>
 
+double reference_rounding(double x, u32 flags)
+{
+	bool half = flags == VNEURON_ROUND_TO_FLOAT16;
+	int last_place;
+
+	if ((!half && flags != VNEURON_ROUND_TO_BFLOAT16) || !isnormal(x))
+		return x;
+	last_place = half ? max(ilogb(x), -14) - 10 : ilogb(x) - 7;
+	x = ldexp(nearbyint(ldexp(x, -last_place)), last_place);
+	return fabs(x) >= (half ? 0x1p16 : 0x1p128) ? x * INFINITY : x;
+}
+
 double reference_function(u32 function, double a, double b, double c)
 {
 	switch (function) {
@@ -32,6 +44,14 @@ double reference_function(u32 function, double a, double b, double c)
 		return erf(a);
 	case VNEURON_FN_GELU:
 		return a == -INFINITY ? 0 : a * erfc(-a * M_SQRT1_2) / 2;
+	case VNEURON_FN_HARD_SWISH:
+		return a * fmin(fmax((float)a * (1 / 6.0f) + 0.5f, 0), 1);
+	case VNEURON_FN_LEAKY_RELU:
+		return a < 0 ? a * CLIP_LOW : a;
+	case VNEURON_FN_TO_FLOAT16:
+		return reference_rounding(a, VNEURON_ROUND_TO_FLOAT16);
+	case VNEURON_FN_TO_BFLOAT16:
+		return reference_rounding(a, VNEURON_ROUND_TO_BFLOAT16);
 	case VNEURON_FN_FLOOR:
 		return floor(a);
 	case VNEURON_FN_ROUND:

@@ -5,6 +5,8 @@
 
 #include "build.h"
 
+/* A factor of a product with @flags. */
+double reference_rounding(double x, u32 flags);
 double reference_function(u32 function, double a, double b, double c);
 /* The exact result, before it wraps to the width of a type. */
 __int128 reference_integer(u32 function, __int128 a, __int128 b, __int128 c);

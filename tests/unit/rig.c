@@ -13,7 +13,7 @@ static const char *const set_names[KERNEL_SETS][2] = {
 	{ "plain", "plain" },
 #ifdef __x86_64__
 	{ "avx2", "avxvnni" },
-	{ "avx512", "avx512vnni" },
+	{ "avx512", "avx512bf16" },
 #else
 	{ "neon", "neondot" },
 #endif
@@ -204,7 +204,8 @@ void rig_add(struct rig *rig, int which, u32 dtype, struct shape shape, enum pac
 	rig->sizes[which] = (before + after) * size;
 	rig->slots[which] = allocate(rig->sizes[which]);
 	for (long i = 0; i < before + after; i++) {
-		if (packing == PANELS || (dtype == VNEURON_DTYPE_FLOAT32 && packing != BLOCKS))
+		if ((packing == PANELS && vneuron_dtype_is_float(dtype)) ||
+		    (dtype == VNEURON_DTYPE_FLOAT32 && packing != BLOCKS))
 			set_random_real(rig->slots[which] + i * size, dtype, 1);
 		else
 			memcpy(rig->slots[which] + i * size, (u64[]){ random_bits() }, size);

@@ -9,14 +9,7 @@
 #include "chip/ops/step.h"
 #include "suite.h"
 
-enum {
-	DST,
-	SRC0,
-	SRC1,
-	SRC2,
-	SRC3,
-	OPERANDS
-};
+enum { DST, SRC0, SRC1, SRC2, SRC3, OPERANDS };
 
 /* A table that is gathered from has one axis more than the instruction. */
 #define MAX_AXES (VNEURON_MAX_RANK + 1)
@@ -29,12 +22,7 @@ struct shape {
 #define SHAPE(...) ((struct shape){ { __VA_ARGS__ } })
 
 /* What an operand's layout must be, beyond strided. */
-enum packing {
-	FREE,
-	PACKED,
-	PANELS,
-	BLOCKS
-};
+enum packing { FREE, PACKED, PANELS, BLOCKS };
 
 struct tensor {
 	struct shape shape;
@@ -64,7 +52,7 @@ struct rig {
 #define KERNEL_SETS 2
 #endif
 const struct vn_kernels *kernel_set(int index);
-/* Likewise, with the CPU's own dot products of bytes if it has them. */
+/* Likewise, with the CPU's own dot products if it has them. */
 const struct vn_kernels *dotting_set(int index);
 
 /* The caller builds with dense operands in round 0, and with scrambled ones in the rest. */

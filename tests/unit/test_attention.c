@@ -9,12 +9,7 @@
 #define I32 VNEURON_DTYPE_INT32
 #define ALL (-1)
 
-enum {
-	HEADS = 2,
-	QUERIES,
-	KEYS,
-	DEPTH
-};
+enum { HEADS = 2, QUERIES, KEYS, DEPTH };
 
 static const struct attention cases[] = {
 	{ { { 1, 1, 1, 1, 1, 1 } }, 1, 0, 0, ALL, ALL },
@@ -55,6 +50,7 @@ static double score_of(struct rig *rig, const struct operands *in, u64 row, u64 
 
 static void check_row(struct rig *rig, const struct operands *in, u64 row)
 {
+	static const double last_places[] = { [VNEURON_ROUND_TO_FLOAT16] = 0x1p-11, 0x1p-8 };
 	const struct vneuron_attention *param = &rig->insn.param.attention;
 	const u32 *dim = rig->insn.dim;
 	u64 group = row / dim[QUERIES] / dim[HEADS];
@@ -78,7 +74,7 @@ static void check_row(struct rig *rig, const struct operands *in, u64 row)
 			    (isnan(total) && rig->insn.function == VNEURON_NORM_SOFTMAX_OR_ZERO);
 
 		rig_expect(rig, row * param->width + i, zero ? 0 : sums[i] / total,
-			   zero ? 0 : 2e-5);
+			   zero ? 0 : 2e-5 + last_places[rig->insn.flags]);
 	}
 }
 
@@ -87,6 +83,13 @@ static void check(struct rig *rig, const struct vn_kernels *kernels)
 	struct operands in = { rig_doubles(rig, SRC0), rig_doubles(rig, SRC1),
 			       rig_doubles(rig, SRC2) };
 
+	for (int which = SRC0; which <= SRC2; which++) {
+		double *values = (double *[]){ in.queries, in.keys, in.values }[which - SRC0];
+
+		for (u64 i = 0; !rig_operand(rig, which)->layout && i < rig->tensors[which].count;
+		     i++)
+			values[i] = reference_rounding(values[i], rig->insn.flags);
+	}
 	rig_run(rig, kernels);
 	for (u64 row = 0; row < rig->tensors[DST].count / rig->insn.param.attention.width; row++)
 		check_row(rig, &in, row);
@@ -103,6 +106,20 @@ START_TEST(in_any_layout)
 	for_each_layout(round) {
 		build_attention(&rig, &cases[_i / KERNEL_SETS], round);
 		check(&rig, kernel_set(_i));
+	}
+}
+END_TEST
+
+/* What is left to round is the weights, each by at most a part in 2^8 or 2^11. */
+START_TEST(with_rounded_factors)
+{
+	u32 flags = VNEURON_ROUND_TO_FLOAT16 + _i % 2;
+	struct rig rig;
+
+	for (int set = 0; set < KERNEL_SETS; set++) {
+		build_attention(&rig, &cases[_i / 2], false);
+		rig.insn.flags = flags;
+		check(&rig, dotting_set(set));
 	}
 }
 END_TEST
@@ -195,6 +212,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, with_rounded_factors, 0, 2 * ARRAY_SIZE(cases));
 	tcase_add_loop_test(tests, in_any_layout, 0, ARRAY_SIZE(cases) * KERNEL_SETS);
 	tcase_add_loop_test(tests, with_extreme_biases, 0, 2 * KERNEL_SETS);
 	tcase_add_loop_test(tests, what_lies_beyond_the_length_has_no_part, 0, KERNEL_SETS);

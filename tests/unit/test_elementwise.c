@@ -33,11 +33,12 @@ static const u32 integer_functions[] = {
 #define SHARED_FUNCTIONS (ARRAY_SIZE(integer_functions) - 5)
 
 static const u32 float_only_functions[] = {
-	VNEURON_FN_CLIP,      VNEURON_FN_SQRT,	  VNEURON_FN_EXP,   VNEURON_FN_LOG,
-	VNEURON_FN_TANH,      VNEURON_FN_SIGMOID, VNEURON_FN_ERF,   VNEURON_FN_GELU,
-	VNEURON_FN_FLOOR,     VNEURON_FN_ROUND,	  VNEURON_FN_SIN,   VNEURON_FN_COS,
-	VNEURON_FN_ATAN,      VNEURON_FN_EXPM1,	  VNEURON_FN_LOG1P, VNEURON_FN_SILU,
-	VNEURON_FN_GELU_TANH,
+	VNEURON_FN_CLIP,	VNEURON_FN_SQRT,       VNEURON_FN_EXP,	      VNEURON_FN_LOG,
+	VNEURON_FN_TANH,	VNEURON_FN_SIGMOID,    VNEURON_FN_ERF,	      VNEURON_FN_GELU,
+	VNEURON_FN_FLOOR,	VNEURON_FN_ROUND,      VNEURON_FN_SIN,	      VNEURON_FN_COS,
+	VNEURON_FN_ATAN,	VNEURON_FN_EXPM1,      VNEURON_FN_LOG1P,      VNEURON_FN_SILU,
+	VNEURON_FN_GELU_TANH,	VNEURON_FN_HARD_SWISH, VNEURON_FN_LEAKY_RELU, VNEURON_FN_TO_FLOAT16,
+	VNEURON_FN_TO_BFLOAT16,
 };
 
 #define FUNCTIONS (SHARED_FUNCTIONS + ARRAY_SIZE(float_only_functions))
@@ -139,6 +140,31 @@ START_TEST(every_pair_of_special_floats)
 			*rig_float(&rig, SRC1, i) = special[i % count];
 	}
 	check_floats(&rig, kernel_set(_i));
+}
+END_TEST
+
+static float of_three(u32 function, float a, float b, float c)
+{
+	if (function == VNEURON_FN_AFFINE)
+		return fminf(fmaxf(a * b + c, CLIP_LOW), CLIP_HIGH);
+	return function == VNEURON_FN_QUANTIZE ? nearbyintf(a / b) + c : a * (b - c);
+}
+
+START_TEST(functions_of_three_round_each_of_their_steps)
+{
+	u32 function = VNEURON_FN_AFFINE + _i / KERNEL_SETS;
+	struct rig rig;
+
+	for_each_layout(round) {
+		build_elementwise(&rig, function, F32, F32, SHAPE(3, 41, 37), round);
+		rig_run(&rig, kernel_set(_i));
+		for (u64 i = 0; i < rig.tensors[DST].count; i++)
+			rig_expect(&rig, i,
+				   of_three(function, *rig_float(&rig, SRC0, i),
+					    *rig_float(&rig, SRC1, i), *rig_float(&rig, SRC2, i)),
+				   0);
+		rig_fini(&rig);
+	}
 }
 END_TEST
 
@@ -244,6 +270,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, functions_of_three_round_each_of_their_steps, 0,
+			    3 * KERNEL_SETS);
 	tcase_add_loop_test(tests, floats_in_any_layout, 0, FUNCTIONS * KERNEL_SETS);
 	tcase_add_loop_test(tests, floats_of_every_magnitude, 0, FUNCTIONS * KERNEL_SETS);
 	tcase_add_loop_test(tests, every_pair_of_special_floats, 0, FUNCTIONS * KERNEL_SETS);

@@ -33,6 +33,25 @@ START_TEST(copy_keeps_every_bit)
 }
 END_TEST
 
+START_TEST(copy_transposes)
+{
+	static const u32 sides[] = { 1, 3, 4, 15, 16, 17, 70, 131 };
+	struct rig rig;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sides) * ARRAY_SIZE(sides); i++) {
+		u32 rows = sides[i / ARRAY_SIZE(sides)], columns = sides[i % ARRAY_SIZE(sides)];
+
+		build_copy(&rig, VNEURON_DTYPE_INT32, SHAPE(2, rows, columns), false);
+		rig.insn.src[0].stride[1] = rig.tensors[SRC0].stride[1] = 1;
+		rig.insn.src[0].stride[2] = rig.tensors[SRC0].stride[2] = (s32)rows;
+		rig_run(&rig, kernel_set(_i));
+		for (u64 at = 0; at < rig.tensors[DST].count; at++)
+			expect_moved(&rig, at, at);
+		rig_fini(&rig);
+	}
+}
+END_TEST
+
 static void check_gather(struct rig *rig)
 {
 	s64 extent = rig->insn.param.gather.extent;
@@ -133,6 +152,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, copy_transposes, 0, KERNEL_SETS);
 	int first = VNEURON_DTYPE_FLOAT32, end = VNEURON_DTYPE_BOOL + 1;
 
 	tcase_add_loop_test(tests, copy_keeps_every_bit, first, end);

@@ -53,7 +53,7 @@ static void round_to_bytes(double *values, u64 count)
 	}
 }
 
-static void check(struct rig *rig)
+static void check(struct rig *rig, double tolerance)
 {
 	u64 rows = rig->insn.dim[2], columns = rig->insn.dim[3], depth = rig->insn.dim[4];
 	double *left = rig_doubles(rig, SRC0), *right = rig_doubles(rig, SRC1);
@@ -76,7 +76,7 @@ static void check(struct rig *rig)
 		sum += rig->slots[SRC2] ? *rig_float(rig, SRC2, column) : 0;
 		sum += rig->insn.function == VNEURON_FN_MUL ? 0 : other;
 		rig_expect(rig, i, reference_function(rig->insn.function, sum, other, 0),
-			   rig->insn.flags == VNEURON_TAKE_AS_BYTES ? 0 : 1e-6 * magnitude);
+			   tolerance * magnitude);
 	}
 	free(left);
 	free(right);
@@ -94,14 +94,14 @@ static struct matmul product_in(const struct matmul *format, const struct matmul
 }
 
 /* Every set but the plain one must give the same bytes. */
-static void run_on_each_set(struct rig *rig)
+static void run_on_each_set(struct rig *rig, double tolerance)
 {
 	u8 *first = allocate(rig->sizes[DST]);
 
 	rig_run(rig, kernel_set(0));
-	check(rig);
+	check(rig, tolerance);
 	rig_run(rig, kernel_set(1));
-	check(rig);
+	check(rig, tolerance);
 	memcpy(first, rig->slots[DST], rig->sizes[DST]);
 	for (int set = 1; set < KERNEL_SETS; set++) {
 		ck_assert_int_eq(rig_try(rig, kernel_set(set)), 0);
@@ -121,21 +121,21 @@ START_TEST(each_format)
 		struct matmul spec = product_in(&formats[_i], &products[i]);
 
 		build_matmul(&rig, &spec, i % 2);
-		run_on_each_set(&rig);
+		run_on_each_set(&rig, 1e-6);
 	}
 }
 END_TEST
 
-/* Pairs of the largest products would saturate 16 bits. */
+/* Pairs of the largest products would saturate 16 bits. Each unit has a 127, so its step is 1. */
 START_TEST(whole_bytes_give_exact_sums)
 {
-	static const float ends[] = { -128, 127 };
+	static const float ends[] = { -127, 127 };
 	struct matmul spec = { SHAPE(1, 1, 1 + _i % 7, 19, 256),
 			       BLOCKS,
 			       {},
 			       F16,
 			       { 256, _i % 2 ? 4 : 8, true },
-			       VNEURON_TAKE_AS_BYTES };
+			       VNEURON_ROUND_TO_BYTES };
 	struct rig rig;
 
 	for (int round = 0; round < 3; round++) {
@@ -144,9 +144,10 @@ START_TEST(whole_bytes_give_exact_sums)
 			rig.slots[SRC1][at] = at % (rig.sizes[SRC1] / 2) < 48 ? 0 : U8_MAX;
 		rig_set_scales(&rig, SRC1, 1);
 		for (u64 i = 0; i < rig.tensors[SRC0].count; i++)
-			*rig_float(&rig, SRC0, i) = round < 2 ? ends[round] :
-								(float)random_below(256) - 128;
-		run_on_each_set(&rig);
+			*rig_float(&rig, SRC0, i) = round < 2 || i % UNIT == 0 ?
+							    ends[round % 2] :
+							    (float)random_below(255) - 127;
+		run_on_each_set(&rig, 0);
 	}
 }
 END_TEST

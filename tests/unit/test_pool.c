@@ -13,6 +13,7 @@ static const struct pool pools[] = {
 	{ { { 1, 1, 1, 8 } }, { { 4, 4, 1, 1, 0 }, { 4, 4, 1, 1, 0 } } },
 	{ { { 2, 1, 1, 1031 } }, { { 7, 7, 1, 1, 0 }, { 7, 7, 1, 1, 0 } } },
 	{ { { 1, 2, 2, 3 } }, { { 23, 23, 1, 1, 1 }, { 19, 19, 1, 1, 1 } } },
+	{ { { 1, 2, 11, 17 } }, { { 3, 2, 1, 1, 0 }, { 150, 140, 2, 1, 5 } } },
 	/* Windows that miss the image altogether. */
 	{ { { 1, 7, 7, 5 } }, { { 2, 2, 1, 1, 3 }, { 2, 2, 1, 1, 3 } } },
 };
@@ -49,6 +50,9 @@ static void check_pool(u32 function, int index)
 		double *image;
 
 		build_pool(&rig, function, &pools[index / KERNEL_SETS], round);
+		/* Zero strides repeat a term, whose rounding errors would all fall the same way. */
+		for (u64 i = 0; round && i < rig.tensors[SRC0].count; i++)
+			*rig_float(&rig, SRC0, i) = roundf(*rig_float(&rig, SRC0, i) * 1024) / 1024;
 		if (round >= 3)
 			*rig_float(&rig, SRC0,
 				   random_below(rig.tensors[SRC0].count)) = specials[round % 3];

@@ -95,12 +95,17 @@ static void expect_result(struct rig *rig, u64 number, u32 column, struct sum pr
  */
 static double *factors(struct rig *rig, int which)
 {
+	const struct vneuron_operand *operand = rig_operand(rig, which);
 	float *values = (float *)rig->slots[which];
+	double *result;
 
-	if (rig->scramble)
+	if (rig->scramble && operand->dtype == VNEURON_DTYPE_FLOAT32)
 		for (u64 i = 0; i < rig->sizes[which] / sizeof(*values); i++)
 			values[i] = roundf(values[i] * 64) / 64;
-	return rig_doubles(rig, which);
+	result = rig_doubles(rig, which);
+	for (u64 i = 0; !operand->layout && i < rig->tensors[which].count; i++)
+		result[i] = reference_rounding(result[i], rig->insn.flags);
+	return result;
 }
 
 static void check_matmul(struct rig *rig, const struct vn_kernels *kernels)
@@ -221,6 +226,56 @@ START_TEST(conv)
 }
 END_TEST
 
+/* With weights of either narrow type, of float32 in panels, and for a MATMUL as they lie. */
+START_TEST(products_round_their_factors)
+{
+	static const u32 types[] = { VNEURON_DTYPE_FLOAT16, VNEURON_DTYPE_BFLOAT16, 0, 0 };
+	u32 form = _i / KERNEL_SETS / 2, flags = VNEURON_ROUND_TO_FLOAT16 + _i / KERNEL_SETS % 2;
+	struct rig rig;
+
+	for (size_t i = 0; i < ARRAY_SIZE(matmuls); i++) {
+		struct matmul spec = matmuls[i];
+
+		spec.flags = flags;
+		spec.dtype = types[form];
+		spec.right = form < 3 ? PANELS : FREE;
+		build_matmul(&rig, &spec, form == 3 && i % 2);
+		check_matmul(&rig, dotting_set(_i));
+	}
+	for (size_t i = 0; form < 3 && i < ARRAY_SIZE(convs); i++) {
+		struct conv spec = convs[i];
+
+		spec.flags = flags;
+		spec.dtype = types[form];
+		build_conv(&rig, &spec, false);
+		check_conv(&rig, dotting_set(_i));
+	}
+}
+END_TEST
+
+/* The cache decides how wide a block is, and never how deep. */
+START_TEST(the_size_of_the_cache_changes_no_bit)
+{
+	struct vn_worker worker;
+	struct vn_step step;
+	struct rig rig;
+	u8 *expected;
+
+	build_matmul(&rig, &(struct matmul){ SHAPE(1, 1, 13, 500, 130), PANELS, { .bias = true } },
+		     false);
+	rig_run(&rig, kernel_set(_i));
+	expected = rig.slots[DST];
+	rig.slots[DST] = allocate(rig.sizes[DST]);
+	worker = rig_worker(&rig, kernel_set(_i), 0);
+	worker.cache_size = 128 << 10;
+	ck_assert_int_eq(rig_prepare(&rig, &step), VNEURON_REJECT_NONE);
+	ck_assert_int_eq(vn_step_run(&step, &worker, 0, step.tiles), 0);
+	ck_assert(!memcmp(expected, rig.slots[DST], rig.sizes[DST]));
+	free(expected);
+	rig_fini(&rig);
+}
+END_TEST
+
 static struct vneuron_window random_window(void)
 {
 	struct vneuron_window window;
@@ -290,7 +345,15 @@ START_TEST(depthwise_of_random_geometry)
 		/* Without SIMD, one pixel of that is several sections' work. */
 		if (!round)
 			spec.window[0] = spec.window[1] = (struct vneuron_window){ 6, 5, 1, 1, 2 };
-		spec.epilogue = epilogues[(round + 1) % ARRAY_SIZE(epilogues)];
+		/* The kinds of window that have kernels of their own. */
+		if (round % 3 == 1) {
+			spec.shape.dim[2] += round % 13;
+			spec.window[1] = (struct vneuron_window){ 1 + random_below(30),
+								  3 + 2 * random_below(3),
+								  1 + random_below(2), 1,
+								  random_below(4) };
+		}
+		spec.epilogue = epilogues[(round / 3 + 1) % ARRAY_SIZE(epilogues)];
 		build_depthwise(&rig, &spec, round % 2);
 		image = factors(&rig, SRC0);
 		weights = factors(&rig, SRC1);
@@ -312,5 +375,7 @@ void add_tests(TCase *tests)
 			    KERNEL_SETS);
 	tcase_add_loop_test(tests, conv, 0, ARRAY_SIZE(convs) * KERNEL_SETS);
 	tcase_add_loop_test(tests, conv_of_random_geometry_with_a_nan_pixel, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, products_round_their_factors, 0, 8 * KERNEL_SETS);
+	tcase_add_loop_test(tests, the_size_of_the_cache_changes_no_bit, 0, KERNEL_SETS);
 	tcase_add_loop_test(tests, depthwise_of_random_geometry, 0, KERNEL_SETS);
 }

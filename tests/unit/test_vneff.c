@@ -9,13 +9,7 @@
 
 static const char weights[] = "weights";
 
-enum {
-	NAME_NET = 0,
-	NAME_MAKER = 4,
-	NAME_X = 10,
-	NAME_Y = 12,
-	NAME_LAYER = 14
-};
+enum { NAME_NET = 0, NAME_MAKER = 4, NAME_X = 10, NAME_Y = 12, NAME_LAYER = 14 };
 
 /* Two buckets and a state. The second bucket's plan is a loop. */
 struct tables {

@@ -38,7 +38,7 @@ static bool must_stop(void *context)
 /* An instruction whose first tile outlasts a section. */
 static void build_long_tile(struct rig *rig, u32 opcode)
 {
-	const struct vneuron_window window = { 70, 70, 1, 1, 0 }, filter = { 12, 11, 1, 1, 0 };
+	const struct vneuron_window window = { 70, 70, 1, 1, 0 }, filter = { 15, 8, 1, 1, 0 };
 	const struct epilogue epilogue = { VNEURON_FN_GELU, 0.1f };
 	const struct winograd winograd = { SHAPE(1, 32, 32, 3), .tile = 4 };
 
@@ -94,6 +94,25 @@ static void build_long_tile(struct rig *rig, u32 opcode)
 			   &(struct conv){ SHAPE(1, 2, 3, 1, 16, 4), { window, window }, epilogue },
 			   false);
 		break;
+	case SAMPLE_ROUNDING:
+		build_conv(rig,
+			   &(struct conv){ SHAPE(1, 2, 4, 1, 16, 4),
+					   { window, window },
+					   epilogue,
+					   VNEURON_ROUND_TO_FLOAT16 },
+			   false);
+		break;
+	case SAMPLE_BYTE_CONV:
+		build_byte_conv(rig,
+				&(struct byte_conv){
+					{ SHAPE(1, 2, 3, 1, 16, 4), { window, window } },
+					VNEURON_DTYPE_UINT8 },
+				false);
+		break;
+	case SAMPLE_BYTE_DEPTHWISE:
+		build_byte_depthwise(rig, &(struct conv){ SHAPE(1, 8, 8, 64), { filter, filter } },
+				     false);
+		break;
 	case VNEURON_OP_SPREAD:
 		build_spread(rig, &winograd, false);
 		break;
@@ -101,9 +120,9 @@ static void build_long_tile(struct rig *rig, u32 opcode)
 		build_collect(rig, &winograd, true, false);
 		break;
 	case VNEURON_OP_DEPTHWISE:
-		build_depthwise(
-			rig, &(struct conv){ SHAPE(1, 2, 2, 1000), { filter, filter }, epilogue },
-			false);
+		build_depthwise(rig,
+				&(struct conv){ SHAPE(1, 8, 8, 64), { filter, filter }, epilogue },
+				false);
 		break;
 	case VNEURON_OP_SCATTER:
 		build_scatter(rig, VNEURON_FN_ADD, F32, SHAPE(200000), 2, false);
@@ -221,7 +240,7 @@ START_TEST(kernels_are_chosen_by_name_and_cpu)
 	ck_assert_str_eq(vn_kernels_select("avx2")->name, middle);
 	ck_assert_str_eq(vn_kernels_select("avx512")->name, best);
 	if (__builtin_cpu_supports("avx512vnni"))
-		best = "avx512vnni";
+		best = __builtin_cpu_supports("avx512bf16") ? "avx512bf16" : "avx512vnni";
 #else
 	const char *best = getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? "neondot" : "neon";
 #endif

@@ -6,10 +6,7 @@
 #include "common/util.h"
 
 /* Beside &enum vneuron_collective_kind, for a partner of VNEURON_SEND_RECEIVE in one direction. */
-enum {
-	CC_SEND = 128,
-	CC_RECEIVE
-};
+enum { CC_SEND = 128, CC_RECEIVE };
 
 /* What the sender is doing. Both sides must do the same. */
 struct cc_envelope {

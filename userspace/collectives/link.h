@@ -9,11 +9,7 @@
 /* How long a waiting rank sleeps before it looks at the clock, the root and its caller. */
 #define CC_SLICE_MS 20
 
-enum cc_fate {
-	CC_LIVES,
-	CC_HAS_LEFT,
-	CC_IS_LOST
-};
+enum cc_fate { CC_LIVES, CC_HAS_LEFT, CC_IS_LOST };
 
 /**
  * struct cc_link - a rank's end

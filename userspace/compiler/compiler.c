@@ -30,12 +30,21 @@ static const struct pass {
 	void (*run)(struct graph *graph);
 	bool gives_code; /* as opposed to values */
 } passes[] = {
-	{ "import", import_onnx },	     { "mark-exact", mark_exact_values },
-	{ "fuse-patterns", fuse_patterns },  { "fuse-attention", fuse_attention },
-	{ "make-decoder", make_decoder },    { "fuse-epilogues", fuse_epilogues },
-	{ "look-up-rows", look_up_rows },    { "fuse-elementwise", fuse_elementwise },
-	{ "lowering", lower_graph, true },   { "coalescing", coalesce_copies, true },
-	{ "strips", cut_into_strips, true }, { "placing", plan_memory, true },
+	{ "import", import_onnx },
+	{ "mark-exact", mark_exact_values },
+	{ "keep-wide", keep_wide },
+	{ "fuse-patterns", fuse_patterns },
+	{ "fuse-attention", fuse_attention },
+	{ "make-decoder", make_decoder },
+	{ "fuse-quantized", fuse_quantized },
+	{ "fuse-epilogues", fuse_epilogues },
+	{ "fit-convolutions", fit_convolutions },
+	{ "look-up-rows", look_up_rows },
+	{ "fuse-elementwise", fuse_elementwise },
+	{ "lowering", lower_graph, true },
+	{ "coalescing", coalesce_copies, true },
+	{ "strips", cut_into_strips, true },
+	{ "placing", plan_memory, true },
 };
 
 static void make_decoder(struct graph *graph)

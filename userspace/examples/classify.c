@@ -12,11 +12,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum {
-	PIXELS = 28 * 28,
-	CLASSES = 10,
-	SHOWN = 16
-};
+enum { PIXELS = 28 * 28, CLASSES = 10, SHOWN = 16 };
 
 static const char *const names[CLASSES] = {
 	"T-shirt", "trouser", "pullover", "dress", "coat",

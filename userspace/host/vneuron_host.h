@@ -4,6 +4,7 @@
 #define VNEURON_HOST_H
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "host/kernel_idioms.h"
 
@@ -27,6 +28,8 @@ static inline void vn_free(void *memory)
 {
 	free(memory);
 }
+
+#define vn_cache_size() (u32) sysconf(_SC_LEVEL2_CACHE_SIZE)
 
 struct vn_memory {
 	void *data;
@@ -95,7 +98,7 @@ static inline void vn_fpu_end(struct vn_fpu *fpu)
 }
 
 extern const struct vn_kernels vn_avx2_kernels, vn_avxvnni_kernels;
-extern const struct vn_kernels vn_avx512_kernels, vn_avx512vnni_kernels;
+extern const struct vn_kernels vn_avx512_kernels, vn_avx512vnni_kernels, vn_avx512bf16_kernels;
 
 #define VN_CPU_HAS(a, b) (__builtin_cpu_supports(a) && __builtin_cpu_supports(b))
 
@@ -110,13 +113,14 @@ static inline bool vn_cpu_has_avx2(bool with_vnni)
 }
 
 /* clang-format off */
-#define VN_HOST_KERNELS                                                  \
-	{ &vn_avx2_kernels, vn_cpu_has_avx2(false) },                    \
-	{ &vn_avxvnni_kernels, vn_cpu_has_avx2(true) },                  \
-	{ &vn_avx512_kernels, VN_CPU_HAS("avx512f", "avx512bw") },       \
-	{ &vn_avx512vnni_kernels, VN_CPU_HAS("avx512bw", "avx512vnni") }
+#define VN_HOST_KERNELS                                                   \
+	{ &vn_avx2_kernels, vn_cpu_has_avx2(false) },                     \
+	{ &vn_avxvnni_kernels, vn_cpu_has_avx2(true) },                   \
+	{ &vn_avx512_kernels, VN_CPU_HAS("avx512f", "avx512bw") },        \
+	{ &vn_avx512vnni_kernels, VN_CPU_HAS("avx512bw", "avx512vnni") }, \
+	{ &vn_avx512bf16_kernels, VN_CPU_HAS("avx512vnni", "avx512bf16") }
 /* clang-format on */
-#define VN_HOST_ISAS "plain, avx2, avxvnni, avx512 or avx512vnni"
+#define VN_HOST_ISAS "plain, avx2, avxvnni, avx512, avx512vnni or avx512bf16"
 
 #elif defined(__aarch64__)
 

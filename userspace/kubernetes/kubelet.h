@@ -10,11 +10,7 @@
 #define POD_RESOURCES_SOCKET "pod-resources/kubelet.sock"
 
 /* A unit of the first is a device, by its number, and one of the second a core, by its id on the host. */
-enum resource {
-	DEVICES,
-	CORES,
-	RESOURCES
-};
+enum resource { DEVICES, CORES, RESOURCES };
 
 extern const char *const resource_names[RESOURCES];
 

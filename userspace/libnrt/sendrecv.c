@@ -22,10 +22,7 @@
 #define FIRST_PORT 61440
 #define PORTS_OF_A_CORE 64
 
-enum {
-	RECEIVER,
-	SENDER
-};
+enum { RECEIVER, SENDER };
 
 /* A handle is a number that is never used twice, as a model's is. */
 struct transfer {

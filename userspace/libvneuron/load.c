@@ -105,7 +105,9 @@ static int explain_rejection(const struct vneuron_model *model, u32 reject, u32 
 		[VNEURON_REJECT_BOUNDS] = "reaches outside its memory",
 	};
 
-	if (reject >= ARRAY_SIZE(reasons) || !reasons[reject])
+	/* A driver that lacks an instruction's flags finds fault with whatever they change. */
+	if (reject >= ARRAY_SIZE(reasons) || !reasons[reject] ||
+	    model->file.instructions[instruction].flags)
 		return needs_newer_driver(model);
 	return vn_fail(-EBADMSG,
 		       "the device refused the model: instruction %u (%s) %s; make a new one with "

@@ -8,11 +8,7 @@
 #include "libvneuron/backend.h"
 #include "libvneuron/vneuron.h"
 
-enum vn_hugepages {
-	VN_HUGEPAGES_AUTO,
-	VN_HUGEPAGES_REQUIRE,
-	VN_HUGEPAGES_OFF
-};
+enum vn_hugepages { VN_HUGEPAGES_AUTO, VN_HUGEPAGES_REQUIRE, VN_HUGEPAGES_OFF };
 
 /**
  * struct vn_core - one core, claimed or not

@@ -37,6 +37,10 @@ static const char *const functions[] = {
 	[VNEURON_FN_LOG1P] = "log1p",
 	[VNEURON_FN_SILU] = "silu",
 	[VNEURON_FN_GELU_TANH] = "gelu-tanh",
+	[VNEURON_FN_HARD_SWISH] = "hard-swish",
+	[VNEURON_FN_LEAKY_RELU] = "leaky-relu",
+	[VNEURON_FN_TO_FLOAT16] = "to-float16",
+	[VNEURON_FN_TO_BFLOAT16] = "to-bfloat16",
 	[VNEURON_FN_ADD] = "add",
 	[VNEURON_FN_SUB] = "sub",
 	[VNEURON_FN_MUL] = "mul",
@@ -54,6 +58,9 @@ static const char *const functions[] = {
 	[VNEURON_FN_SHIFT_LEFT] = "shift-left",
 	[VNEURON_FN_SHIFT_RIGHT] = "shift-right",
 	[VNEURON_FN_SELECT] = "select",
+	[VNEURON_FN_AFFINE] = "affine",
+	[VNEURON_FN_QUANTIZE] = "quantize",
+	[VNEURON_FN_DEQUANTIZE] = "dequantize",
 	[VNEURON_FN_ROTATE] = "rotate",
 };
 

@@ -20,11 +20,7 @@
 #define VNEFF_MAX_STEPS 16384
 
 /* The inputs follow these, then the outputs, the states, and last the lender's weights. */
-enum {
-	VNEFF_SLOT_CONSTANTS,
-	VNEFF_SLOT_SCRATCH,
-	VNEFF_FIRST_TENSOR_SLOT
-};
+enum { VNEFF_SLOT_CONSTANTS, VNEFF_SLOT_SCRATCH, VNEFF_FIRST_TENSOR_SLOT };
 #define VNEFF_MAX_TENSORS (VNEURON_MAX_SLOTS - VNEFF_FIRST_TENSOR_SLOT)
 
 struct vneff_info {

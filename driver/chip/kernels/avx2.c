@@ -8,12 +8,20 @@
 #define LANES 8
 #define TILE_VECTORS 2
 #define SLOWNESS 1
+#define vec_dot_shorts x86_dot_shorts
 #include "chip/kernels/simd.h"
 
-static __always_inline vec vec_fma(vec a, vec b, vec c)
-{
-	return __builtin_ia32_vfmaddps256(a, b, c);
-}
+typedef short signed_halves __attribute__((vector_size(2 * LANES)));
+
+#define vec_fma __builtin_ia32_vfmaddps256
+#define vec_sqrt __builtin_ia32_sqrtps256
+#define vec_greater __builtin_ia32_maxps256
+#define vec_lesser __builtin_ia32_minps256
+#define vec_of_halves(halves) __builtin_ia32_vcvtph2ps256((signed_halves)(halves))
+#define halves_of(x) (half_vec) __builtin_ia32_vcvtps2ph256(x, 0)
+/* Without VNNI, a lane has two sums of 16 bits. */
+#define vec_dot_total(sum, native) \
+	((native) ? (sum) : vec_dot_shorts((mask){}, (shorts)(sum), (shorts){} + 1))
 
 /* Left to choose among the forms of FMA, GCC moves the sums around until it spills some. */
 static __always_inline vec vec_accumulate(vec sum, vec a, vec b)
@@ -22,29 +30,6 @@ static __always_inline vec vec_accumulate(vec sum, vec a, vec b)
 	return sum;
 }
 
-static __always_inline vec vec_sqrt(vec a)
-{
-	return __builtin_ia32_sqrtps256(a);
-}
-
-static __always_inline vec vec_greater(vec a, vec b)
-{
-	return __builtin_ia32_maxps256(a, b);
-}
-
-static __always_inline vec vec_lesser(vec a, vec b)
-{
-	return __builtin_ia32_minps256(a, b);
-}
-
-static __always_inline vec vec_of_halves(const u16 *src)
-{
-	typedef short halves __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
-
-	return __builtin_ia32_vcvtph2ps256(*(const halves *)src);
-}
-
-/* Without VNNI, a lane has two sums of 16 bits. */
 static __always_inline mask vec_dot(mask sum, uvec codes, uvec bytes, u32 bits, bool native)
 {
 	uvec pairs;
@@ -58,19 +43,28 @@ static __always_inline mask vec_dot(mask sum, uvec codes, uvec bytes, u32 bits, 
 	return sum;
 }
 
-static __always_inline mask vec_dot_total(mask sum, bool native)
+static __always_inline mask lanes_of_bytes(const byte_vec *bytes)
 {
-	typedef short shorts __attribute__((vector_size(4 * LANES)));
+	mask lanes;
 
-	return native ? sum : __builtin_ia32_pmaddwd256((shorts)sum, (shorts){} + 1);
+	__asm__("vpmovzxbd %1, %0" : "=x"(lanes) : "m"(*bytes));
+	return lanes;
+}
+
+static __always_inline byte_vec low_bytes_of(mask lanes)
+{
+	typedef s64 quarters __attribute__((vector_size(4 * LANES)));
+
+	__asm__("vpshufb %1, %0, %0" : "+x"(lanes) : "x"((mask){} + 0x0c080400));
+	return (byte_vec)((quarters)__builtin_ia32_permvarsi256(lanes, (mask){ 0, 4 }))[0];
 }
 
 #include "chip/kernels/simd_kernels.h"
 
-const struct vn_kernels vn_avx2_kernels = SIMD_KERNELS("avx2", simd_narrow_gemm);
+const struct vn_kernels vn_avx2_kernels = { SIMD_KERNELS("avx2", VN_BYTES) };
 
 #ifndef __KERNEL__
-const struct vn_kernels vn_avxvnni_kernels = SIMD_KERNELS("avxvnni", native_narrow_gemm);
+const struct vn_kernels vn_avxvnni_kernels = { SIMD_KERNELS("avxvnni", VN_NATIVE_BYTES) };
 #endif
 
 #endif

@@ -61,48 +61,39 @@ static inline long vn_panel_length(const struct vneuron_operand *format, long de
 /* Steps of depth from one prefetch to the next. */
 #define VN_PREFETCH_PERIOD 2
 
-/**
- * struct vn_gemm - one strip of a product: c[rows][columns] (+)= a[rows][depth] * b[depth][columns]
- * @a: a row need not lie in one piece. Its segments start at a[segment * a_pitch + row].
- * @a_pitch: see @a
- * @segments: in each row
- * @length: of each segment. The depth is @segments times this.
- * @b: panels of [depth][VN_PANEL], the last one whole too
- * @format: NULL, or else theirs, with one segment, and with one row if it is float32
- * @bytes: with that, whether the rows have been through &vn_kernels.quantize
- * @panel_stride: between them
- * @prefetch: panels that will be needed soon
- * @prefetch_stride: between those
- * @prefetch_step: bytes to move on in each of those, every VN_PREFETCH_PERIOD, or
- *	with blocks every VN_UNIT
- * @c: the result
- * @c_stride: between its rows
- * @rows: at most VN_STRIP_ROWS
- * @columns: any number
- * @accumulate: whether @c holds the sums over an earlier part of the depth
- * @finish: NULL while more of the depth is to come
- */
-struct vn_gemm {
-	const float *const *a;
-	long a_pitch;
-	u32 segments;
-	u32 length;
-	const float *b;
-	const struct vneuron_operand *format;
-	bool bytes;
-	long panel_stride;
-	const float *prefetch;
-	long prefetch_stride;
-	long prefetch_step;
-	float *c;
-	long c_stride;
-	u32 rows;
-	u32 columns;
-	bool accumulate;
-	const struct vn_gemm_finish *finish;
+/* What a product takes each 32 bits of its factors for, and how it multiplies them. */
+enum vn_way {
+	VN_REALS,
+	VN_BYTES,	 /* four; the sums are int32, unless the weights are in blocks */
+	VN_NATIVE_BYTES, /* likewise, with the CPU's own dot products */
+	VN_PAIRS,	 /* of bfloat16, with those too */
 };
 
-/* panel[k][n] = src[k * down + n * across], and 0 from n = columns on. */
+/* Strips of a product, each c[rows][columns] (+)= a[rows][depth] * b[depth][columns]. */
+struct vn_gemm {
+	const float *const *a; /* a row's segments start at a[segment * a_pitch + row] */
+	long a_pitch;
+	u32 segments;
+	u32 length;	/* of each; together they are the depth */
+	const float *b; /* panels of [depth][VN_PANEL], the last one whole too */
+	/* NULL, or else theirs, with one segment, and with one row if it is float32. */
+	const struct vneuron_operand *format;
+	enum vn_way way; /* with a format, bytes are what &vn_kernels.quantize makes */
+	long panel_stride;
+	const float *prefetch; /* panels that will be needed soon */
+	long prefetch_stride;
+	long prefetch_step; /* bytes, for every VN_PREFETCH_PERIOD, or with blocks VN_UNIT */
+	long prefetch_hop;  /* floats, from one strip to the next */
+	float *c;
+	long c_stride;
+	u32 strips; /* one, with a format */
+	u32 rows;   /* of each: at most VN_STRIP_ROWS */
+	u32 columns;
+	bool accumulate; /* whether @c holds the sums over an earlier part of the depth */
+	const struct vn_gemm_finish *finish; /* NULL while more of the depth is to come */
+};
+
+/* panel[k][n] = src[k * down + n * across], and 0 from n = columns up to the width. */
 struct vn_pack {
 	float *panel;
 	const float *src;
@@ -111,6 +102,7 @@ struct vn_pack {
 	u32 depth;
 	u32 columns;
 	long pitch; /* between the panel's rows */
+	bool bare;  /* the width is @columns, and not VN_PANEL */
 };
 
 /* dst[i] = function(src[0][i], src[1][i], ...); dst may equal a source. */
@@ -120,23 +112,33 @@ struct vn_map {
 	struct vneuron_scalars scalars;
 	void *dst;
 	const void *src[VNEURON_MAX_SOURCES];
+	/* Floats may have further rows, which are done in order. */
+	u32 last_row;
+	long dst_pitch;
+	long pitch[VNEURON_MAX_SOURCES];
 };
 
-/* One tap of a window, for a run of channels. */
-struct vn_tap {
-	const float *values;
-	const float *weights;
-};
+/* Output pixels side by side, which share each load. */
+#define VN_ABREAST 8
 
-/* Output pixels side by side, whose windows have the same taps inside the image. */
+/* Some channels of a rectangle of the outputs of a DEPTHWISE or a POOL, and some of their taps. */
 struct vn_windows {
-	const struct vn_tap *taps; /* of the first pixel */
-	u32 tap_count;
+	const struct vneuron_instruction *insn;
+	const struct vneuron_window *window;
+	const float *image;
+	long top; /* the row and the column under the first tap, perhaps outside the image */
+	long left;
+	u32 rows;
 	u32 pixels;
 	u32 channels;
-	long values_stride;
-	float *dst;
-	long dst_stride;
+	u32 taps_down;
+	u32 parts;  /* of a row of taps */
+	u32 joined; /* taps in each: 1, or for 16 channels or more all of 3, 5 or 7 that adjoin */
+	const u32 *inside; /* for each part, a bit for each pixel that it reads */
+	bool continues;	   /* whether @dst holds the fold of earlier taps */
+	const float *weights;
+	void *dst;
+	struct vn_gemm_finish finish;
 };
 
 #define VN_TILE_SIDE 4
@@ -151,13 +153,8 @@ struct vn_patch {
 	long next; /* from these points to the next tile's, or 0 */
 	/* Row by row: the (tile + 2)^2 to read, or the tile^2 to write, where NULL is left out. */
 	float *pixels[VN_PATCH_SIDE * VN_PATCH_SIDE];
-};
-
-/* pixel = clamp(pixel + bias + residual), where the last two may be NULL. */
-struct vn_patch_finish {
-	union vn_value low;
-	union vn_value high;
-	const float *bias;
+	/* Of those written: pixel = clamp(pixel + bias + residual), with residuals of their own. */
+	struct vn_gemm_finish finish;
 	float *residuals[VN_TILE_SIDE * VN_TILE_SIDE];
 };
 
@@ -169,50 +166,44 @@ struct vn_row {
 	union vn_value offset;
 };
 
-/**
- * struct vn_kernels - the float32 kernels of one host instruction set
- * @name: as VNEURON_ISA and the device query spell it
- * @macs_per_ns: a cautious speed of @gemm, for sizing FPU sections
- * @simple_ns: likewise for one element of a sum, a comparison or their like
- * @transcendental_ns: likewise for one exp(), tanh() or erf()
- * @gemm: see &struct vn_gemm
- * @narrow_gemm: the same for a format
- * @widen: one panel of a format to float32
- * @quantize: rounds whole units to bytes, as the flags say, for @narrow_gemm
- * @pack: see &struct vn_pack
- * @map: see &struct vn_map
- * @fold: *result = function(*result, src[0], ..., src[count - 1])
- * @fold_rows: dst[i] = function(rows[0][i], rows[1][i], ...); dst may be rows[0]
- * @sum_squares: sum += (src[i] - shift)^2
- * @sum_exp: dst[i] = exp(src[i] - shift), and sum += dst[i]
- * @rescale: dst[i] = ((src[i] - shift) * scale + offset) * gain[i] + bias[i],
- *	where gain and bias are optional
- * @weigh_taps: for each pixel, dst[i] = the finished sum of each tap's values[i] * weights[i]
- * @spread: from a patch's pixels to its points
- * @collect: from its points to its pixels
- */
+/* The kernels of one host instruction set. */
 struct vn_kernels {
-	const char *name;
-	u32 macs_per_ns;
-	u32 simple_ns;
-	u32 transcendental_ns;
+	const char *name;      /* as VNEURON_ISA and the device query spell it */
+	u32 macs_per_ns;       /* a cautious speed of @gemm, for sizing FPU sections */
+	u32 simple_ns;	       /* likewise for one element of a sum, a comparison or their like */
+	u32 transcendental_ns; /* likewise for one exp(), tanh() or erf() */
+	enum vn_way byte_way;
 	void (*gemm)(const struct vn_gemm *gemm);
-	void (*narrow_gemm)(const struct vn_gemm *gemm);
+	void (*narrow_gemm)(const struct vn_gemm *gemm); /* for a format */
+	/* From the sums of bytes to @dst. The finish points at the terms and the residual. */
+	void (*finish_bytes)(const struct vn_gemm *gemm, const struct vneuron_instruction *insn,
+			     void *dst, u32 columns);
+	/* One panel of a format to float32. */
 	void (*widen)(float *panel, const void *src, const struct vneuron_operand *format,
 		      u32 depth);
-	void (*quantize)(float *dst, const float *src, u32 count, u32 flags);
+	/* Rounds whole units to bytes, for @narrow_gemm. */
+	void (*quantize)(float *dst, const float *src, u32 count);
+	/* Only with VN_PAIRS: a row to those, with a zero after it, and a panel. Both work in place. */
+	void (*pair_row)(u16 *dst, const float *src, u32 count);
+	void (*pair_panel)(float *panel, const void *src, u32 dtype, u32 depth);
 	void (*pack)(const struct vn_pack *pack);
-	void (*map)(const struct vn_map *map);
+	/* Between strided memory of any type and packed float32. */
+	void (*load)(float *dst, const void *src, u32 dtype, long stride, u32 count);
+	void (*store)(void *dst, u32 dtype, long stride, const float *src, u32 count);
+	void (*map)(const struct vn_map *map, long first_row, long end_row);
+	/* *result = function(*result, src[0], ..., src[count - 1]) */
 	void (*fold)(u32 function, union vn_value *result, const float *src, u32 count);
-	void (*fold_rows)(u32 function, float *dst, const float *const *rows, u32 row_count,
-			  u32 count);
+	/* sum += (src[i] - shift)^2 */
 	void (*sum_squares)(struct vn_row *row, const float *src, u32 count);
+	/* dst[i] = exp(src[i] - shift), and sum += dst[i] */
 	void (*sum_exp)(struct vn_row *row, float *dst, const float *src, u32 count);
+	/* dst[i] = ((src[i] - shift) * scale + offset) * gain[i] + bias[i]; those two are optional */
 	void (*rescale)(const struct vn_row *row, float *dst, const float *src, const float *gain,
 			const float *bias, u32 count);
-	void (*weigh_taps)(const struct vn_windows *windows, const struct vn_gemm_finish *finish);
+	void (*slide)(const struct vn_windows *windows);
+	/* From a patch's pixels to its points, and back. */
 	void (*spread)(const struct vn_patch *patch);
-	void (*collect)(const struct vn_patch *patch, const struct vn_patch_finish *finish);
+	void (*collect)(const struct vn_patch *patch);
 };
 
 /* Each host's vneuron_host.h has the others. */
@@ -231,10 +222,11 @@ void vn_row_offset_by_log_sum(struct vn_row *row);
 void vn_integer_map(const struct vn_map *map);
 void vn_integer_fold(u32 function, union vn_value *result, const s64 *src, u32 count);
 
-/* Between strided memory of any type and a packed array of a compute type. */
-void vn_load_floats(float *dst, const void *src, u32 dtype, long stride, u32 count);
+#define vn_load_floats vn_plain_kernels.load
+#define vn_store_floats vn_plain_kernels.store
 void vn_load_integers(s64 *dst, const void *src, u32 dtype, long stride, u32 count);
-void vn_store_floats(void *dst, u32 dtype, long stride, const float *src, u32 count);
 void vn_store_integers(void *dst, u32 dtype, long stride, const s64 *src, u32 count);
+/* Copies @count elements of @size bytes without looking at them. Strides are in elements. */
+void vn_move(void *dst, long dst_stride, const void *src, long src_stride, u32 size, u32 count);
 
 #endif

@@ -40,9 +40,14 @@ static __always_inline vec vec_lesser(vec a, vec b)
 	return choose(a < b, a, b);
 }
 
-static __always_inline vec vec_of_halves(const u16 *src)
+static __always_inline vec vec_of_halves(half_vec halves)
 {
-	return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(src)));
+	return vcvt_f32_f16(vreinterpret_f16_u16(halves));
+}
+
+static __always_inline half_vec halves_of(vec x)
+{
+	return vreinterpret_u16_f16(vcvt_f16_f32(x));
 }
 
 static __always_inline mask signed_dot(mask sum, uvec a, uvec b)
@@ -64,7 +69,8 @@ static __always_inline mask vec_dot(mask sum, uvec codes, uvec bytes, u32 bits, 
 	if (bits == 4)
 		return signed_dot(sum, codes, bytes);
 	/* As signed bytes, these codes are less by 128. */
-	return signed_dot(sum, codes ^ signs, bytes) - signed_dot((mask){}, signs, bytes);
+	return (mask)((uvec)signed_dot(sum, codes ^ signs, bytes) -
+		      (uvec)signed_dot((mask){}, signs, bytes));
 }
 
 static __always_inline mask vec_dot_total(mask sum, bool native)
@@ -74,8 +80,8 @@ static __always_inline mask vec_dot_total(mask sum, bool native)
 
 #include "chip/kernels/simd_kernels.h"
 
-const struct vn_kernels vn_neon_kernels = SIMD_KERNELS("neon", simd_narrow_gemm);
+const struct vn_kernels vn_neon_kernels = { SIMD_KERNELS("neon", VN_BYTES) };
 
 #ifndef __KERNEL__
-const struct vn_kernels vn_neondot_kernels = SIMD_KERNELS("neondot", native_narrow_gemm);
+const struct vn_kernels vn_neondot_kernels = { SIMD_KERNELS("neondot", VN_NATIVE_BYTES) };
 #endif

@@ -189,10 +189,11 @@ static double apply(u32 function, float a, float b)
 	}
 }
 
-void vn_scalar_map(const struct vn_map *map)
+void vn_scalar_map(const struct vn_map *map, long row)
 {
-	const float *a = map->src[0], *b = map->src[1] ?: a;
-	float *dst = map->dst;
+	const float *a = (const float *)map->src[0] + row * map->pitch[0];
+	const float *b = map->src[1] ? (const float *)map->src[1] + row * map->pitch[1] : a;
+	float *dst = (float *)map->dst + row * map->dst_pitch;
 
 	for (u32 i = 0; i < map->count; i++)
 		dst[i] = (float)apply(map->function, a[i], b[i]);

@@ -13,7 +13,7 @@ double __builtin_copysign(double magnitude, double sign);
 #endif
 
 double vn_log1p(double x);
-void vn_scalar_map(const struct vn_map *map);
+void vn_scalar_map(const struct vn_map *map, long row);
 
 static inline float vn_float_of_bits(u32 bits)
 {

@@ -2,11 +2,19 @@
 /*
  * The vector type that the SIMD kernels are written in.
  *
- * An instruction set's file defines LANES, TILE_VECTORS for the width of the sums that
- * its registers hold, and SLOWNESS for its prices. It includes this header, defines the
- * primitives declared below, and then includes simd_kernels.h.
+ * An instruction set's file defines LANES, TILE_VECTORS for the width of the sums that its
+ * registers hold, and SLOWNESS for its prices. It includes this header, defines the following,
+ * and includes simd_kernels.h. No result depends on LANES, so all the sets give the same bits.
  *
- * No result depends on LANES, so all these instruction sets give the same bits.
+ *   vec_fma(a, b, c)		a * b + c, rounded once
+ *   vec_accumulate(sum, a, b)	sum + a * b, likewise, and in the register that holds sum
+ *   vec_greater(), vec_lesser()	a > b ? a : b, and a < b ? a : b. So a NaN passes only through b.
+ *   vec_sqrt(), vec_of_halves(), halves_of()
+ *   vec_dot(sum, codes, bytes, bits, native)
+ *				adds to each lane the products of four unsigned codes and four
+ *				signed bytes. Unless the CPU does that by itself, which is native,
+ *				codes have 4 bits and a sum takes 8 calls at most.
+ *   vec_dot_total(sum, native)	such a sum as int32
  */
 #ifndef VN_SIMD_H
 #define VN_SIMD_H
@@ -17,26 +25,48 @@ typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef float unaligned_vec __attribute__((vector_size(LANES * 4), aligned(2), may_alias));
 typedef s32 mask __attribute__((vector_size(LANES * 4)));
 typedef u32 uvec __attribute__((vector_size(LANES * 4)));
+typedef s16 shorts __attribute__((vector_size(LANES * 4)));
+typedef u16 ushorts __attribute__((vector_size(LANES * 4)));
+typedef u16 half_vec __attribute__((vector_size(LANES * 2), aligned(2), may_alias));
+typedef s64 wide_vec __attribute__((vector_size(LANES * 8), aligned(4), may_alias));
+typedef u8 byte_vec __attribute__((vector_size(LANES), aligned(1), may_alias));
 
 /* A loop that is unrolled in full, so that the arrays it indexes stay in registers. */
 #define unrolled(i, count) _Pragma("GCC unroll 16") for (long i = 0; i < (count); i++)
 
-/* a * b + c, rounded once */
-static __always_inline vec vec_fma(vec a, vec b, vec c);
-/* sum + a * b, likewise, and in the register that holds sum */
-static __always_inline vec vec_accumulate(vec sum, vec a, vec b);
-static __always_inline vec vec_sqrt(vec a);
-/* a > b ? a : b, and a < b ? a : b. So a NaN passes through b, and not through a. */
-static __always_inline vec vec_greater(vec a, vec b);
-static __always_inline vec vec_lesser(vec a, vec b);
-static __always_inline vec vec_of_halves(const u16 *src);
-/*
- * Adds to each lane the products of its four unsigned @codes and four signed @bytes. Unless the
- * CPU does that by itself, which is @native, codes have 4 bits and a sum takes 8 calls at most.
- */
-static __always_inline mask vec_dot(mask sum, uvec codes, uvec bytes, u32 bits, bool native);
-/* Such a sum as int32. */
-static __always_inline mask vec_dot_total(mask sum, bool native);
+#ifdef __KERNEL__
+#define MAY_BE_NATIVE false
+#else
+#define MAY_BE_NATIVE true
+#endif
+
+/* With built-ins, GCC would put off the additions until it has to spill the products. */
+#define x86_dot_shorts(sum, a, b)                                \
+	({                                                       \
+		mask sum__ = (sum), products__;                  \
+                                                                 \
+		__asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" \
+			: "+v"(sum__), "=&v"(products__)         \
+			: "v"(a), "v"(b));                       \
+		sum__;                                           \
+	})
+
+/* For these three, x86 has instructions that a compiler does not find. */
+#ifndef vec_dot_shorts
+#define low_halves(x) ((mask)((uvec)(x) << 16) >> 16)
+/* Adds to each lane the products of its two halves of @a and @b. */
+#define vec_dot_shorts(sum, a, b) \
+	(mask)((uvec)(sum) +      \
+	       (uvec)(low_halves(a) * low_halves(b) + ((mask)(a) >> 16) * ((mask)(b) >> 16)))
+/* In one step, GCC would go lane by lane. */
+#define resize_lanes(x, type) __builtin_convertvector(__builtin_convertvector(x, half_vec), type)
+#define lanes_of_bytes(bytes) resize_lanes(*(bytes), mask)
+#define low_bytes_of(lanes) resize_lanes(lanes, byte_vec)
+#endif
+
+#define as_reals(integers) __builtin_convertvector((mask)(integers), vec)
+/* Adding this to a smaller number leaves the nearest integer in the lowest bits. */
+#define ROUNDER 0x1.8p23f
 
 static __always_inline vec splat(float x)
 {
@@ -72,12 +102,12 @@ static __always_inline void store_first(float *dst, vec x, u32 count)
 
 static __always_inline vec load_part(const float *src, u32 count, float padding)
 {
-	return count == LANES ? load(src) : load_first(src, count, splat(padding));
+	return likely(count == LANES) ? load(src) : load_first(src, count, splat(padding));
 }
 
 static __always_inline void store_part(float *dst, vec x, u32 count)
 {
-	if (count == LANES)
+	if (likely(count == LANES))
 		store(dst, x);
 	else
 		store_first(dst, x, count);
@@ -122,23 +152,7 @@ static __always_inline vec with_sign_of(vec magnitude, vec x)
 	return (vec)((mask)magnitude | ((mask)x & S32_MIN));
 }
 
-static __always_inline vec vec_clamp(vec x, vec low, vec high)
-{
-	return vec_lesser(high, vec_greater(low, x));
-}
-
-/* @sum is at @row and @column of a product. */
-static __always_inline vec finish_vector(const struct vn_gemm_finish *finish, vec sum, long row,
-					 long column, u32 lanes)
-{
-	vec bias = finish->bias ? load_part(finish->bias + column, lanes, 0) : splat(0);
-
-	sum = vec_fma(sum, splat(finish->scale.real), bias);
-	if (finish->residual)
-		sum += load_part(finish->residual + row * finish->residual_stride + column, lanes,
-				 0);
-	return vec_clamp(sum, splat(finish->low.real), splat(finish->high.real));
-}
+#define vec_clamp(x, low, high) vec_lesser(high, vec_greater(low, x))
 
 /* Into the second level of the cache. */
 #define prefetch_far(address) __builtin_prefetch(address, 0, 2)
@@ -150,9 +164,8 @@ static __always_inline vec finish_vector(const struct vn_gemm_finish *finish, ve
 #define conceal(value) __asm__("" : "+r"(value))
 
 /*
- * Runs @step for each vector of an array of @count floats, with @at its index
- * and @lanes its length. The whole vectors get a copy of @step of their own, in
- * which @lanes is a constant.
+ * Runs @step for each vector of an array of @count floats, with @at its index and @lanes its
+ * length. The whole vectors get a copy of @step of their own, in which @lanes is a constant.
  */
 #define FOR_VECTORS(at, lanes, count, step)                   \
 	do {                                                  \

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Transcendental functions on vectors. The polynomials are minimax fits on the
- * ranges given, highest power first. No approximate instruction is used: those
- * differ between CPUs.
+ * Transcendental functions on vectors. The polynomials are minimax fits on the ranges given,
+ * highest power first. No approximate instruction is used: those differ between CPUs.
  */
 #ifndef VN_SIMD_MATH_H
 #define VN_SIMD_MATH_H
@@ -37,7 +36,7 @@ static __always_inline vec vec_exp(vec x)
 					2,
 					2 };
 	/* Adding this leaves the nearest integer, plus 126, in the lowest bits. */
-	const vec rounder = splat(0x1.8p23f + 126);
+	const vec rounder = splat(ROUNDER + 126);
 	vec rounded, n, r;
 
 	/* The bounds give 0 and infinity. */
@@ -73,11 +72,16 @@ static __always_inline vec vec_tanh(vec x)
 /* The chance that a standard normal value exceeds t, for 0 <= t <= NORMAL_TAIL_END. */
 static __always_inline vec normal_tail(vec t)
 {
-	static const float logarithm[] = { 2.609880312e-6f,  -7.666792044e-6f, -3.940071329e-4f,
-					   5.287969951e-3f,  -3.665450215e-2f, -3.182138205e-1f,
-					   -7.978951335e-1f, -6.931470037e-1f };
+	/* Its logarithm to the base 2, and 2^r for |r| <= 1 / 2 */
+	static const float logarithm[] = { 3.765261454e-6f, -1.106084255e-5f, -5.684321513e-4f,
+					   7.628927939e-3f, -5.288126692e-2f, -4.590854943e-1f,
+					   -1.151119351f,   -9.999997616e-1f };
+	static const float series[] = { 1.326472731e-3f, 9.671512991e-3f, 5.550733581e-2f,
+					2.402224243e-1f, 6.931470037e-1f, 1 };
+	vec exponent = horner(t, logarithm, ARRAY_SIZE(logarithm)), rounded = exponent + ROUNDER;
 
-	return vec_exp(horner(t, logarithm, ARRAY_SIZE(logarithm)));
+	return (vec)((uvec)horner(exponent - (rounded - ROUNDER), series, ARRAY_SIZE(series)) +
+		     ((uvec)rounded << 23));
 }
 
 static __always_inline vec vec_erf(vec x)

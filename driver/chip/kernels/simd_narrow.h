@@ -20,11 +20,6 @@
 #define LINE (4 * PANEL)
 
 typedef vec panel_sums[VN_STRIP_ROWS][PANEL_VECTORS];
-typedef u8 byte_vec __attribute__((vector_size(LANES), aligned(1), may_alias));
-typedef u16 half_vec __attribute__((vector_size(2 * LANES)));
-
-/* In one step, GCC would go lane by lane. */
-#define resize_lanes(x, type) __builtin_convertvector(__builtin_convertvector(x, half_vec), type)
 
 /* A unit of a row, as simd_quantize() leaves it. */
 struct bytes {
@@ -47,31 +42,18 @@ struct cursor {
 	u32 depth_left; /* in this block */
 };
 
-static __always_inline vec load_reals(u32 dtype, const void *src, long v)
-{
-	const u16 *halves = (const u16 *)src + v * LANES;
-	uvec bits = {};
-
-	if (dtype == VNEURON_DTYPE_FLOAT32)
-		return load((const float *)src + v * LANES);
-	if (dtype == VNEURON_DTYPE_FLOAT16)
-		return vec_of_halves(halves);
-	unrolled(lane, LANES)
-		bits[lane] = halves[lane];
-	return (vec)(bits << 16);
-}
-
-#define as_reals(integers) __builtin_convertvector((mask)(integers), vec)
 #define codes_at(cursor, line, v) \
 	(uvec) load((const float *)((cursor)->codes + (line)*LINE) + (v)*LANES)
-#define scales_at(cursor, v) load_reals((cursor)->format->dtype, (cursor)->header, v)
+#define scales_at(cursor, v)                                                    \
+	load_reals(clamp_t(u32, (cursor)->format->dtype, VNEURON_DTYPE_FLOAT32, \
+			   VNEURON_DTYPE_BFLOAT16),                             \
+		   (cursor)->header, v)
 
 static __always_inline vec zero_points_at(const struct cursor *cursor, u32 bits, long v)
 {
-	const byte_vec *bytes = (const byte_vec *)(cursor->header + cursor->header_size - PANEL);
-
-	return cursor->format->blocks.has_zero_points ? as_reals(resize_lanes(bytes[v], mask)) :
-							splat((float)(1 << (bits - 1)));
+	if (!cursor->format->blocks.has_zero_points)
+		return splat((float)(1 << (bits - 1)));
+	return load_reals(VNEURON_DTYPE_UINT8, cursor->header + cursor->header_size - PANEL, v);
 }
 
 static __always_inline void begin_unit(struct cursor *cursor)
@@ -90,8 +72,8 @@ static void simd_widen(float *panel, const void *src, const struct vneuron_opera
 	struct cursor cursor = { format, vn_header_size(format), .codes = src };
 	u32 bits = format->blocks.bits;
 
-	for (long v = 0; !bits && v < depth * PANEL_VECTORS; v++)
-		store(panel + v * LANES, load_reals(format->dtype, src, v));
+	if (!bits)
+		simd_load(panel, src, format->dtype, 1, depth * PANEL);
 	for (; bits && depth; depth -= VN_UNIT, panel += VN_UNIT * PANEL) {
 		begin_unit(&cursor);
 		unrolled(v, PANEL_VECTORS) {
@@ -112,7 +94,7 @@ static void simd_widen(float *panel, const void *src, const struct vneuron_opera
 }
 
 /* In two loops, since one would be a chain too long for a CPU to overlap with the next. */
-static void simd_quantize(float *dst, const float *src, u32 count, u32 flags)
+static void simd_quantize(float *dst, const float *src, u32 count)
 {
 	struct bytes *unit = (struct bytes *)dst;
 
@@ -124,16 +106,15 @@ static void simd_quantize(float *dst, const float *src, u32 count, u32 flags)
 			peaks[v] = apply(VNEURON_FN_MAX, vec_abs(load(at + v * LANES)),
 					 vec_abs(load(at + PARTIALS + v * LANES)), splat(0));
 		peak = fold_partials(VNEURON_FN_MAX, peaks);
-		unit->step = flags == VNEURON_TAKE_AS_BYTES || peak < 0x1p-119f ? 1 : peak / S8_MAX;
+		unit->step = peak < 0x1p-119f ? 1 : peak / S8_MAX;
 	}
 	for (unit = (struct bytes *)dst; count; count -= VN_UNIT, src += VN_UNIT, unit++) {
 		vec sums[PARTIAL_VECTORS] = {}, factor = splat(1 / unit->step);
 
 		unrolled(v, UNIT_VECTORS) {
-			/* The sum leaves the nearest integer in the lowest bits. */
-			uvec rounded = (uvec)(load(src + v * LANES) * factor + 0x1.8p23f);
+			uvec rounded = (uvec)(load(src + v * LANES) * factor + ROUNDER);
 
-			((byte_vec *)unit->fours)[v] = resize_lanes(rounded, byte_vec);
+			((byte_vec *)unit->fours)[v] = low_bytes_of((mask)rounded);
 			sums[v % PARTIAL_VECTORS] -= as_reals((mask)(rounded << 24) >> 24);
 		}
 		unit->minus_sum = fold_partials(VNEURON_FN_ADD, sums);
@@ -267,38 +248,55 @@ static __always_inline void sum_blocks(panel_sums sums, long rows, u32 bits, boo
 	}
 }
 
-#ifdef __KERNEL__
-#define MAY_BE_NATIVE false
-#else
-#define MAY_BE_NATIVE true
-#endif
-#define SUM_BLOCKS(rows, bits)                                                                 \
-	((rows) && MAY_BE_NATIVE && native ? sum_blocks(sums, rows, bits, true, gemm, place) : \
-					     sum_blocks(sums, rows, bits, false, gemm, place))
+#define SUM_BLOCKS(rows, bits)                                     \
+	((rows) && MAY_BE_NATIVE && gemm->way == VN_NATIVE_BYTES ? \
+		 sum_blocks(sums, rows, bits, true, gemm, place) : \
+		 sum_blocks(sums, rows, bits, false, gemm, place))
 /* Each is a function of its own, or their spills would add up to more stack than a kernel has. */
-#define DEFINE_SUM(rows)                                                                          \
-	static noinline void sum_##rows(panel_sums sums, bool native, const struct vn_gemm *gemm, \
-					struct place place)                                       \
-	{                                                                                         \
-		if (gemm->format->blocks.bits)                                                    \
-			(gemm->format->blocks.bits == 4 ? SUM_BLOCKS(rows, 4) :                   \
-							  SUM_BLOCKS(rows, 8));                   \
-		else if ((rows) == 1 && gemm->format->dtype == VNEURON_DTYPE_FLOAT32)             \
-			sum_reals(sums, rows, VNEURON_DTYPE_FLOAT32, gemm, place);                \
-		else if (gemm->format->dtype == VNEURON_DTYPE_FLOAT16)                            \
-			sum_reals(sums, rows, VNEURON_DTYPE_FLOAT16, gemm, place);                \
-		else                                                                              \
-			sum_reals(sums, rows, VNEURON_DTYPE_BFLOAT16, gemm, place);               \
+#define DEFINE_SUM(rows)                                                              \
+	static noinline void sum_##rows(panel_sums sums, const struct vn_gemm *gemm,  \
+					struct place place)                           \
+	{                                                                             \
+		if (gemm->format->blocks.bits)                                        \
+			(gemm->format->blocks.bits == 4 ? SUM_BLOCKS(rows, 4) :       \
+							  SUM_BLOCKS(rows, 8));       \
+		else if ((rows) == 1 && gemm->format->dtype == VNEURON_DTYPE_FLOAT32) \
+			sum_reals(sums, rows, VNEURON_DTYPE_FLOAT32, gemm, place);    \
+		else if (gemm->format->dtype == VNEURON_DTYPE_FLOAT16)                \
+			sum_reals(sums, rows, VNEURON_DTYPE_FLOAT16, gemm, place);    \
+		else                                                                  \
+			sum_reals(sums, rows, VNEURON_DTYPE_BFLOAT16, gemm, place);   \
 	}
-#define CALL_SUM(rows)                                 \
-	case rows:                                     \
-		sum_##rows(sums, native, gemm, place); \
+#define CALL_SUM(rows)                         \
+	case rows:                             \
+		sum_##rows(sums, gemm, place); \
 		break;
 
 DEFINE_SUM(0)
 FOR_EACH_HEIGHT(DEFINE_SUM)
 
-static void narrow_gemm(const struct vn_gemm *gemm, bool native)
+/* The end of run_tile(), for the panel at @column. */
+static void store_sums(const struct vn_gemm *gemm, panel_sums sums, long column)
+{
+	const struct vn_gemm_finish *finish = gemm->finish;
+
+	for (long r = 0; r < gemm->rows; r++) {
+		FOR_VECTORS(at, lanes, min_t(long, gemm->columns - column, PANEL), {
+			float *c = gemm->c + r * gemm->c_stride + column + at;
+			vec sum = sums[r][at / LANES];
+
+			if (gemm->accumulate)
+				sum += load_part(c, lanes, 0);
+			if (finish)
+				sum = finish_vector(finish, sum,
+						    bias_of(finish, column + at, lanes), r,
+						    column + at, lanes);
+			store_part(c, sum, lanes);
+		});
+	}
+}
+
+static void simd_narrow_gemm(const struct vn_gemm *gemm)
 {
 	long half = gemm->rows == 1 ? round_up(gemm->columns, 2 * PANEL) / 2 : gemm->columns;
 
@@ -310,25 +308,13 @@ static void narrow_gemm(const struct vn_gemm *gemm, bool native)
 		};
 		panel_sums sums = {};
 
-		switch (gemm->format->blocks.bits && !gemm->bytes ? 0 : gemm->rows) {
+		switch (gemm->format->blocks.bits && !gemm->way ? 0 : gemm->rows) {
 			CALL_SUM(0)
 			FOR_EACH_HEIGHT(CALL_SUM)
 		}
 		for (long at = column; at < gemm->columns; at += half)
-			store_sums(gemm, sums[at > column], PANEL_VECTORS, at,
-				   min_t(long, gemm->columns - at, PANEL));
+			store_sums(gemm, sums + (at > column), at);
 	}
-}
-
-static void simd_narrow_gemm(const struct vn_gemm *gemm)
-{
-	narrow_gemm(gemm, false);
-}
-
-/* For CPUs that multiply and add bytes in one instruction. The module does not use it. */
-static inline void native_narrow_gemm(const struct vn_gemm *gemm)
-{
-	narrow_gemm(gemm, true);
 }
 
 #endif

@@ -33,23 +33,25 @@ static __always_inline void transpose_square(float *panel, long pitch, const flo
 static void simd_pack(const struct vn_pack *pack)
 {
 	struct vn_pack own = *pack;
-	long k = 0;
+	long k = 0, squared = 0;
 
 	if (own.columns == VN_PANEL && own.across == 1) {
 		for (; k < own.depth; k++)
 			unrolled(v, VN_PANEL / LANES)
 				store(own.panel + k * own.pitch + v * LANES,
 				      load(own.src + k * own.down + v * LANES));
-	} else if (own.columns == VN_PANEL && own.down == 1) {
-		for (long n = 0; n < VN_PANEL; n += 4)
-			for (k = 0; k + 4 <= own.depth; k += 4)
-				transpose_square(own.panel + k * own.pitch + n, own.pitch,
-						 own.src + n * own.across + k, own.across);
+		return;
 	}
-	for (; k < own.depth; k++)
-		for (long n = 0; n < VN_PANEL; n++)
-			own.panel[k * own.pitch + n] =
-				n < own.columns ? own.src[k * own.down + n * own.across] : 0;
+	/* A line of the panel at a time, as its pitch may put them all in one set of the cache. */
+	for (; own.down == 1 && k + 4 <= own.depth; k += 4)
+		for (squared = 0; squared + 4 <= own.columns; squared += 4)
+			transpose_square(own.panel + k * own.pitch + squared, own.pitch,
+					 own.src + squared * own.across + k, own.across);
+	/* What is left lies below, or to the right. */
+	for (long n = 0; n < (own.bare ? own.columns : VN_PANEL); n++)
+		for (long at = n < squared ? k : 0; at < own.depth; at++)
+			own.panel[at * own.pitch + n] =
+				n < own.columns ? own.src[at * own.down + n * own.across] : 0;
 }
 
 #endif

@@ -3,108 +3,91 @@
 #ifndef VN_SIMD_ROWS_H
 #define VN_SIMD_ROWS_H
 
-#include "chip/kernels/scalar_math.h"
+#include "chip/kernels/simd_convert.h"
 #include "chip/kernels/simd_math.h"
 
-/*
- * @function is always a constant, so only one case survives. CLIP's bounds come as b and c,
- * and ROTATE's second product as c.
- */
+/* The scalars of a function of one argument come as b and c, and ROTATE's second product as c. */
+/* clang-format off */
+#define FOR_EACH_SIMD_FUNCTION(f)							\
+	f(IDENTITY,	a)								\
+	f(NEG,		-a)								\
+	f(ABS,		vec_abs(a))							\
+	f(CLIP,		vec_clamp(a, b, c))						\
+	f(SQRT,		vec_sqrt(a))							\
+	f(EXP,		vec_exp(a))							\
+	f(TANH,		vec_tanh(a))							\
+	f(SIGMOID,	vec_sigmoid(a))							\
+	f(SILU,		a / (1 + vec_exp(-a)))						\
+	/* (1 + tanh(u)) / 2 is sigmoid(2u), for u = sqrt(2 / pi) (a + 0.044715 a^3). */ \
+	f(GELU_TANH,	a / (1 + vec_exp(-a * (1.59576912f + 0.0713548163f * a * a))))	\
+	f(ERF,		vec_erf(a))							\
+	f(GELU,		vec_gelu(a))							\
+	f(HARD_SWISH,	a * vec_clamp(a * (1 / 6.0f) + 0.5f, splat(0), splat(1)))	\
+	f(LEAKY_RELU,	choose(a < 0, a * b, a))					\
+	f(TO_FLOAT16,	vec_of_halves(halves_of(a)))					\
+	f(TO_BFLOAT16,	vec_to_bfloat(a))						\
+	f(FLOOR,	vec_round(a) - choose(vec_round(a) > a, splat(1), splat(0)))	\
+	f(ROUND,	vec_round(a))							\
+	f(ADD,		a + b)								\
+	f(SUB,		a - b)								\
+	f(MUL,		a * b)								\
+	f(DIV,		a / b)								\
+	f(MIN,		choose(is_number(a), vec_lesser(a, b), a))			\
+	f(MAX,		choose(is_number(a), vec_greater(a, b), a))			\
+	f(EQUAL,	choose(a == b, splat(1), splat(0)))				\
+	f(LESS,		choose(a < b, splat(1), splat(0)))				\
+	f(LESS_EQUAL,	choose(a <= b, splat(1), splat(0)))				\
+	f(SELECT,	choose(c != 0, a, b))						\
+	f(QUANTIZE,	vec_round(a / b) + c)						\
+	f(DEQUANTIZE,	a * (b - c))							\
+	f(AFFINE,	a * b + c)							\
+	f(ROTATE,	a * b + c)
+#define RETURN(name, value) case VNEURON_FN_##name: return value;
+#define SPECIALISE(name, kernel, ...) RETURN(name, kernel(VNEURON_FN_##name, __VA_ARGS__))
+#define MAP_WITH(name, value) SPECIALISE(name, map_with, map, first_row, end_row)
+/* clang-format on */
+
+/* @function is always a constant, so only one case survives. */
 static __always_inline vec apply(u32 function, vec a, vec b, vec c)
 {
 	switch (function) {
-	case VNEURON_FN_NEG:
-		return -a;
-	case VNEURON_FN_ABS:
-		return vec_abs(a);
-	case VNEURON_FN_CLIP:
-		return vec_clamp(a, b, c);
-	case VNEURON_FN_SQRT:
-		return vec_sqrt(a);
-	case VNEURON_FN_EXP:
-		return vec_exp(a);
-	case VNEURON_FN_TANH:
-		return vec_tanh(a);
-	case VNEURON_FN_SIGMOID:
-		return vec_sigmoid(a);
-	case VNEURON_FN_SILU:
-		return a / (1 + vec_exp(-a));
-	case VNEURON_FN_GELU_TANH:
-		/* (1 + tanh(u)) / 2 is sigmoid(2u), for u = sqrt(2 / pi) (a + 0.044715 a^3). */
-		return a / (1 + vec_exp(-a * (1.59576912f + 0.0713548163f * a * a)));
-	case VNEURON_FN_ERF:
-		return vec_erf(a);
-	case VNEURON_FN_GELU:
-		return vec_gelu(a);
-	case VNEURON_FN_FLOOR:
-		return vec_round(a) - choose(vec_round(a) > a, splat(1), splat(0));
-	case VNEURON_FN_ROUND:
-		return vec_round(a);
-	case VNEURON_FN_ADD:
-		return a + b;
-	case VNEURON_FN_SUB:
-		return a - b;
-	case VNEURON_FN_MUL:
-		return a * b;
-	case VNEURON_FN_DIV:
-		return a / b;
-	case VNEURON_FN_MIN:
-		return choose(is_number(a), vec_lesser(a, b), a);
-	case VNEURON_FN_MAX:
-		return choose(is_number(a), vec_greater(a, b), a);
-	case VNEURON_FN_EQUAL:
-		return choose(a == b, splat(1), splat(0));
-	case VNEURON_FN_LESS:
-		return choose(a < b, splat(1), splat(0));
-	case VNEURON_FN_LESS_EQUAL:
-		return choose(a <= b, splat(1), splat(0));
-	case VNEURON_FN_SELECT:
-		return choose(c != 0, a, b);
-	case VNEURON_FN_ROTATE:
-		return a * b + c;
-	default:
-		return a;
+		FOR_EACH_SIMD_FUNCTION(RETURN)
+	}
+	return a;
+}
+
+static __always_inline void map_with(u32 function, const struct vn_map *map, long row, long end)
+{
+	vec alpha = splat_bits(map->scalars.alpha), beta = splat_bits(map->scalars.beta);
+	u32 arity = vneuron_function_arity(function);
+
+	for (; row < end; row++) {
+		float *dst = (float *)map->dst + row * map->dst_pitch;
+		const float *src[VNEURON_MAX_SOURCES];
+
+		unrolled(i, arity)
+			src[i] = (const float *)map->src[i] + row * map->pitch[i];
+		FOR_VECTORS(at, lanes, map->count, {
+			vec x = arity > 1 ? load_part(src[1] + at, lanes, 0) : alpha;
+			vec third = arity > 2 ? load_part(src[2] + at, lanes, 0) : beta;
+
+			if (arity > 3)
+				third *= load_part(src[3] + at, lanes, 0);
+			x = apply(function, load_part(src[0] + at, lanes, 0), x, third);
+			store_part(dst + at,
+				   function == VNEURON_FN_AFFINE ? vec_clamp(x, alpha, beta) : x,
+				   lanes);
+		});
 	}
 }
 
-static __always_inline void map_with(u32 function, const struct vn_map *map)
-{
-	const float *a = map->src[0], *b = map->src[1], *c = map->src[2], *d = map->src[3];
-	vec alpha = splat(vn_float_of_bits(map->scalars.alpha));
-	vec beta = splat(vn_float_of_bits(map->scalars.beta));
-	u32 arity = vneuron_function_arity(function);
-	float *dst = map->dst;
-
-	FOR_VECTORS(at, lanes, map->count, {
-		vec second = arity > 1 ? load_part(b + at, lanes, 0) : alpha;
-		vec third = arity > 2 ? load_part(c + at, lanes, 0) : beta;
-
-		if (arity > 3)
-			third *= load_part(d + at, lanes, 0);
-		store_part(dst + at, apply(function, load_part(a + at, lanes, 0), second, third),
-			   lanes);
-	});
-}
-
-#define SPECIALISE(name, kernel, ...)                   \
-	case VNEURON_FN_##name:                         \
-		kernel(VNEURON_FN_##name, __VA_ARGS__); \
-		break
-
-/* clang-format off */
-#define FOR_EACH_SIMD_FUNCTION(f)								  \
-	f(IDENTITY) f(NEG) f(ABS) f(CLIP) f(SQRT) f(EXP) f(TANH) f(SIGMOID) f(SILU) f(GELU_TANH)  \
-	f(ERF) f(GELU) f(FLOOR) f(ROUND) f(ADD) f(SUB) f(MUL) f(DIV) f(MIN) f(MAX) f(EQUAL)	  \
-	f(LESS) f(LESS_EQUAL) f(SELECT) f(ROTATE)
-/* clang-format on */
-#define MAP_WITH(name) SPECIALISE(name, map_with, map);
-
-static void simd_map(const struct vn_map *map)
+static void simd_map(const struct vn_map *map, long first_row, long end_row)
 {
 	switch (map->function) {
 		FOR_EACH_SIMD_FUNCTION(MAP_WITH)
 	default:
-		vn_scalar_map(map);
+		for (long row = first_row; row < end_row; row++)
+			vn_scalar_map(map, row);
 	}
 }
 
@@ -151,16 +134,25 @@ static __always_inline float fold_partials(u32 function, vec *partials)
 	return x[0];
 }
 
+/* An extreme keeps any NaN aside, which would make each step wait longer for the last. */
 static __always_inline void fold_with(u32 function, float neutral, union vn_value *result,
 				      const float *src, u32 count)
 {
-	vec totals[PARTIAL_VECTORS], total;
+	bool extreme = function == VNEURON_FN_MIN || function == VNEURON_FN_MAX;
+	vec totals[PARTIAL_VECTORS], total, nans = {};
 
 	unrolled(v, PARTIAL_VECTORS)
 		totals[v] = splat(neutral);
-	FOR_PARTIALS(v, at, lanes, count,
-		     totals[v] = apply(function, totals[v], load_part(src + at, lanes, neutral),
-				       totals[v]));
+	FOR_PARTIALS(v, at, lanes, count, {
+		vec x = load_part(src + at, lanes, neutral);
+
+		nans = (vec)((mask)nans | ~is_number(x));
+		totals[v] = !extreme		       ? apply(function, totals[v], x, x) :
+			    function == VNEURON_FN_MIN ? vec_lesser(totals[v], x) :
+							 vec_greater(totals[v], x);
+	});
+	if (extreme)
+		totals[0] = (vec)((mask)totals[0] | (mask)nans);
 	total = splat(fold_partials(function, totals));
 	result->real = apply(function, splat(result->real), total, total)[0];
 }
@@ -168,33 +160,12 @@ static __always_inline void fold_with(u32 function, float neutral, union vn_valu
 static void simd_fold(u32 function, union vn_value *result, const float *src, u32 count)
 {
 	switch (function) {
-		SPECIALISE(ADD, fold_with, 0, result, src, count);
-		SPECIALISE(MAX, fold_with, -__builtin_inff(), result, src, count);
-		SPECIALISE(MIN, fold_with, __builtin_inff(), result, src, count);
+		SPECIALISE(ADD, fold_with, 0, result, src, count)
+		SPECIALISE(MAX, fold_with, -__builtin_inff(), result, src, count)
+		SPECIALISE(MIN, fold_with, __builtin_inff(), result, src, count)
 	default:
 		fold_with(VNEURON_FN_MUL, 1, result, src, count);
 	}
-}
-
-static __always_inline void fold_rows_with(u32 function, float *dst, const float *const *rows,
-					   u32 row_count, u32 count)
-{
-	FOR_VECTORS(at, lanes, count, {
-		vec total = load_part(rows[0] + at, lanes, 0);
-
-		for (u32 row = 1; row < row_count; row++)
-			total = apply(function, total, load_part(rows[row] + at, lanes, 0), total);
-		store_part(dst + at, total, lanes);
-	});
-}
-
-static void simd_fold_rows(u32 function, float *dst, const float *const *rows, u32 row_count,
-			   u32 count)
-{
-	if (function == VNEURON_FN_MAX)
-		fold_rows_with(VNEURON_FN_MAX, dst, rows, row_count, count);
-	else
-		fold_rows_with(VNEURON_FN_ADD, dst, rows, row_count, count);
 }
 
 static void simd_sum_squares(struct vn_row *row, const float *src, u32 count)

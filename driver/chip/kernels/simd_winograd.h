@@ -3,7 +3,7 @@
 #ifndef VN_SIMD_WINOGRAD_H
 #define VN_SIMD_WINOGRAD_H
 
-#include "chip/kernels/simd.h"
+#include "chip/kernels/simd_gemm.h"
 
 /* The tile's size is always a constant. Both work in place on a line of tile + 2 points. */
 static __always_inline void spread_line(long tile, vec *d)
@@ -51,10 +51,10 @@ static __always_inline void collect_line(long tile, vec *m)
 	m[3] = vec_fma(difference, splat(8), near_difference) + m[5];
 }
 
-static __always_inline void spread_vector(long tile, const struct vn_patch *patch, long at,
-					  u32 lanes)
+static __always_inline void spread_vector(long tile, const struct vn_patch *patch,
+					  vec down[][VN_PATCH_SIDE], long at, u32 lanes)
 {
-	vec down[VN_PATCH_SIDE][VN_PATCH_SIDE], line[VN_PATCH_SIDE];
+	vec line[VN_PATCH_SIDE];
 	long side = tile + 2, stride = patch->point_stride;
 	float *points = patch->points + at;
 
@@ -75,11 +75,10 @@ static __always_inline void spread_vector(long tile, const struct vn_patch *patc
 }
 
 static __always_inline void collect_vector(long tile, const struct vn_patch *patch,
-					   const struct vn_patch_finish *finish, long at, u32 lanes)
+					   vec down[][VN_PATCH_SIDE], long at, u32 lanes)
 {
-	vec bias = finish->bias ? load_part(finish->bias + at, lanes, 0) : splat(0);
-	vec down[VN_TILE_SIDE][VN_PATCH_SIDE], line[VN_PATCH_SIDE];
-	vec low = splat(finish->low.real), high = splat(finish->high.real);
+	vec low = splat(patch->finish.low.real), high = splat(patch->finish.high.real);
+	vec bias = bias_of(&patch->finish, at, lanes), line[VN_PATCH_SIDE];
 	long side = tile + 2, stride = patch->point_stride;
 	const float *points = patch->points + at;
 
@@ -98,7 +97,7 @@ static __always_inline void collect_vector(long tile, const struct vn_patch *pat
 			line[x] = down[y][x];
 		collect_line(tile, line);
 		unrolled(x, tile) {
-			const float *residual = finish->residuals[y * tile + x];
+			const float *residual = patch->residuals[y * tile + x];
 			float *pixel = patch->pixels[y * tile + x];
 			vec sum = line[x] + bias;
 
@@ -110,49 +109,25 @@ static __always_inline void collect_vector(long tile, const struct vn_patch *pat
 	}
 }
 
-/* Each is a function of its own, so that their lines do not add up in one stack frame. */
-#define DEFINE_TRANSFORMS(name, tile, lanes)                                                       \
-	static noinline void spread_##name(const struct vn_patch *patch, u32 at, u32 end)          \
-	{                                                                                          \
-		for (; at < end; at += LANES)                                                      \
-			spread_vector(tile, patch, at, lanes);                                     \
-	}                                                                                          \
-	static noinline void collect_##name(const struct vn_patch *patch,                          \
-					    const struct vn_patch_finish *finish, u32 at, u32 end) \
-	{                                                                                          \
-		for (; at < end; at += LANES)                                                      \
-			collect_vector(tile, patch, finish, at, lanes);                            \
-	}
-
-DEFINE_TRANSFORMS(small, 2, LANES)
-DEFINE_TRANSFORMS(large, 4, LANES)
-DEFINE_TRANSFORMS(small_rest, 2, (end - at) % LANES)
-DEFINE_TRANSFORMS(large_rest, 4, (end - at) % LANES)
-
+/* All the copies of a transform share one square, or the stack frame would be too large. */
 static void simd_spread(const struct vn_patch *patch)
 {
-	u32 whole = round_down(patch->channels, LANES);
+	vec down[VN_PATCH_SIDE][VN_PATCH_SIDE];
 
-	if (patch->tile == 2) {
-		spread_small(patch, 0, whole);
-		spread_small_rest(patch, whole, patch->channels);
-	} else {
-		spread_large(patch, 0, whole);
-		spread_large_rest(patch, whole, patch->channels);
-	}
+	if (patch->tile == 2)
+		FOR_VECTORS(at, lanes, patch->channels, spread_vector(2, patch, down, at, lanes));
+	else
+		FOR_VECTORS(at, lanes, patch->channels, spread_vector(4, patch, down, at, lanes));
 }
 
-static void simd_collect(const struct vn_patch *patch, const struct vn_patch_finish *finish)
+static void simd_collect(const struct vn_patch *patch)
 {
-	u32 whole = round_down(patch->channels, LANES);
+	vec down[VN_TILE_SIDE][VN_PATCH_SIDE];
 
-	if (patch->tile == 2) {
-		collect_small(patch, finish, 0, whole);
-		collect_small_rest(patch, finish, whole, patch->channels);
-	} else {
-		collect_large(patch, finish, 0, whole);
-		collect_large_rest(patch, finish, whole, patch->channels);
-	}
+	if (patch->tile == 2)
+		FOR_VECTORS(at, lanes, patch->channels, collect_vector(2, patch, down, at, lanes));
+	else
+		FOR_VECTORS(at, lanes, patch->channels, collect_vector(4, patch, down, at, lanes));
 }
 
 #endif

@@ -10,38 +10,26 @@
 #define TILE_ROWS 96U
 #define LOWEST_FLOAT 0xff7fffffU
 
-enum {
-	DIM_BATCH,
-	DIM_GROUPS,
-	DIM_HEADS,
-	DIM_QUERIES,
-	DIM_KEYS,
-	DIM_DEPTH,
-	ATTENTION_RANK
-};
-enum {
-	QUERIES,
-	KEYS,
-	VALUES,
-	LIMIT
-};
+enum { DIM_BATCH, DIM_GROUPS, DIM_HEADS, DIM_QUERIES, DIM_KEYS, DIM_DEPTH, ATTENTION_RANK };
+enum { QUERIES, KEYS, VALUES, LIMIT };
 
-/* It lies where a product would keep copies of its left matrix, which these need not. */
+/* They lie after the copies that a product makes of so few rows of its left matrix. */
 struct row {
 	float scores[STRETCH];
 	float sums[VNEURON_MAX_HEAD_WIDTH];
 	struct vn_row known;
 	long first; /* of the keys that it sees */
 	long end;
-	long padding[2];
+	u32 index[DIM_KEYS]; /* its batch, group, head and query */
 };
 
-static_assert(sizeof(struct row) == sizeof_field(struct vn_product_scratch, left[0]),
+static_assert(sizeof(struct row) == sizeof_field(struct vn_product_scratch, left[0]) &&
+		      2 * TILE_ROWS <= VN_TILE_ROWS,
 	      "rows must fit");
 
 static struct row *rows_of(const struct vn_worker *worker)
 {
-	return (struct row *)((struct vn_product_scratch *)worker->scratch)->left;
+	return (struct row *)((struct vn_product_scratch *)worker->scratch)->left[TILE_ROWS];
 }
 
 static void attention_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
@@ -51,6 +39,7 @@ static void attention_verify(struct vn_verifier *verifier, const struct vneuron_
 	u64 w = insn->param.attention.width;
 	u32 packed = VN_FLOAT32 | VN_PACKED;
 
+	verifier->flags_taken = VN_ROUNDINGS;
 	vn_require(verifier,
 		   insn->function == VNEURON_NORM_SOFTMAX ||
 			   insn->function == VNEURON_NORM_SOFTMAX_OR_ZERO,
@@ -93,19 +82,9 @@ static void attention_plan(struct vn_step *step)
 	step->max_claim = 1;
 }
 
-/* The start of a row of the tile in @operand, or with a @row of -1, the start of its group. */
-static float *start_of(const struct vn_product *tile, const struct vn_worker *worker,
-		       const struct vneuron_operand *operand, long row)
-{
-	long groups = tile->insn->dim[DIM_GROUPS], heads = tile->insn->dim[DIM_HEADS];
-	long batch = (long)tile->batch, number = row < 0 ? 0 : (long)tile->row + row;
-	const s32 *stride = operand->stride;
-
-	return vn_element(worker, operand,
-			  batch / groups * stride[DIM_BATCH] + batch % groups * stride[DIM_GROUPS] +
-				  number % heads * stride[DIM_HEADS] +
-				  number / heads * stride[DIM_QUERIES]);
-}
+/* Where @operand has @row, as far as its first @axes axes say. */
+#define start_of(worker, operand, row, axes) \
+	(float *)vn_element_at(worker, operand, (row)->index, axes)
 
 static bool find_rows(const struct vn_product *tile, struct vn_worker *worker,
 		      const struct vn_block *block)
@@ -116,7 +95,8 @@ static bool find_rows(const struct vn_product *tile, struct vn_worker *worker,
 	for (long row = 0; row < tile->rows; row++)
 		scratch->starts[0][row] = tile->shape.right == &src[VALUES] ?
 						  rows_of(worker)[row].scores :
-						  start_of(tile, worker, &src[QUERIES], row) +
+						  start_of(worker, &src[QUERIES],
+							   rows_of(worker) + row, DIM_KEYS) +
 							  block->offset;
 	return vn_spend(worker, (long)tile->rows * VN_MISS_NS);
 }
@@ -134,7 +114,7 @@ static int multiply(struct vn_product product, struct vn_worker *worker, u32 sou
 	product.shape.length = source == KEYS ? depth : count;
 	product.shape.columns = product.columns = source == KEYS ? count : param->width;
 	product.panel_stride = vn_panel_length(right, depth);
-	product.right = start_of(&product, worker, right, -1);
+	product.right = start_of(worker, right, rows, DIM_HEADS);
 	if (!right->layout)
 		product.right += key * right->stride[source == KEYS ? 3 : 2];
 	else
@@ -143,71 +123,82 @@ static int multiply(struct vn_product product, struct vn_worker *worker, u32 sou
 	product.next_right = product.right;
 	product.dst = source == KEYS ? rows->scores : rows->sums;
 	product.finish.scale.bits = source == KEYS ? param->scale : VN_FLOAT_ONE;
+	product.finish.residual_stride = product.dst_stride;
 	product.finish.residual = source == KEYS ? NULL : rows->sums;
 	product.function = source == KEYS && param->cap ? VNEURON_FN_TANH : VNEURON_FN_IDENTITY;
 	return vn_product_run(&product, worker);
 }
 
-/* Turns a row's scores for @count keys from @key on into weights. */
-static void weigh(const struct vn_product *tile, struct vn_worker *worker, long number, long key,
-		  long count)
+/* Finishes @count of a row's @scores, from @key on, and moves its sums to their greatest. */
+static void survey(const struct vneuron_instruction *insn, struct vn_worker *worker,
+		   struct row *row, float *scores, long key, u32 count)
 {
-	const struct vneuron_instruction *insn = tile->insn;
 	const struct vn_kernels *kernels = worker->kernels;
-	struct row *row = rows_of(worker) + number;
-	long first = clamp_t(long, row->first - key, 0, count);
-	u32 seen = clamp_t(long, row->end - key, first, count) - first;
 	struct vn_row cap = { .scale.bits = insn->param.attention.cap };
 	struct vn_row decay = { .shift = row->known.shift };
-	float *scores = row->scores + first;
 
-	memset(row->scores, 0, first * sizeof(u32));
-	memset(scores + seen, 0, (count - first - seen) * sizeof(u32));
-	if (!seen)
-		return;
 	if (cap.scale.bits)
-		kernels->rescale(&cap, scores, scores, NULL, NULL, seen);
+		kernels->rescale(&cap, scores, scores, NULL, NULL, count);
 	if (insn->src[LIMIT].dtype == VNEURON_DTYPE_FLOAT32)
-		kernels->map(&(struct vn_map){
-			VNEURON_FN_ADD, seen, .dst = scores,
-			.src = { scores, start_of(tile, worker, &insn->src[LIMIT], number) + key +
-						 first } });
-	kernels->fold(VNEURON_FN_MAX, &decay.shift, scores, seen);
-	swap(decay.shift, row->known.shift);
-	if (row->known.sum.bits && decay.shift.bits != row->known.shift.bits) {
-		kernels->sum_exp(&(struct vn_row){ row->known.shift }, &decay.scale.real,
-				 &decay.shift.real, 1);
-		decay.shift.bits = 0;
-		kernels->rescale(&decay, &row->known.sum.real, &row->known.sum.real, NULL, NULL, 1);
-		kernels->rescale(&decay, row->sums, row->sums, NULL, NULL,
-				 insn->param.attention.width);
+		kernels->map(&(struct vn_map){ VNEURON_FN_ADD, count, .dst = scores,
+					       .src = { scores, start_of(worker, &insn->src[LIMIT],
+									 row, DIM_KEYS) +
+									key } },
+			     0, 1);
+	kernels->fold(VNEURON_FN_MAX, &row->known.shift, scores, count);
+	if (!row->known.sum.bits || decay.shift.bits == row->known.shift.bits)
+		return;
+	kernels->sum_exp(&(struct vn_row){ row->known.shift }, &decay.scale.real, &decay.shift.real,
+			 1);
+	decay.shift.bits = 0;
+	kernels->rescale(&decay, &row->known.sum.real, &row->known.sum.real, NULL, NULL, 1);
+	kernels->rescale(&decay, row->sums, row->sums, NULL, NULL, insn->param.attention.width);
+}
+
+/* Turns the scores for @count keys from @key on into weights. In two passes, no row waits for its peak. */
+static bool weigh(const struct vn_product *tile, struct vn_worker *worker, long key, long count)
+{
+	long ns = worker->kernels->transcendental_ns + 4L * worker->kernels->simple_ns;
+
+	for (int pass = 0; pass < 2; pass++) {
+		for (struct row *row = rows_of(worker); row < rows_of(worker) + tile->rows; row++) {
+			long first = clamp_t(long, row->first - key, 0, count);
+			long end = clamp_t(long, row->end - key, first, count);
+			float *scores = row->scores + first;
+
+			if (!vn_spend(worker,
+				      2L * VN_MISS_NS +
+					      (count + tile->insn->param.attention.width) * ns / 2))
+				return false;
+			if (!pass && end - first < count) {
+				memset(row->scores, 0, first * sizeof(u32));
+				memset(row->scores + end, 0, (count - end) * sizeof(u32));
+			}
+			if (first < end && pass)
+				worker->kernels->sum_exp(&row->known, scores, scores, end - first);
+			else if (first < end)
+				survey(tile->insn, worker, row, scores, key + first, end - first);
+		}
 	}
-	kernels->sum_exp(&row->known, scores, scores, seen);
+	return true;
 }
 
 static int attend(const struct vn_product *tile, struct vn_worker *worker)
 {
 	const struct vneuron_instruction *insn = tile->insn;
-	long ns = worker->kernels->transcendental_ns + 4L * worker->kernels->simple_ns;
 	long width = insn->param.attention.width;
 	struct row *rows = rows_of(worker);
 
 	for (long key = round_down(rows->first, VN_PANEL), count; key < rows[tile->rows - 1].end;
 	     key += count) {
 		count = min(STRETCH - key % STRETCH, rows[tile->rows - 1].end - key);
-		if (multiply(*tile, worker, KEYS, key, count))
-			return -EINTR;
-		for (long row = 0; row < tile->rows; row++) {
-			if (!vn_spend(worker, 4L * VN_MISS_NS + (count + width) * ns))
-				return -EINTR;
-			weigh(tile, worker, row, key, count);
-		}
-		if (multiply(*tile, worker, VALUES, key, count))
+		if (multiply(*tile, worker, KEYS, key, count) || !weigh(tile, worker, key, count) ||
+		    multiply(*tile, worker, VALUES, key, count))
 			return -EINTR;
 	}
 
 	for (struct row *row = rows; row < rows + tile->rows; row++) {
-		float *dst = start_of(tile, worker, &insn->dst, row - rows);
+		float *dst = start_of(worker, &insn->dst, row, DIM_KEYS);
 		bool undefined = !row->known.sum.bits || vn_is_nan(row->known.sum);
 
 		if (!vn_spend(worker, 2L * VN_MISS_NS + width * worker->kernels->simple_ns))
@@ -230,35 +221,38 @@ static int attention_run(const struct vn_step *step, struct vn_worker *worker, u
 	u64 down = DIV_ROUND_UP(rows_in_group(insn), step->tile_rows);
 	struct vn_product tile = {
 		.insn = insn,
-		.finish = { .low.bits = VN_FLOAT_MINUS_INFINITY,
-			    .high.bits = VN_FLOAT_INFINITY,
-			    .residual_stride = sizeof(struct row) / sizeof(u32) },
-		.batch = number / down,
+		.finish = vn_finish_of(VNEURON_FN_IDENTITY, (struct vneuron_epilogue){}),
 		.row = number % down * step->tile_rows,
 		.shape = { .batches = 1, .rows = rows_in_group(insn), .segments = 1 },
 		.find_rows = find_rows,
 		.dst_stride = sizeof(struct row) / sizeof(u32),
 	};
-	u32 keys = insn->dim[DIM_KEYS];
+	u32 keys = insn->dim[DIM_KEYS], groups = insn->dim[DIM_GROUPS],
+	    heads = insn->dim[DIM_HEADS];
+	u32 index[DIM_KEYS] = { number / down / groups, number / down % groups, tile.row % heads,
+				tile.row / heads };
 
+	memcpy(rows_of(worker)->index, index, sizeof(index));
 	if (limit->dtype == VNEURON_DTYPE_INT32)
-		keys = READ_ONCE(*(const u32 *)start_of(&tile, worker, limit, -1));
+		keys = READ_ONCE(*(const u32 *)start_of(worker, limit, rows_of(worker), DIM_HEADS));
 	if (keys > insn->dim[DIM_KEYS])
 		return -ERANGE;
 	keys = array_index_nospec(keys, insn->dim[DIM_KEYS] + 1UL);
 
 	tile.rows = min_t(u64, step->tile_rows, tile.shape.rows - tile.row);
 	for (long i = 0; i < tile.rows; i++) {
-		long own = (long)((tile.row + i) / insn->dim[DIM_HEADS]) + keys -
-			   insn->dim[DIM_QUERIES];
+		long own = (long)index[DIM_QUERIES] + keys - insn->dim[DIM_QUERIES];
 		struct row *row = rows_of(worker) + i;
 
 		memset(row->sums, 0, param->width * sizeof(u32));
 		row->known = (struct vn_row){ .shift.bits = LOWEST_FLOAT };
 		row->first = clamp_t(long, own + param->first, 0, keys);
 		row->end = clamp_t(long, own + param->last + 1, 0, keys);
+		memcpy(row->index, index, sizeof(index));
+		index[DIM_HEADS] = index[DIM_HEADS] + 1 < heads ? index[DIM_HEADS] + 1 : 0;
+		index[DIM_QUERIES] += !index[DIM_HEADS];
 	}
 	return attend(&tile, worker);
 }
 
-VN_DEFINE_OP(attention, attention_plan, ATTENTION_RANK, sizeof(struct vneuron_attention));
+VN_DEFINE_OP(attention, attention, ATTENTION_RANK, sizeof(struct vneuron_attention));

@@ -5,48 +5,44 @@
 #define SCALAR_NS 100L /* a function that has no vector form */
 #define INTEGER_NS 8L  /* a division */
 #define INTEGER_POWER_NS 96L
-#define LONG_RUN 64 /* which repays a few calls of memcpy() */
-
-struct vn_span vn_span_of_run(const struct vn_walk *walk, const struct vn_worker *worker,
-			      const struct vneuron_operand *operand)
-{
-	return (struct vn_span){
-		.start = vn_walk_element(walk, worker, operand),
-		.stride = vn_walk_stride(walk, operand),
-		.count = walk->run,
-		.dtype = operand->dtype,
-	};
-}
 
 const void *vn_chunk_read(struct vn_worker *worker, bool floats, const struct vn_span *span,
 			  void *staging)
 {
-	long ns = vn_access_ns(span->stride, span->count);
+	long rows = span->pitch ? span->last_row + 1 : 1;
 
 	if (vn_span_is_native(span, floats))
-		return vn_spend(worker, ns) ? span->start : NULL;
-	if (!vn_spend(worker, ns + span->count * CONVERT_NS))
+		return vn_spend(worker, vn_span_ns(span)) ? span->start : NULL;
+	if (!vn_spend(worker, vn_span_ns(span) + rows * span->count * CONVERT_NS))
 		return NULL;
 
-	if (floats && span->dtype == VNEURON_DTYPE_FLOAT32)
-		vn_move(staging, 1, span->start, span->stride, sizeof(u32), span->count);
-	else if (floats)
-		vn_load_floats(staging, span->start, span->dtype, span->stride, span->count);
-	else
-		vn_load_integers(staging, span->start, span->dtype, span->stride, span->count);
+	for (long row = 0; row < rows; row++) {
+		float *dst = (float *)staging + row * span->count;
+		const void *src = vn_span_row(span, row);
+
+		if (!floats)
+			vn_load_integers(staging, src, span->dtype, span->stride, span->count);
+		else
+			worker->kernels->load(dst, src, span->dtype, span->stride, span->count);
+	}
 	return staging;
 }
 
 bool vn_chunk_write(struct vn_worker *worker, bool floats, const struct vn_span *span,
 		    const void *values)
 {
-	if (!vn_spend(worker, vn_access_ns(span->stride, span->count) + span->count * CONVERT_NS))
+	if (!vn_spend(worker, vn_span_ns(span) + (span->last_row + 1) * CONVERT_NS * span->count))
 		return false;
 
-	if (floats)
-		vn_store_floats(span->start, span->dtype, span->stride, values, span->count);
-	else
-		vn_store_integers(span->start, span->dtype, span->stride, values, span->count);
+	for (long row = 0; row <= span->last_row; row++) {
+		const float *src = (const float *)values + row * span->count;
+		void *dst = vn_span_row(span, row);
+
+		if (!floats)
+			vn_store_integers(dst, span->dtype, span->stride, values, span->count);
+		else
+			worker->kernels->store(dst, span->dtype, span->stride, src, span->count);
+	}
 	return true;
 }
 
@@ -56,7 +52,7 @@ static long float_function_ns(const struct vn_kernels *kernels, u32 function)
 	    function == VNEURON_FN_REMAINDER ||
 	    (function >= VNEURON_FN_SIN && function <= VNEURON_FN_LOG1P))
 		return SCALAR_NS;
-	if (function >= VNEURON_FN_EXP && function <= VNEURON_FN_GELU_TANH)
+	if (function >= VNEURON_FN_EXP && function <= VNEURON_FN_TO_BFLOAT16)
 		return kernels->transcendental_ns;
 	return kernels->simple_ns;
 }
@@ -66,14 +62,17 @@ bool vn_chunk_map(struct vn_worker *worker, bool floats, const struct vn_map *ma
 	long ns = floats ? float_function_ns(worker->kernels, map->function) :
 		  map->function == VNEURON_FN_POW ? INTEGER_POWER_NS :
 						    INTEGER_NS;
+	long row_ns = VN_MISS_NS + map->count * ns, rows = map->last_row + 1;
+	long step = rows * row_ns > VN_SECTION_NS ? 1 : rows;
 
-	if (!vn_spend(worker, VN_MISS_NS + map->count * ns))
-		return false;
-
-	if (floats)
-		worker->kernels->map(map);
-	else
-		vn_integer_map(map);
+	for (long row = 0; row < rows; row += step) {
+		if (!vn_spend(worker, step * row_ns))
+			return false;
+		if (floats)
+			worker->kernels->map(map, row, row + step);
+		else
+			vn_integer_map(map);
+	}
 	return true;
 }
 
@@ -93,31 +92,4 @@ union vn_value vn_neutral(u32 function, bool floats)
 void vn_chunk_fill(void *values, bool floats, union vn_value value, u32 count)
 {
 	vn_move(values, 1, &value, 0, floats ? sizeof(value.bits) : sizeof(value.integer), count);
-}
-
-#define MOVE(type)                       \
-	for (long i = 0; i < count; i++) \
-	((type *)dst)[i * dst_stride] = ((const type *)src)[i * src_stride]
-
-static void repeat(u8 *dst, const void *element, size_t size, size_t total)
-{
-	memmove(dst, element, size);
-	for (; size < total; size *= 2)
-		memcpy(dst + size, dst, min(size, total - size));
-}
-
-void vn_move(void *dst, long dst_stride, const void *src, long src_stride, u32 size, u32 count)
-{
-	if (dst_stride == 1 && src_stride == 1)
-		memmove(dst, src, (size_t)count * size);
-	else if (dst_stride == 1 && !src_stride && count >= LONG_RUN)
-		repeat(dst, src, size, (size_t)count * size);
-	else if (size == sizeof(u32))
-		MOVE(u32);
-	else if (size == sizeof(u64))
-		MOVE(u64);
-	else if (size == sizeof(u16))
-		MOVE(u16);
-	else
-		MOVE(u8);
 }

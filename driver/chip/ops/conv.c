@@ -9,12 +9,7 @@
 /* With fewer channels, a tap is too short to be a segment of its own. */
 #define FEW_CHANNELS 32U
 
-enum {
-	DIM_GROUPS = DIM_CHANNELS,
-	DIM_OUTPUTS,
-	DIM_INPUTS,
-	CONV_RANK
-};
+enum { DIM_GROUPS = DIM_CHANNELS, DIM_OUTPUTS, DIM_INPUTS, CONV_RANK };
 
 /* The taps in one segment: a whole row of the window, if they are short and adjoin. */
 static u32 joined_taps(const struct vneuron_instruction *insn)
@@ -49,20 +44,27 @@ static void conv_verify(struct vn_verifier *verifier, const struct vneuron_instr
 	const struct vneuron_window *window = insn->param.conv.window;
 	u64 groups = insn->dim[DIM_GROUPS], outputs = groups * insn->dim[DIM_OUTPUTS];
 	u32 depth = window[0].size * window[1].size * insn->dim[DIM_INPUTS];
+	bool bytes = insn->flags == VNEURON_DOT_BYTES;
+	u32 factors = VN_TYPE(bytes ? VNEURON_DTYPE_INT32 : VNEURON_DTYPE_FLOAT32);
+	u32 panels = bytes ? VN_OR(VNEURON_LAYOUT_PANELS) : VN_OR_PANELS;
+	u32 reals = VN_FLOAT32 | VN_PACKED,
+	    ends = reals | (bytes ? VN_TYPE(VNEURON_DTYPE_UINT8) : 0);
 	u64 pixels = vn_volume(insn, DIM_GROUPS);
-	u32 packed = VN_FLOAT32 | VN_PACKED;
 
+	verifier->flags_taken = VN_ROUNDINGS | BIT(VNEURON_DOT_BYTES);
 	vn_product_verify_epilogue(verifier, false);
 	vn_verify_window(verifier, window, insn->dim[DIM_INPUTS]);
-	vn_verify_shaped(verifier, &insn->dst, packed, pixels, outputs);
-	vn_verify_shaped(verifier, &insn->src[LEFT], packed, insn->dim[DIM_IMAGES], window[0].input,
-			 window[1].input, groups * insn->dim[DIM_INPUTS]);
-	vn_require(verifier, insn->src[RIGHT].layout == VNEURON_LAYOUT_PANELS,
-		   VNEURON_REJECT_LAYOUT);
-	vn_verify_shaped(verifier, &insn->src[RIGHT], VN_FLOAT32 | VN_OR(VNEURON_LAYOUT_PANELS),
-			 groups, depth, insn->dim[DIM_OUTPUTS]);
-	vn_verify_shaped(verifier, &insn->src[BIAS], packed | VN_OPTIONAL, outputs);
-	vn_verify_shaped(verifier, &insn->src[RESIDUAL], packed | VN_OPTIONAL, pixels, outputs);
+	vn_verify_shaped(verifier, &insn->dst, ends | factors, pixels, outputs);
+	if (bytes)
+		vn_verify_shaped(verifier, &insn->src[BIAS], reals, 3, outputs);
+	else
+		vn_verify_shaped(verifier, &insn->src[BIAS], reals | VN_OPTIONAL, outputs);
+	vn_verify_shaped(verifier, &insn->src[RESIDUAL], ends | VN_OPTIONAL, pixels, outputs);
+	vn_verify_shaped(verifier, &insn->src[LEFT], factors | VN_PACKED, insn->dim[DIM_IMAGES],
+			 window[0].input, window[1].input, groups * insn->dim[DIM_INPUTS]);
+	vn_require(verifier, insn->src[RIGHT].layout, VNEURON_REJECT_LAYOUT);
+	vn_verify_shaped(verifier, &insn->src[RIGHT], factors | panels, groups, depth,
+			 insn->dim[DIM_OUTPUTS]);
 }
 
 static void conv_plan(struct vn_step *step)
@@ -157,7 +159,7 @@ static int conv_run(const struct vn_step *step, struct vn_worker *worker, u64 ti
 	struct vn_product product;
 	long group, row, channel;
 
-	vn_product_locate(&product, step, shape_of(insn), tile);
+	vn_product_locate(&product, step, worker, shape_of(insn), tile);
 	group = (long)product.batch;
 	row = (long)product.row;
 	channel = group * insn->dim[DIM_OUTPUTS] + product.column;
@@ -175,4 +177,4 @@ static int conv_run(const struct vn_step *step, struct vn_worker *worker, u64 ti
 	return vn_product_run(&product, worker);
 }
 
-VN_DEFINE_OP(conv, conv_plan, CONV_RANK, sizeof(struct vneuron_conv));
+VN_DEFINE_OP(conv, conv, CONV_RANK, sizeof(struct vneuron_byte_conv));

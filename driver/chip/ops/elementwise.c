@@ -30,7 +30,7 @@ static int elementwise_run(const struct vn_step *step, struct vn_worker *worker,
 	struct vn_walk walk;
 
 	vn_walk_start(&walk, step, insn->rank, tile);
-	while (vn_walk_next(&walk, VN_CHUNK)) {
+	while (vn_walk_next_rows(&walk, floats ? VN_CHUNK : 0)) {
 		struct vn_span dst = vn_span_of_run(&walk, worker, &insn->dst);
 		bool in_place = vn_span_is_native(&dst, floats);
 
@@ -38,14 +38,18 @@ static int elementwise_run(const struct vn_step *step, struct vn_worker *worker,
 			struct vn_span src = vn_span_of_run(&walk, worker, &insn->src[i]);
 
 			/* A number is staged once for the whole tile. */
-			if (!memcmp(&src, &last_read[i], sizeof(src)))
+			if (src.start == last_read[i].start && src.count == last_read[i].count &&
+			    src.last_row == last_read[i].last_row)
 				continue;
 			last_read[i] = src;
 			map.src[i] = vn_chunk_read(worker, floats, &src, vn_staging(worker, i));
+			map.pitch[i] = vn_chunk_pitch(&src, floats);
 			if (!map.src[i])
 				return -EINTR;
 		}
 		map.count = walk.run;
+		map.last_row = walk.last_row;
+		map.dst_pitch = in_place ? dst.pitch : walk.run;
 		map.dst = in_place ? dst.start : vn_staging(worker, arity);
 		if (!vn_chunk_map(worker, floats, &map))
 			return -EINTR;
@@ -55,4 +59,4 @@ static int elementwise_run(const struct vn_step *step, struct vn_worker *worker,
 	return 0;
 }
 
-VN_DEFINE_OP(elementwise, elementwise_plan, 0, sizeof(struct vneuron_scalars));
+VN_DEFINE_OP(elementwise, elementwise, 0, sizeof(struct vneuron_scalars));

@@ -69,7 +69,7 @@ static int gather_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	return 0;
 }
 
-VN_DEFINE_OP(gather, gather_plan, 0, sizeof(struct vneuron_gather));
+VN_DEFINE_OP(gather, gather, 0, sizeof(struct vneuron_gather));
 
 /* Lanes that a tile updates side by side, where they share their indices. */
 #define SCATTER_WIDTH 64U
@@ -153,4 +153,4 @@ static int scatter_run(const struct vn_step *step, struct vn_worker *worker, u64
 	return 0;
 }
 
-VN_DEFINE_OP(scatter, scatter_plan, 0, sizeof(struct vneuron_gather));
+VN_DEFINE_OP(scatter, scatter, 0, sizeof(struct vneuron_gather));

@@ -5,28 +5,17 @@
 /* The narrowest tile that repays copying its left matrix. */
 #define GATHER_COLUMNS 256U
 
-enum {
-	DIM_OUTER,
-	DIM_INNER,
-	DIM_ROWS,
-	DIM_COLUMNS,
-	DIM_DEPTH,
-	MATMUL_RANK
-};
+enum { DIM_OUTER, DIM_INNER, DIM_ROWS, DIM_COLUMNS, DIM_DEPTH, MATMUL_RANK };
 /* The axes of an operand. */
-enum {
-	AXIS_OUTER,
-	AXIS_INNER,
-	AXIS_DOWN,
-	AXIS_ACROSS,
-	OPERAND_RANK
-};
+enum { AXIS_OUTER, AXIS_INNER, AXIS_DOWN, AXIS_ACROSS, OPERAND_RANK };
 
 static void matmul_verify(struct vn_verifier *verifier, const struct vneuron_instruction *insn)
 {
 	u32 packed = VN_FLOAT32 | VN_PACKED;
 	const u32 *dim = insn->dim;
 
+	verifier->flags_taken = VN_ROUNDINGS | (insn->src[RIGHT].layout == VNEURON_LAYOUT_BLOCKS)
+						       << VNEURON_ROUND_TO_BYTES;
 	vn_product_verify_epilogue(verifier, true);
 	vn_require(verifier, dim[DIM_DEPTH] <= VNEURON_MAX_DEPTH, VNEURON_REJECT_SHAPE);
 	vn_verify_leading(verifier, &insn->dst, packed, OPERAND_RANK);
@@ -87,22 +76,12 @@ static bool find_rows(const struct vn_product *product, struct vn_worker *worker
 				      block->offset);
 	long down = left->stride[AXIS_DOWN], across = left->stride[AXIS_ACROSS];
 	struct vn_product_scratch *scratch = worker->scratch;
-	u32 flags = product->insn->flags, length = block->length;
-	/* Only a single strip has blocks so deep that a copy needs several rows. */
-	long lines = DIV_ROUND_UP(length, VN_BLOCK_DEPTH), ns = worker->kernels->simple_ns;
 	struct vn_pack pack = { .down = down, across, product->rows };
+	u32 length = block->length;
 
 	pack.pitch = ARRAY_SIZE(scratch->left[0]);
-	for (long row = 0; row < product->rows; row++) {
-		float *copy = (float *)scratch->left + row * lines * pack.pitch;
-
-		scratch->starts[0][row] = across == 1 && !flags ? corner + row * down : copy;
-		if (!flags)
-			continue;
-		if (!vn_spend(worker, vn_access_ns(1, length) + 2 * ns * length))
-			return false;
-		worker->kernels->quantize(copy, corner + row * down, length, flags);
-	}
+	for (long row = 0; row < product->rows; row++)
+		scratch->starts[0][row] = across == 1 ? corner + row * down : scratch->left[row];
 	for (u32 k = 0; across != 1 && k < length; k += VN_PANEL) {
 		pack.panel = scratch->left[0] + k;
 		pack.src = corner + k * across;
@@ -121,7 +100,7 @@ static int matmul_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	u64 batch;
 	long row;
 
-	vn_product_locate(&product, step, shape_of(insn), tile);
+	vn_product_locate(&product, step, worker, shape_of(insn), tile);
 	batch = product.batch;
 	row = (long)product.row;
 	product.find_rows = find_rows;
@@ -137,4 +116,4 @@ static int matmul_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	return vn_product_run(&product, worker);
 }
 
-VN_DEFINE_OP(matmul, matmul_plan, MATMUL_RANK, sizeof(struct vneuron_epilogue));
+VN_DEFINE_OP(matmul, matmul, MATMUL_RANK, sizeof(struct vneuron_epilogue));

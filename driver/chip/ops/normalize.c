@@ -173,4 +173,4 @@ static int normalize_run(const struct vn_step *step, struct vn_worker *worker, u
 	return 0;
 }
 
-VN_DEFINE_OP(normalize, normalize_plan, 0, offsetof(struct vneuron_scalars, beta));
+VN_DEFINE_OP(normalize, normalize, 0, offsetof(struct vneuron_scalars, beta));

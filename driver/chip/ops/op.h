@@ -6,44 +6,28 @@
 #include "chip/ops/step.h"
 #include "chip/ops/verify.h"
 
-/**
- * struct vn_op - one opcode
- * @rank: the rank that it requires, or 0 for any
- * @param_size: bytes of the parameters that it reads
- * @verify: checks every operand and parameter that @run will use
- * @plan: cuts a verified step into tiles
- * @run: computes one tile, inside an FPU section; see vn_step_run()
- */
 struct vn_op {
-	u32 rank;
-	u32 param_size;
+	u32 rank;	/* that it requires, or 0 for any */
+	u32 param_size; /* bytes of the parameters that it reads */
+	/* Checks every operand and parameter that @run will use. */
 	void (*verify)(struct vn_verifier *verifier, const struct vneuron_instruction *insn);
-	void (*plan)(struct vn_step *step);
+	void (*plan)(struct vn_step *step); /* cuts a verified step into tiles */
 	int (*run)(const struct vn_step *step, struct vn_worker *worker, u64 tile);
 };
 
-#define VN_DEFINE_OP(name, plan, rank, param_size) \
-	const struct vn_op vn_##name##_op = { rank, param_size, name##_verify, plan, name##_run }
+/* Opcodes of one @kind are planned and run by the same code. */
+#define VN_DEFINE_OP(name, kind, rank, param_size)                                          \
+	const struct vn_op vn_##name##_op = { rank, param_size, name##_verify, kind##_plan, \
+					      kind##_run }
 
 extern const struct vn_op vn_copy_op, vn_elementwise_op, vn_gather_op, vn_reduce_op,
 	vn_normalize_op, vn_matmul_op, vn_conv_op, vn_pooling_op, vn_spread_op, vn_collect_op,
 	vn_depthwise_op, vn_scatter_op, vn_attention_op;
 
 /* The sources of an opcode that has an epilogue. A convolution's image is on the left. */
-enum {
-	LEFT,
-	RIGHT,
-	BIAS,
-	RESIDUAL
-};
+enum { LEFT, RIGHT, BIAS, RESIDUAL };
 /* The first dimensions of an opcode that works on images. */
-enum {
-	DIM_IMAGES,
-	DIM_HEIGHT,
-	DIM_WIDTH,
-	DIM_CHANNELS,
-	IMAGE_RANK
-};
+enum { DIM_IMAGES, DIM_HEIGHT, DIM_WIDTH, DIM_CHANNELS, IMAGE_RANK };
 
 /* The product of the first @axes dimensions of a verified instruction. */
 static inline u64 vn_volume(const struct vneuron_instruction *insn, u32 axes)

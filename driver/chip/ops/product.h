@@ -33,68 +33,50 @@ struct vn_block {
 	u32 length;
 };
 
-/**
- * struct vn_product_scratch - how a product uses the worker's scratch
- * @starts: of the block's segments, for each row of the tile
- * @left: copies of those that lie nowhere as they are. The padding spreads them over the cache.
- * @zeroes: stands for a segment outside the image
- * @panels: the block of a right matrix that is not stored in panels
- */
+/* How a product uses the worker's scratch. */
 struct vn_product_scratch {
-	const float *starts[VN_BLOCK_SEGMENTS][VN_TILE_ROWS];
+	const float *starts[VN_BLOCK_SEGMENTS][VN_TILE_ROWS]; /* of the block's segments */
+	/* Copies of those that lie nowhere as they are. The padding spreads them over the cache. */
 	float left[VN_TILE_ROWS][VN_BLOCK_DEPTH + 16];
-	float zeroes[VN_BLOCK_DEPTH];
+	float zeroes[VN_BLOCK_DEPTH]; /* stands for a segment outside the image */
+	/* The block of a right matrix that is not stored as it is used; or the sums of bytes. */
 	float panels[VN_BLOCK_WEIGHTS];
 };
 
-/**
- * struct vn_product - one tile of a product
- * @insn: that it is part of
- * @function: of the epilogue
- * @finish: the rest of that, at @row and @column
- * @batch: which product
- * @row: the tile's first row
- * @column: its first column, at the start of a panel
- * @rows: its height
- * @columns: its width
- * @shape: of the whole
- * @find_rows: fills in the scratch's starts. Returns false if the worker was told to stop.
- * @right: the whole right matrix
- * @next_right: that of the next product, or after the last, the first
- * @panel_stride: within those, if they are in panels
- * @dst: the result at @row and @column
- * @dst_stride: between its rows
- */
+/* One tile of a product. */
 struct vn_product {
 	const struct vneuron_instruction *insn;
-	u32 function;
-	struct vn_gemm_finish finish;
-	u64 batch;
+	u32 function;		      /* of the epilogue */
+	struct vn_gemm_finish finish; /* the rest of that, at @row and @column */
+	u64 batch;		      /* which product */
 	u64 row;
-	u32 column;
+	u32 column; /* at the start of a panel */
 	u32 rows;
 	u32 columns;
-	struct vn_product_shape shape;
+	struct vn_product_shape shape; /* of the whole */
+	/* Fills in the scratch's starts. Returns false if the worker was told to stop. */
 	bool (*find_rows)(const struct vn_product *product, struct vn_worker *worker,
 			  const struct vn_block *block);
-	const float *right;
-	const float *next_right;
-	long panel_stride;
-	float *dst;
+	const float *right;	 /* the whole matrix */
+	const float *next_right; /* that of the next product, or after the last, the first */
+	long panel_stride;	 /* within those, if they are in panels */
+	float *dst;		 /* at @row and @column */
 	long dst_stride;
 };
 
-/* These two are for the opcodes whose parameters start with an epilogue. */
+#define VN_ROUNDINGS (BIT(VNEURON_ROUND_TO_FLOAT16) | BIT(VNEURON_ROUND_TO_BFLOAT16))
+
+/* For the opcodes whose parameters start with an epilogue. */
 void vn_product_verify_epilogue(struct vn_verifier *verifier, bool may_multiply);
 /* The scale and the bounds, with no bias or residual yet. */
-struct vn_gemm_finish vn_epilogue_finish(const struct vneuron_instruction *insn);
+struct vn_gemm_finish vn_finish_of(u32 function, struct vneuron_epilogue epilogue);
 
 /*
- * A kernel clamps as it stores. Any other function needs this pass, over @rows of @columns.
- * Returns false if the worker was told to stop.
+ * A kernel clamps as it stores. Any other function needs this pass, over the rows that @map
+ * has as its destination. Returns false if the worker was told to stop.
  */
-bool vn_finish_rows(struct vn_worker *worker, u32 function, const struct vn_gemm_finish *finish,
-		    float *dst, long stride, u32 rows, u32 columns);
+bool vn_finish_rows(struct vn_worker *worker, const struct vn_gemm_finish *finish,
+		    struct vn_map *map);
 
 /* The length of each part, a multiple of @multiple, when @total is cut evenly into @most or less. */
 static inline u32 vn_even_share(u64 total, u32 most, u32 multiple)
@@ -110,7 +92,7 @@ bool vn_pack_panel(struct vn_worker *worker, const struct vn_pack *whole);
 void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 narrowest);
 /* Starts @product with the place and size of @tile. The opcode adds its operands. */
 void vn_product_locate(struct vn_product *product, const struct vn_step *step,
-		       struct vn_product_shape shape, u64 tile);
+		       const struct vn_worker *worker, struct vn_product_shape shape, u64 tile);
 int vn_product_run(const struct vn_product *product, struct vn_worker *worker);
 
 #endif

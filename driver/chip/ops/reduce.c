@@ -65,13 +65,16 @@ static bool fold_across(const struct vneuron_instruction *insn, struct vn_worker
 		.dst = results,
 		.src = { results },
 	};
-	long pitch = insn->src[0].stride[insn->rank - 1] * (long)vneuron_dtype_size(src.dtype);
 	bool floats = vneuron_dtype_is_float(src.dtype);
-	u8 *start = src.start;
+	u32 depth = insn->dim[insn->rank - 1], most = floats ? VN_CHUNK / src.count : 1;
+	struct vn_span part = src;
 
-	for (long k = 0; k < insn->dim[insn->rank - 1]; k++) {
-		src.start = start + k * pitch;
-		map.src[1] = vn_chunk_read(worker, floats, &src, vn_staging(worker, 1));
+	src.pitch = part.pitch = insn->src[0].stride[insn->rank - 1];
+	map.pitch[1] = vn_chunk_pitch(&part, floats);
+	for (u32 k = 0; k < depth; k += most) {
+		part.start = vn_span_row(&src, k);
+		map.last_row = part.last_row = min(most, depth - k) - 1;
+		map.src[1] = vn_chunk_read(worker, floats, &part, vn_staging(worker, 1));
 		if (!map.src[1] || !vn_chunk_map(worker, floats, &map))
 			return false;
 	}
@@ -100,4 +103,4 @@ static int reduce_run(const struct vn_step *step, struct vn_worker *worker, u64 
 	return 0;
 }
 
-VN_DEFINE_OP(reduce, reduce_plan, 0, 0);
+VN_DEFINE_OP(reduce, reduce, 0, 0);

@@ -7,22 +7,13 @@
 
 #define VN_LAYOUTS (BIT_ULL(VNEURON_LAYOUT_BLOCKS + 1) - 1)
 
-/**
- * struct vn_step - a verified instruction
- * @insn: in memory that no client can reach
- * @tiles: independent pieces, at least one, which any threads may run in any order
- * @flops: arithmetic operations, for the counters
- * @max_claim: the most tiles that a thread should take at once
- * @tile_rows: rows of the output in one tile, as the opcode counts rows
- * @tile_columns: likewise, where the opcode splits rows
- */
 struct vn_step {
-	const struct vneuron_instruction *insn;
-	u64 tiles;
-	u64 flops;
-	u32 max_claim;
-	u32 tile_rows;
-	u32 tile_columns;
+	const struct vneuron_instruction *insn; /* in memory that no client can reach */
+	u64 tiles;	  /* independent pieces, at least one, for any threads in any order */
+	u64 flops;	  /* arithmetic operations, for the counters */
+	u32 max_claim;	  /* the most tiles that a thread should take at once */
+	u32 tile_rows;	  /* of the output, as the opcode counts rows */
+	u32 tile_columns; /* likewise, where the opcode splits rows */
 };
 
 /* A bit for each opcode that the chip runs. */

@@ -89,7 +89,7 @@ static u64 verify_panel(struct vn_verifier *verifier, const struct vneuron_opera
 
 	vn_require(verifier, depth <= VNEURON_MAX_DEPTH, VNEURON_REJECT_SHAPE);
 	vn_require(verifier,
-		   vneuron_dtype_is_float(operand->dtype) &&
+		   (vneuron_dtype_is_float(operand->dtype) || !vn_is_narrow(operand)) &&
 			   (operand->layout != VNEURON_LAYOUT_HALF_PANELS || size == sizeof(u16)),
 		   VNEURON_REJECT_DTYPE);
 	if (operand->layout == VNEURON_LAYOUT_BLOCKS)
@@ -110,8 +110,9 @@ void vn_verify_operand(struct vn_verifier *verifier, const struct vneuron_operan
 	if ((rules & VN_OPTIONAL) && operand->dtype == VNEURON_DTYPE_NONE)
 		return;
 	vn_require(verifier,
-		   !(rules & VN_FLOAT32) || operand->dtype == VNEURON_DTYPE_FLOAT32 ||
-			   vn_is_narrow(operand),
+		   rules < VN_TYPE(0) || vn_is_narrow(operand) ||
+			   (vneuron_dtype_size(operand->dtype) &&
+			    (rules & VN_TYPE(operand->dtype))),
 		   VNEURON_REJECT_DTYPE);
 
 	if (operand->layout <= VNEURON_LAYOUT_BLOCKS && (rules & VN_OR(operand->layout))) {
@@ -160,7 +161,9 @@ void vn_verify_function(struct vn_verifier *verifier, bool floats, struct vneuro
 	u32 function = verifier->insn->function;
 
 	vn_require(verifier, vneuron_function_takes(function, floats), VNEURON_REJECT_FUNCTION);
-	if (function != VNEURON_FN_CLIP)
+	if (function == VNEURON_FN_LEAKY_RELU)
+		scalars.alpha = 0;
+	if (function != VNEURON_FN_CLIP && function != VNEURON_FN_AFFINE)
 		require_zero(verifier, &scalars, sizeof(scalars));
 }
 
@@ -186,8 +189,8 @@ void vn_verify_rest_is_zero(struct vn_verifier *verifier, u32 param_size)
 	const struct vneuron_instruction *insn = verifier->insn;
 
 	vn_require(verifier,
-		   !insn->flags || (insn->flags <= VNEURON_TAKE_AS_BYTES &&
-				    insn->src[1].layout == VNEURON_LAYOUT_BLOCKS),
+		   insn->flags <= VNEURON_DOT_BYTES &&
+			   ((verifier->flags_taken | 1) & BIT(insn->flags)),
 		   VNEURON_REJECT_RESERVED);
 	require_zero(verifier, (const u8 *)&insn->param + param_size,
 		     sizeof(insn->param) - param_size);

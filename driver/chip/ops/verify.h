@@ -13,14 +13,16 @@ struct vn_verifier {
 	const u64 *slot_sizes;
 	u32 slot_count;
 	u32 sources_seen; /* a bit for each; the others must be absent */
+	u32 flags_taken;  /* a bit for each that the instruction may have */
 	enum vneuron_reject reject;
 };
 
 /* Rules for an operand. */
-#define VN_FLOAT32 BIT(0)
-#define VN_PACKED BIT(1) /* stride 1 along the last axis */
-#define VN_OPTIONAL BIT(2)
-#define VN_OR(layout) (BIT(3) << (layout)) /* it may have that one, and not be strided */
+#define VN_PACKED BIT(0) /* stride 1 along the last axis */
+#define VN_OPTIONAL BIT(1)
+#define VN_OR(layout) (BIT(2) << (layout)) /* it may have that one, and not be strided */
+#define VN_TYPE(dtype) (BIT(8) << (dtype)) /* with none of these, any will do */
+#define VN_FLOAT32 VN_TYPE(VNEURON_DTYPE_FLOAT32)
 #define VN_OR_PANELS (VN_OR(VNEURON_LAYOUT_PANELS) | VN_OR(VNEURON_LAYOUT_HALF_PANELS))
 
 static inline bool vn_is_narrow(const struct vneuron_operand *operand)

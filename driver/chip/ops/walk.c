@@ -45,6 +45,9 @@ bool vn_walk_next(struct vn_walk *walk, u32 longest)
 	if (walk->axes) {
 		u32 last = walk->axes - 1;
 
+		if (walk->last_row)
+			walk->index[last - 1] += walk->last_row;
+		walk->last_row = 0;
 		walk->index[last] += walk->run;
 		for (u32 axis = last; axis && walk->index[axis] == walk->dim[axis]; axis--) {
 			walk->index[axis] = 0;
@@ -54,5 +57,19 @@ bool vn_walk_next(struct vn_walk *walk, u32 longest)
 	}
 	walk->run = min(min(room, longest), walk->left);
 	walk->left -= walk->run;
+	return true;
+}
+
+bool vn_walk_next_rows(struct vn_walk *walk, u32 most)
+{
+	u32 axis = walk->axes - 2;
+
+	if (!vn_walk_next(walk, VN_CHUNK))
+		return false;
+	if (walk->axes >= 2 && walk->run == walk->dim[axis + 1] && 2 * walk->run <= most) {
+		walk->last_row = min(min(walk->left, most - walk->run) / walk->run,
+				     walk->dim[axis] - 1 - walk->index[axis]);
+		walk->left -= walk->last_row * walk->run;
+	}
 	return true;
 }

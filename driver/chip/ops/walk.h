@@ -18,7 +18,8 @@ struct vn_walk {
 	u32 axes;		     /* may be 0: then there is one point */
 	u32 index[VNEURON_MAX_RANK]; /* of the run's first point */
 	u32 run;		     /* points in the run */
-	u32 left;		     /* points of the tile after the run */
+	u32 last_row;		     /* of such runs, one after the other */
+	u32 left;		     /* points of the tile after those */
 };
 
 /* Plans tiles over the first @axes dimensions, where a point stands for @weight elements. */
@@ -28,22 +29,15 @@ void vn_walk_plan_folds(struct vn_step *step, u32 abreast);
 void vn_walk_start(struct vn_walk *walk, const struct vn_step *step, u32 axes, u64 tile);
 /* Moves to the next run, of at most @longest points. Returns false at the tile's end. */
 bool vn_walk_next(struct vn_walk *walk, u32 longest);
+/* Likewise, for a chunk. If that is a whole row, it takes further ones, up to @most points in all. */
+bool vn_walk_next_rows(struct vn_walk *walk, u32 most);
 
 /* The element of @operand at the start of the run. */
-static inline void *vn_walk_element(const struct vn_walk *walk, const struct vn_worker *worker,
-				    const struct vneuron_operand *operand)
-{
-	long elements = 0;
-
-	for (u32 axis = 0; axis < walk->axes; axis++)
-		elements += (long)walk->index[axis] * operand->stride[axis];
-	return vn_element(worker, operand, elements);
-}
-
-/* The stride of @operand along a run. */
-static inline long vn_walk_stride(const struct vn_walk *walk, const struct vneuron_operand *operand)
-{
-	return walk->axes ? operand->stride[walk->axes - 1] : 0;
-}
+#define vn_walk_element(walk, worker, operand) \
+	vn_element_at(worker, operand, (walk)->index, (walk)->axes)
+/* The strides of @operand along a run, and from one row to the next. */
+#define vn_walk_stride(walk, operand) ((walk)->axes ? (long)(operand)->stride[(walk)->axes - 1] : 0)
+#define vn_walk_pitch(walk, operand) \
+	((walk)->last_row ? (long)(operand)->stride[(walk)->axes - 2] : 0)
 
 #endif

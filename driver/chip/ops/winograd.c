@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The two ends of a Winograd convolution. Between them stands an ordinary MATMUL. */
 #include "chip/ops/chunk.h"
+#include "chip/ops/product.h"
 
 /* One call of a kernel moves 72 rows of this length. */
 #define MAX_CHANNELS 128U
@@ -86,74 +87,45 @@ static void find_pixels(float **pixels, const struct vneuron_winograd *param,
 					outside;
 }
 
-/* Moves @patch to the next run, but for its pixels, and pays for its transform. */
-static int next_patch(struct vn_patch *patch, const struct vneuron_instruction *insn,
-		      struct vn_walk *walk, struct vn_worker *worker,
-		      const struct vneuron_operand *points)
-{
-	long number;
-
-	if (!vn_walk_next(walk, MAX_CHANNELS))
-		return 0;
-	number = ((long)walk->index[DIM_IMAGES] * insn->dim[DIM_HEIGHT] + walk->index[DIM_HEIGHT]) *
-			 insn->dim[DIM_WIDTH] +
-		 walk->index[DIM_WIDTH];
-	patch->tile = insn->param.winograd.tile;
-	patch->channels = walk->run;
-	patch->points = vn_element(worker, points,
-				   number * points->stride[1] + walk->index[DIM_CHANNELS]);
-	patch->point_stride = points->stride[0];
-	patch->next = number + 1UL < vn_volume(insn, DIM_CHANNELS) ? points->stride[1] : 0;
-	/* Two passes of at most six multiply-adds for each point, and its two rows. */
-	return vn_spend(worker,
-			points_of(insn) * (2L * VN_MISS_NS +
-					   12L * walk->run / worker->kernels->macs_per_ns)) ?
-		       1 :
-		       -EINTR;
-}
-
-static int spread_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
-{
-	const struct vneuron_instruction *insn = step->insn;
-	float *zeroes = memset(vn_staging(worker, 0), 0, MAX_CHANNELS * sizeof(u32));
-	struct vn_patch patch;
-	struct vn_walk walk;
-	int more;
-
-	vn_walk_start(&walk, step, IMAGE_RANK, tile);
-	while ((more = next_patch(&patch, insn, &walk, worker, &insn->dst)) > 0) {
-		find_pixels(patch.pixels, &insn->param.winograd, &walk, worker, &insn->src[0],
-			    patch.tile + 2L, zeroes);
-		worker->kernels->spread(&patch);
-	}
-	return more;
-}
-
-static int collect_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
+static int winograd_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
 {
 	const struct vneuron_instruction *insn = step->insn;
 	const struct vneuron_winograd *param = &insn->param.winograd;
-	bool clips = insn->function == VNEURON_FN_CLIP;
-	struct vn_patch_finish finish = {
-		.low.bits = clips ? param->scalars.alpha : VN_FLOAT_MINUS_INFINITY,
-		.high.bits = clips ? param->scalars.beta : VN_FLOAT_INFINITY,
-	};
-	struct vn_patch patch;
+	bool spreads = insn->opcode == VNEURON_OP_SPREAD;
+	const struct vneuron_operand *src = insn->src, *points = spreads ? &insn->dst : src;
+	float *zeroes = memset(vn_staging(worker, 0), 0, MAX_CHANNELS * sizeof(u32));
+	struct vn_patch patch = { param->tile, .point_stride = points->stride[0] };
 	struct vn_walk walk;
-	int more;
 
+	patch.finish = vn_finish_of(insn->function, (struct vneuron_epilogue){ 0, param->scalars });
 	vn_walk_start(&walk, step, IMAGE_RANK, tile);
-	while ((more = next_patch(&patch, insn, &walk, worker, &insn->src[0])) > 0) {
-		find_pixels(patch.pixels, param, &walk, worker, &insn->dst, patch.tile, NULL);
-		if (insn->src[RESIDUAL].dtype)
-			find_pixels(finish.residuals, param, &walk, worker, &insn->src[RESIDUAL],
+	while (vn_walk_next(&walk, MAX_CHANNELS)) {
+		long row = (long)walk.index[DIM_IMAGES] * insn->dim[DIM_HEIGHT] +
+			   walk.index[DIM_HEIGHT];
+		long number = row * insn->dim[DIM_WIDTH] + walk.index[DIM_WIDTH];
+		long channel = walk.index[DIM_CHANNELS];
+		/* Two passes of at most six multiply-adds for each point, and its two rows. */
+		long ns = 2L * VN_MISS_NS + 12L * walk.run / worker->kernels->macs_per_ns;
+
+		if (!vn_spend(worker, points_of(insn) * ns))
+			return -EINTR;
+		patch.channels = walk.run;
+		patch.points = vn_element(worker, points, number * points->stride[1] + channel);
+		patch.next = number + 1UL < vn_volume(insn, DIM_CHANNELS) ? points->stride[1] : 0;
+		patch.finish.bias = vn_optional_element(worker, &src[BIAS], channel);
+		if (src[RESIDUAL].dtype)
+			find_pixels(patch.residuals, param, &walk, worker, &src[RESIDUAL],
 				    patch.tile, NULL);
-		finish.bias = vn_optional_element(worker, &insn->src[BIAS],
-						  walk.index[DIM_CHANNELS]);
-		worker->kernels->collect(&patch, &finish);
+		if (spreads)
+			find_pixels(patch.pixels, param, &walk, worker, src, patch.tile + 2L,
+				    zeroes);
+		else
+			find_pixels(patch.pixels, param, &walk, worker, &insn->dst, patch.tile,
+				    NULL);
+		(spreads ? worker->kernels->spread : worker->kernels->collect)(&patch);
 	}
-	return more;
+	return 0;
 }
 
-VN_DEFINE_OP(spread, winograd_plan, IMAGE_RANK, sizeof(struct vneuron_winograd));
-VN_DEFINE_OP(collect, winograd_plan, IMAGE_RANK, sizeof(struct vneuron_winograd));
+VN_DEFINE_OP(spread, winograd, IMAGE_RANK, sizeof(struct vneuron_winograd));
+VN_DEFINE_OP(collect, winograd, IMAGE_RANK, sizeof(struct vneuron_winograd));

@@ -2,10 +2,9 @@
 /*
  * What a thread needs to compute tiles, and the FPU sections that it does so in.
  *
- * A section cannot be preempted in the kernel, so it is bounded by work. Code
- * that computes a tile pays for each piece with vn_spend() before it does it, in
- * cautious nanoseconds; when the budget is gone, the worker leaves the section,
- * yields the CPU and asks whether to go on.
+ * A section cannot be preempted in the kernel, so it is bounded by work. Code that computes a tile
+ * pays for each piece with vn_spend() before it does it, in cautious nanoseconds; when the budget
+ * is gone, the worker leaves the section, yields the CPU and asks whether to go on.
  */
 #ifndef VN_WORKER_H
 #define VN_WORKER_H
@@ -19,27 +18,18 @@
 /* Reaching for memory that may be anywhere, and so in no cache and no TLB. */
 #define VN_MISS_NS 80
 
-/**
- * struct vn_worker - one thread's place at the chip
- * @kernels: of the instruction set in use
- * @index: in the pool
- * @scratch: VN_SCRATCH_SIZE bytes, aligned to a cache line. It holds other
- *	clients' leftovers, so nothing may be read from it unwritten.
- * @slots: where each slot of the running program starts
- * @must_stop: optional; asked between sections
- * @context: for @must_stop
- * @budget: what is left of this section
- * @fpu: the host's state for the section
- */
+/* One thread's place at the chip. */
 struct vn_worker {
 	const struct vn_kernels *kernels;
-	u32 index;
+	u32 index; /* in the pool */
+	/* Aligned to a cache line. It holds other clients' leftovers, so none may be read unwritten. */
 	void *scratch;
-	u8 *const *slots;
-	bool (*must_stop)(void *context);
+	u8 *const *slots;		  /* where each slot of the running program starts */
+	bool (*must_stop)(void *context); /* optional; asked between sections */
 	void *context;
-	long budget;
+	long budget; /* what is left of this section */
 	struct vn_fpu fpu;
+	u32 cache_size; /* see vn_cache_size() */
 };
 
 void vn_section_begin(struct vn_worker *worker);
@@ -75,6 +65,17 @@ static inline void *vn_optional_element(const struct vn_worker *worker,
 					const struct vneuron_operand *operand, long elements)
 {
 	return operand->dtype ? vn_element(worker, operand, elements) : NULL;
+}
+
+/* The element of @operand, if it is present, whose first @axes indices are these and the rest 0. */
+static inline void *vn_element_at(const struct vn_worker *worker,
+				  const struct vneuron_operand *operand, const u32 *index, u32 axes)
+{
+	long elements = 0;
+
+	for (u32 axis = 0; axis < axes; axis++)
+		elements += (long)index[axis] * operand->stride[axis];
+	return vn_optional_element(worker, operand, elements);
 }
 
 /* The best kernels that this CPU runs, up to the set named @limit; NULL for an unknown name. */

@@ -3,7 +3,7 @@
 
 #define MAX_WORK_OF_A_ROW (1LL << 28)
 
-bool attention_fuses(const struct graph *g, const struct attention *attention)
+bool attention_fuses(const struct attention *attention)
 {
 	s64 keys = dim_of(attention->keys, -1), depth = dim_of(attention->keys, -2);
 	s64 width = dim_of(attention->values, -1);
@@ -12,9 +12,6 @@ bool attention_fuses(const struct graph *g, const struct attention *attention)
 	    dtype_of(attention->keys) != VNEURON_DTYPE_FLOAT32 ||
 	    dtype_of(attention->values) != VNEURON_DTYPE_FLOAT32 ||
 	    (attention->bias && dtype_of(attention->bias) != VNEURON_DTYPE_FLOAT32))
-		return false;
-	/* The instruction does not round the weights that it gives the values. */
-	if (vneuron_dtype_is_float(g->options->precision) && !g->decoder)
 		return false;
 	return keys && depth && width <= VNEURON_MAX_HEAD_WIDTH &&
 	       max(keys, depth) <= VNEURON_MAX_DEPTH && keys * (depth + width) <= MAX_WORK_OF_A_ROW;
@@ -111,7 +108,7 @@ static bool find_scores(struct graph *g, const struct attention *attention, stru
 struct value *build_attention(struct graph *g, struct attention attention, struct value **stages)
 {
 	struct value *unwanted[ATTENTION_STAGES], *value, *limit;
-	bool fuses = !stages && attention_fuses(g, &attention);
+	bool fuses = !stages && attention_fuses(&attention);
 	struct shape shape;
 
 	if (g->err || !find_scores(g, &attention, &shape))
@@ -134,6 +131,8 @@ struct value *build_attention(struct graph *g, struct attention attention, struc
 	if (!value)
 		return NULL;
 	value->function = attention.norm;
+	/* A decoder's cache rounds by itself. */
+	value->flags = g->decoder ? 0 : rounding_flags(g);
 	value->band = attention.band;
 	value->alpha = attention.cap > 0 ? attention.cap : 0;
 	value->scale = attention.cap > 0 ? attention.scale / attention.cap : attention.scale;

@@ -38,7 +38,7 @@ struct attention {
 #define ATTENTION_STAGES 4
 
 /* Whether it can be one instruction. */
-bool attention_fuses(const struct graph *g, const struct attention *attention);
+bool attention_fuses(const struct attention *attention);
 /* With @stages to fill in, it is spelt out. */
 struct value *build_attention(struct graph *g, struct attention attention, struct value **stages);
 

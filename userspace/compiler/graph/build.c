@@ -239,11 +239,16 @@ static struct value *new_elementwise(struct graph *graph, u32 function, u32 dtyp
 	return value;
 }
 
+struct value *build_elementwise(struct graph *graph, u32 function, u32 dtype,
+				struct value *const *in, int count)
+{
+	return graph->err ? NULL :
+			    value_finish(graph, new_elementwise(graph, function, dtype, in, count));
+}
+
 struct value *build_unary(struct graph *graph, u32 function, struct value *x)
 {
-	if (graph->err)
-		return NULL;
-	return value_finish(graph, new_elementwise(graph, function, dtype_of(x), INPUTS(x)));
+	return build_elementwise(graph, function, dtype_of(x), INPUTS(x));
 }
 
 struct value *build_binary(struct graph *graph, u32 function, struct value *a, struct value *b)
@@ -285,18 +290,35 @@ struct value *build_bitcast(struct graph *graph, struct value *x, u32 dtype)
 	return value_finish(graph, value_new(graph, VALUE_BITCAST, dtype, shape_of(x), INPUTS(x)));
 }
 
-struct value *build_clip(struct graph *graph, struct value *x, float low, float high)
+struct value *build_with_scalars(struct graph *graph, u32 function, struct value *x, float alpha,
+				 float beta)
 {
 	struct value *value;
 
 	if (graph->err)
 		return NULL;
-	value = new_elementwise(graph, VNEURON_FN_CLIP, dtype_of(x), INPUTS(x));
+	value = new_elementwise(graph, function, dtype_of(x), INPUTS(x));
 	if (value) {
-		value->alpha = low;
-		value->beta = high;
+		value->alpha = alpha;
+		value->beta = beta;
 	}
 	return value_finish(graph, value);
+}
+
+struct value *build_clip(struct graph *graph, struct value *x, float low, float high)
+{
+	return build_with_scalars(graph, VNEURON_FN_CLIP, x, low, high);
+}
+
+/* A constant goes through the type itself, in which it can then be stored. */
+struct value *build_rounding(struct graph *graph, struct value *x, u32 dtype)
+{
+	if (is_constant(x))
+		return build_cast(graph, build_cast(graph, x, dtype), VNEURON_DTYPE_FLOAT32);
+	return build_unary(graph,
+			   dtype == VNEURON_DTYPE_FLOAT16 ? VNEURON_FN_TO_FLOAT16 :
+							    VNEURON_FN_TO_BFLOAT16,
+			   x);
 }
 
 struct value *build_select(struct graph *graph, struct value *condition, struct value *yes,
@@ -386,40 +408,37 @@ struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, fl
 	return value_finish(graph, value);
 }
 
-/* As the hardware's matrix engine would see it. */
-static struct value *rounded(struct graph *graph, struct value *x)
+struct value *new_matmul(struct graph *graph, struct value *const *in, int count)
 {
-	u32 precision = graph->options->precision;
+	const struct value *a = in[IN_LEFT], *b = in[IN_RIGHT];
+	struct shape shape = shape_prefix(*shape_of(a), rank_of(a) - 2);
+	struct shape batch = shape_prefix(*shape_of(b), rank_of(b) - 2);
 
-	return vneuron_dtype_is_float(precision) ?
-		       build_cast(graph, build_cast(graph, x, precision), dtype_of(x)) :
-		       x;
+	if (dim_of(a, -1) != dim_of(b, -2) || !shape_broadcast(&shape, &shape, &batch))
+		return refuse_product(graph, a, b);
+	shape_append(&shape, dim_of(a, -2));
+	shape_append(&shape, dim_of(b, -1));
+	return value_new(graph, VALUE_MATMUL, VNEURON_DTYPE_FLOAT32, &shape, in, count);
 }
 
 struct value *build_matmul(struct graph *graph, struct value *a, struct value *b)
 {
-	struct shape shape, batch;
-	s64 depth;
+	/* A decoder's other products are of positions, or with the cache, which rounds by itself. */
+	u32 flags = !graph->decoder || (is_constant(b) && !is_constant(a)) ? rounding_flags(graph) :
+									     0;
+	struct value *value;
 
 	if (!require_same_type(graph, a, b) || !require_float32(graph, a))
 		return NULL;
-	depth = shape_last(shape_of(a));
-	shape = shape_prefix(*shape_of(a), rank_of(a) - 2);
-	batch = shape_prefix(*shape_of(b), rank_of(b) - 2);
-	if (depth != shape_of(b)->dim[batch.rank] || !shape_broadcast(&shape, &shape, &batch))
-		return refuse_product(graph, a, b);
-
-	shape_append(&shape, shape_of(a)->dim[rank_of(a) - 2]);
-	shape_append(&shape, shape_last(shape_of(b)));
-	if (!depth)
-		return build_filled(graph, dtype_of(a), shape, 0);
-	/* A decoder's other products are of positions, or with the cache, which rounds by itself. */
-	if (!graph->decoder || (is_constant(b) && !is_constant(a))) {
-		a = rounded(graph, a);
-		b = rounded(graph, b);
-	}
-	return value_finish(graph,
-			    value_new(graph, VALUE_MATMUL, dtype_of(a), &shape, INPUTS(a, b)));
+	if (flags && is_constant(b))
+		b = build_rounding(graph, b, graph->options->precision);
+	value = new_matmul(graph, INPUTS(a, b));
+	if (!value)
+		return NULL;
+	if (!dim_of(a, -1))
+		return build_filled(graph, dtype_of(a), *shape_of(value), 0);
+	value->flags = flags;
+	return value_finish(graph, value);
 }
 
 static struct value *new_windowed(struct graph *graph, enum value_kind kind, s64 channels,
@@ -441,23 +460,33 @@ static struct value *new_windowed(struct graph *graph, enum value_kind kind, s64
 	return value;
 }
 
+struct value *new_conv(struct graph *graph, struct value *const *in, int count, s64 groups,
+		       const struct slide slide[2])
+{
+	const s64 *dim = shape_of(in[IN_RIGHT])->dim;
+	struct value *value;
+
+	if (groups < 1 || groups > VNEURON_MAX_DIM || dim[0] % groups ||
+	    dim[1] * groups != dim_of(in[IN_LEFT], 1))
+		return refuse_groups(graph, in[IN_LEFT], in[IN_RIGHT], groups);
+	value = new_windowed(graph, VALUE_CONV, dim[0], slide, in, count);
+	if (value)
+		value->groups = groups;
+	return value;
+}
+
 struct value *build_conv(struct graph *graph, struct value *x, struct value *filters, s64 groups,
 			 const struct slide slide[2])
 {
 	struct value *value;
-	const s64 *dim;
 
 	if (!require_same_type(graph, x, filters) || !require_float32(graph, x))
 		return NULL;
-	dim = shape_of(filters)->dim;
-	if (groups < 1 || groups > VNEURON_MAX_DIM || dim[0] % groups ||
-	    dim[1] * groups != shape_of(x)->dim[1])
-		return refuse_groups(graph, x, filters, groups);
-	x = rounded(graph, x);
-	filters = rounded(graph, filters);
-	value = new_windowed(graph, VALUE_CONV, dim[0], slide, INPUTS(x, filters));
+	if (rounding_flags(graph))
+		filters = build_rounding(graph, filters, graph->options->precision);
+	value = new_conv(graph, INPUTS(x, filters), groups, slide);
 	if (value)
-		value->groups = groups;
+		value->flags = rounding_flags(graph);
 	return value_finish(graph, value);
 }
 

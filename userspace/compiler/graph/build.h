@@ -18,6 +18,14 @@ struct slide {
 	s64 outputs;
 };
 
+/* For a product that rounds its operands as the hardware's matrix engine would. */
+static inline u32 rounding_flags(const struct graph *graph)
+{
+	if (graph->options->precision == VNEURON_DTYPE_FLOAT16)
+		return VNEURON_ROUND_TO_FLOAT16;
+	return graph->options->precision == VNEURON_DTYPE_BFLOAT16 ? VNEURON_ROUND_TO_BFLOAT16 : 0;
+}
+
 /* The last step of a builder, for what value_new() gave: folds it if it can. */
 struct value *value_finish(struct graph *graph, struct value *value);
 
@@ -45,6 +53,13 @@ struct value *build_binary(struct graph *graph, u32 function, struct value *a, s
 struct value *build_with_scalar(struct graph *graph, u32 function, struct value *x, float scalar);
 struct value *build_cast(struct graph *graph, struct value *x, u32 dtype);
 struct value *build_bitcast(struct graph *graph, struct value *x, u32 dtype);
+/* Any function, with a result of any type. Its inputs are taken as they are. */
+struct value *build_elementwise(struct graph *graph, u32 function, u32 dtype,
+				struct value *const *in, int count);
+struct value *build_with_scalars(struct graph *graph, u32 function, struct value *x, float alpha,
+				 float beta);
+/* The nearest numbers of a 16-bit type, as float32. */
+struct value *build_rounding(struct graph *graph, struct value *x, u32 dtype);
 struct value *build_clip(struct graph *graph, struct value *x, float low, float high);
 struct value *build_select(struct graph *graph, struct value *condition, struct value *yes,
 			   struct value *no);
@@ -61,6 +76,10 @@ struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, fl
 struct value *build_matmul(struct graph *graph, struct value *a, struct value *b);
 struct value *build_conv(struct graph *graph, struct value *x, struct value *filters, s64 groups,
 			 const struct slide slide[2]);
+/* Those two before value_finish(), for operands of any type. */
+struct value *new_matmul(struct graph *graph, struct value *const *in, int count);
+struct value *new_conv(struct graph *graph, struct value *const *in, int count, s64 groups,
+		       const struct slide slide[2]);
 struct value *build_pool(struct graph *graph, u32 function, struct value *x,
 			 const struct slide slide[2]);
 

@@ -69,7 +69,7 @@ struct value *product_in_bytes(struct graph *g, struct value *a, struct value *b
 	if (b_is_vector)
 		b = build_reshape(g, b, SHAPE(dim_of(b, 0), 1));
 	product = is_real(a) ? build_matmul(g, a, b) : integer_matmul(g, a, b);
-	if (product && product->kind == VALUE_MATMUL)
+	if (flags && product && product->kind == VALUE_MATMUL)
 		product->flags = flags;
 	if (a_is_vector)
 		product = item_of(g, product, rank_of(product) - 2, 0);

@@ -31,6 +31,26 @@ struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *
 					   shape_volume(shape) * vneuron_dtype_size(dtype), false));
 }
 
+struct value *constant_viewing(struct graph *graph, const struct tensor *tensor)
+{
+	struct value *value = value_new(graph, VALUE_CONSTANT, tensor->dtype, &tensor->shape, NULL,
+					0);
+
+	if (value)
+		value->tensor = *tensor;
+	return value;
+}
+
+struct value *halves_of(const struct value *value)
+{
+	return is_constant(value) && value->folded_from == VALUE_ELEMENTWISE &&
+			       value->function == VNEURON_FN_IDENTITY &&
+			       dtype_of(value) == VNEURON_DTYPE_FLOAT32 &&
+			       has_halves(value->in[0]) ?
+		       value->in[0] :
+		       NULL;
+}
+
 static void *allocate_elements(struct graph *graph, u32 dtype, const struct shape *shape)
 {
 	if (!graph_check_shape(graph, shape))

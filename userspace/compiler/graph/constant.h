@@ -12,6 +12,8 @@ struct value *constant_with(struct graph *graph, u32 dtype, const struct shape *
 			    struct contents *contents);
 struct value *constant_over(struct graph *graph, u32 dtype, const struct shape *shape,
 			    const void *data);
+/* One that looks at the same bytes as @tensor. */
+struct value *constant_viewing(struct graph *graph, const struct tensor *tensor);
 /* These convert to @dtype. */
 struct value *constant_of_integers(struct graph *graph, u32 dtype, const struct shape *shape,
 				   const s64 *integers);
@@ -24,6 +26,9 @@ s64 constant_integer(const struct value *value, s64 index);
 float constant_real(const struct value *value, s64 index);
 /* Whether @value is a constant of one element, and if so, which. */
 bool is_scalar_constant(const struct value *value, float *real);
+
+/* If @value is a constant that has been widened from 16 bits, that one. */
+struct value *halves_of(const struct value *value);
 
 /* Whether two constants are known to be equal, without a look at their elements. */
 bool is_same_constant(const struct value *a, const struct value *b);

@@ -125,6 +125,15 @@ void value_become(struct graph *graph, struct value *value, const struct value *
 	*value = changed;
 }
 
+struct value *value_like(struct graph *graph, const struct value *model, u32 dtype)
+{
+	struct value *value = value_new(graph, model->kind, dtype, shape_of(model), NULL, 0);
+
+	if (value)
+		value_become(graph, value, model);
+	return graph->err ? NULL : value;
+}
+
 void value_replace(struct graph *graph, struct value *value, struct value *model)
 {
 	struct region fresh = {};

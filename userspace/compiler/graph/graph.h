@@ -14,11 +14,7 @@
 #include "compiler/compiler.h"
 #include "compiler/graph/shape.h"
 
-enum storage_kind {
-	STORAGE_CONSTANT,
-	STORAGE_SCRATCH,
-	STORAGE_PORT
-};
+enum storage_kind { STORAGE_CONSTANT, STORAGE_SCRATCH, STORAGE_PORT };
 
 /* A block of memory, which any number of tensors may look at. */
 struct storage {
@@ -76,13 +72,12 @@ enum {
 	IN_LEFT,
 	IN_RIGHT,
 	IN_BIAS,
-	IN_RESIDUAL
+	IN_RESIDUAL,
+	IN_OFFSETS, /* these two only with bytes: see bytes.h */
+	IN_GAINS,
+	PRODUCT_INPUTS
 };
-enum {
-	IN_ROWS,
-	IN_GAIN,
-	IN_OFFSET
-};
+enum { IN_ROWS, IN_GAIN, IN_OFFSET };
 enum {
 	IN_QUERIES,
 	IN_KEYS,
@@ -90,10 +85,7 @@ enum {
 	IN_LIMIT /* a bias, or how many keys there are */
 };
 /* A loop's variable has the first of these, and a branch's the second. */
-enum {
-	IN_INITIAL,
-	IN_CHOOSER
-};
+enum { IN_INITIAL, IN_CHOOSER };
 
 /* Axis i of a view walks axis from[i] of its source in steps of step[i]; -1 is a new axis. */
 struct axis_map {
@@ -117,6 +109,15 @@ struct band {
 
 #define EVERY_KEY ((struct band){ INT32_MIN, INT32_MAX })
 
+/* The last stages of a product of bytes, as &struct vneuron_byte_conv has them. */
+struct steps {
+	float low;
+	float high;
+	float residual_zero;
+	float residual_scale;
+	float zero_point;
+};
+
 /* A step of the plan, which still lacks its places in the scratch and among the strings. */
 struct collective {
 	struct vneff_step step;
@@ -135,6 +136,7 @@ struct collective {
  * @beta: its second
  * @scale: of a product
  * @flags: for its instruction
+ * @steps: of a product of bytes
  * @axis: see &enum value_kind
  * @extent: if not 0, how far a scatter's indices go, on past the end of their axis
  * @band: of attention
@@ -144,6 +146,8 @@ struct collective {
  * @digits: see mark_exact_values()
  * @exact: a later step magnifies its last bit, so no rewrite may round it otherwise
  * @before_jump: it leads to a jump, with no step between whose rounding is open
+ * @loose: its last bit is open, or that of a value which it comes of
+ * @stated: a cast that the model asks for, as opposed to one that ends an operator
  * @window: of a convolution or a pool
  * @map: of a view
  * @label: the model's node that it comes from
@@ -155,6 +159,9 @@ struct collective {
  * @consumer: one of its users
  * @packed: a constant's form for products, once one has needed it
  * @as_real: for a sum of integers, a faster way to what a cast to float32 gives
+ * @as_unsigned: for int8 that have just been quantised, the same plus 128, as products want them
+ * @home: a concatenation that it may be computed in, from @home_start on
+ * @home_start: along that one's axis
  * @twin: what a pass has made of it
  */
 struct value {
@@ -168,6 +175,7 @@ struct value {
 	float beta;
 	float scale;
 	u32 flags;
+	struct steps steps;
 	int axis;
 	s64 extent;
 	struct band band;
@@ -177,6 +185,8 @@ struct value {
 	enum digits digits;
 	bool exact;
 	bool before_jump;
+	bool loose;
+	bool stated;
 	struct vneuron_window window[2];
 	struct axis_map map;
 	const char *label;
@@ -188,6 +198,9 @@ struct value {
 	struct value *consumer;
 	const struct packed *packed;
 	struct value *as_real;
+	struct value *as_unsigned;
+	struct value *home;
+	s64 home_start;
 	struct value *twin;
 };
 
@@ -312,7 +325,9 @@ struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
 void region_append(struct region *region, struct value *value);
 /* Makes @value compute itself as @model does. It keeps its place, its users and its shape. */
 void value_become(struct graph *graph, struct value *value, const struct value *model);
-/* Likewise, for a @model that has just been built. What is new in that goes before @value. */
+/* A new value that is computed as @model is, from inputs that the caller may change. */
+struct value *value_like(struct graph *graph, const struct value *model, u32 dtype);
+/* As value_become(), for a @model that has just been built. What is new in that goes before @value. */
 void value_replace(struct graph *graph, struct value *value, struct value *model);
 /* For a graph without branches, whose values have got other inputs: makes the order anew. */
 void graph_reorder(struct graph *graph);
@@ -345,6 +360,11 @@ static inline bool is_real(const struct value *value)
 	return vneuron_dtype_is_float(dtype_of(value));
 }
 
+static inline bool has_halves(const struct value *value)
+{
+	return vneuron_dtype_size(dtype_of(value)) == sizeof(u16);
+}
+
 static inline bool is_constant(const struct value *value)
 {
 	return value && value->kind == VALUE_CONSTANT;
@@ -353,6 +373,19 @@ static inline bool is_constant(const struct value *value)
 static inline bool is_function(const struct value *value, u32 function)
 {
 	return value->kind == VALUE_ELEMENTWISE && value->function == function;
+}
+
+static inline bool is_byte_product(const struct value *value)
+{
+	return value->flags == VNEURON_DOT_BYTES;
+}
+
+/* Whether it is a convolution that the chip's DEPTHWISE takes. */
+static inline bool is_depthwise(const struct value *value)
+{
+	return value->kind == VALUE_CONV && !is_byte_product(value) &&
+	       dim_of(value, 1) == value->groups && dim_of(value->in[IN_RIGHT], 1) == 1 &&
+	       shape_span(shape_of(value->in[IN_RIGHT]), 2, 4) <= VNEURON_MAX_DEPTHWISE_TAPS;
 }
 
 /* Sets each value's uses and consumer. It has no use unless an output, a store or a mark needs it. */

@@ -8,12 +8,7 @@
 #define STRETCH 32
 
 /* Of a recipe. Its first parameter is the zero point. */
-enum {
-	DIM_ROWS,
-	DIM_COLUMNS,
-	DIM_BLOCK_ROWS,
-	DIM_BLOCK_COLUMNS
-};
+enum { DIM_ROWS, DIM_COLUMNS, DIM_BLOCK_ROWS, DIM_BLOCK_COLUMNS };
 
 static const int swapped[] = { 1, 0 };
 

@@ -62,11 +62,7 @@ struct narrow_reader {
 	u8 **operands;
 };
 
-enum narrow_part {
-	PART_CODES,
-	PART_SCALES,
-	PART_ZERO_POINTS
-};
+enum narrow_part { PART_CODES, PART_SCALES, PART_ZERO_POINTS };
 
 /* @count of a column's elements, from @row on; or for the other parts, the one of that block. */
 void read_narrow(const struct narrow_reader *reader, enum narrow_part part, float *values, s64 row,

@@ -83,6 +83,7 @@ void lower_attention(struct graph *graph, struct value *value)
 	struct nest nest = {
 		.insn.opcode = VNEURON_OP_ATTENTION,
 		.insn.function = value->function,
+		.insn.flags = value->flags,
 		.insn.param.attention = { bits_of(value->scale), bits_of(value->alpha),
 					  dim_of(value, -1), value->band.first, value->band.last },
 		.loops = shape_prefix(leading, leading.rank - grouped),

@@ -6,6 +6,8 @@
 
 /* The chip pays for each run along the innermost loop, so a shorter one is moved outwards. */
 #define SHORT_RUN 8
+/* A line of the cache. */
+#define TRANSPOSED_RUN 16LL
 
 struct operand looped_operand(const struct tensor *tensor, int inner_rank)
 {
@@ -70,6 +72,13 @@ static bool continues(const struct nest *nest, const struct nest *source, int fr
 	return true;
 }
 
+static void swap_loops(struct nest *nest, int a, int b)
+{
+	swap(nest->loops.dim[a], nest->loops.dim[b]);
+	for (int i = 0; i < OPERAND_COUNT; i++)
+		swap(nest->operand[i].loop_stride[a], nest->operand[i].loop_stride[b]);
+}
+
 /* Orders the loops as the destination lies in memory, and makes them as few as can be. */
 static void simplify(struct nest *nest)
 {
@@ -92,13 +101,16 @@ static void simplify(struct nest *nest)
 	}
 
 	count = nest->loops.rank;
-	if (!nest->inner.rank && count >= 2 && nest->loops.dim[count - 1] < SHORT_RUN &&
-	    nest->loops.dim[count - 2] >= SHORT_RUN) {
-		source = *nest;
-		nest->loops.rank -= 2;
-		append_loop(nest, &source, count - 1);
-		append_loop(nest, &source, count - 2);
+	if (nest->inner.rank || count < 2)
+		return;
+	/* The chip transposes the last two loops of a copy, where each side has one innermost. */
+	for (int loop = 0; nest->insn.opcode == VNEURON_OP_COPY && loop < count - 1; loop++) {
+		if (nest->operand[1].loop_stride[loop] == 1 &&
+		    shape_last(&nest->loops) >= SHORT_RUN)
+			swap_loops(nest, loop, count - 2);
 	}
+	if (nest->loops.dim[count - 1] < SHORT_RUN && nest->loops.dim[count - 2] >= SHORT_RUN)
+		swap_loops(nest, count - 1, count - 2);
 }
 
 s32 narrow_stride(struct graph *graph, s64 stride)
@@ -254,16 +266,11 @@ static void emit_one(struct graph *graph, const struct nest *nest, int first, in
 		append(graph, &code);
 }
 
-void emit(struct graph *graph, struct nest *nest)
+static void emit_turns(struct graph *graph, const struct nest *nest)
 {
 	int room = nest->fixed_loops ?: VNEURON_MAX_RANK - nest->inner.rank;
-	int outer_loops, padding;
-
-	if (graph->err || !shape_volume(&nest->loops) || !shape_volume(&nest->inner))
-		return;
-	simplify(nest);
-	outer_loops = max(nest->loops.rank - room, 0);
-	padding = max((nest->fixed_loops ?: !nest->inner.rank) - nest->loops.rank, 0);
+	int outer_loops = max(nest->loops.rank - room, 0);
+	int padding = max((nest->fixed_loops ?: !nest->inner.rank) - nest->loops.rank, 0);
 
 	for (s64 turn = 0; turn < shape_span(&nest->loops, 0, outer_loops) && !graph->err; turn++) {
 		struct nest part = *nest;
@@ -275,4 +282,49 @@ void emit(struct graph *graph, struct nest *nest)
 							  nest->operand[i].loop_stride[axis];
 		emit_one(graph, &part, outer_loops, padding);
 	}
+}
+
+/* Whether it is a copy whose last loop is too long for the chip to transpose it with the one before. */
+static bool is_wide_transposition(const struct nest *nest)
+{
+	int last = nest->loops.rank - 1;
+
+	return nest->insn.opcode == VNEURON_OP_COPY && last > 0 &&
+	       nest->loops.rank < VNEURON_MAX_RANK &&
+	       vneuron_dtype_size(nest->operand[0].dtype) == sizeof(u32) &&
+	       nest->operand[0].loop_stride[last] == 1 &&
+	       nest->operand[1].loop_stride[last - 1] == 1 &&
+	       nest->loops.dim[last] > 4 * TRANSPOSED_RUN;
+}
+
+/* In bands of columns, and then whatever is left of those. */
+static void emit_transposition(struct graph *graph, struct nest nest)
+{
+	int last = nest.loops.rank - 1;
+	s64 bands = nest.loops.dim[last] / TRANSPOSED_RUN;
+	struct nest rest = nest;
+
+	append_loop(&nest, &rest, last);
+	nest.loops.dim[last] = bands;
+	nest.loops.dim[last + 1] = TRANSPOSED_RUN;
+	for (int i = 0; i < 2; i++) {
+		nest.operand[i].loop_stride[last] *= TRANSPOSED_RUN;
+		rest.operand[i].offset += bands * nest.operand[i].loop_stride[last];
+	}
+	swap_loops(&nest, last - 1, last);
+	emit_turns(graph, &nest);
+	rest.loops.dim[last] %= TRANSPOSED_RUN;
+	if (rest.loops.dim[last])
+		emit_turns(graph, &rest);
+}
+
+void emit(struct graph *graph, struct nest *nest)
+{
+	if (graph->err || !shape_volume(&nest->loops) || !shape_volume(&nest->inner))
+		return;
+	simplify(nest);
+	if (is_wide_transposition(nest))
+		emit_transposition(graph, *nest);
+	else
+		emit_turns(graph, nest);
 }

@@ -35,8 +35,9 @@ struct operand inner_operand(const struct tensor *tensor);
 
 static inline struct operand in_panels(struct operand operand)
 {
-	operand.layout = operand.dtype == VNEURON_DTYPE_FLOAT32 ? VNEURON_LAYOUT_PANELS :
-								  VNEURON_LAYOUT_HALF_PANELS;
+	operand.layout = vneuron_dtype_size(operand.dtype) == sizeof(u16) ?
+				 VNEURON_LAYOUT_HALF_PANELS :
+				 VNEURON_LAYOUT_PANELS;
 	return operand;
 }
 

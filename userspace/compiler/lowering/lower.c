@@ -16,6 +16,8 @@ const struct tensor *place_value(struct graph *graph, struct value *value,
 {
 	value->tensor = tensor_new(graph, dtype_of(value), shape_of(value), like,
 				   has_constant_inputs(value) ? STORAGE_CONSTANT : STORAGE_SCRATCH);
+	if (value->home)
+		move_home(graph, value, like);
 	return &value->tensor;
 }
 
@@ -51,12 +53,15 @@ struct operand vector_operand(struct graph *graph, const struct value *value, s6
 /* A result lies as its first full-sized input does, so that channels-last images stay so. */
 static const struct tensor *leading_input(const struct value *value)
 {
-	/* With no consumer it is an output, which would have to be copied to row-major. */
-	for (int i = 0; value->consumer && i < value->in_count; i++) {
+	for (int i = 0; i < value->in_count; i++) {
 		const struct value *input = value->in[i];
 
-		if (input && !is_constant(input) && shape_equal(shape_of(input), shape_of(value)) &&
-		    tensor_is_unbroadcast(&input->tensor))
+		if (!input || is_constant(input) ||
+		    !shape_equal(shape_of(input), shape_of(value)) ||
+		    !tensor_is_unbroadcast(&input->tensor))
+			continue;
+		/* With no consumer it is an output, which would have to be copied to row-major. */
+		if (value->consumer || tensor_crosses(&input->tensor, rank_of(value) - 1))
 			return &input->tensor;
 	}
 	return NULL;
@@ -64,39 +69,23 @@ static const struct tensor *leading_input(const struct value *value)
 
 static void lower_elementwise(struct graph *graph, struct value *value)
 {
+	const struct tensor *result = place_value(graph, value, leading_input(value));
 	struct nest nest = {
 		.insn.opcode = VNEURON_OP_ELEMENTWISE,
 		.insn.function = value->function,
 		.insn.param.scalars = { bits_of(value->alpha), bits_of(value->beta) },
 		.loops = *shape_of(value),
-		.operand = { looped_operand(place_value(graph, value, leading_input(value)), 0) },
+		.operand = { looped_operand(result, 0) },
 	};
 
 	for (u32 i = 0; i < vneuron_function_arity(value->function); i++) {
 		struct tensor input = tensor_broadcast(&value->in[i]->tensor, shape_of(value));
 
+		if (!graph->err && tensor_crosses(&input, innermost_axis(result)))
+			input = tensor_copied(graph, &input, result, storage_kind_after(&input));
 		nest.operand[1 + i] = looped_operand(&input, 0);
 	}
 	emit(graph, &nest);
-}
-
-static void lower_concat(struct graph *graph, struct value *value)
-{
-	const struct tensor *whole;
-	s64 start = 0;
-	int leader = 0;
-
-	/* Padding should not decide the layout. */
-	if (is_constant(value->in[0]) && value->in[1])
-		leader = 1;
-	whole = place_value(graph, value, &value->in[leader]->tensor);
-	for (int i = 0; i < value->in_count && value->in[i]; i++) {
-		s64 count = shape_of(value->in[i])->dim[value->axis];
-		struct tensor part = tensor_slice(whole, value->axis, start, count);
-
-		tensor_copy(graph, &part, &value->in[i]->tensor);
-		start += count;
-	}
 }
 
 static struct vneuron_gather indexed_axis(struct graph *graph, const struct tensor *data, int axis)
@@ -236,7 +225,11 @@ static void lower_normalize(struct graph *graph, struct value *value)
 
 static void lower_reshape(struct graph *graph, struct value *value)
 {
-	value->tensor = tensor_reshape(graph, &value->in[0]->tensor, shape_of(value));
+	const struct tensor *source = &value->in[0]->tensor;
+
+	value->tensor = is_constant(value->in[0]) || !value->consumer ?
+				tensor_reshape(graph, source, shape_of(value)) :
+				tensor_regroup(graph, source, shape_of(value));
 }
 
 static void lower_bitcast(struct graph *graph, struct value *value)
@@ -322,7 +315,7 @@ void lower_value(struct graph *graph, struct value *value)
 		[VALUE_ATTENTION] = lower_attention, [VALUE_COLLECTIVE] = lower_collective,
 	};
 
-	lower[value->kind](graph, value);
+	(is_byte_product(value) ? lower_byte_product : lower[value->kind])(graph, value);
 }
 
 static struct tensor new_port(struct graph *graph, const struct value *value, u32 index)
@@ -373,6 +366,7 @@ void lower_graph(struct graph *graph)
 
 		state->tensor = new_port(graph, state, graph->port_count + i);
 	}
+	find_homes(graph);
 	for (const struct value *value = graph->first; value; value = value->next)
 		total++;
 	for (struct value *value = graph->first; value && !graph->err; value = value->next) {

@@ -17,13 +17,26 @@ const struct tensor *place_for_consumer(struct graph *graph, struct value *value
 /* An optional vector of @length, which @value broadcasts to. */
 struct operand vector_operand(struct graph *graph, const struct value *value, s64 length);
 
+void find_homes(struct graph *graph);
+/* Puts @value, which has just been placed as @like is, into its home if it fits there. */
+void move_home(struct graph *graph, struct value *value, const struct tensor *like);
+void lower_concat(struct graph *graph, struct value *value);
+
+struct vneuron_epilogue epilogue_of(const struct value *value);
 void lower_matmul(struct graph *graph, struct value *value);
 void lower_attention(struct graph *graph, struct value *value);
 void lower_conv(struct graph *graph, struct value *value);
+void lower_byte_product(struct graph *graph, struct value *value);
 void lower_pool(struct graph *graph, struct value *value);
 
 /* [N, C, H, W] as the chip's [N, H, W, C]. */
 struct tensor image_of(struct graph *graph, const struct tensor *tensor);
+/* The same as a matrix, with a row for each pixel. */
+struct operand pixel_rows(struct graph *graph, const struct tensor *tensor);
+/* A convolution's image, rounded as its flags say, for an instruction that takes none. */
+struct tensor rounded_image(struct graph *graph, const struct value *conv);
+/* [G * OC, IC, KH, KW] as [G, KH * KW * IC, OC], where @filters has the channels last already. */
+struct tensor filter_matrices(struct graph *graph, const struct tensor *filters, s64 groups);
 /* Like place_value(), with the channels last. */
 const struct tensor *place_image(struct graph *graph, struct value *value);
 /* A convolution's residual, if it has one, as [N, H, W, C]. */

@@ -4,12 +4,12 @@
 
 #include <string.h>
 
-#include "compiler/graph/constant.h"
+#include "compiler/graph/build.h"
 #include "compiler/lowering/packing.h"
 
 static const int channels_last[] = { 0, 2, 3, 1 };
 
-static struct vneuron_epilogue epilogue_of(const struct value *value)
+struct vneuron_epilogue epilogue_of(const struct value *value)
 {
 	return (struct vneuron_epilogue){ bits_of(value->scale),
 					  { bits_of(value->alpha), bits_of(value->beta) } };
@@ -20,6 +20,7 @@ static struct nest matmul_nest(const struct value *value, s64 rows, s64 columns,
 	return (struct nest){
 		.insn.opcode = VNEURON_OP_MATMUL,
 		.insn.function = value->function,
+		.insn.flags = value->flags,
 		.insn.param.matmul = epilogue_of(value),
 		.inner = SHAPE(rows, columns, depth),
 		.fixed_loops = 2,
@@ -59,26 +60,6 @@ static struct operand matrix_operand(const struct tensor *matrices, const struct
 	return looped_operand(&view, 2);
 }
 
-/* Narrow weights need packed rows, as deep as their blocks. */
-static struct tensor left_for(struct graph *graph, const struct tensor *left, s64 depth)
-{
-	const struct value *zero = constant_scalar(graph, left->dtype, 0);
-	struct shape shape = left->shape;
-	s64 given = shape_last(&shape);
-	struct tensor whole, part, zeroes;
-
-	if (given == depth || !zero)
-		return tensor_packed(graph, left);
-	shape.dim[shape.rank - 1] = depth;
-	whole = tensor_new(graph, left->dtype, &shape, NULL, storage_kind_after(left));
-	part = tensor_slice(&whole, shape.rank - 1, 0, given);
-	tensor_copy(graph, &part, left);
-	part = tensor_slice(&whole, shape.rank - 1, given, depth - given);
-	zeroes = tensor_broadcast(&zero->tensor, &part.shape);
-	tensor_copy(graph, &part, &zeroes);
-	return whole;
-}
-
 static void add_factors(struct graph *graph, struct nest *nest, const struct value *value)
 {
 	const struct packed *packed = is_constant(value->in[IN_RIGHT]) ?
@@ -96,13 +77,14 @@ static void add_factors(struct graph *graph, struct nest *nest, const struct val
 	} else {
 		*right = matrix_operand(&value->in[IN_RIGHT]->tensor, &nest->loops);
 	}
+	/* Narrow weights need packed rows, as deep as their blocks. */
 	if (right->layout > VNEURON_LAYOUT_PANELS)
-		left = left_for(graph, &left, nest->inner.dim[2]);
-	if (right->layout == VNEURON_LAYOUT_BLOCKS)
-		nest->insn.flags = value->flags ?:
-					   graph->options->precision == VNEURON_DTYPE_INT8 ?
-					   VNEURON_ROUND_TO_BYTES :
-					   0;
+		left = tensor_padded(graph, &left, nest->inner.dim[2]);
+	if (right->layout == VNEURON_LAYOUT_BLOCKS &&
+	    graph->options->precision == VNEURON_DTYPE_INT8)
+		nest->insn.flags = VNEURON_ROUND_TO_BYTES;
+	else if (right->layout != VNEURON_LAYOUT_BLOCKS && value->flags == VNEURON_ROUND_TO_BYTES)
+		nest->insn.flags = rounding_flags(graph);
 	nest->operand[1 + IN_LEFT] = matrix_operand(&left, &nest->loops);
 }
 
@@ -134,8 +116,26 @@ struct tensor image_of(struct graph *graph, const struct tensor *tensor)
 	return tensor_packed(graph, &image);
 }
 
-/* [N, C, H, W] as a matrix with a row for each pixel. */
-static struct operand pixel_rows(struct graph *graph, const struct tensor *tensor)
+struct tensor rounded_image(struct graph *graph, const struct value *conv)
+{
+	struct tensor image = image_of(graph, &conv->in[IN_LEFT]->tensor), rounded;
+	struct nest nest = {
+		.insn.opcode = VNEURON_OP_ELEMENTWISE,
+		.insn.function = conv->flags == VNEURON_ROUND_TO_FLOAT16 ? VNEURON_FN_TO_FLOAT16 :
+									   VNEURON_FN_TO_BFLOAT16,
+		.loops = image.shape,
+	};
+
+	if (!conv->flags)
+		return image;
+	rounded = tensor_new(graph, image.dtype, &image.shape, NULL, storage_kind_after(&image));
+	nest.operand[0] = looped_operand(&rounded, 0);
+	nest.operand[1] = looped_operand(&image, 0);
+	emit(graph, &nest);
+	return rounded;
+}
+
+struct operand pixel_rows(struct graph *graph, const struct tensor *tensor)
 {
 	struct tensor image = image_of(graph, tensor);
 	struct tensor rows = tensor_reshape(
@@ -153,15 +153,20 @@ const struct tensor *place_image(struct graph *graph, struct value *value)
 	return place_value(graph, value, &like);
 }
 
-/* [G * OC, IC, KH, KW] as panels of [G, KH * KW * IC, OC]. */
+struct tensor filter_matrices(struct graph *graph, const struct tensor *filters, s64 groups)
+{
+	struct tensor view = tensor_reshape(graph, filters,
+					    &SHAPE(groups, filters->shape.dim[0] / groups,
+						   shape_span(&filters->shape, 1, 4)));
+
+	return tensor_permute(&view, (const int[]){ 0, 2, 1 });
+}
+
 static struct tensor pack_filters(struct graph *graph, const struct tensor *filters, s64 groups)
 {
 	struct tensor view = tensor_permute(filters, channels_last);
 
-	view = tensor_reshape(graph, &view,
-			      &SHAPE(groups, view.shape.dim[0] / groups,
-				     shape_span(&view.shape, 1, 4)));
-	view = tensor_permute(&view, (const int[]){ 0, 2, 1 });
+	view = filter_matrices(graph, &view, groups);
 	return pack_panels(graph, &view);
 }
 
@@ -180,13 +185,14 @@ static bool is_pointwise(const struct value *conv)
 
 static void lower_dense_conv(struct graph *graph, struct value *value)
 {
+	int tile = winograd_tile(graph, value);
+	const struct value *halves = tile ? NULL : halves_of(value->in[IN_RIGHT]);
 	const struct tensor *input = &value->in[IN_LEFT]->tensor,
-			    *filters = &value->in[IN_RIGHT]->tensor;
+			    *filters = &(halves ?: value->in[IN_RIGHT])->tensor;
 	struct tensor panels = pack_filters(graph, filters, value->groups);
 	const s64 *dim = shape_of(value)->dim;
 	struct nest nest = matmul_nest(value, dim[0] * dim[2] * dim[3], dim[1],
 				       filters->shape.dim[1]);
-	int tile = winograd_tile(graph, value);
 
 	if (tile) {
 		lower_winograd(graph, value, &panels, tile);
@@ -219,25 +225,40 @@ static void lower_dense_conv(struct graph *graph, struct value *value)
 
 struct operand residual_image(struct graph *graph, const struct value *conv)
 {
+	struct shape shape = {};
+	struct operand operand;
 	struct tensor residual;
 
 	if (!conv->in[IN_RESIDUAL])
 		return (struct operand){};
-	residual = tensor_broadcast(&conv->in[IN_RESIDUAL]->tensor, shape_of(conv));
+	residual = conv->in[IN_RESIDUAL]->tensor;
+	/* Before it is broadcast to the pixels, which a copy would repeat. */
+	while (shape.rank < 4 - residual.shape.rank)
+		shape_append(&shape, 1);
+	shape_append_axes(&shape, &residual.shape, 0, residual.shape.rank);
+	shape.dim[1] = dim_of(conv, 1);
+	residual = tensor_broadcast(&residual, &shape);
 	residual = image_of(graph, &residual);
-	return inner_operand(&residual);
+	operand = inner_operand(&residual);
+	for (int axis = 0; axis < 3; axis++)
+		if (residual.shape.dim[axis] == 1)
+			operand.inner_stride[axis] = 0;
+	return operand;
 }
 
-static void lower_depthwise(struct graph *graph, struct value *value, s64 taps)
+static void lower_depthwise(struct graph *graph, struct value *value)
 {
-	struct tensor src = image_of(graph, &value->in[IN_LEFT]->tensor);
+	s64 taps = shape_span(shape_of(value->in[IN_RIGHT]), 2, 4);
+	struct tensor src = rounded_image(graph, value);
 	struct tensor dst = image_of(graph, place_image(graph, value));
 	struct tensor weights = tensor_reshape(graph, &value->in[IN_RIGHT]->tensor,
 					       &SHAPE(value->groups, taps));
 	struct nest nest = {
 		.insn.opcode = VNEURON_OP_DEPTHWISE,
 		.insn.function = value->function,
-		.insn.param.conv = { epilogue_of(value), { value->window[0], value->window[1] } },
+		.insn.param.byte_conv = { { epilogue_of(value),
+					    { value->window[0], value->window[1] } },
+					  .zero_point = bits_of(value->steps.zero_point) },
 		.inner = dst.shape,
 		.operand = { inner_operand(&dst), inner_operand(&src) },
 	};
@@ -252,13 +273,7 @@ static void lower_depthwise(struct graph *graph, struct value *value, s64 taps)
 
 void lower_conv(struct graph *graph, struct value *value)
 {
-	const s64 *filters = shape_of(value->in[IN_RIGHT])->dim;
-	s64 taps = filters[2] * filters[3];
-
-	if (filters[0] == value->groups && filters[1] == 1 && taps <= VNEURON_MAX_DEPTHWISE_TAPS)
-		lower_depthwise(graph, value, taps);
-	else
-		lower_dense_conv(graph, value);
+	(is_depthwise(value) ? lower_depthwise : lower_dense_conv)(graph, value);
 }
 
 void lower_pool(struct graph *graph, struct value *value)

@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
-#include "compiler/graph/contents.h"
+#include "compiler/graph/constant.h"
 #include "compiler/lowering/emit.h"
+
+#define WORTH_TRANSPOSING 4096
 
 bool tensor_is_unbroadcast(const struct tensor *tensor)
 {
@@ -12,6 +14,25 @@ bool tensor_is_unbroadcast(const struct tensor *tensor)
 		if (tensor->shape.dim[axis] > 1 && !tensor->stride[axis])
 			return false;
 	return true;
+}
+
+int innermost_axis(const struct tensor *tensor)
+{
+	int axis = tensor->shape.rank;
+
+	while (axis-- && (tensor->stride[axis] != 1 || tensor->shape.dim[axis] == 1))
+		;
+	return axis;
+}
+
+bool tensor_crosses(const struct tensor *tensor, int axis)
+{
+	int own = innermost_axis(tensor);
+
+	return own >= 0 && axis >= 0 && own != axis && tensor_is_unbroadcast(tensor) &&
+	       vneuron_dtype_size(tensor->dtype) == sizeof(float) &&
+	       min(tensor->shape.dim[own], tensor->shape.dim[axis]) >= 4 &&
+	       shape_volume(&tensor->shape) >= WORTH_TRANSPOSING;
 }
 
 /* Sets dense strides, with the axes in the order that @like has them in memory. */
@@ -136,10 +157,10 @@ void tensor_copy(struct graph *graph, const struct tensor *dst, const struct ten
 	emit(graph, &nest);
 }
 
-static struct tensor row_major_copy(struct graph *graph, const struct tensor *source,
-				    enum storage_kind kind)
+struct tensor tensor_copied(struct graph *graph, const struct tensor *source,
+			    const struct tensor *like, enum storage_kind kind)
 {
-	struct tensor copy = tensor_new(graph, source->dtype, &source->shape, NULL, kind);
+	struct tensor copy = tensor_new(graph, source->dtype, &source->shape, like, kind);
 
 	tensor_copy(graph, &copy, source);
 	return copy;
@@ -147,7 +168,7 @@ static struct tensor row_major_copy(struct graph *graph, const struct tensor *so
 
 struct tensor tensor_snapshot(struct graph *graph, const struct tensor *source)
 {
-	return row_major_copy(graph, source, STORAGE_SCRATCH);
+	return tensor_copied(graph, source, NULL, STORAGE_SCRATCH);
 }
 
 /*
@@ -187,10 +208,38 @@ struct tensor tensor_reshape(struct graph *graph, const struct tensor *source,
 	view.shape = *shape;
 	if (shape_volume(shape) && restride(&view, source))
 		return view;
-	view = row_major_copy(graph, source, storage_kind_after(source));
+	view = tensor_copied(graph, source, NULL, storage_kind_after(source));
 	view.shape = *shape;
 	lay_out(&view, NULL);
 	return view;
+}
+
+/* Whether the reshaped tensor too has an axis that starts where @axis does. */
+static bool starts_anew(const struct shape *from, int axis, const struct shape *to)
+{
+	for (int other = 0; other <= to->rank; other++)
+		if (shape_span(to, 0, other) == shape_span(from, 0, axis))
+			return true;
+	return false;
+}
+
+struct tensor tensor_regroup(struct graph *graph, const struct tensor *source,
+			     const struct shape *shape)
+{
+	struct tensor view = *source, like = { .shape = source->shape };
+	int first = innermost_axis(source), end = first + 1, rank = source->shape.rank;
+
+	view.shape = *shape;
+	if (first < 0 || restride(&view, source))
+		return tensor_reshape(graph, source, shape);
+	while (!starts_anew(&source->shape, first, shape))
+		first--;
+	while (!starts_anew(&source->shape, end, shape))
+		end++;
+	for (int axis = 0; axis < rank; axis++)
+		like.stride[axis] = rank - axis + (axis >= first && axis < end ? 0 : rank);
+	view = tensor_copied(graph, source, &like, STORAGE_SCRATCH);
+	return tensor_reshape(graph, &view, shape);
 }
 
 struct tensor tensor_packed(struct graph *graph, const struct tensor *source)
@@ -199,12 +248,31 @@ struct tensor tensor_packed(struct graph *graph, const struct tensor *source)
 
 	if (source->shape.dim[last] == 1 || source->stride[last] == 1)
 		return *source;
-	return row_major_copy(graph, source, storage_kind_after(source));
+	return tensor_copied(graph, source, NULL, storage_kind_after(source));
+}
+
+struct tensor tensor_padded(struct graph *graph, const struct tensor *source, s64 length)
+{
+	const struct value *zero = constant_scalar(graph, source->dtype, 0);
+	struct shape shape = source->shape;
+	s64 given = shape_last(&shape);
+	struct tensor whole, part, zeroes;
+
+	if (given == length || !zero)
+		return tensor_packed(graph, source);
+	shape.dim[shape.rank - 1] = length;
+	whole = tensor_new(graph, source->dtype, &shape, NULL, storage_kind_after(source));
+	part = tensor_slice(&whole, shape.rank - 1, 0, given);
+	tensor_copy(graph, &part, source);
+	part = tensor_slice(&whole, shape.rank - 1, given, length - given);
+	zeroes = tensor_broadcast(&zero->tensor, &part.shape);
+	tensor_copy(graph, &part, &zeroes);
+	return whole;
 }
 
 struct tensor tensor_whole(struct graph *graph, const struct tensor *source)
 {
 	if (tensor_is_whole_storage(source))
 		return *source;
-	return row_major_copy(graph, source, storage_kind_after(source));
+	return tensor_copied(graph, source, NULL, storage_kind_after(source));
 }

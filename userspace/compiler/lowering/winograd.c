@@ -23,9 +23,12 @@
 #define WORTHWHILE 0.8
 /* Intermediate tensors stay within an instruction's strides. */
 #define MAX_POINTS (1LL << 30)
-/* A batch goes through in groups of images whose points stay in the cache... */
+/* Images go through in groups, or in bands, whose points stay in a near cache or a far one... */
+#define NEAR_POINTS (1LL << 17)
 #define CACHED_POINTS (1LL << 20)
+#define CACHED_WEIGHTS (1LL << 17)
 /* ...but that give the weights enough rows, and do not swell the program. */
+#define FEWEST_ROWS 24
 #define ENOUGH_ROWS 128
 #define MAX_GROUPS 64
 
@@ -44,6 +47,18 @@ static struct tiling tile_with(const struct value *conv, int tile)
 				      DIV_ROUND_UP(dim[3], tile)) };
 }
 
+/* Of its input and its result together. */
+static s64 channels_of(const struct value *conv)
+{
+	return dim_of(conv->in[IN_LEFT], 1) + dim_of(conv, 1);
+}
+
+/* Each group has whole panels. */
+static s64 padded_outputs(const struct value *conv)
+{
+	return conv->groups * round_up(dim_of(conv, 1) / conv->groups, PANEL);
+}
+
 /* With few rows, a product waits for its weights to come from memory. */
 static double product_ns(s64 rows, double weights)
 {
@@ -59,7 +74,7 @@ static bool is_eligible(const struct value *conv)
 			return false;
 	}
 	/* The transform subtracts weights, which would turn an infinite one into NaN. */
-	return conv->groups == 1 && !is_constant(conv->in[IN_LEFT]) &&
+	return !is_constant(conv->in[IN_LEFT]) &&
 	       (!is_constant(conv->in[IN_RIGHT]) ||
 		is_moderate(magnitudes_of(conv->in[IN_RIGHT]).greatest));
 }
@@ -67,14 +82,13 @@ static bool is_eligible(const struct value *conv)
 int winograd_tile(const struct graph *graph, const struct value *conv)
 {
 	const s64 *filters = shape_of(conv->in[IN_RIGHT])->dim, *dim = shape_of(conv)->dim;
-	double pairs = (double)filters[0] * (double)filters[1], best;
-	s64 channels = filters[0] + filters[1];
+	double pairs = (double)padded_outputs(conv) * (double)filters[1], best;
+	s64 channels = channels_of(conv);
 	/* Each choice has weights of its own, so the batches that share them must choose alike. */
 	s64 images = shares_weights(graph->options) ? 1 : dim[0];
 	int chosen = 0;
 
-	if (graph->options->no_winograd || graph->options->precision || conv->exact ||
-	    !is_eligible(conv))
+	if (graph->options->no_winograd || conv->exact || !is_eligible(conv))
 		return 0;
 	best = WORTHWHILE * product_ns(images * dim[2] * dim[3], TAPS * TAPS * pairs);
 	for (int tile = 2; tile <= 4; tile += 2) {
@@ -197,11 +211,12 @@ static void emit_transform(struct graph *graph, const struct tensor *panels,
 
 /* From the direct way's panels of [9 * inputs, outputs] to those of [inputs, outputs] for each point. */
 static struct operand transform_filters(struct graph *graph, const struct tensor *direct,
-					const struct tiling *tiling, s64 inputs, s64 outputs)
+					const struct tiling *tiling, const struct value *conv)
 {
+	s64 inputs = dim_of(conv->in[IN_RIGHT], 1), outputs = padded_outputs(conv);
 	struct tensor panels = tensor_new(graph, VNEURON_DTYPE_FLOAT32,
-					  &SHAPE(tiling->points, round_up(outputs, PANEL) * inputs),
-					  NULL, storage_kind_after(direct));
+					  &SHAPE(tiling->points, outputs * inputs), NULL,
+					  storage_kind_after(direct));
 	struct instruction code = {
 		.insn.dim = { tiling->tile, inputs, outputs },
 		.storage = { panels.storage, direct->storage },
@@ -211,7 +226,10 @@ static struct operand transform_filters(struct graph *graph, const struct tensor
 		contents_defer(graph, &code, transform_panels);
 	else
 		emit_transform(graph, &panels, direct, tiling->tile, inputs * PANEL);
-	panels.shape.rank = 1;
+	panels = tensor_reshape(graph, &panels,
+				&SHAPE(tiling->points, conv->groups,
+				       outputs / conv->groups * inputs));
+	panels.shape.rank = 2;
 	return in_panels(looped_operand(&panels, 0));
 }
 
@@ -242,11 +260,12 @@ static struct nest transform_nest(u32 opcode, const struct tiling *tiling,
 	return nest;
 }
 
-/* The operands of a convolution, channels-last, for some or all of its images. */
+/* The operands of a convolution, channels-last, for some or all of its pixels. */
 struct images {
 	struct tensor input;
 	struct tensor output;
 	struct operand residual;
+	s64 pad; /* above the input */
 };
 
 static struct tensor spread(struct graph *graph, const struct value *conv,
@@ -255,12 +274,22 @@ static struct tensor spread(struct graph *graph, const struct value *conv,
 	struct tensor points = new_points(graph, tiling, shape_last(&images->input.shape));
 	struct nest nest = transform_nest(VNEURON_OP_SPREAD, tiling, &images->input);
 
-	nest.insn.param.winograd.pad[0] = conv->window[0].pad;
+	nest.insn.param.winograd.pad[0] = images->pad;
 	nest.insn.param.winograd.pad[1] = conv->window[1].pad;
 	nest.operand[0] = inner_operand(&points);
 	nest.operand[1] = inner_operand(&images->input);
 	emit(graph, &nest);
 	return points;
+}
+
+static struct operand by_groups(struct graph *graph, const struct tensor *points, s64 groups)
+{
+	const s64 *dim = points->shape.dim;
+	struct tensor view = tensor_reshape(graph, points,
+					    &SHAPE(dim[0], dim[1], groups, dim[2] / groups));
+
+	view = tensor_permute(&view, (const int[]){ 0, 2, 1, 3 });
+	return looped_operand(&view, 2);
 }
 
 static struct tensor multiply(struct graph *graph, const struct value *conv,
@@ -272,12 +301,13 @@ static struct tensor multiply(struct graph *graph, const struct value *conv,
 	struct nest product = {
 		.insn.opcode = VNEURON_OP_MATMUL,
 		.insn.param.matmul.scale = bits_of(conv->scale),
-		.loops = SHAPE(tiling->points),
-		.inner = SHAPE(shape_volume(&tiling->tiles), filters[0], filters[1]),
+		.loops = SHAPE(tiling->points, conv->groups),
+		.inner = SHAPE(shape_volume(&tiling->tiles), filters[0] / conv->groups, filters[1]),
 		.fixed_loops = 2,
-		.operand = { looped_operand(&sums, 2), looped_operand(points, 2), *weights },
+		.operand = { by_groups(graph, &sums, conv->groups), {}, *weights },
 	};
 
+	product.operand[1 + IN_LEFT] = by_groups(graph, points, conv->groups);
 	emit(graph, &product);
 	return sums;
 }
@@ -290,14 +320,14 @@ static void collect(struct graph *graph, const struct value *conv, const struct 
 	struct nest activation = {
 		.insn.opcode = VNEURON_OP_ELEMENTWISE,
 		.insn.function = conv->function,
+		.insn.param.scalars = { bits_of(conv->alpha), bits_of(conv->beta) },
 		.loops = image->shape,
 		.operand = { looped_operand(image, 0), looped_operand(image, 0) },
 	};
 
 	if (conv->function == VNEURON_FN_CLIP) {
 		nest.insn.function = conv->function;
-		nest.insn.param.winograd.scalars = (struct vneuron_scalars){ bits_of(conv->alpha),
-									     bits_of(conv->beta) };
+		nest.insn.param.winograd.scalars = activation.insn.param.scalars;
 	}
 	nest.operand[0] = inner_operand(image);
 	nest.operand[1] = inner_operand(sums);
@@ -309,36 +339,56 @@ static void collect(struct graph *graph, const struct value *conv, const struct 
 		emit(graph, &activation);
 }
 
-static s64 images_in_group(const struct tiling *tiling, s64 channels)
+/* How many of the images, or on axis 1 of an image's rows of tiles, go through at a time. */
+static s64 group_along(const struct tiling *tiling, const struct value *conv, int axis)
 {
-	s64 images = tiling->tiles.dim[0], rows = shape_span(&tiling->tiles, 1, 3);
-	s64 most = max(CACHED_POINTS / (tiling->points * rows * channels),
-		       DIV_ROUND_UP(ENOUGH_ROWS, rows));
+	s64 count = tiling->tiles.dim[axis], rows = shape_span(&tiling->tiles, axis + 1, 3);
+	s64 weights = padded_outputs(conv) * dim_of(conv->in[IN_RIGHT], 1);
+	/* Weights that stay in the cache themselves cost nothing to go through again. */
+	s64 cached = tiling->points * weights <= CACHED_WEIGHTS ? NEAR_POINTS : CACHED_POINTS;
+	s64 most = max(cached / (tiling->points * rows * channels_of(conv)),
+		       DIV_ROUND_UP(cached == NEAR_POINTS ? FEWEST_ROWS : ENOUGH_ROWS, rows));
 
-	return DIV_ROUND_UP(images, min_t(s64, DIV_ROUND_UP(images, most), MAX_GROUPS));
+	return DIV_ROUND_UP(count, min_t(s64, DIV_ROUND_UP(count, most), MAX_GROUPS));
+}
+
+/* @count of the images from @first on, or on axis 1 of the rows of the result. */
+static struct images part_of_images(struct images all, int axis, s64 first, s64 count)
+{
+	s64 pad = axis ? all.pad : 0, start = max(first - pad, 0LL);
+
+	count = min(count, all.output.shape.dim[axis] - first);
+	all.input = tensor_slice(&all.input, axis, start,
+				 axis ? all.input.shape.dim[axis] - start : count);
+	all.output = tensor_slice(&all.output, axis, first, count);
+	all.residual.offset += first * all.residual.inner_stride[axis];
+	all.pad -= axis ? first - start : 0;
+	return all;
 }
 
 void lower_winograd(struct graph *graph, struct value *conv, const struct tensor *panels, int tile)
 {
-	const s64 *filters = shape_of(conv->in[IN_RIGHT])->dim;
 	struct tiling tiling = tile_with(conv, tile);
-	struct operand weights = transform_filters(graph, panels, &tiling, filters[1], filters[0]);
-	s64 batch = tiling.tiles.dim[0], group = images_in_group(&tiling, filters[0] + filters[1]);
-	struct images all;
+	struct operand weights = transform_filters(graph, panels, &tiling, conv);
+	s64 group = group_along(&tiling, conv, 0), height = dim_of(conv, 2), band = height;
+	struct images all = { rounded_image(graph, conv), .pad = conv->window[0].pad };
 
-	all.input = image_of(graph, &conv->in[IN_LEFT]->tensor);
 	all.output = image_of(graph, place_image(graph, conv));
 	all.residual = residual_image(graph, conv);
-	for (s64 first = 0; first < batch && !graph->err; first += group) {
-		s64 count = min(group, batch - first);
-		struct images some = { tensor_slice(&all.input, 0, first, count),
-				       tensor_slice(&all.output, 0, first, count), all.residual };
-		struct tensor points;
+	/* Every band must start inside the image. */
+	if (group == 1 && height - all.pad <= conv->window[0].input)
+		band = tile * group_along(&tiling, conv, 1);
+	for (s64 first = 0; first < dim_of(conv, 0) && !graph->err; first += group) {
+		for (s64 top = 0; top < height; top += band) {
+			struct images some = part_of_images(part_of_images(all, 0, first, group), 1,
+							    top, band);
+			struct tensor points;
 
-		some.residual.offset += first * all.residual.inner_stride[0];
-		tiling.tiles.dim[0] = count;
-		points = spread(graph, conv, &tiling, &some);
-		points = multiply(graph, conv, &tiling, &points, &weights);
-		collect(graph, conv, &tiling, &points, &some);
+			tiling.tiles.dim[0] = some.output.shape.dim[0];
+			tiling.tiles.dim[1] = DIV_ROUND_UP(some.output.shape.dim[1], tile);
+			points = spread(graph, conv, &tiling, &some);
+			points = multiply(graph, conv, &tiling, &points, &weights);
+			collect(graph, conv, &tiling, &points, &some);
+		}
 	}
 }

@@ -9,13 +9,7 @@
 #define EXPORT_WITH_PAST \
 	"export it for text generation with a cache, as Optimum's task text-generation-with-past does"
 
-enum {
-	AXIS_BATCH,
-	AXIS_HEADS,
-	AXIS_TIME,
-	AXIS_WIDTH,
-	CACHE_RANK
-};
+enum { AXIS_BATCH, AXIS_HEADS, AXIS_TIME, AXIS_WIDTH, CACHE_RANK };
 
 static bool is_past(const Onnx__Port *input)
 {

@@ -5,12 +5,7 @@
 
 #include "compiler/onnx/freezing.h"
 
-enum {
-	TYPE_REAL = 1,
-	TYPE_INTEGER = 2,
-	TYPE_TEXT = 3,
-	TYPE_INTEGERS = 7
-};
+enum { TYPE_REAL = 1, TYPE_INTEGER = 2, TYPE_TEXT = 3, TYPE_INTEGERS = 7 };
 
 static void check_arity(const struct node *node, const struct onnx_operator *op)
 {

@@ -9,7 +9,7 @@ static const struct onnx_operator *const tables[] = {
 	normalization_operators, product_operators,   quantized_operators, recurrent_operators,
 	reduction_operators,	 resize_operators,    shape_operators,	   convolution_operators,
 	pooling_operators,	 flow_operators,      blockwise_operators, transformer_operators,
-	collective_operators,
+	collective_operators,	 qlinear_operators,
 };
 
 const struct onnx_operator *find_operator(const char *name)

@@ -16,6 +16,7 @@ extern const struct onnx_operator math_operators[];
 extern const struct onnx_operator normalization_operators[];
 extern const struct onnx_operator pooling_operators[];
 extern const struct onnx_operator product_operators[];
+extern const struct onnx_operator qlinear_operators[];
 extern const struct onnx_operator quantized_operators[];
 extern const struct onnx_operator recurrent_operators[];
 extern const struct onnx_operator reduction_operators[];

@@ -127,7 +127,10 @@ static void try_to_fuse(struct graph *graph, struct value *result)
 	struct attention *attention = &match.attention;
 	const struct value *value = result->in[IN_LEFT];
 
-	while (value->kind == VALUE_RESHAPE && are_scores(&match, value))
+	/* Models in 16 bits often take their softmax in float32, and cast its result back. */
+	while ((value->kind == VALUE_RESHAPE || is_function(value, VNEURON_FN_TO_FLOAT16) ||
+		is_function(value, VNEURON_FN_TO_BFLOAT16)) &&
+	       are_scores(&match, value))
 		value = value->in[0];
 	if (value->kind != VALUE_NORMALIZE || !are_scores(&match, value) ||
 	    (value->function != VNEURON_NORM_SOFTMAX &&
@@ -148,7 +151,7 @@ static void try_to_fuse(struct graph *graph, struct value *result)
 	if (attention->bias &&
 	    rank_of(attention->bias) > max(rank_of(value), rank_of(attention->values)))
 		return;
-	if (attention_fuses(graph, attention))
+	if (attention_fuses(attention))
 		value_replace(graph, result, build_attention(graph, *attention, NULL));
 }
 

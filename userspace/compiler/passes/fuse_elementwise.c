@@ -15,25 +15,41 @@ static bool is_own_product(const struct value *term, const struct value *sum)
 	return is_only_for(term, sum) && term->function == VNEURON_FN_MUL;
 }
 
-/* a * b + c * d, where either product may be a plain term. */
+/* a * b + c * d, or a * b + c. */
 static void fuse_sum_of_products(struct graph *graph, struct value *sum)
 {
-	struct value *in[4], model = { .kind = VALUE_ELEMENTWISE,
-				       .function = VNEURON_FN_ROTATE,
-				       .in = in,
-				       .in_count = ARRAY_SIZE(in),
-				       .label = sum->label };
+	int side = !is_own_product(sum->in[0], sum);
+	struct value *product = sum->in[side], *other = sum->in[!side];
+	struct value *in[] = { product->in[0], product->in[1], other, NULL };
+	struct value model = { .kind = VALUE_ELEMENTWISE,
+			       .function = VNEURON_FN_AFFINE,
+			       .in = in,
+			       .in_count = ARRAY_SIZE(in),
+			       .alpha = -INFINITY,
+			       .beta = INFINITY,
+			       .label = sum->label };
 
-	if (!is_own_product(sum->in[0], sum) && !is_own_product(sum->in[1], sum))
+	if (!is_own_product(product, sum))
 		return;
-	for (size_t side = 0; side < 2; side++) {
-		struct value *term = sum->in[side];
-		bool is_product = is_own_product(term, sum);
-
-		in[2 * side] = is_product ? term->in[0] : term;
-		in[2 * side + 1] = is_product ? term->in[1] : like(graph, sum, 1);
+	if (is_own_product(other, sum)) {
+		model.function = VNEURON_FN_ROTATE;
+		model.alpha = model.beta = 0;
+		in[2] = other->in[0];
+		in[3] = other->in[1];
 	}
 	value_become(graph, sum, &model);
+}
+
+static void fuse_bounds(struct graph *graph, struct value *clip)
+{
+	struct value model = *clip->in[0];
+
+	if (!is_only_for(clip->in[0], clip) || model.function != VNEURON_FN_AFFINE ||
+	    model.alpha != -INFINITY || model.beta != INFINITY)
+		return;
+	model.alpha = clip->alpha;
+	model.beta = clip->beta;
+	value_become(graph, clip, &model);
 }
 
 /* The chip compares and selects in float32, and converts to and from bool an element at a time. */
@@ -53,6 +69,8 @@ void fuse_elementwise(struct graph *graph)
 			continue;
 		if (is_function(value, VNEURON_FN_ADD))
 			fuse_sum_of_products(graph, value);
+		else if (is_function(value, VNEURON_FN_CLIP))
+			fuse_bounds(graph, value);
 		else if (is_function(value, VNEURON_FN_SELECT))
 			keep_condition_real(value);
 	}

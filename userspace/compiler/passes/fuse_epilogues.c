@@ -168,7 +168,7 @@ static bool try_to_fuse(struct graph *graph, struct value *value, int side)
 	    !shape_equal(shape_of(producer), shape_of(value)))
 		return false;
 	/* A product from before a loop would be computed in every turn. */
-	if (producer->region != value->region)
+	if (producer->region != value->region || is_byte_product(producer))
 		return false;
 
 	fused = *producer;

@@ -5,14 +5,21 @@
  */
 #include <math.h>
 
+#include "chip/kernels/kernels.h"
 #include "compiler/graph/attention.h"
 #include "compiler/passes/passes.h"
 
-/* Exporters print irrational constants to no more than float32's digits. */
+/* Exporters print irrational constants to no more than the digits of the model's type. */
 static bool is_number(const struct value *value, float number)
 {
+	const struct value *halves = halves_of(value);
 	float real;
+	u16 half;
 
+	if (halves && number != floorf(number)) {
+		vn_store_floats(&half, dtype_of(halves), 1, &number, 1);
+		vn_load_floats(&number, &half, dtype_of(halves), 1, 1);
+	}
 	return is_scalar_constant(value, &real) && fabsf(real - number) <= 2e-7f * fabsf(number);
 }
 
@@ -68,7 +75,16 @@ static struct value *doubled_normal_cdf_of(const struct value *value, u32 *funct
 		       operand_beside(odd->in[0], VNEURON_FN_MUL, (float)M_SQRT1_2);
 }
 
-/* For x * sigmoid(x), or the product of x, 0.5 and the above, in any order: x. */
+/* For min(max(x / 6 + 0.5, 0), 1), as HardSigmoid has it: x. */
+static struct value *hard_sigmoid_of(const struct value *value)
+{
+	if (!is_function(value, VNEURON_FN_CLIP) || value->alpha != 0 || value->beta != 1)
+		return NULL;
+	return operand_beside(operand_beside(value->in[0], VNEURON_FN_ADD, 0.5f), VNEURON_FN_MUL,
+			      1 / 6.0f);
+}
+
+/* For x times its sigmoid, hard or not, or the product of x, 0.5 and that sum, in any order: x. */
 static struct value *activation_of(const struct value *value, u32 *function)
 {
 	if (!is_function(value, VNEURON_FN_MUL))
@@ -76,6 +92,9 @@ static struct value *activation_of(const struct value *value, u32 *function)
 	for (int side = 0; side < 2; side++) {
 		const struct value *pair = value->in[side], *factors[3];
 
+		*function = VNEURON_FN_HARD_SWISH;
+		if (hard_sigmoid_of(pair) == value->in[!side])
+			return value->in[!side];
 		*function = VNEURON_FN_SILU;
 		if (is_function(pair, VNEURON_FN_SIGMOID) && pair->in[0] == value->in[!side])
 			return pair->in[0];

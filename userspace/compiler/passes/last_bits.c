@@ -103,13 +103,13 @@ static bool mixes(const struct value *value)
 	return sums(value) || value->kind == VALUE_ATTENTION ||
 	       is_function(value, VNEURON_FN_ROTATE) || is_function(value, VNEURON_FN_ADD) ||
 	       is_function(value, VNEURON_FN_SUB) || is_function(value, VNEURON_FN_MUL) ||
-	       is_function(value, VNEURON_FN_DIV);
+	       is_function(value, VNEURON_FN_DIV) || is_function(value, VNEURON_FN_DEQUANTIZE);
 }
 
 static bool makes_whole(const struct value *value)
 {
 	return !is_real(value) || !is_real(value->in[0]) || is_function(value, VNEURON_FN_FLOOR) ||
-	       is_function(value, VNEURON_FN_ROUND);
+	       is_function(value, VNEURON_FN_ROUND) || is_function(value, VNEURON_FN_QUANTIZE);
 }
 
 static enum digits infer_digits(const struct value *value)

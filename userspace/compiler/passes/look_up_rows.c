@@ -92,8 +92,9 @@ static struct value *find_product(const struct graph *graph, const struct value 
 	for (const struct value *value = graph->last; value; value = value->previous) {
 		struct value *weights = value->in[IN_RIGHT];
 
-		if (value->kind != VALUE_MATMUL || !value->uses || !is_constant(weights) ||
-		    rank_of(weights) != 2 || dim_of(weights, 0) != dim_of(table, 1))
+		if (value->kind != VALUE_MATMUL || is_byte_product(value) || !value->uses ||
+		    !is_constant(weights) || rank_of(weights) != 2 ||
+		    dim_of(weights, 0) != dim_of(table, 1))
 			continue;
 		*is_embedding = true;
 		if (are_tied(table, weights))

@@ -78,6 +78,14 @@ static void print_epilogue(const struct vneuron_epilogue *epilogue)
 	print_scalars(&epilogue->scalars);
 }
 
+static void print_steps(const struct vneuron_byte_conv *param)
+{
+	print_bits("low", param->steps.alpha, 0);
+	print_bits("high", param->steps.beta, 0);
+	print_bits("residual-zero", param->residual_zero, 0);
+	print_bits("residual-scale", param->residual_scale, 1);
+}
+
 static void print_parameters(const struct vneuron_instruction *insn)
 {
 	switch (insn->opcode) {
@@ -88,7 +96,6 @@ static void print_parameters(const struct vneuron_instruction *insn)
 		break;
 	case VNEURON_OP_MATMUL:
 		print_epilogue(&insn->param.matmul);
-		fputs(insn->flags ? " in bytes" : "", stdout);
 		break;
 	case VNEURON_OP_ATTENTION:
 		printf(" width=%u", insn->param.attention.width);
@@ -101,6 +108,9 @@ static void print_parameters(const struct vneuron_instruction *insn)
 	case VNEURON_OP_DEPTHWISE:
 		print_window(insn->param.conv.window);
 		print_epilogue(&insn->param.conv.epilogue);
+		if (insn->flags == VNEURON_DOT_BYTES)
+			print_steps(&insn->param.byte_conv);
+		print_bits("zero-point", insn->param.byte_conv.zero_point, 0);
 		break;
 	case VNEURON_OP_POOL:
 		print_window(insn->param.pool);
@@ -117,6 +127,8 @@ static void print_parameters(const struct vneuron_instruction *insn)
 
 static void print_instruction(const struct graph *graph, struct instruction *code, u32 *count)
 {
+	static const char *const flags[] = { "", " in bytes", " in float16", " in bfloat16",
+					     " of bytes" };
 	const struct vneuron_instruction *insn = &code->insn;
 	const char *function = insn->opcode == VNEURON_OP_NORMALIZE ||
 					       insn->opcode == VNEURON_OP_ATTENTION ?
@@ -136,6 +148,7 @@ static void print_instruction(const struct graph *graph, struct instruction *cod
 		print_operand(graph, code, i, count);
 	}
 	print_parameters(insn);
+	fputs(flags[insn->flags], stdout);
 }
 
 void print_code(struct graph *graph)

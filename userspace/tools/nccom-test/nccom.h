@@ -22,11 +22,7 @@ struct element_type {
 	u32 size;
 };
 
-enum check {
-	CHECK_NOTHING,
-	CHECK_RANDOM,
-	CHECK_ONES
-};
+enum check { CHECK_NOTHING, CHECK_RANDOM, CHECK_ONES };
 
 struct statistic {
 	const char *name;

@@ -37,9 +37,9 @@ static struct value *hard_sigmoid(struct graph *g, struct value *x, const float 
 	return build_clip(g, affine(g, x, parameter), 0, 1);
 }
 
-static struct value *hard_swish(struct graph *g, struct value *x, const float *parameter)
+static struct value *hard_swish(struct graph *g, struct value *x, const float *unused)
 {
-	return multiply(g, x, hard_sigmoid(g, x, parameter));
+	return build_unary(g, VNEURON_FN_HARD_SWISH, x);
 }
 
 static struct value *swish(struct graph *g, struct value *x, const float *alpha)
@@ -49,10 +49,7 @@ static struct value *swish(struct graph *g, struct value *x, const float *alpha)
 
 static struct value *leaky_relu(struct graph *g, struct value *x, const float *alpha)
 {
-	/* The usual slopes need no comparison. */
-	if (*alpha > 0 && *alpha <= 1)
-		return maximum(g, x, times(g, x, *alpha));
-	return build_select(g, is_negative(g, x), times(g, x, *alpha), x);
+	return build_with_scalars(g, VNEURON_FN_LEAKY_RELU, x, *alpha, 0);
 }
 
 static struct value *thresholded_relu(struct graph *g, struct value *x, const float *alpha)
@@ -134,7 +131,7 @@ const struct activation *find_activation(const char *name)
 		{ "Celu", celu, { "alpha" }, { 1 } },
 		{ "Elu", elu, { "alpha" }, { 1 } },
 		{ "HardSigmoid", hard_sigmoid, { "alpha", "beta" }, { 0.2f, 0.5f } },
-		{ "HardSwish", hard_swish, {}, { 1 / 6.0f, 0.5f } },
+		{ "HardSwish", hard_swish },
 		{ "LeakyRelu", leaky_relu, { "alpha" }, { 0.01f } },
 		{ "Mish", mish },
 		{ "Relu", relu },

@@ -3,15 +3,7 @@
 
 #include "compiler/onnx/decoder_ports.h"
 
-enum {
-	QUERIES,
-	KEYS,
-	VALUES,
-	MASK,
-	PAST_KEYS,
-	PAST_VALUES,
-	KEY_COUNTS
-};
+enum { QUERIES, KEYS, VALUES, MASK, PAST_KEYS, PAST_VALUES, KEY_COUNTS };
 
 struct value *by_heads(struct node *node, struct value *x, s64 heads)
 {

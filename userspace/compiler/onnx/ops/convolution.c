@@ -26,35 +26,47 @@ struct windows filter_windows(struct node *node, const struct value *filters)
 	return windows;
 }
 
-/* A sum of two-dimensional convolutions, one for each plane of the filters. */
-static struct value *convolve_volume(struct graph *g, struct value *x, struct value *filters,
-				     s64 groups, const struct windows *windows)
+static struct value *convolve_plane(struct graph *g, const struct convolution *conv,
+				    const struct slide slide[2])
 {
-	struct value *sum = NULL;
+	if (conv->dtype)
+		return convolve_bytes(g, conv->dtype, conv->x, conv->filters, conv->bias,
+				      conv->groups, slide);
+	return build_conv(g, conv->x.codes, conv->filters.codes, conv->groups, slide);
+}
+
+/* A sum of two-dimensional convolutions, one for each plane of the filters. */
+static struct value *convolve_volume(struct graph *g, struct convolution conv,
+				     const struct windows *windows)
+{
+	struct value *x = conv.x.codes, *filters = conv.filters.codes, *sum = NULL;
+	struct value *fill = conv.x.zero ? as_scalar(g, conv.x.zero) : like(g, x, 0);
 
 	for (s64 tap = 0; tap < dim_of(filters, 2) && !g->err; tap++) {
-		struct value *planes = tap_of(g, x, windows, 0, tap, like(g, x, 0));
+		struct value *planes = tap_of(g, x, windows, 0, tap, fill);
 
-		planes = merge_axes(g, move_axis(g, planes, 2, 1), 0, 2);
-		planes = build_conv(g, planes, item_of(g, filters, 2, tap), groups,
-				    windows->slide + 1);
+		conv.x.codes = merge_axes(g, move_axis(g, planes, 2, 1), 0, 2);
+		conv.filters.codes = item_of(g, filters, 2, tap);
+		planes = convolve_plane(g, &conv, windows->slide + 1);
 		sum = sum ? add(g, planes, sum) : planes;
+		conv.bias = NULL;
 	}
 	return move_axis(g, regroup(g, sum, 0, 1, SHAPE(dim_of(x, 0), windows->slide[0].outputs)),
 			 1, 2);
 }
 
-struct value *convolve(struct graph *g, struct value *x, struct value *filters, s64 groups,
-		       const struct windows *windows)
+struct value *convolve(struct graph *g, struct convolution conv, const struct windows *windows)
 {
 	if (windows->rank == 3)
-		return convolve_volume(g, x, filters, groups, windows);
+		return convolve_volume(g, conv, windows);
 	if (windows->rank == 2)
-		return build_conv(g, x, filters, groups, windows->slide);
+		return convolve_plane(g, &conv, windows->slide);
 	/* One axis is the width of an image that is one pixel high. */
-	x = build_conv(g, regroup(g, x, 2, 2, SHAPE(1)), regroup(g, filters, 2, 2, SHAPE(1)),
-		       groups, (struct slide[]){ no_slide(1), windows->slide[0] });
-	return item_of(g, x, 2, 0);
+	conv.x.codes = regroup(g, conv.x.codes, 2, 2, SHAPE(1));
+	conv.filters.codes = regroup(g, conv.filters.codes, 2, 2, SHAPE(1));
+	return item_of(g,
+		       convolve_plane(g, &conv, (struct slide[]){ no_slide(1), windows->slide[0] }),
+		       2, 0);
 }
 
 static struct value *with_bias(struct node *node, struct value *y)
@@ -70,9 +82,11 @@ static struct value *with_bias(struct node *node, struct value *y)
 static struct value *conv(struct node *node)
 {
 	struct windows windows = filter_windows(node, node->in[1]);
+	struct convolution reals = { { node->in[0] },
+				     { node->in[1] },
+				     .groups = integer_attribute(node, "group", 1) };
 
-	return with_bias(node, convolve(node->graph, node->in[0], node->in[1],
-					integer_attribute(node, "group", 1), &windows));
+	return with_bias(node, convolve(node->graph, reals, &windows));
 }
 
 /* Adds up [outer, inputs * taps, inner] into [outer, outputs, inner], where the windows overlap. */

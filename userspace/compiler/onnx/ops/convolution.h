@@ -3,11 +3,21 @@
 #ifndef VN_ONNX_CONVOLUTION_H
 #define VN_ONNX_CONVOLUTION_H
 
+#include "compiler/graph/bytes.h"
 #include "compiler/onnx/ops/windows.h"
 
 /* The windows of a convolution of input 0 with @filters. */
 struct windows filter_windows(struct node *node, const struct value *filters);
-struct value *convolve(struct graph *g, struct value *x, struct value *filters, s64 groups,
-		       const struct windows *windows);
+
+/* The operands of a convolution. Those of floating point have only @codes, and no @dtype. */
+struct convolution {
+	struct bytes x;
+	struct bytes filters;
+	struct value *bias;
+	u32 dtype; /* of the sums of bytes */
+	s64 groups;
+};
+
+struct value *convolve(struct graph *g, struct convolution conv, const struct windows *windows);
 
 #endif

@@ -123,12 +123,7 @@ static struct value *tensor_scatter(struct node *node)
 	return build_scatter(g, VNEURON_FN_IDENTITY, cache, places, update, axis);
 }
 
-enum pad_mode {
-	PAD_CONSTANT,
-	PAD_REFLECT,
-	PAD_EDGE,
-	PAD_WRAP
-};
+enum pad_mode { PAD_CONSTANT, PAD_REFLECT, PAD_EDGE, PAD_WRAP };
 
 /* Which element of an axis of @size stands at @position, which may lie outside it. */
 static s64 continued(enum pad_mode mode, s64 position, s64 size)

@@ -98,13 +98,17 @@ static struct value *where(struct node *node)
 static struct value *cast(struct node *node)
 {
 	const struct value *model = optional_input(node, 1);
+	struct value *result;
 
 	/* These two concern only the 8-bit floating-point types. */
 	attribute(node, "saturate");
 	attribute(node, "round_mode");
-	return build_cast(node->graph, node->in[0],
-			  model ? dtype_of(model) :
-				  import_dtype(node->graph, integer_attribute(node, "to", 0)));
+	result = build_cast(node->graph, node->in[0],
+			    model ? dtype_of(model) :
+				    import_dtype(node->graph, integer_attribute(node, "to", 0)));
+	if (result && result != node->in[0])
+		result->stated = true;
+	return result;
 }
 
 static struct value *bit_cast(struct node *node)

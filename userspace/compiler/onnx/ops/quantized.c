@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Quantised operators. Their sums are in float32, in pieces so short that each is exact. */
+/* ONNX's quantised operators, and Microsoft's products. */
 #include "compiler/graph/narrow.h"
 #include "compiler/onnx/ops/convolution.h"
 
 /* 255 * 255 * this is under 2^24. */
 #define EXACT_TERMS 256
+/* The extremes of a tensor are found in so many parts, for as many threads. */
+#define EXTREME_PARTS 8
 
 /* A scale or zero point, shaped to broadcast over input 0: one in all, along an axis, or by blocks. */
 static struct value *spread_over(struct node *node, struct value *parameter)
@@ -33,19 +35,11 @@ static u32 dtype_attribute(struct node *node, const char *name, u32 otherwise)
 	return type ? import_dtype(node->graph, type) : otherwise;
 }
 
-/* Rounds @x, which counts steps of the scale. The cast saturates. */
-static struct value *to_steps(struct graph *g, struct value *x, struct value *zero_point)
-{
-	x = build_unary(g, VNEURON_FN_ROUND, as_float32(g, x));
-	return build_cast(g, apply_onto(g, VNEURON_FN_ADD, x, as_float32(g, zero_point)),
-			  dtype_of(zero_point));
-}
-
 static struct value *quantize(struct node *node)
 {
 	u32 precision = dtype_attribute(node, "precision", dtype_of(node->in[1]));
 	u32 dtype = dtype_attribute(node, "output_dtype", VNEURON_DTYPE_UINT8);
-	struct value *zero_point = optional_input(node, 2), *x;
+	struct value *zero_point = optional_input(node, 2), *x, *scale;
 	struct graph *g = node->graph;
 
 	/* It concerns only the 8-bit floating-point types. */
@@ -54,23 +48,15 @@ static struct value *quantize(struct node *node)
 		return NULL;
 	if (!vneuron_dtype_is_float(precision))
 		precision = VNEURON_DTYPE_FLOAT32;
-	x = apply_onto(g, VNEURON_FN_DIV, build_cast(g, node->in[0], precision),
-		       build_cast(g, spread_over(node, node->in[1]), precision));
-	return to_steps(g, x,
-			zero_point ? spread_over(node, zero_point) : constant_scalar(g, dtype, 0));
-}
-
-/* @zero_point is optional. */
-static struct value *centred(struct graph *g, struct value *x, struct value *zero_point)
-{
-	/* Bytes are exact in float32, which is faster. */
-	u32 dtype = dtype_of(x) == VNEURON_DTYPE_INT32 ? VNEURON_DTYPE_INT64 :
-							 VNEURON_DTYPE_FLOAT32;
-
-	if (zero_point)
-		x = apply_onto(g, VNEURON_FN_SUB, build_cast(g, x, dtype),
-			       build_cast(g, zero_point, dtype));
-	return as_float32(g, x);
+	x = build_cast(g, node->in[0], precision);
+	scale = build_cast(g, spread_over(node, node->in[1]), precision);
+	/* Then the quotient is rounded to that type first. */
+	if (precision != VNEURON_DTYPE_FLOAT32) {
+		x = apply_onto(g, VNEURON_FN_DIV, x, scale);
+		scale = like(g, x, 1);
+	}
+	return quantized_to(g, zero_point ? dtype_of(zero_point) : dtype, x, scale,
+			    zero_point ? spread_over(node, zero_point) : NULL);
 }
 
 /* @zero_point is optional. */
@@ -113,36 +99,55 @@ static struct value *dequantize_weights(struct node *node)
 static struct value *dequantize(struct node *node)
 {
 	struct value *zero_point = optional_input(node, 2), *x = dequantize_weights(node);
+	struct bytes codes = { node->in[0] };
 	struct graph *g = node->graph;
 
 	if (!x) {
-		x = centred(g, node->in[0], zero_point ? spread_over(node, zero_point) : NULL);
-		x = apply_onto(g, VNEURON_FN_MUL, x, as_float32(g, spread_over(node, node->in[1])));
+		codes.zero = zero_point ? spread_over(node, zero_point) : NULL;
+		/* Only bytes are exact in float32. */
+		if (codes.zero && dtype_of(codes.codes) == VNEURON_DTYPE_INT32)
+			codes = (struct bytes){ apply_onto(g, VNEURON_FN_SUB,
+							   as_int64(g, codes.codes),
+							   as_int64(g, codes.zero)) };
+		x = reals_of(g, codes, spread_over(node, node->in[1]));
 	}
 	return build_cast(g, x, dtype_attribute(node, "output_dtype", dtype_of(node->in[1])));
 }
 
-static struct value *quantize_dynamically(struct node *node)
+/* The least or the greatest of 0 and all of @x. */
+static struct value *extreme_of(struct graph *g, u32 function, struct value *x)
 {
-	struct graph *g = node->graph;
-	struct value *x = node->in[0], *zero = like(g, x, 0), *low, *range, *scale;
-	u32 all = BIT(rank_of(x)) - 1;
+	int axis = 0;
 
-	low = minimum(g, as_scalar(g, build_reduce(g, VNEURON_FN_MIN, x, all)), zero);
-	range = subtract(g, maximum(g, as_scalar(g, build_reduce(g, VNEURON_FN_MAX, x, all)), zero),
-			 low);
-	scale = build_select(g, is_false(g, range), like(g, x, 1),
-			     divide(g, range, like(g, x, 255)));
-	node->out[1] = scale;
-	node->out[2] = to_steps(g, negative(g, divide(g, low, scale)),
-				constant_scalar(g, VNEURON_DTYPE_UINT8, 0));
-	return to_steps(g, divide(g, x, scale), node->out[2]);
+	while (axis < rank_of(x) - 1 && dim_of(x, axis) == 1)
+		axis++;
+	if (axis < rank_of(x) && shape_volume(shape_of(x)) >= 1 << 15 &&
+	    dim_of(x, axis) % EXTREME_PARTS == 0) {
+		x = regroup(g, x, 0, axis + 1,
+			    SHAPE(EXTREME_PARTS, dim_of(x, axis) / EXTREME_PARTS));
+		x = build_reduce(g, function, x, BIT(rank_of(x)) - 2);
+	}
+	x = as_scalar(g, build_reduce(g, function, x, BIT(rank_of(x)) - 1));
+	return build_binary(g, function, x, like(g, x, 0));
 }
 
-static struct value *accumulate(struct graph *g, struct value *sum, struct value *piece)
+static struct bytes fit_to_bytes(struct graph *g, struct value *x, struct value **scale)
 {
-	piece = build_cast(g, piece, VNEURON_DTYPE_INT32);
-	return sum ? add(g, sum, piece) : piece;
+	struct value *low = extreme_of(g, VNEURON_FN_MIN, x), *zero;
+	struct value *range = subtract(g, extreme_of(g, VNEURON_FN_MAX, x), low);
+
+	*scale = build_select(g, is_false(g, range), like(g, x, 1),
+			      divide(g, range, like(g, x, 255)));
+	zero = quantized_to(g, VNEURON_DTYPE_UINT8, negative(g, low), *scale, NULL);
+	return (struct bytes){ quantized_to(g, VNEURON_DTYPE_UINT8, x, *scale, zero), zero };
+}
+
+static struct value *quantize_dynamically(struct node *node)
+{
+	struct bytes x = fit_to_bytes(node->graph, node->in[0], &node->out[1]);
+
+	node->out[2] = x.zero;
+	return x.codes;
 }
 
 static bool require_bytes(struct graph *g, const struct value *a, const struct value *b)
@@ -161,111 +166,86 @@ static struct value *by_rows(struct graph *g, struct value *parameter)
 							along_axis(g, parameter, 0, 2);
 }
 
-/* @count rows of @b from @at on, less their zero points. Weights stay bytes. */
-static struct value *centred_rows(struct graph *g, struct value *b, struct value *b_zero, s64 at,
-				  s64 count)
+/* Whether the chip's product of bytes takes these. */
+static bool are_rows_and_matrix(struct bytes a, struct bytes b)
 {
-	struct narrow narrow = { .block = { count, 1 }, .bits = 8 };
-	struct shape columns = SHAPE(1, dim_of(b, -1));
-
-	b = part_of(g, b, max(rank_of(b) - 2, 0), at, count);
-	if (!is_weight_matrix(b, b_zero) || (b_zero && rank_of(b_zero) > 1))
-		return centred(g, b, b_zero);
-	if (b_zero)
-		b_zero = apply_onto(g, VNEURON_FN_ADD, build_filled(g, dtype_of(b), columns, 0),
-				    b_zero);
-	return dequantized(g, &narrow, b, build_filled(g, VNEURON_DTYPE_FLOAT16, columns, 1),
-			   b_zero);
+	return rank_of(a.codes) >= 2 && rank_of(b.codes) == 2 && dim_of(b.codes, 0) &&
+	       dim_of(a.codes, -1) == dim_of(b.codes, 0) &&
+	       (!a.zero || shape_volume(shape_of(a.zero)) == 1) &&
+	       (!b.zero || rank_of(b.zero) <= 1);
 }
 
-/* The zero point of @a comes in afterwards, so that the factors fit signed bytes. */
-static struct value *product_of_bytes(struct graph *g, struct value *a, struct value *a_zero,
-				      struct value *b)
+/* Any others go in float32, in pieces so short that each is exact. */
+static struct value *product_in_pieces(struct graph *g, struct bytes a, struct bytes b)
 {
-	struct value *middle = constant_scalar(g, VNEURON_DTYPE_FLOAT32,
-					       dtype_of(a) == VNEURON_DTYPE_UINT8 ? 128 : 0),
-		     *sum;
-	struct narrow narrow = narrow_of(b);
-
-	if (!is_quantized(&narrow))
-		return product_of(g, centred(g, a, a_zero), b);
-	/* --weights must leave these integers as they are, or their sums below would not fit. */
-	b->tensor.storage->is_weight = false;
-	sum = product_in_bytes(g, subtract(g, as_float32(g, a), middle), b, VNEURON_TAKE_AS_BYTES);
-	if (a_zero)
-		middle = subtract(g, middle, as_float32(g, a_zero));
-	return apply_onto(g, VNEURON_FN_ADD, sum,
-			  multiply(g, middle, item_of(g, sum_over(g, b, BIT(0)), 0, 0)));
-}
-
-static struct value *exact_product(struct graph *g, struct value *a, struct value *a_zero,
-				   struct value *b, struct value *b_zero)
-{
-	struct value *sum = NULL;
+	int down = max(rank_of(b.codes) - 2, 0);
+	struct value *left, *right, *sum = NULL;
 	s64 depth, at = 0;
 
-	if (!require_bytes(g, a, b) || !rank_of(a) || !rank_of(b) ||
-	    dim_of(a, -1) != dim_of(b, max(rank_of(b) - 2, 0)))
-		return refuse_product(g, a, b);
-	depth = dim_of(a, -1);
-	a_zero = by_rows(g, a_zero);
+	if (!rank_of(a.codes) || !rank_of(b.codes) || dim_of(a.codes, -1) != dim_of(b.codes, down))
+		return refuse_product(g, a.codes, b.codes);
+	depth = dim_of(a.codes, -1);
+	a.zero = by_rows(g, a.zero);
+	left = reals_of(g, a, NULL);
+	right = reals_of(g, b, NULL);
 	do {
 		s64 count = min_t(s64, depth - at, EXACT_TERMS);
-		struct value *piece = part_of(g, a, rank_of(a) - 1, at, count);
+		struct value *piece = product_of(g, part_of(g, left, rank_of(left) - 1, at, count),
+						 part_of(g, right, down, at, count));
 
-		sum = accumulate(g, sum,
-				 product_of_bytes(g, piece, a_zero,
-						  centred_rows(g, b, b_zero, at, count)));
+		piece = build_cast(g, piece, VNEURON_DTYPE_INT32);
+		sum = sum ? add(g, sum, piece) : piece;
 		at += count;
 	} while (at < depth && !g->err);
 	return sum;
 }
 
-static struct value *exact_conv(struct node *node, struct value *x_zero, struct value *filters,
-				struct value *filter_zero)
+static struct value *sums_of(struct graph *g, u32 dtype, struct bytes a, struct bytes b,
+			     struct value *bias)
 {
-	struct windows windows = filter_windows(node, filters);
-	s64 groups = integer_attribute(node, "group", 1), inputs = dim_of(filters, 1), most;
-	struct value *x = node->in[0], *sum = NULL;
-	struct graph *g = node->graph;
+	struct value *sums;
 
-	if (!require_bytes(g, x, filters))
+	if (!require_bytes(g, a.codes, b.codes))
 		return NULL;
-	most = EXACT_TERMS / shape_span(shape_of(filters), 2, rank_of(filters));
-	if (!most || !inputs)
-		return graph_unsupported(
-			g, "its filters are empty or have over %d taps; export it in float32",
-			EXACT_TERMS);
-	x = regroup(g, centred(g, x, x_zero), 1, 2, SHAPE(groups, inputs));
-	filters = centred(g, filters,
-			  filter_zero ? along_axis(g, filter_zero, 0, rank_of(filters)) : NULL);
-	for (s64 at = 0; at < inputs && !g->err; at += most) {
-		s64 count = min(inputs - at, most);
-
-		sum = accumulate(g, sum,
-				 convolve(g, merge_axes(g, part_of(g, x, 2, at, count), 1, 3),
-					  part_of(g, filters, 1, at, count), groups, &windows));
-	}
-	return sum;
+	if (are_rows_and_matrix(a, b) && (!bias || rank_of(bias) <= 1))
+		return multiply_bytes(g, dtype, a, b, bias);
+	sums = product_in_pieces(g, a, b);
+	return build_cast(g, bias ? apply_onto(g, VNEURON_FN_ADD, sums, bias) : sums, dtype);
 }
 
 static struct value *integer_matmul(struct node *node)
 {
-	struct value *a = node->in[0], *b = node->in[1], *a_zero = optional_input(node, 2),
-		     *b_zero = optional_input(node, 3);
-	struct graph *g = node->graph;
-	struct value *sum = exact_product(g, a, a_zero, b, b_zero);
+	struct bytes a = { node->in[0], optional_input(node, 2) },
+		     b = { node->in[1], optional_input(node, 3) };
+	struct value *sums = sums_of(node->graph, VNEURON_DTYPE_INT32, a, b, NULL);
 
-	/* A sum that is to be rounded to float32 anyway needs no pieces. */
-	if (sum && !is_constant(sum) && is_weight_matrix(b, b_zero))
-		sum->as_real = product_of_bytes(g, a, by_rows(g, a_zero),
-						centred_rows(g, b, b_zero, 0, dim_of(b, 0)));
-	return sum;
+	if (sums && !is_constant(sums) && are_rows_and_matrix(a, b))
+		sums->as_real = sums_of(node->graph, VNEURON_DTYPE_FLOAT32, a, b, NULL);
+	return sums;
+}
+
+static struct value *convolve_input(struct node *node, u32 dtype, struct value *zero,
+				    struct bytes filters, struct value *bias)
+{
+	struct convolution conv = {
+		{ node->in[0], zero }, filters, bias, dtype, integer_attribute(node, "group", 1)
+	};
+	struct windows windows = filter_windows(node, filters.codes);
+
+	if (!require_bytes(node->graph, conv.x.codes, filters.codes))
+		return NULL;
+	return convolve(node->graph, conv, &windows);
 }
 
 static struct value *integer_conv(struct node *node)
 {
-	return exact_conv(node, optional_input(node, 2), node->in[1], optional_input(node, 3));
+	struct bytes filters = { node->in[1], optional_input(node, 3) };
+	struct value *zero = optional_input(node, 2);
+	struct value *sums = convolve_input(node, VNEURON_DTYPE_INT32, zero, filters, NULL);
+
+	if (sums && !is_constant(sums))
+		sums->as_real = convolve_input(node, VNEURON_DTYPE_FLOAT32, zero, filters, NULL);
+	return sums;
 }
 
 /* The inputs of the QLinear operators. Each tensor is followed by its scale and zero point. */
@@ -281,38 +261,88 @@ enum {
 	BIAS
 };
 
-static struct value *requantize(struct node *node, struct value *sums, struct value *left_scale,
-				struct value *right_scale)
+static struct value *requantize(struct graph *g, struct value *sums, struct value *factor,
+				struct value *scale, struct value *zero)
 {
-	struct graph *g = node->graph;
-	struct value *scale = divide(g, multiply(g, left_scale, right_scale),
-				     by_rows(g, node->in[RESULT_SCALE]));
-
-	return to_steps(g, apply_onto(g, VNEURON_FN_MUL, as_float32(g, sums), scale),
-			by_rows(g, node->in[RESULT_ZERO]));
+	sums = apply_onto(g, VNEURON_FN_MUL, sums, divide(g, factor, by_rows(g, scale)));
+	return quantized_to(g, dtype_of(zero), sums, like(g, sums, 1), by_rows(g, zero));
 }
 
 static struct value *linear_matmul(struct node *node)
 {
 	struct value **in = node->in;
+	struct graph *g = node->graph;
+	struct value *sums = sums_of(g, VNEURON_DTYPE_FLOAT32,
+				     (struct bytes){ in[LEFT], in[LEFT_ZERO] },
+				     (struct bytes){ in[RIGHT], in[RIGHT_ZERO] }, NULL);
 
-	return requantize(node,
-			  exact_product(node->graph, in[LEFT], in[LEFT_ZERO], in[RIGHT],
-					in[RIGHT_ZERO]),
-			  by_rows(node->graph, in[LEFT_SCALE]), in[RIGHT_SCALE]);
+	return requantize(g, sums, multiply(g, by_rows(g, in[LEFT_SCALE]), in[RIGHT_SCALE]),
+			  in[RESULT_SCALE], in[RESULT_ZERO]);
 }
 
 static struct value *linear_conv(struct node *node)
 {
-	struct value **in = node->in,
-		     *sums = exact_conv(node, in[LEFT_ZERO], in[RIGHT], in[RIGHT_ZERO]);
+	struct value **in = node->in;
+	struct graph *g = node->graph;
+	struct value *sums = convolve_input(node, VNEURON_DTYPE_FLOAT32, in[LEFT_ZERO],
+					    (struct bytes){ in[RIGHT], in[RIGHT_ZERO] },
+					    optional_input(node, BIAS));
+
+	return requantize(g, sums,
+			  multiply(g, in[LEFT_SCALE],
+				   along_axis(g, in[RIGHT_SCALE], 1, rank_of(sums))),
+			  in[RESULT_SCALE], in[RESULT_ZERO]);
+}
+
+/* After the factors come the bias and, unless the result is float32, its scale and zero point. */
+static struct value *linear_gemm(struct node *node)
+{
+	struct value **in = node->in, *scale = optional_input(node, 7),
+		     *zero = optional_input(node, 8), *sums, *factor;
+	struct bytes a = { in[LEFT], in[LEFT_ZERO] }, b = { in[RIGHT], in[RIGHT_ZERO] };
 	struct graph *g = node->graph;
 
-	if (optional_input(node, BIAS))
-		sums = apply_onto(g, VNEURON_FN_ADD, sums,
-				  along_axis(g, in[BIAS], 1, rank_of(sums)));
-	return requantize(node, sums, in[LEFT_SCALE],
-			  along_axis(g, in[RIGHT_SCALE], 1, rank_of(sums)));
+	if (!require_rank(node, a.codes, 2, 2) || !require_rank(node, b.codes, 2, 2))
+		return NULL;
+	if (!scale != !zero)
+		return graph_invalid(
+			g, "its result must have both a scale and a zero point, or neither");
+	a.codes = build_swap_axes(g, a.codes, 0, integer_attribute(node, "transA", 0) != 0);
+	b.codes = build_swap_axes(g, b.codes, 0, integer_attribute(node, "transB", 0) != 0);
+	sums = sums_of(g, VNEURON_DTYPE_FLOAT32, a, b, optional_input(node, 6));
+	factor = multiply(g, times(g, in[LEFT_SCALE], real_attribute(node, "alpha", 1)),
+			  in[RIGHT_SCALE]);
+	return scale ? requantize(g, sums, factor, scale, zero) :
+		       apply_onto(g, VNEURON_FN_MUL, sums, factor);
+}
+
+static struct value *scaled_product(struct graph *g, struct bytes a, struct bytes b,
+				    struct value *factor, struct value *bias)
+{
+	struct value *y = apply_onto(g, VNEURON_FN_MUL,
+				     sums_of(g, VNEURON_DTYPE_FLOAT32, a, b, NULL), factor);
+
+	return bias ? apply_onto(g, VNEURON_FN_ADD, y, bias) : y;
+}
+
+static struct value *matmul_to_float(struct node *node)
+{
+	struct value **in = node->in;
+	struct graph *g = node->graph;
+
+	return scaled_product(g, (struct bytes){ in[0], optional_input(node, 4) },
+			      (struct bytes){ in[1], optional_input(node, 5) },
+			      multiply(g, by_rows(g, in[2]), in[3]), optional_input(node, 6));
+}
+
+static struct value *dynamic_matmul(struct node *node)
+{
+	struct value **in = node->in, *scale;
+	struct graph *g = node->graph;
+	struct bytes a = fit_to_bytes(g, in[0], &scale);
+
+	return scaled_product(g, a, (struct bytes){ in[1], optional_input(node, 3) },
+			      multiply(g, scale, in[2]), optional_input(node, 4));
 }
 
 const struct onnx_operator quantized_operators[] = {
@@ -323,5 +353,10 @@ const struct onnx_operator quantized_operators[] = {
 	{ "QLinearConv", linear_conv, 8, 9, .widens = true },
 	{ "QLinearMatMul", linear_matmul, 8, 8, .widens = true },
 	{ "QuantizeLinear", quantize, 2, 3 },
+	{ "com.microsoft.DequantizeLinear", dequantize, 2, 3, .takes_nibbles = true },
+	{ "com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, 3, 5 },
+	{ "com.microsoft.MatMulIntegerToFloat", matmul_to_float, 4, 7 },
+	{ "com.microsoft.QGemm", linear_gemm, 6, 9 },
+	{ "com.microsoft.QuantizeLinear", quantize, 2, 3 },
 	{},
 };

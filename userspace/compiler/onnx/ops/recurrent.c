@@ -3,21 +3,8 @@
 #include "compiler/onnx/ops/activation.h"
 
 /* A variant is the number of gates. */
-enum {
-	RNN = 1,
-	GRU = 3,
-	LSTM = 4
-};
-enum {
-	INPUT,
-	WEIGHTS,
-	RECURRENCE,
-	BIASES,
-	LENGTHS,
-	FIRST_HIDDEN,
-	FIRST_CELL,
-	PEEPHOLES
-};
+enum { RNN = 1, GRU = 3, LSTM = 4 };
+enum { INPUT, WEIGHTS, RECURRENCE, BIASES, LENGTHS, FIRST_HIDDEN, FIRST_CELL, PEEPHOLES };
 
 struct state {
 	struct value *hidden;

@@ -6,14 +6,7 @@
 #include "compiler/onnx/node.h"
 
 /* Beside the chip's functions, in an operator's variant. */
-enum {
-	MEAN = 256,
-	NORM_1,
-	NORM_2,
-	SQUARES,
-	LOG_SUM,
-	LOG_SUM_EXP
-};
+enum { MEAN = 256, NORM_1, NORM_2, SQUARES, LOG_SUM, LOG_SUM_EXP };
 
 static struct value *log_sum_exp(struct graph *g, struct value *x, u32 axes)
 {

@@ -5,11 +5,7 @@
 #include "compiler/onnx/node.h"
 
 /* Each is also how many inputs it reaches to either side. */
-enum filter {
-	NEAREST,
-	LINEAR,
-	CUBIC
-};
+enum filter { NEAREST, LINEAR, CUBIC };
 enum rounding {
 	HALF_DOWN,
 	HALF_UP,
@@ -342,10 +338,14 @@ static struct value *resize(struct node *node)
 	 */
 	for (int i = 0; i < count; i++)
 		resamples |= !method.antialias && !keeps_extent(&stretches[i]);
-	for (const struct stretch *at = stretches; at < stretches + count; at++)
+	/* The outermost axis last, when the image is largest: its rows move whole. */
+	while (count--) {
+		const struct stretch *at = &stretches[count];
+
 		if (graph_check_shape(g, &SHAPE(at->outputs)) &&
 		    (!keeps_extent(at) || (resamples && at->scale != 1)))
 			x = resize_axis(g, x, &method, at, &outside);
+	}
 	return method.mapping == TF_CROP ? build_select(g, outside, like(g, x, method.outside), x) :
 					   x;
 }

@@ -7,12 +7,7 @@
 
 #define MAX_WINDOW_RANK 3
 
-enum auto_pad {
-	PAD_AS_GIVEN,
-	PAD_NONE,
-	PAD_SAME_UPPER,
-	PAD_SAME_LOWER
-};
+enum auto_pad { PAD_AS_GIVEN, PAD_NONE, PAD_SAME_UPPER, PAD_SAME_LOWER };
 
 struct windows {
 	int rank;
