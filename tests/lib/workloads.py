@@ -38,6 +38,7 @@ class Workload:
     def __init__(self, name: str, batch: int, tokens: int) -> None:
         self.name, self.batch, self.tokens = name, batch, tokens
         self.folder = fetch(name)
+        self.family = name.partition("-")[0]
         self.is_text = (self.folder / "tokenizer.json").exists()
 
     def encode(self, sentences: Sequence[str]) -> dict[str, Array]:
@@ -56,7 +57,7 @@ class Workload:
     def inputs(self, seed: int) -> dict[str, Array]:
         if self.is_text:
             return self.encode([SENTENCES[(seed + i) % len(SENTENCES)] for i in range(self.batch)])
-        if self.name == "whisper":
+        if self.family == "whisper":
             return {
                 "input_features": np.random.default_rng(seed)
                 .normal(size=(1, 80, 3000))
@@ -66,7 +67,7 @@ class Workload:
         random = np.random.default_rng(seed)
         patches = random.normal(size=(self.batch, 3, 7, 7)).repeat(32, 2).repeat(32, 3)
         images = (patches + random.normal(scale=0.3, size=patches.shape)).astype(np.float32)
-        return {"pixel_values" if self.name in ("resnet50", "vit") else "x": images}
+        return {"pixel_values" if self.family in ("resnet50", "vit") else "x": images}
 
     def compile_command(self, prefix: Path, vneff: Path) -> list[str]:
         command = [
@@ -80,10 +81,21 @@ class Workload:
             command += ["--shape", f"{name}={'x'.join(map(str, array.shape))}"]
         return command
 
-    def compile(self, prefix: Path, folder: Path) -> Path:
-        vneff = folder / f"{self.name}-{self.batch}.vneff"
-        subprocess.run(self.compile_command(prefix, vneff), check=True, stdout=subprocess.DEVNULL)
+    def compile(self, prefix: Path, folder: Path, *options: str) -> Path:
+        vneff = folder / f"{self.name}-{self.batch}{''.join(options)}.vneff"
+        command = [*self.compile_command(prefix, vneff), *options]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return vneff
+
+
+class Exported(Workload):
+    """A model that lies beside its inputs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.name, self.batch, self.folder = folder.name, 1, folder
+
+    def inputs(self, seed: int) -> dict[str, Array]:
+        return dict(np.load(self.folder / "inputs.npz"))
 
 
 class Reference:
