@@ -11,7 +11,7 @@ chip := account.o buffer.o client.o command.o fault.o handle.o health.o job.o le
 	tenancy.o tree.o tree_layout.o wait.o watchdog.o
 ops := attention.o chunk.o conv.o copy.o elementwise.o gather.o matmul.o normalize.o \
 	product.o reduce.o step.o verify.o walk.o windows.o winograd.o worker.o
-kernels-y := convert.o integer.o plain.o row.o scalar_math.o
+kernels-y := integer.o move.o plain.o row.o scalar_math.o
 kernels-$(CONFIG_X86_64) += avx2.o
 kernels-$(CONFIG_ARM64) += neon.o
 

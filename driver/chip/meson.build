@@ -21,7 +21,7 @@ endforeach
 chip_ops = declare_dependency(
   include_directories: chip_includes,
   link_with: static_library('chip-ops',
-    'kernels/convert.c', 'kernels/integer.c', 'kernels/row.c', 'kernels/scalar_math.c',
+    'kernels/integer.c', 'kernels/move.c', 'kernels/row.c', 'kernels/scalar_math.c',
     'ops/attention.c', 'ops/chunk.c', 'ops/conv.c', 'ops/copy.c', 'ops/elementwise.c',
     'ops/gather.c', 'ops/matmul.c', 'ops/normalize.c', 'ops/product.c', 'ops/reduce.c',
     'ops/step.c', 'ops/verify.c', 'ops/walk.c', 'ops/windows.c', 'ops/winograd.c', 'ops/worker.c',

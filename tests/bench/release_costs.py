@@ -35,7 +35,7 @@ def rows(prefix: Path, folder: Path, small: Path, rounds: int) -> Iterator[Row]:
     rounds = min(rounds, 15)
     for own, vneff in sides:
         subprocess.check_output([own / "bin/vneuron", "compile", small, "-o", vneff])
-    yield "round trip, over release 0.1's", ratio(sides, 1, rounds), 1.03
+    yield "round trip, over release 0.1's", ratio(sides, 1, rounds), 0.7
     for name in MODELS:
         for side in sides:
             subprocess.check_output(Workload(name, 1, 128).compile_command(*side))

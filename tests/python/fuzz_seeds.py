@@ -15,8 +15,10 @@ from onnx import helper, load_from_string
 
 import test_fusion
 import test_layers
+import test_layouts
 import test_narrow_weights
 import test_operators
+import test_quantized
 import test_strips
 import test_transformer_layers
 import test_views
@@ -74,6 +76,7 @@ def models():
     tables = [test_operators.cases, test_layers.cases, test_views.cases, test_fusion.misses]
     tables += [test_winograd.CASES, test_narrow_weights.cases, test_strips.cut]
     tables += [test_transformer_layers.cases, test_transformer_layers.fused]
+    tables += [test_layouts.cases, test_quantized.fused, test_quantized.others]
     for build, opset in (case for table in tables for case in table.values()):
         graph = Graph(opset)
         outputs = build(graph)
@@ -110,7 +113,7 @@ def instructions_of(vneff):
         bits = instruction[FIRST_OPERAND + 14 :: OPERAND]
         for slot in (slot for slot, dtype in enumerate(types) if dtype):
             struct.pack_into("<QH", instruction, FIRST_OPERAND + slot * OPERAND, 0, slot)
-        yield bytes(instruction[:4] + types + layouts + bits), bytes(instruction)
+        yield bytes(instruction[:8] + types + layouts + bits), bytes(instruction)
 
 
 def write_seeds(folder):

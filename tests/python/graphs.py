@@ -132,6 +132,13 @@ def check(folder, build, opset=17, constant=False):
 
 def check_against(folder, graph, expected):
     """Likewise, with the right outputs by their names."""
+    for name, actual in results(folder, graph, expected).items():
+        assert_matches(actual, expected[name], name)
+    return folder / "model.onnx"
+
+
+def results(folder, graph, expected):
+    """What vneuron gives for outputs like those. It leaves model.onnx in the folder."""
     path = folder / "model.onnx"
     onnx.save(graph.model([describe(name, value) for name, value in expected.items()]), path)
     command = [SANITIZED_VNEURON, "run", path]
@@ -141,16 +148,23 @@ def check_against(folder, graph, expected):
     for name in expected:
         command += ["--output", f"{name}={folder / name}.out.npy"]
     run(*command)
-
-    for name, value in expected.items():
-        assert_matches(np.load(folder / f"{name}.out.npy"), value, name)
-    return path
+    return {name: np.load(folder / f"{name}.out.npy") for name in expected}
 
 
 def count_instructions(path):
     return int(
         re.search(r"^instructions: (\d+)", run(SANITIZED_VNEURON, "inspect", path).stdout, re.M)[1]
     )
+
+
+def listing(path, *options, after="placing"):
+    """A line for each instruction."""
+    command = "compile", path, "--print-after", after, *options
+    return run(SANITIZED_VNEURON, *command).stdout.splitlines()
+
+
+def opcodes(path, *options):
+    return [line.split()[0] for line in listing(path, *options)]
 
 
 class Cases(dict):

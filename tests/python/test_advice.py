@@ -503,11 +503,6 @@ REWRITTEN = {
             "<int64[1] z = {0}, int64[1] n = {1}, int64[1] a = {1}, float[1,1,1,1] w = {1}>",
         ),
     ),
-    "a wide quantised filter": (
-        "export it in float32",
-        typed("uint8", "y = ConvInteger(x, x)", "[1,1,20,20]"),
-        typed("float", "y = Conv(x, x)", "[1,1,20,20]"),
-    ),
     "inputs": ("join some", summing(1022), summing(1021)),
     "a tensor": (SMALLER, *either(one_input("[1000000,@]"), 10**6, 10)),
     "a stride": (SMALLER, *either(one_input("[2,@,65536]", "Transpose(x)"), 65536, 16)),

@@ -223,7 +223,6 @@ def test_precision_rounds_the_operands_and_not_the_sums(tmp_path, option, elemen
         x, w = g.values(9, 300), g.values(300, 17)
         exact = rounded(x, element_type) @ rounded(w, element_type)
     else:
-        # It would otherwise go by Winograd's method, whose operands are other numbers.
         x, w = g.values(1, 32, 16, 16), g.values(32, 32, 3, 3)
         windows = np.lib.stride_tricks.sliding_window_view(rounded(x, element_type), (3, 3), (2, 3))
         exact = np.einsum("nchwyx,ocyx->nohw", windows, rounded(w, element_type))
@@ -231,20 +230,12 @@ def test_precision_rounds_the_operands_and_not_the_sums(tmp_path, option, elemen
     (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
     np.save(tmp_path / "x.npy", x)
 
-    errors = {}
-    for precision in (option, "fp32"):
-        run(
-            SANITIZED_VNEURON,
-            "run",
-            "m.onnx",
-            "--precision",
-            precision,
-            "-i",
-            "x.npy",
-            "-o",
-            "y.npy",
-            cwd=tmp_path,
-        )
-        errors[precision] = np.abs(np.load(tmp_path / "y.npy") - exact).max() / np.abs(exact).max()
-    assert errors[option] < 2e-6
-    assert errors["fp32"] > 1e-4
+    def error(*options):
+        files = "m.onnx", "-i", "x.npy", "-o", "y.npy"
+        run(SANITIZED_VNEURON, "run", *files, *options, cwd=tmp_path)
+        return np.abs(np.load(tmp_path / "y.npy") - exact).max() / np.abs(exact).max()
+
+    assert error("--precision", option, "--no-winograd") < 2e-6
+    # Winograd's method then has the same operands, and the error that it always has.
+    assert error("--precision", option) < 1e-5
+    assert error("--precision", "fp32") > 1e-4

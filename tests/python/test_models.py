@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Real models with their real weights, through libnrt, against ONNX Runtime."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import onnx
 import pytest
@@ -58,20 +60,52 @@ def root_mean_square(difference):
     return float(np.sqrt(np.mean(np.square(difference, dtype=np.float64))))
 
 
-def test_quantised_minilm_is_as_near_to_onnx_runtime_as_rounding_allows(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "twin", "nearness"),
+    [
+        ("minilm_int8", "minilm", 0.5),
+        only_full("resnet50-qlinear", "resnet50", 0.5),
+        only_full("resnet50-qdq", "resnet50", 1),
+        only_full("mobilenet-qdq", "mobilenet", 1),
+    ],
+)
+def test_a_quantised_model_is_as_near_as_rounding_allows(tmp_path, name, twin, nearness):
     """One value that rounds to the other step moves all later ones, so 1e-4 cannot hold."""
-    workload = Workload("minilm_int8", 2, 24)
-    quantised, exact = Reference(workload, 1), Reference(Workload("minilm", 2, 24), 1)
+    workload = Workload(name, 2, 24)
+    quantised, exact = Reference(workload, 1), Reference(Workload(twin, 2, 24), 1)
     with nrt.loaded(PREFIX, workload.compile(PREFIX, tmp_path), 2) as model:
         for inputs in map(workload.inputs, range(INPUTS)):
             ours, theirs, ideal = (
-                side.run(inputs)["last_hidden_state"] for side in (model, quantised, exact)
+                side.run(inputs)[exact.names[0]] for side in (model, quantised, exact)
             )
             noise = root_mean_square(theirs - ideal)
             apart, astray = (root_mean_square(ours - other) / noise for other in (theirs, ideal))
             print(f"{apart:.2f} and {astray:.2f} of the noise")
-            assert apart < 0.5
+            assert apart < nearness
             assert astray < 1.1
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "digits"),
+    [
+        ("minilm-fp16", [], 11),
+        ("minilm", ["--precision=bf16"], 8),
+        only_full("minilm-bf16", [], 8),
+        only_full("resnet50-fp16", [], 11),
+        only_full("mobilenet-bf16", [], 8),
+    ],
+)
+def test_16_bits_stay_near_float32_on_any_number_of_threads(tmp_path, name, options, digits):
+    workload = Workload(name, 1, 24)
+    vneff, inputs = workload.compile(PREFIX, tmp_path, *options), workload.inputs(0)
+    outputs = []
+    for threads in (1, 2):
+        with nrt.loaded(PREFIX, vneff, threads) as model:
+            outputs.append(model.run(inputs))
+    error = relative_error(outputs[0], Reference(Workload(workload.family, 1, 24), 1).run(inputs))
+    print(f"largest error: {error * 2**digits:.1f} of the last digit")
+    assert 0 < error < 8 * 2.0**-digits
+    assert relative_error(*outputs) == 0
 
 
 def test_a_float16_classifier_is_within_two_of_its_last_digits(tmp_path):
@@ -106,6 +140,31 @@ def test_the_benchmark_prints_a_row_for_each_thread_count():
     rows = [line.split()[:3] for line in result.stdout.splitlines()]
     assert rows[:3] == [["model", "batch", "threads"], ["minilm", "1", "1"], ["minilm", "1", "2"]]
     assert rows[3] == ["geometric", "mean", "of"]
+
+
+def test_the_benchmark_draws_a_chart(tmp_path):
+    arguments = (
+        "minilm",
+        "minilm_int8",
+        "--tokens",
+        16,
+        "--rounds",
+        2,
+        "--chart",
+        tmp_path / "c.svg",
+    )
+    run(TOP / "scripts/bench", *arguments, env={"BUILD": str(BUILD)})
+    assert {"minilm_int8", "OpenVINO"} <= set(
+        ElementTree.parse(tmp_path / "c.svg").getroot().itertext()
+    )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arguments", [("--halves", "minilm"), ("--sweep", "resnet18")])
+def test_the_other_benchmarks_print_a_row(arguments):
+    command = (TOP / "scripts/bench", *arguments, "--threads", 1, "--rounds", 2)
+    result = run(*command, env={"BUILD": str(BUILD)}, timeout=1800)
+    assert result.stdout.splitlines()[1].split()[0] == arguments[1]
 
 
 @pytest.mark.full

@@ -20,10 +20,13 @@ MODEL = """(float[2,3] x, float[2,3] s, int64 n) => (float[] y, float[] t)
 PASSES = [
     "import",
     "mark-exact",
+    "keep-wide",
     "fuse-patterns",
     "fuse-attention",
     "make-decoder",
+    "fuse-quantized",
     "fuse-epilogues",
+    "fit-convolutions",
     "look-up-rows",
     "fuse-elementwise",
     "lowering",

@@ -140,7 +140,9 @@ def save_attention():
         make_node("Transpose", "x", "t"),
         make_node("Sub", "xt", "d"),
         make_node("Softmax", "d", "s"),
-        make_node("MatMul", "sx", "y"),
+        # Across the rows, or a few of them at a time would do.
+        make_node("Transpose", "s", "u"),
+        make_node("MatMul", "ux", "y"),
     ]
     save_model("m.onnx", nodes, [port("x", ["n", 1])], "y")
 

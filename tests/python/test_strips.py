@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: MIT
-"""Chains of elementwise work on large tensors: joined, and done a strip at a time."""
+"""Chains of work on large tensors: joined, and done a strip at a time."""
 
 import re
 
 import numpy as np
 import pytest
 
-from graphs import Cases, check, count_instructions
-from support import SANITIZED_VNEURON, run
+from graphs import Cases, check, count_instructions, listing
 
 ROWS, COLUMNS = 523, 512
 cut, whole = Cases(), Cases()
@@ -38,6 +37,17 @@ def crossed(g, turn):
     return g.Sub(first, turn(g, first))
 
 
+def widened(g, image):
+    return g.Relu(g.Conv(image, g.w(96, 8, 1, 1), g.w(96)))
+
+
+def inverted(g, residual=True, size=3, pads=(1, 1, 1, 1), batch=1, **attributes):
+    image = g.x(batch, 8, 76, 70)
+    y = g.Conv(widened(g, image), g.w(96, 1, size, size), group=96, pads=pads, **attributes)
+    y = g.Conv(g.Clip(y, 0.0, 6.0), g.w(8, 96, 1, 1))
+    return g.Add(y, image) if residual else y
+
+
 cut.add("plain", lambda g: g.Neg(g.Sqrt(g.Abs(x(g)))))
 cut.add("vectors between", lambda g: g.Sub(g.Abs(x(g)), g.Exp(g.Neg(g.x(ROWS, 1)))))
 cut.add("columns", lambda g: g.Sub(g.Div(x(g), g.w(COLUMNS, low=1)), g.x(COLUMNS)))
@@ -45,6 +55,26 @@ cut.add("types", lambda g: g.Not(g.Less(g.Cast(g.Mul(x(g), 9.0), to=6), np.int32
 cut.add("rows", normalised)
 cut.add("a link is an output", kept)
 cut.add("a link is read later", reread)
+cut.add("inverted residual", inverted)
+cut.each(
+    "windows",
+    lambda g, options: inverted(g, residual=False, **options),
+    strided={"strides": [2, 2]},
+    dilated={"dilations": [1, 3], "pads": [1, 2, 1, 4]},
+    wide={"size": 5, "pads": [4, 2, 0, 2]},
+    unpadded={"pads": [0] * 4},
+    images={"batch": 5},
+)
+cut.add(
+    "pooled",
+    lambda g: g.MaxPool(
+        widened(g, g.x(1, 8, 76, 70)), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4
+    ),
+)
+cut.add(
+    "feed-forward", lambda g: g.MatMul(g.Tanh(g.MatMul(g.x(1031, 9), g.w(9, 600))), g.w(600, 7))
+)
+whole.add("dilated rows", lambda g: inverted(g, dilations=[2, 1], pads=[2, 1, 2, 1]))
 whole.add("small", lambda g: g.Neg(g.Abs(g.x(100, COLUMNS))))
 whole.each(
     "read across",
@@ -56,19 +86,16 @@ whole.each(
 )
 
 
-def listing(path, after):
-    command = "compile", path, "--print-after", after
-    return run(SANITIZED_VNEURON, *command).stdout.splitlines()
-
-
 @pytest.mark.parametrize("name", [*cut, *whole])
 def test_only_what_goes_in_step_is_cut(tmp_path, name):
     path = check(tmp_path, *(cut | whole)[name])
-    assert (len(listing(path, "strips")) > len(listing(path, "coalescing"))) == (name in cut)
+    assert (len(listing(path, after="strips")) > len(listing(path, after="coalescing"))) == (
+        name in cut
+    )
 
 
 def test_what_passes_between_links_takes_a_strips_room(tmp_path):
-    lines = listing(check(tmp_path, *cut["plain"]), "placing")
+    lines = listing(check(tmp_path, *cut["plain"]))
     starts = [int(start) for start in re.findall(r"scratch\+(\d+)", "".join(lines))]
     assert max(starts) < ROWS * COLUMNS * 4 / 3
 
@@ -89,5 +116,5 @@ def test_a_condition_that_only_selects_is_never_a_bool(tmp_path):
         shared = g.Less(g.x(9), 0.0)
         return g.Where(g.Less(g.x(9), 0.5), g.x(9), 0.0), g.Where(shared, g.x(9), 1.0), shared
 
-    compared = [line for line in listing(check(tmp_path, build), "placing") if " less " in line]
+    compared = [line for line in listing(check(tmp_path, build)) if " less " in line]
     assert sorted("bool" in line for line in compared) == [False, True]

@@ -92,6 +92,7 @@ def test_json_has_the_keys_types_and_layout_of_aws(name):
             "numa_node": "-1",
             "connected_to": neighbours or None,
             "nc_count": cores,
+            **({"logical_neuroncore_config": 2} if cores != chip.physical_cores else {}),
             "memory_size": gibibytes << 30,
             "neuroncore_ids": list(range(index * cores, (index + 1) * cores)),
             "neuron_processes": [],

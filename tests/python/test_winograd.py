@@ -29,6 +29,8 @@ CASES.add(
     "groups-of-images",
     lambda g: g.Relu(g.Add(conv(g, (56, 56), batch=5), g.x(5, 32, 56, 56))),
 )
+CASES.add("bands", lambda g: g.Relu(g.Add(conv(g, (83, 90)), g.x(1, 32, 83, 90))))
+CASES.add("grouped", lambda g: g.Conv(g.x(1, 64, 14, 14), g.w(80, 32, 3, 3), g.w(80), group=2))
 CASES.add("scaled", lambda g: g.Mul(conv(g), 0.25))
 CASES.add("activation", lambda g: g.Tanh(g.Div(conv(g), 40.0)))
 CASES.add("computed", lambda g: g.Conv(g.x(2, 40, 16, 15), g.x(37, 40, 3, 3), pads=PADS))
@@ -38,7 +40,7 @@ CASES.add("chain", lambda g: g.Conv(g.Relu(conv(g)), g.w(48, 32, 3, 3), pads=PAD
 def points(path, *options):
     """The number of products in each Winograd convolution."""
     listing = run(SANITIZED_VNEURON, "inspect", path, *options).stdout
-    return [int(count) for count in re.findall(r"spread .*\n.* matmul +1x(\d+)x", listing)]
+    return [int(count) for count in re.findall(r"spread .*\n.* matmul +(?:1x)?(\d+)x", listing)]
 
 
 @pytest.mark.parametrize("isa", ["plain", "avx512"])
@@ -49,7 +51,8 @@ def test_matches_onnx_runtime(tmp_path, monkeypatch, name, isa):
     assert points(path) == {
         "small-image": [16],
         "chain": [36, 36],
-        "groups-of-images": [36] * 3,
+        "groups-of-images": [36] * 20,
+        "bands": [36] * 11,
     }.get(name, [36])
 
 
@@ -59,10 +62,10 @@ def test_matches_onnx_runtime(tmp_path, monkeypatch, name, isa):
         lambda g: conv(g, strides=[2, 2]),
         lambda g: conv(g, dilations=[1, 2]),
         lambda g: conv(g, inputs=3),
-        lambda g: g.Conv(g.x(1, 64, 14, 14), g.w(64, 32, 3, 3), group=2),
+        lambda g: g.Conv(g.x(1, 64, 14, 14), g.w(64, 1, 3, 3), group=64),
         lambda g: g.Conv(g.x(1, 32, 6, 6), g.x(32, 32, 3, 3)),
     ],
-    ids=["strided", "dilated", "few-channels", "grouped", "few-pixels-for-computed-weights"],
+    ids=["strided", "dilated", "few-channels", "depthwise", "few-pixels-for-computed-weights"],
 )
 def test_the_rest_go_the_direct_way(tmp_path, build):
     assert points(check(tmp_path, build)) == []

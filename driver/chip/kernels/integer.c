@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Integer arithmetic, all in 64 bits. It goes through u64 wherever it may wrap. */
+/* Integers, all as 64 bits. Their arithmetic goes through u64 wherever it may wrap. */
 #include "chip/kernels/kernels.h"
 
 static s64 negate(s64 a)
@@ -82,4 +82,41 @@ void vn_integer_fold(u32 function, union vn_value *result, const s64 *src, u32 c
 {
 	for (u32 i = 0; i < count; i++)
 		result->integer = apply(function, result->integer, src[i], 0);
+}
+
+void vn_load_integers(s64 *dst, const void *src, u32 dtype, long stride, u32 count)
+{
+	for (long i = 0, at = 0; i < count; i++, at += stride) {
+		float real;
+
+		if (vneuron_dtype_is_float(dtype)) {
+			vn_load_floats(&real, src + at * vneuron_dtype_size(dtype), dtype, 1, 1);
+			vn_store_floats(&dst[i], VNEURON_DTYPE_INT64, 1, &real, 1);
+		} else if (vneuron_dtype_size(dtype) > 1) {
+			dst[i] = dtype == VNEURON_DTYPE_INT32 ? ((const s32 *)src)[at] :
+								((const s64 *)src)[at];
+		} else {
+			s8 byte = ((const s8 *)src)[at];
+
+			dst[i] = dtype == VNEURON_DTYPE_BOOL ? byte != 0 :
+				 dtype == VNEURON_DTYPE_INT8 ? byte :
+							       (u8)byte;
+		}
+	}
+}
+
+void vn_store_integers(void *dst, u32 dtype, long stride, const s64 *src, u32 count)
+{
+	for (long i = 0, at = 0; i < count; i++, at += stride) {
+		float real = (float)src[i];
+
+		if (vneuron_dtype_is_float(dtype))
+			vn_store_floats(dst + at * vneuron_dtype_size(dtype), dtype, 1, &real, 1);
+		else if (dtype == VNEURON_DTYPE_INT64)
+			((s64 *)dst)[at] = src[i];
+		else if (dtype == VNEURON_DTYPE_INT32)
+			((u32 *)dst)[at] = (u32)src[i];
+		else
+			((u8 *)dst)[at] = dtype == VNEURON_DTYPE_BOOL ? src[i] != 0 : (u8)src[i];
+	}
 }
