@@ -19,7 +19,7 @@ from support import SANITIZED_VNEURON, run
 
 # Instructions; multiply-adds; elements that the other instructions go through; bytes on the device.
 WORK = {
-    "inverted residual": (test_strips.inverted, (31, 12_768_000...8320, 1_187_840)),
+    "inverted residual": (test_strips.inverted, (31, 12_768_000, 208_320, 1_187_840)),
     "Winograd": (test_winograd.CASES["chain"][0], (9, 1_474_560, 17_984, 593_920)),
     "branches": (test_layouts.branches, (9, 152_628, 8414, 40_960)),
     "dense block": (test_layouts.dense, (10, 110_880, 4996, 45_056)),

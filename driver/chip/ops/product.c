@@ -83,6 +83,9 @@ void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 na
 		       quantizes	 ? BYTES_ROWS :
 		       rows_lead(&shape) ? VN_TILE_ROWS / 2 :
 					   VN_TILE_ROWS);
+	/* Two threads then have the same rows in every product of a chain. */
+	if (rows_lead(&shape) && shape.rows > rows)
+		rows = DIV_ROUND_UP(shape.rows, 2 * DIV_ROUND_UP(shape.rows, 2 * rows));
 	step->tile_rows = vn_even_share(shape.rows, rows, VN_STRIP_ROWS);
 
 	columns = (quantizes ? 64 * TILE_MACS : TILE_MACS) / (step->tile_rows * depth);

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/lowering/lower.h"
+#include "compiler/lowering/packing.h"
+
+/* Each tile of about a hundred rows makes panels of the keys and values for itself. */
+#define ROWS_THAT_REPAY_PANELS 193
 
 /* @tensor with @leading for all but its last @kept axes. */
 static struct tensor under(const struct tensor *tensor, struct shape leading, int kept)
@@ -51,6 +55,23 @@ static struct operand of_group(const struct value *value, int input, const struc
 	return is_packed ? in_panels(operand) : operand;
 }
 
+/* Likewise, but packed once for all the tiles. */
+static struct operand packed_for_group(struct graph *graph, const struct value *matrices,
+				       const struct shape *leading)
+{
+	struct tensor panels = pack_panels(graph, &matrices->tensor);
+
+	panels = tensor_broadcast(&panels, leading);
+	return in_panels(looped_operand(&panels, 0));
+}
+
+/* The chip does not round panels, and may be told to read only a few of the keys. */
+static bool repays_panels(const struct value *value, s64 rows)
+{
+	return rows >= ROWS_THAT_REPAY_PANELS && !value->in_panels && !value->flags &&
+	       (!value->in[IN_LIMIT] || is_real(value->in[IN_LIMIT]));
+}
+
 static struct tensor bias_of(struct graph *graph, const struct value *bias, struct shape scores)
 {
 	struct shape rows = rank_of(bias) ? *shape_of(bias) : SHAPE(1);
@@ -95,8 +116,10 @@ void lower_attention(struct graph *graph, struct value *value)
 	nest.operand[0] = of_heads(graph, *place_result(graph, value), grouped);
 	nest.operand[1 + IN_QUERIES] = of_heads(graph, under(&in[IN_QUERIES]->tensor, leading, 2),
 						grouped);
-	nest.operand[1 + IN_KEYS] = of_group(value, IN_KEYS, &leading);
-	nest.operand[1 + IN_VALUES] = of_group(value, IN_VALUES, &leading);
+	for (int i = IN_KEYS; i <= IN_VALUES; i++)
+		nest.operand[1 + i] = repays_panels(value, shape_span(&nest.inner, 0, 2)) ?
+					      packed_for_group(graph, in[i], &leading) :
+					      of_group(value, i, &leading);
 	scores.dim[scores.rank - 1] = keys;
 	if (in[IN_LIMIT] && is_real(in[IN_LIMIT]))
 		nest.operand[1 + IN_LIMIT] = of_heads(graph, bias_of(graph, in[IN_LIMIT], scores),
