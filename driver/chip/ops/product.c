@@ -75,16 +75,18 @@ void vn_product_plan(struct vn_step *step, struct vn_product_shape shape, u32 na
 {
 	bool quantizes = step->insn->flags == VNEURON_ROUND_TO_BYTES;
 	u64 depth = depth_of(&shape), rows, columns;
+	bool by_rows;
 
 	if (rounds_to_halves(step->insn) && depth <= STREAM_DEPTH)
 		narrowest = ROUNDING_COLUMNS;
+	by_rows = rows_lead(&shape) || shape.columns <= narrowest;
 	rows = MAX_TILE_MACS / (depth * narrowest);
 	rows = clamp_t(u64, rows - rows % VN_STRIP_ROWS, VN_STRIP_ROWS,
-		       quantizes	 ? BYTES_ROWS :
-		       rows_lead(&shape) ? VN_TILE_ROWS / 2 :
-					   VN_TILE_ROWS);
+		       quantizes ? BYTES_ROWS :
+		       by_rows	 ? VN_TILE_ROWS / 2 :
+				   VN_TILE_ROWS);
 	/* Two threads then have the same rows in every product of a chain. */
-	if (rows_lead(&shape) && shape.rows > rows)
+	if (by_rows && shape.rows > rows)
 		rows = DIV_ROUND_UP(shape.rows, 2 * DIV_ROUND_UP(shape.rows, 2 * rows));
 	step->tile_rows = vn_even_share(shape.rows, rows, VN_STRIP_ROWS);
 
