@@ -22,7 +22,7 @@ model_format = declare_dependency(
   dependencies: [common, xxhash],
   link_with: static_library('model',
     'model/check.c', 'model/format.c', 'model/format_1.c', 'model/names.c', 'model/neff.c',
-    'model/read.c', 'model/read_weights.c', 'model/vneff.c', 'model/write.c',
+    'model/questions.c', 'model/read.c', 'model/read_weights.c', 'model/vneff.c', 'model/write.c',
     dependencies: [common, xxhash]))
 
 subdir('collectives')

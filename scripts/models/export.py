@@ -114,6 +114,99 @@ def minilm_int8(folder: Path) -> None:
         shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / own)
 
 
+def piper(folder: Path) -> None:
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium"
+    for suffix, own in ((".onnx", "model.onnx"), (".onnx.json", "voice.json")):
+        shutil.copy(hf_hub_download("rhasspy/piper-voices", voice + suffix), folder / own)
+
+
+def kokoro(folder: Path) -> None:
+    name = "onnx-community/Kokoro-82M-v1.0-ONNX"
+    shutil.copy(hf_hub_download(name, "onnx/model.onnx"), folder / "model.onnx")
+
+
+def trace(model: Any, inputs: dict[str, Any], outputs: list[str], path: Path) -> None:
+    """With the TorchScript exporter, which wrote most of the files that people have."""
+    import torch
+
+    torch.onnx.export(
+        model.eval(),
+        tuple(inputs.values()),
+        path,
+        input_names=list(inputs),
+        output_names=outputs,
+        opset_version=17,
+        dynamo=False,
+    )
+
+
+def detr(folder: Path) -> None:
+    import torch
+    from transformers import AutoConfig, AutoModelForObjectDetection
+
+    name = "facebook/detr-resnet-50"
+    config = AutoConfig.from_pretrained(name, use_pretrained_backbone=False)
+    model = AutoModelForObjectDetection.from_pretrained(name, config=config)
+    inputs = {"pixel_values": torch.zeros(1, 3, 320, 416)}
+    torch.onnx.export(model.eval(), kwargs=inputs, f=folder / "model.onnx", external_data=False, verbose=False)
+
+
+def detector(folder: Path) -> None:
+    """Faster R-CNN with random weights: proposals, RoiAlign, and both suppressions."""
+    import torch
+    import torchvision
+
+    torch.manual_seed(0)
+    model = torchvision.models.detection.fasterrcnn_mobilenet_v3_large_320_fpn(
+        weights_backbone=None, num_classes=5
+    )
+    torch.optim.swa_utils.update_bn([torch.randn(4, 3, 320, 320)], model.backbone)
+    inputs = {"images": torch.rand(1, 3, 240, 320)}
+    trace(model, inputs, ["boxes", "labels", "scores"], folder / "model.onnx")
+
+
+def transcriber(folder: Path) -> None:
+    """Whisper-tiny from 30 seconds of audio on, and as decoder.onnx the rest, without a cache."""
+    import torch
+    from transformers import AutoProcessor, WhisperForConditionalGeneration
+
+    whole = WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
+    processor = AutoProcessor.from_pretrained("openai/whisper-tiny")
+    filters = torch.from_numpy(processor.feature_extractor.mel_filters.T).float()
+
+    class Listener(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.encoder = whole.model.encoder
+
+        def forward(self, audio: Any) -> Any:
+            parts = torch.stft(audio, 400, 160, window=window, return_complex=False)
+            levels = (filters @ parts[:, :, :-1].square().sum(-1)).clamp(min=1e-10).log10()
+            return self.encoder((levels.maximum(levels.max() - 8) + 4) / 4).last_hidden_state
+
+    class Writer(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.decoder, self.head = whole.model.decoder, whole.proj_out
+
+        def forward(self, tokens: Any, heard: Any) -> Any:
+            states = self.decoder(tokens, encoder_hidden_states=heard, use_cache=False)
+            return self.head(states.last_hidden_state[:, -1])
+
+    window = torch.hann_window(400)
+    processor.tokenizer.backend_tokenizer.save(str(folder / "words.json"))
+    trace(Listener(), {"audio": torch.zeros(1, 480000)}, ["heard"], folder / "model.onnx")
+    torch.onnx.export(
+        Writer().eval(),
+        (torch.ones(1, 4, dtype=torch.long), torch.zeros(1, 1500, 384)),
+        folder / "decoder.onnx",
+        input_names=["tokens", "heard"],
+        dynamic_shapes=({1: torch.export.Dim("count", max=447)}, None),
+        external_data=False,
+        verbose=False,
+    )
+
+
 MODELS: dict[str, Callable[[Path], None]] = {
     model.__name__: model
     for model in (
@@ -126,6 +219,11 @@ MODELS: dict[str, Callable[[Path], None]] = {
         distilgpt2,
         whisper,
         minilm_int8,
+        piper,
+        kokoro,
+        detr,
+        detector,
+        transcriber,
     )
 }
 

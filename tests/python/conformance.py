@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
 
 from support import TOP, VNEURON, run
@@ -21,6 +22,9 @@ DEBIAN = Path("/usr/share/libonnx-testdata/data")
 PAGE = TOP / "docs/operators.md"
 # ONNX's runner widens a case's relative tolerance to this for bfloat16.
 BFLOAT16_TOLERANCE = 2.0**-6
+BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+SAVED_TYPES = {"bool", "bfloat16", "float16", "float32", "float64"}
+SAVED_TYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (4, 8, 16, 32, 64)}
 
 # Cases whose own data is wrong, or rests on a rounding that ONNX leaves open, by their names.
 WRONG_DATA = {
@@ -43,18 +47,31 @@ WRONG_DATA = {
         "The expected values are exact, but before opset 29 the expanded graph takes the "
         "logarithm of a sum that its own type rounds to 1."
     ),
+    "test_bernoulli*": "The expected values are NumPy's draws, and ONNX leaves the generator open.",
+    "test_cast*_to_INT4*": (
+        "ONNX leaves open what a number outside the type's range becomes. vneuron wraps it."
+    ),
+    "test_dft_inverse": (
+        "Where the result is exactly 0, as vneuron's is, the newest has a rounding error of 2e-7."
+    ),
+    "test_dft_inverse_opset19": "Likewise.",
+    "test_log1p_near_negative_one_float64": "Its input is -1 once it has been rounded to float32.",
     "test_attention_4d_causal_fp16_expanded": (
         "Two float16 values are two units in the last place off, just over the tolerance. "
         "The reference rounds to float16 inside Softmax, and vneuron only after it."
     ),
 }
-REFUSAL = re.compile(
-    r"vneuron: model.onnx: .*(unsupported|not supported|training|not a tensor|supported on).*; .*\n"
-)
+COMPLAINT = re.compile(r"(vneuron: note: .*\n)*vneuron: (.*); .*\n")
+CAUSE = re.compile(r"unsupported|not supported|training|not a tensor|supported on|would be lost")
 
 
 def has_wrong_data(case):
     return any(fnmatch(case.name, pattern) for pattern in WRONG_DATA)
+
+
+def is_unexplained(case, verdict):
+    """Wrong data excuses another result, and nothing else."""
+    return verdict == "failed" or (verdict == "differs" and not has_wrong_data(case))
 
 
 @dataclass
@@ -97,65 +114,108 @@ def to_array(value):
     )
 
 
-def is_plain_tensor(port):
-    names = ("FLOAT", "UINT8", "INT8", "INT32", "INT64", "BOOL", "FLOAT16", "BFLOAT16")
-    kind = onnx.TensorProto.DataType.Name(port.type.tensor_type.elem_type)
-    return port.type.HasField("tensor_type") and kind in names
+def to_value(value, port):
+    """An array, a list of them, or None."""
+    kind = port.type.WhichOneof("value")
+    if isinstance(value, Path) and kind == "sequence_type":
+        return numpy_helper.to_list(onnx.SequenceProto.FromString(value.read_bytes()))
+    if isinstance(value, Path) and kind == "optional_type":
+        return numpy_helper.to_optional(onnx.OptionalProto.FromString(value.read_bytes()))
+    return value if value is None or isinstance(value, list) else to_array(value)
 
 
-def difference(actual, expected, port, case):
+def in_bytes(array):
+    """A file of NumPy's has no types of four bits."""
+    return array.astype({"int4": "int8", "uint4": "uint8"}.get(array.dtype.name, array.dtype))
+
+
+def expected_tensors(case):
+    """Each with its name, and whether it is declared as bfloat16."""
+    for port, stored in zip(case.model.graph.output, case.outputs, strict=True):
+        value = to_value(stored, port)
+        if isinstance(value, list):
+            yield from ((f"{port.name}.{i}", to_array(x), False) for i, x in enumerate(value))
+        elif value is not None:
+            yield port.name, value, port.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
+
+
+def inputs_of(case):
+    weights = {weight.name for weight in case.model.graph.initializer}
+    ports = [port for port in case.model.graph.input if port.name not in weights]
+    return {port.name: to_value(x, port) for port, x in zip(ports, case.inputs, strict=False)}
+
+
+def difference(actual, expected, is_bfloat16, case):
     """Why an output is wrong, or None."""
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
-    if dtype.name == "bfloat16" and actual.dtype == np.uint16:
-        actual, expected = actual.view(dtype), expected.view(dtype)
+    actual, expected = in_bytes(actual), in_bytes(expected)
+    if is_bfloat16 and actual.dtype == np.uint16:
+        actual, expected = actual.view(BFLOAT16), expected.view(BFLOAT16)
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"{actual.dtype}{actual.shape} for {expected.dtype}{expected.shape}"
-    if dtype.kind in "biu":
+    if expected.dtype.kind in "biuOU":
         wrong = actual != expected
     else:
-        relative = max(case.relative, BFLOAT16_TOLERANCE if dtype.name == "bfloat16" else 0)
+        relative = max(case.relative, BFLOAT16_TOLERANCE if is_bfloat16 else 0)
         wrong = ~np.isclose(
-            actual.astype("f"), expected.astype("f"), relative, case.absolute, equal_nan=True
+            actual.astype("d"), expected.astype("d"), relative, case.absolute, equal_nan=True
         )
     return f"{actual[wrong][:3]} for {expected[wrong][:3]}" if wrong.any() else None
 
 
-def attempt(case, tool, folder):
-    """Freezes the inputs that the compiler asks for."""
-    graph = case.model.graph
-    weights = {weight.name for weight in graph.initializer}
-    ports = [port for port in graph.input if port.name not in weights]
-    onnx.save(case.model, folder / "model.onnx")
-    if not all(map(is_plain_tensor, ports)):
-        return run(tool, "inspect", "model.onnx", check=False, cwd=folder)
+def first_difference(outputs, case):
+    expected = list(expected_tensors(case))
+    if set(outputs) != {name for name, *_ in expected}:
+        return f"the outputs are {sorted(outputs)}"
+    for name, value, is_bfloat16 in expected:
+        if reason := difference(outputs[name], value, is_bfloat16, case):
+            return f"{name}: {reason}"
+    return None
 
-    for i, value in enumerate(case.inputs[: len(ports)]):
-        np.save(folder / f"{i}.npy", to_array(value))
-    frozen = set()
-    while True:
-        command = [tool, "run", "model.onnx", "--output", "out.npz"]
-        for i, port in enumerate(ports):
-            command += ["--const" if port.name in frozen else "--input", f"{port.name}={i}.npy"]
-        settings = {"VNEURON_BACKEND": "embedded", "VNEURON_STATE_DIR": str(folder / "state")}
-        result = run(*command, check=False, cwd=folder, env=settings)
-        wanted = set(re.findall(r"--const (\S+)=FILE", result.stderr))
-        if wanted <= frozen:
-            return result
-        frozen |= wanted
+
+def attempt(case, tool, folder):
+    onnx.save(case.model, folder / "model.onnx")
+    inputs = inputs_of(case)
+    if not all(isinstance(x, np.ndarray) and x.dtype.name in SAVED_TYPES for x in inputs.values()):
+        return run(tool, "inspect", "model.onnx", check=False, cwd=folder)
+    command = [tool, "run", "model.onnx", "--output", "out.npz"]
+    for i, (name, array) in enumerate(inputs.items()):
+        np.save(folder / f"{i}.npy", in_bytes(array))
+        command += ["--input", f"{name}={i}.npy"]
+    settings = {"VNEURON_BACKEND": "embedded", "VNEURON_STATE_DIR": str(folder / "state")}
+    return run(*command, check=False, cwd=folder, env=settings)
 
 
 def judge(case, tool):
-    """Gives "passed", "refused" or "failed", and the reason."""
+    """Gives "passed", "refused", "differs" or "failed", and the reason."""
     with tempfile.TemporaryDirectory() as scratch:
         result = attempt(case, tool, Path(scratch))
         if result.returncode:
-            by_name = result.returncode == 1 and REFUSAL.fullmatch(result.stderr)
-            return "refused" if by_name else "failed", result.stderr
+            complaint = result.returncode == 1 and COMPLAINT.fullmatch(result.stderr)
+            if complaint and CAUSE.search(complaint[2]):
+                return "refused", result.stderr
+            return "differs" if complaint else "failed", result.stderr
+        if "run" not in result.args:
+            return "refused", "its inputs cannot be saved"
         with np.load(f"{scratch}/out.npz") as outputs:
-            for port, value in zip(case.model.graph.output, case.outputs, strict=True):
-                if reason := difference(outputs[port.name], to_array(value), port, case):
-                    return "failed", f"{port.name}: {reason}"
-    return "passed", ""
+            reason = first_difference(dict(outputs), case)
+    return ("differs", reason) if reason else ("passed", "")
+
+
+def is_right_in_onnx_runtime(case):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    try:
+        session = onnxruntime.InferenceSession(case.model.SerializeToString(), options)
+        results = session.run(None, inputs_of(case))
+    except Exception:  # It has no base class of its own for its refusals.
+        return False
+    outputs = {}
+    for port, value in zip(case.model.graph.output, results, strict=True):
+        if isinstance(value, list):
+            outputs |= {f"{port.name}.{i}": item for i, item in enumerate(value)}
+        elif value is not None:
+            outputs[port.name] = value
+    return not first_difference(outputs, case)
 
 
 def judge_all(cases, tool):
@@ -179,9 +239,8 @@ def page(debian, newest, tool):
         "# Operators",
         "",
         "`tests/python/conformance.py` writes this page from a run of ONNX's test cases, at their",
-        "own tolerances and with the inputs that decide a shape frozen. A refusal names its cause:",
-        "a type that the device lacks, training mode, a shape that depends on a loop's turn, or an",
-        "operator in the last list.",
+        "own tolerances, through `vneuron run`. A refusal names its cause: a type that the device",
+        "lacks, an input that is a sequence, dropout in training, or an operator in the last list.",
         "",
         "| Cases | Passed | Refused | Differ |",
         "|---|---|---|---|",
@@ -191,7 +250,7 @@ def page(debian, newest, tool):
         (f"onnx {onnx.__version__}", newest),
     ):
         total = Counter(verdict for _, (verdict, _) in results)
-        figures = " | ".join(str(total[verdict]) for verdict in ("passed", "refused", "failed"))
+        figures = " | ".join(str(total[verdict]) for verdict in ("passed", "refused", "differs"))
         lines.append(f"| {title}: {len(results)} | {figures} |")
     lines += ["", "Of each set's cases whose model is that operator alone, this many passed:", ""]
     lines += ["| Operator | Debian's set | The newest set |", "|---|---|---|"]
@@ -217,6 +276,6 @@ if __name__ == "__main__":
     runs = [judge_all(list(cases), tool) for cases in (debian_cases(), newest_cases())]
     for results in runs:
         for case, (verdict, reason) in results:
-            if verdict == "failed" and not has_wrong_data(case):
+            if is_unexplained(case, verdict):
                 print(case.name, reason.strip())
     PAGE.write_text(page(*runs, tool))

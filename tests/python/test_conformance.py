@@ -21,7 +21,7 @@ def unexplained(results):
     return [
         (case.name, reason)
         for case, (verdict, reason) in results
-        if verdict == "failed" and not conformance.has_wrong_data(case)
+        if conformance.is_unexplained(case, verdict)
     ]
 
 

@@ -41,6 +41,9 @@ enum vn_weights_option {
 #define VN_MIN_TOKENS 4
 #define VN_MAX_TOKENS (1U << 19)
 
+/* What a user should know of a model that compiles. */
+enum vn_notice { VN_NOTICE_FLOAT64, VN_NOTICE_PARTS, VN_NOTICE_RANDOM, VN_NOTICES };
+
 struct vn_compile_options {
 	const char *name; /* what tools will call the model */
 	const char *path; /* of the model, beside which its external data lies */
@@ -60,6 +63,9 @@ struct vn_compile_options {
 	/* The shapes are those of data for every input, so a missing one is missing data. */
 	bool shapes_are_of_data;
 	bool no_winograd;
+	/* Optional. The result is then the part of the model after these: see model/questions.h. */
+	const struct vn_blob *findings;
+	u64 seed;
 	u32 precision; /* the type that the operands of products are rounded to, or 0 */
 	enum vn_weights_option weights;
 	u32 cores;	/* if above 1, the model is a pipeline of so many stages */
@@ -68,6 +74,7 @@ struct vn_compile_options {
 		*print_after; /* optional: the pass after which the graph goes to standard output */
 	void (*opened)(const char *location);	 /* optional; told of each file of external data */
 	void (*needs_frozen)(const char *input); /* optional; told of each that a refusal names */
+	void (*notice)(enum vn_notice kind, const char *text);	  /* optional; perhaps many times */
 	void (*progress)(const char *stage, u64 done, u64 total); /* optional */
 };
 
@@ -89,6 +96,7 @@ void vn_compiled_free(struct vn_compiled *compiled);
 struct vn_declared_input {
 	const char *name;
 	u32 dtype;
+	const char *stands_for;		      /* the declared type, if the chip lacks it */
 	const char *renewed_by;		      /* the output, if it is state */
 	bool has_default;		      /* a weight that is listed as an input too */
 	int rank;			      /* -1 if that is open */
@@ -96,11 +104,18 @@ struct vn_declared_input {
 	const char *dim_name[VNEFF_MAX_RANK]; /* or NULL */
 };
 
+struct vn_declared_output {
+	const char *name;
+	u32 dtype;
+	const char *stands_for;
+	bool is_sequence; /* then item N is the port NAME.N */
+};
+
 /* What can be known of an ONNX model without compiling it. */
 struct vn_interface {
 	struct vn_declared_input *inputs;
 	size_t input_count;
-	const char **outputs; /* but for those that renew state */
+	struct vn_declared_output *outputs; /* but for those that renew state */
 	size_t output_count;
 };
 

@@ -9,7 +9,7 @@ embedded = static_library('embedded',
   dependencies: [chip_ops, common, threads])
 
 runtime = static_library('runtime',
-  'arena.c', 'backend.c', 'bucket.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c',
+  'answer.c', 'arena.c', 'backend.c', 'bucket.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c',
   'kernel.c', 'load.c', 'logical.c', 'machine.c', 'model.c', 'outcome.c', 'plan.c', 'replicas.c',
   'reserve.c', 'state.c', 'tensor.c', 'trace.c', 'walker.c', 'weights.c', 'world.c',
   'plan_collective.c', 'pipeline.c',

@@ -352,6 +352,12 @@ int vneuron_run_timed(struct vneuron_model *model, struct vneuron_tensor *const 
 		      struct vneuron_tensor *const *outputs, struct vneuron_tensor *const *states,
 		      struct drm_vneuron_completion *completion, struct vneuron_span *spans);
 
+/*
+ * For a model that runs in parts: works out on the host what an output asks, and returns the
+ * answer's length. That is at most three numbers for each element of the question.
+ */
+int64_t vneuron_answer(const struct vneuron_port *question, const void *data, int64_t *answer);
+
 #ifdef __cplusplus
 }
 #endif

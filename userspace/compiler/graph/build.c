@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "compiler/graph/compose.h"
 #include "compiler/graph/narrow.h"
 #include "compiler/lowering/lower.h"
 
@@ -351,7 +352,24 @@ static float neutral_of(u32 function, u32 dtype)
 	return function == VNEURON_FN_MUL ? 1 : 0;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a single axis goes no deeper. */
+/* NOLINTBEGIN(misc-no-recursion): an axis is cut only once */
+static struct value *reduce_in_pieces(struct graph *graph, u32 function, struct value *x, int axis)
+{
+	const s64 piece = 1 << 16, count = dim_of(x, axis) / piece;
+	struct shape shape = *shape_of(x);
+	s64 outer = shape_span(&shape, 0, axis), inner = shape_span(&shape, axis + 1, shape.rank);
+	struct value *rows = build_reshape(graph, x, SHAPE(outer, shape.dim[axis], inner));
+	struct value *rest = build_slice(graph, rows, 1, count * piece, shape.dim[axis] % piece, 1);
+
+	rows = build_reshape(graph, build_slice(graph, rows, 1, 0, count * piece, 1),
+			     SHAPE(outer, count, piece, inner));
+	rows = build_reshape(graph, build_reduce(graph, function, rows, BIT(2)),
+			     SHAPE(outer, count, inner));
+	rows = build_reduce(graph, function, build_concat(graph, INPUTS(rows, rest), 1), BIT(1));
+	shape.dim[axis] = 1;
+	return build_reshape(graph, rows, shape);
+}
+
 struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u32 axes)
 {
 	struct value *value;
@@ -368,12 +386,18 @@ struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u
 	if (!shape_volume(shape_of(x)))
 		return build_filled(graph, dtype_of(x), shape, neutral_of(function, dtype_of(x)));
 
-	/* Too much for one instruction, but perhaps not an axis at a time. */
-	if (shape_volume(shape_of(x)) / shape_volume(&shape) > VNEURON_MAX_DEPTH &&
-	    __builtin_popcount(axes) > 1) {
+	/* Too much for one instruction. */
+	if (shape_volume(shape_of(x)) / shape_volume(&shape) > VNEURON_MAX_DEPTH) {
+		u32 dtype = dtype_of(x);
+
+		if (is_real(x))
+			x = build_cast(graph, x, VNEURON_DTYPE_FLOAT32);
 		for (int axis = shape.rank; axis--;)
-			x = build_reduce(graph, function, x, axes & BIT(axis));
-		return x;
+			if (axes & BIT(axis))
+				x = dim_of(x, axis) > VNEURON_MAX_DEPTH ?
+					    reduce_in_pieces(graph, function, x, axis) :
+					    build_reduce(graph, function, x, BIT(axis));
+		return build_cast(graph, x, dtype);
 	}
 
 	value = value_new(graph, VALUE_REDUCE, dtype_of(x), &shape, INPUTS(x));
@@ -381,6 +405,7 @@ struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u
 		value->function = function;
 	return value_finish(graph, value);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 struct value *build_mean(struct graph *graph, struct value *x, u32 axes)
 {
@@ -394,12 +419,36 @@ struct value *build_mean(struct graph *graph, struct value *x, u32 axes)
 			  dtype_of(x));
 }
 
+/* For rows too long for the instruction. */
+static struct value *normalize_in_steps(struct graph *g, u32 norm, struct value *x, float epsilon)
+{
+	u32 last = BIT(rank_of(x) - 1);
+	struct value *powers, *sum;
+
+	if (norm >= VNEURON_NORM_LAYER) {
+		if (norm == VNEURON_NORM_LAYER)
+			x = subtract(g, x, build_mean(g, x, last));
+		return divide(g, x,
+			      square_root(g, plus(g, build_mean(g, multiply(g, x, x), last),
+						  epsilon)));
+	}
+	x = subtract(g, x, build_reduce(g, VNEURON_FN_MAX, x, last));
+	powers = exponential(g, x);
+	sum = sum_over(g, powers, last);
+	if (norm == VNEURON_NORM_LOG_SOFTMAX)
+		return subtract(g, x, logarithm(g, sum));
+	x = divide(g, powers, sum);
+	return norm == VNEURON_NORM_SOFTMAX ? x : build_select(g, is_nan(g, sum), like(g, x, 0), x);
+}
+
 struct value *build_normalize(struct graph *graph, u32 norm, struct value *x, float epsilon)
 {
 	struct value *value;
 
 	if (!require_float32(graph, x))
 		return NULL;
+	if (rank_of(x) && dim_of(x, -1) > VNEURON_MAX_DEPTH)
+		return normalize_in_steps(graph, norm, x, epsilon);
 	value = value_new(graph, VALUE_NORMALIZE, dtype_of(x), shape_of(x), INPUTS(x));
 	if (value) {
 		value->function = norm;

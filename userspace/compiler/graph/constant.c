@@ -100,6 +100,11 @@ static u64 element_at(const struct tensor *tensor, s64 index)
 	return element;
 }
 
+u64 constant_bits(const struct value *value, s64 index)
+{
+	return element_at(&value->tensor, index);
+}
+
 s64 constant_integer(const struct value *value, s64 index)
 {
 	u64 element = element_at(&value->tensor, index);

@@ -23,6 +23,7 @@ struct value *constant_scalar(struct graph *graph, u32 dtype, float real);
 
 /* Element @index, counted in row-major order, of a constant of any type. */
 s64 constant_integer(const struct value *value, s64 index);
+u64 constant_bits(const struct value *value, s64 index);
 float constant_real(const struct value *value, s64 index);
 /* Whether @value is a constant of one element, and if so, which. */
 bool is_scalar_constant(const struct value *value, float *real);

@@ -7,10 +7,38 @@
 #define MAX_ELEMENTS (1LL << 36)
 #define MAX_VALUES (1U << 20)
 
+void graph_notice(struct graph *graph, enum vn_notice kind, const char *text)
+{
+	if (graph->options->notice && text)
+		graph->options->notice(kind, text);
+}
+
 void graph_report(const struct graph *graph, const char *stage, u64 done, u64 total)
 {
 	if (graph->options->progress)
 		graph->options->progress(stage, done, total);
+}
+
+void add_output_port(struct graph *graph, struct port port)
+{
+	if (graph->port_count + graph->state_count >= VNEFF_MAX_TENSORS)
+		graph_unsupported(
+			graph,
+			"the model has over %d inputs and outputs, with those of its sequences and parts; join some",
+			VNEFF_MAX_TENSORS);
+	if (!graph->err)
+		graph->ports[graph->port_count++] = port;
+}
+
+void add_input_port(struct graph *graph, struct port port)
+{
+	struct port *place = graph->ports + graph->input_count;
+
+	add_output_port(graph, port);
+	if (graph->err)
+		return;
+	memmove(place + 1, place, (graph->port_count - ++graph->input_count) * sizeof(*place));
+	*place = port;
 }
 
 bool graph_check_shape(struct graph *graph, const struct shape *shape)
@@ -77,7 +105,8 @@ struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
 
 static bool awaits_place(const struct value *value)
 {
-	return value && !value->uses && value->kind != VALUE_INPUT && !is_constant(value);
+	return value && !value->uses && value->kind != VALUE_INPUT &&
+	       value->kind != VALUE_SEQUENCE && !is_constant(value);
 }
 
 /*
@@ -107,6 +136,15 @@ void region_append(struct region *region, struct value *value)
 			input->consumer = value;
 			value = input;
 		}
+	}
+}
+
+void region_discard(struct region *region)
+{
+	for (struct value *value = region ? region->first : NULL, *next; value; value = next) {
+		next = value->next;
+		value->next = value->consumer = NULL;
+		value->uses = 0;
 	}
 }
 
@@ -162,11 +200,7 @@ void graph_reorder(struct graph *graph)
 
 	if (!region)
 		return;
-	for (struct value *value = graph->first, *next; value; value = next) {
-		next = value->next;
-		value->next = value->consumer = NULL;
-		value->uses = 0;
-	}
+	region_discard(&(struct region){ graph->first });
 	for (u32 i = graph->input_count; i < graph->port_count; i++)
 		region_append(region, graph->ports[i].value);
 	for (u32 i = 0; i < graph->state_count; i++)

@@ -64,7 +64,8 @@ enum value_kind {
 	VALUE_COLLECTIVE, /* of its input, whose blocks lie one after the other */
 	VALUE_VARIABLE,	  /* see control.h, as for the next two */
 	VALUE_STORE,
-	VALUE_MARK, /* its function is an &enum mark */
+	VALUE_MARK,	/* its function is an &enum mark */
+	VALUE_SEQUENCE, /* only while importing: see onnx/sequence.h */
 };
 
 /* The inputs of a product, and of NORMALIZE. All but the operands are optional. */
@@ -148,6 +149,8 @@ struct collective {
  * @before_jump: it leads to a jump, with no step between whose rounding is open
  * @loose: its last bit is open, or that of a value which it comes of
  * @stated: a cast that the model asks for, as opposed to one that ends an operator
+ * @stands_for: ONNX's number of a type that the chip lacks, or 0: see onnx/types.h
+ * @rounded: it stands for float64, and may differ from that
  * @window: of a convolution or a pool
  * @map: of a view
  * @label: the model's node that it comes from
@@ -187,6 +190,8 @@ struct value {
 	bool before_jump;
 	bool loose;
 	bool stated;
+	u8 stands_for;
+	bool rounded;
 	struct vneuron_window window[2];
 	struct axis_map map;
 	const char *label;
@@ -281,6 +286,7 @@ struct graph {
 	u32 state_count;
 	struct value *first;
 	struct value *last;
+	u32 lacks; /* how many things of the model's a refusal has named: see support.c */
 	const char *shaping_loop; /* the label of one that a shape depends on: see freezing.c */
 
 	struct instruction *code;
@@ -311,10 +317,15 @@ char *graph_printf(struct graph *graph, const char *format, ...)
 void *graph_alloc_constant(struct graph *graph, u64 count, u64 size);
 bool graph_count_constant(struct graph *graph, u64 count, u64 size);
 bool graph_count_folding(struct graph *graph, u64 operations);
+void graph_notice(struct graph *graph, enum vn_notice kind, const char *text);
 void graph_report(const struct graph *graph, const char *stage, u64 done, u64 total);
 /* If this fails, it releases @thing at once. */
 bool graph_keep(struct graph *graph, void *thing, void (*release)(void *thing));
 void graph_free(struct graph *graph);
+
+/* The graph has room for VNEFF_MAX_TENSORS ports, and fails for more. */
+void add_input_port(struct graph *graph, struct port port);
+void add_output_port(struct graph *graph, struct port port);
 
 /* Fails for a shape that the device cannot hold. */
 bool graph_check_shape(struct graph *graph, const struct shape *shape);
@@ -323,6 +334,8 @@ struct value *value_new(struct graph *graph, enum value_kind kind, u32 dtype,
 			const struct shape *shape, struct value *const *in, int in_count);
 /* Appends @value, after whatever it needs that is not in the order yet. */
 void region_append(struct region *region, struct value *value);
+/* After a false start: its values may be appended elsewhere. */
+void region_discard(struct region *region);
 /* Makes @value compute itself as @model does. It keeps its place, its users and its shape. */
 void value_become(struct graph *graph, struct value *value, const struct value *model);
 /* A new value that is computed as @model is, from inputs that the caller may change. */

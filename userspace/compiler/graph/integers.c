@@ -362,3 +362,27 @@ struct value *integer_log_sum_exp(struct graph *g, struct value *x, u32 axes)
 	gap = build_select(g, less(g, like(g, gap, 0), gap), like(g, gap, -INFINITY), gap);
 	return integer_plus_real(g, peak, logarithm(g, sum_over(g, exponential(g, gap), axes)));
 }
+
+struct value *unsigned_shift(struct graph *g, struct value *x, struct value *count)
+{
+	struct value *half = build_binary(g, VNEURON_FN_AND,
+					  build_binary(g, VNEURON_FN_SHIFT_RIGHT, x, integer(g, 1)),
+					  integer(g, INT64_MAX));
+
+	return build_select(g, is_false(g, count), x,
+			    build_binary(g, VNEURON_FN_SHIFT_RIGHT, half, plus(g, count, -1)));
+}
+
+/* Half of @a has no sign, and twice its quotient is short by one at most. */
+struct value *unsigned_quotient(struct graph *g, struct value *a, struct value *b)
+{
+	struct value *quotient = times(g, divide(g, unsigned_shift(g, a, integer(g, 1)), b), 2),
+		     *rest;
+	struct value *top = integer(g, INT64_MIN);
+
+	quotient = build_select(g, is_negative(g, b), integer(g, 0), quotient);
+	rest = subtract(g, a, multiply(g, quotient, b));
+	rest = at_most(g, build_binary(g, VNEURON_FN_XOR, b, top),
+		       build_binary(g, VNEURON_FN_XOR, rest, top));
+	return build_select(g, is_false(g, b), b, add(g, quotient, as_int64(g, rest)));
+}

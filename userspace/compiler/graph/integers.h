@@ -18,4 +18,8 @@ struct value *integer_norm(struct graph *g, struct value *x, u32 axes);
 struct value *integer_log_sum(struct graph *g, struct value *x, u32 axes);
 struct value *integer_log_sum_exp(struct graph *g, struct value *x, u32 axes);
 
+/* For int64 that hold the bits of uint64. The shift is to the right. */
+struct value *unsigned_shift(struct graph *g, struct value *x, struct value *count);
+struct value *unsigned_quotient(struct graph *g, struct value *a, struct value *b);
+
 #endif

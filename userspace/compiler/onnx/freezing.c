@@ -3,23 +3,31 @@
 
 #include <string.h>
 
+#define IN_PARTS \
+	"'vneuron run' and vneuron.Model cut the model there, and compile for the size that they find"
+
 /* The inputs that a translation always passes to constant_input(). */
 static const struct {
 	const char *op;
 	u32 inputs;
 } deciders[] = {
+	{ "AffineGrid", BIT(1) },
 	{ "CenterCropPad", BIT(1) },
+	{ "Col2Im", BIT(1) | BIT(2) },
 	{ "ConstantOfShape", BIT(0) },
 	{ "Cum*", BIT(1) },
+	{ "DFT", BIT(1) | BIT(2) },
 	{ "Dropout", BIT(2) },
 	{ "Expand", BIT(1) },
 	{ "MaxUnpool", BIT(2) },
+	{ "MelWeightMatrix", BIT(5) - 1 },
 	{ "OneHot", BIT(1) },
 	{ "Pad", BIT(1) | BIT(3) },
 	{ "Range", BIT(0) | BIT(1) | BIT(2) },
 	{ "Reduce*", BIT(1) },
 	{ "Reshape", BIT(1) },
 	{ "Resize", BIT(2) | BIT(3) },
+	{ "STFT", BIT(1) | BIT(3) },
 	{ "Slice", BIT(1) | BIT(2) | BIT(3) | BIT(4) },
 	{ "Split", BIT(1) },
 	{ "Squeeze", BIT(1) },
@@ -27,6 +35,7 @@ static const struct {
 	{ "TopK", BIT(1) },
 	{ "Unsqueeze", BIT(1) },
 	{ "Upsample", BIT(1) },
+	{ "*Window", BIT(0) },
 };
 
 bool decides_shape(const Onnx__Node *node, size_t index)
@@ -50,7 +59,7 @@ bool reads_values(const Onnx__Node *node, size_t index)
 	if (is_operator(node, "CastLike"))
 		return index == 0;
 	return !is_operator(node, "Shape") && !is_operator(node, "Size") &&
-	       !is_operator(node, "EyeLike");
+	       !is_operator(node, "EyeLike") && !is_operator(node, "Random*Like");
 }
 
 /* A graph that has failed has no more use for a value's consumer, nor for its next. */
@@ -166,6 +175,12 @@ void refuse_variable(struct graph *graph, struct value *value, const char *name)
 	need_value(graph, value);
 }
 
+void refuse_data_size(struct graph *graph, struct value *value)
+{
+	graph_fail(graph, -ENODATA, "the size of its result is known only at run time");
+	need_value(graph, value);
+}
+
 void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t count)
 {
 	const struct graph *graph = scope->importer->graph;
@@ -211,7 +226,10 @@ static void advise_rewriting(const struct graph *graph)
 			separator = ",";
 		}
 	}
-	vn_error_append(", so make it a constant of the model, or split the model there");
+	if (graph->options->findings || graph->decoder)
+		vn_error_append(", so make it a constant of the model, or split the model there");
+	else
+		vn_error_append(", which the device does not run; " IN_PARTS);
 }
 
 static void ask_for_needed(const struct graph *graph)
@@ -221,6 +239,8 @@ static void ask_for_needed(const struct graph *graph)
 	for (u32 i = 0; i < graph->input_count; i++)
 		count += is_needed(graph->ports[i].value);
 	vn_error_start_advice();
+	if (!graph->options->findings && !graph->decoder)
+		vn_error_append("; " IN_PARTS);
 	if (count == 1)
 		vn_error_append("; make it a constant of the model, or freeze it with");
 	else

@@ -14,6 +14,8 @@ bool reads_values(const Onnx__Node *node, size_t index);
 
 /* Fails, because @value, which the model calls @name, is not a constant. */
 void refuse_variable(struct graph *graph, struct value *value, const char *name);
+/* Likewise, because the size of the node's result depends on @value. */
+void refuse_data_size(struct graph *graph, struct value *value);
 /* Adds what the other nodes will need, so that one refusal names it all. */
 void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t count);
 void advise_freezing(struct graph *graph);

@@ -3,10 +3,21 @@
 
 #include "compiler/decoder/decoder.h"
 #include "compiler/graph/control.h"
+#include "compiler/onnx/cuts.h"
 #include "compiler/onnx/decoder_ports.h"
 #include "compiler/onnx/freezing.h"
 #include "compiler/onnx/inputs.h"
+#include "compiler/onnx/sequence.h"
 #include "compiler/onnx/state.h"
+
+static void check_port_name(struct graph *graph, const char *name)
+{
+	if (vn_is_part_port(name))
+		graph_unsupported(
+			graph,
+			"the name '%s' is one of vneuron's own, which is not supported; choose another",
+			name);
+}
 
 static void add_inputs(struct scope *scope, const Onnx__Graph *proto)
 {
@@ -27,13 +38,14 @@ static void add_inputs(struct scope *scope, const Onnx__Graph *proto)
 			graph,
 			"the model has %zu inputs and outputs, and the limit is %d; join some",
 			count + proto->n_outputs - graph->state_count, VNEFF_MAX_TENSORS);
-	graph->ports = graph_alloc(graph, count + proto->n_outputs, sizeof(*graph->ports));
+	graph->ports = graph_alloc(graph, VNEFF_MAX_TENSORS, sizeof(*graph->ports));
 
 	import_inputs(&scope->importer->parser, proto, inputs, count, values);
 	for (u32 i = 0; i < count && !graph->err; i++) {
 		const char *name = text_of(inputs[i]->name);
 		struct state_pair *state = state_of(graph, inputs[i]);
 
+		check_port_name(graph, name);
 		scope_add_input(scope, name, values[i]);
 		if (state)
 			state->input.value = values[i];
@@ -54,13 +66,27 @@ static void add_outputs(struct scope *scope, const Onnx__Graph *proto)
 		struct state_pair *state = state_of(graph, proto->outputs[i]);
 		struct port port = { name, scope_value(scope, name) };
 
-		if (state) {
+		check_port_name(graph, name);
+		if (state && !is_sequence(port.value)) {
 			state->output = port;
 			check_state(graph, state);
-		} else {
-			graph->ports[graph->port_count++] = port;
+		} else if (state) {
+			graph_unsupported(
+				graph,
+				"'%s' is a sequence, which cannot be state; export with tensors",
+				name);
+		} else if (!is_sequence(port.value)) {
+			add_output_port(graph, port);
 		}
+		for (s64 item = 0; is_sequence(port.value) && item < length_of(port.value); item++)
+			add_output_port(graph,
+					(struct port){ graph_printf(graph, "%s.%lld", name, item),
+						       port.value->in[item] });
 	}
+	if (graph->port_count == graph->input_count && !graph->state_count)
+		graph_unsupported(
+			graph,
+			"its outputs are empty sequences, which is not supported; export it with a tensor among them");
 }
 
 /* What contradicts itself has the same remedies, wherever it was found. */
@@ -85,6 +111,14 @@ static void advise_checking(struct importer *importer, const Onnx__Graph *proto)
 		vn_error_append(EXPORT_AGAIN);
 }
 
+/* State, and the stages of a pipeline, belong to one .vneff. */
+static bool may_be_cut(const struct graph *graph)
+{
+	const struct vn_compile_options *options = graph->options;
+
+	return options->findings && !options->state_count && options->cores < 2 && !graph->decoder;
+}
+
 void import_onnx(struct graph *graph)
 {
 	struct importer importer = { .graph = graph, .parser.graph = graph };
@@ -94,6 +128,7 @@ void import_onnx(struct graph *graph)
 	if (!model)
 		return;
 	scope.region = region_new(graph);
+	scope.context.doubt = may_be_cut(graph) ? DOUBT_CUTS : DOUBT_REFUSES;
 	importer.library = index_functions(graph, model);
 	check_operators(graph, &importer.library, model->graph);
 	/* A model that only calls functions need name no version of the standard operators. */
@@ -102,23 +137,43 @@ void import_onnx(struct graph *graph)
 		graph_invalid(
 			graph,
 			"the model names no opset, so it is truncated or damaged" EXPORT_AGAIN);
-	if (graph->err)
+	if (graph->err) {
+		list_lacks(&importer.parser, &importer.library, model);
 		return;
+	}
 
 	scope_add_weights(&scope, model->graph);
 	pair_states(&scope, model->graph);
 	(graph->decoder ? add_decoder_inputs : add_inputs)(&scope, model->graph);
 	scope_translate(&scope, model->graph->nodes, model->graph->n_nodes);
-	(graph->decoder ? add_decoder_outputs : add_outputs)(&scope, model->graph);
+	if (!cut_parts(&scope, model->graph))
+		(graph->decoder ? add_decoder_outputs : add_outputs)(&scope, model->graph);
 	scope_close(&scope);
-	graph->first = scope.region->first;
-	graph->last = scope.region->last;
+	if (scope.region) {
+		graph->first = scope.region->first;
+		graph->last = scope.region->last;
+	}
+	add_part_inputs(&importer);
+	list_lacks(&importer.parser, &importer.library, model);
 	if (graph->err == -EBADMSG)
 		advise_checking(&importer, model->graph);
 	if (graph->err == -ENODATA)
 		advise_freezing(graph);
 	else if (importer.failed_under && graph->err != -ENOMEM)
 		advise_leaving_out(graph, importer.failed_under);
+}
+
+static struct vn_declared_output describe_output(const Onnx__Port *port)
+{
+	const Onnx__Container *sequence = port->type ? port->type->sequence : NULL;
+	const Onnx__TensorType *tensor = port->type ? port->type->tensor : NULL;
+	s64 type;
+
+	if (sequence && sequence->item)
+		tensor = sequence->item->tensor;
+	type = tensor ? tensor->element_type : 0;
+	return (struct vn_declared_output){ text_of(port->name), dtype_if_supported(type),
+					    carried_name(type), sequence };
 }
 
 void describe_onnx(struct graph *graph, struct vn_interface *interface)
@@ -146,6 +201,6 @@ void describe_onnx(struct graph *graph, struct vn_interface *interface)
 	for (size_t i = 0; i < proto->n_outputs && !graph->err; i++)
 		if (!state_of(graph, proto->outputs[i]))
 			interface->outputs[interface->output_count++] =
-				text_of(proto->outputs[i]->name);
+				describe_output(proto->outputs[i]);
 	scope_close(&scope);
 }

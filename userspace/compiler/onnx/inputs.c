@@ -14,15 +14,17 @@ static void check_type(struct graph *graph, const Onnx__Port *input)
 	const Onnx__Shape *shape = declared_shape(input);
 	const char *name = text_of(input->name);
 
-	if (!input->type || !input->type->tensor)
+	if (!input->type || !input->type->tensor) {
+		graph->lacks = 1;
 		graph_unsupported(graph,
 				  "input '%s' is not a tensor; export with tensors as inputs",
 				  name);
-	else if (shape && shape->n_dims > MAX_RANK)
+	} else if (shape && shape->n_dims > MAX_RANK) {
 		graph_unsupported(graph, "input '%s' has %zu axes, and the limit is %d; merge some",
 				  name, shape->n_dims, MAX_RANK);
-	else if (!import_dtype(graph, input->type->tensor->element_type))
+	} else if (!import_dtype(graph, input->type->tensor->element_type)) {
 		vn_error_locate("input '%s'", name);
+	}
 }
 
 /* "?" is no name at all. */
@@ -196,15 +198,20 @@ static struct value *import_input(struct shaper *shaper, u32 index)
 	const Onnx__Port *input = shaper->inputs[index];
 	const struct vn_frozen_input *frozen = frozen_input(graph, text_of(input->name));
 	struct shape shape = input_shape(shaper, index);
-	u32 dtype = dtype_if_supported(input->type->tensor->element_type);
+	s64 type = input->type->tensor->element_type;
+	u32 dtype = dtype_if_supported(type);
 	struct value *value;
 
 	value = frozen ? constant_over(graph, dtype, &shape, frozen->data) :
 			 value_new(graph, VALUE_INPUT, dtype, &shape, NULL, 0);
-	if (graph->err)
+	if (graph->err) {
 		vn_error_locate("input '%s'", text_of(input->name));
-	else if (frozen)
+		return NULL;
+	}
+	if (frozen)
 		graph->weight_bytes += value->tensor.storage->size;
+	value->stands_for = onnx_type(type)->bits ? type : 0;
+	value->rounded = type == TYPE_FLOAT64;
 	return value;
 }
 
@@ -250,6 +257,7 @@ void describe_input(const Onnx__Port *input, struct vn_declared_input *declared)
 
 	declared->name = text_of(input->name);
 	declared->dtype = type ? dtype_if_supported(type->element_type) : VNEURON_DTYPE_NONE;
+	declared->stands_for = type ? carried_name(type->element_type) : NULL;
 	declared->rank = shape && shape->n_dims <= MAX_RANK ? (int)shape->n_dims : -1;
 	for (int axis = 0; axis < declared->rank; axis++) {
 		const Onnx__Dim *dim = shape->dims[axis];

@@ -3,7 +3,10 @@
 
 #include <string.h>
 
-#include "compiler/onnx/freezing.h"
+#include "compiler/onnx/cuts.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/sequence.h"
+#include "compiler/onnx/typing.h"
 
 enum { TYPE_REAL = 1, TYPE_INTEGER = 2, TYPE_TEXT = 3, TYPE_INTEGERS = 7 };
 
@@ -19,12 +22,9 @@ static void check_arity(const struct node *node, const struct onnx_operator *op)
 	for (size_t i = 0; i < required && !node->graph->err; i++)
 		if (!optional_input(node, i))
 			graph_invalid(node->graph, "its input %zu is missing", i);
-	for (size_t i = 0; i < proto->n_inputs && !op->takes_nibbles; i++)
-		if (is_constant(node->in[i]) && node->in[i]->tensor.storage->is_nibbles)
-			graph_unsupported(
-				node->graph,
-				"its input %zu has four bits, which only weights that are dequantised may have; export it with int8",
-				i);
+	for (size_t i = 0; i < proto->n_inputs && !op->takes_sequences; i++)
+		if (is_sequence(node->in[i]))
+			graph_invalid(node->graph, "its input '%s' is no tensor", proto->inputs[i]);
 }
 
 static void translate_widened(struct node *node, const struct onnx_operator *op)
@@ -42,20 +42,54 @@ static void translate_widened(struct node *node, const struct onnx_operator *op)
 			node->out[i] = build_cast(node->graph, node->out[i], dtype);
 }
 
-void translate_node(struct node *node, const struct onnx_operator *op)
+static void translate_typed(struct node *node, const struct onnx_operator *op)
 {
-	const Onnx__Node *proto = node->proto;
-	struct graph *graph = node->graph;
+	size_t count = node->proto->n_inputs;
+	struct value **operands = graph_alloc(node->graph, count, sizeof(void *));
 
-	check_arity(node, op);
-	if (graph->err)
+	for (size_t i = 0; operands && i < count; i++)
+		operands[i] = node->in[i];
+	if (operands)
+		prepare_operands(node);
+	if (node->graph->err)
 		return;
 	node->variant = op->variant;
 	if (op->widens)
 		translate_widened(node, op);
 	else
 		node->out[0] = op->translate(node);
+	if (!op->types_itself && !node->graph->err)
+		type_results(node, operands);
+}
 
+struct value *translate_as(struct node *node, const char *name, struct value **in, int count)
+{
+	const struct onnx_operator *op = find_operator(name);
+	Onnx__Node proto = *node->proto;
+	struct node inner = *node;
+	struct value *y;
+
+	if (node->graph->err)
+		return NULL;
+	proto.op = (char *)name;
+	proto.n_inputs = count;
+	inner.proto = &proto;
+	inner.in = in;
+	inner.variant = op->variant;
+	y = op->translate(&inner);
+	node->attributes_read = inner.attributes_read;
+	return y;
+}
+
+void translate_node(struct node *node, const struct onnx_operator *op)
+{
+	const Onnx__Node *proto = node->proto;
+	struct graph *graph = node->graph;
+
+	check_arity(node, op);
+	translate_typed(node, op);
+	/* The first opsets had a hint on what may be overwritten. */
+	attribute(node, "consumed_inputs");
 	for (size_t i = 0; i < proto->n_attributes; i++)
 		if (!(node->attributes_read & BIT_ULL(i)))
 			graph_unsupported(
@@ -78,12 +112,13 @@ const struct value *constant_input(const struct node *node, size_t index)
 {
 	struct value *value = optional_input(node, index);
 
-	if (node->graph->err)
-		return NULL;
-	if (!value || is_known(value))
-		return value;
-	refuse_variable(node->graph, value, node->proto->inputs[index]);
-	return NULL;
+	if (value && value->rounded)
+		return refuse_rounded(node->graph);
+	if (value && !is_known(value)) {
+		value = known_value(node, index, value, node->proto->inputs[index]);
+		node->in[index] = value ?: node->in[index];
+	}
+	return node->graph->err ? NULL : value;
 }
 
 s64 integer_input(const struct node *node, size_t index)

@@ -12,11 +12,33 @@
 #define SPARE_OUTPUTS 4
 #define VARIADIC INT32_MAX
 
+/* What becomes of a node that needs a value which is known only at run time. */
+enum doubt {
+	DOUBT_REFUSES,
+	DOUBT_CUTS,    /* the model: see cuts.h */
+	DOUBT_UNWINDS, /* with -EAGAIN, to a branch or a loop, which tries again another way */
+};
+
+/* Where a node lies. A subgraph has its node's, which the translation may change first. */
+struct context {
+	u64 path; /* the same for this call of this node in every compilation, and for no other */
+	enum doubt doubt;
+	struct value *turn; /* differs in each turn of the loops around it, if they run as such */
+};
+
+/* The path of one of the things under @path. */
+static inline u64 path_to(u64 path, u64 number)
+{
+	path = (path ^ path >> 29) * 0xbf58476d1ce4e5b9 + number + 1;
+	return (path ^ path >> 32) * 0x94d049bb133111eb;
+}
+
 struct node {
 	struct graph *graph;
 	struct scope *scope;
 	const Onnx__Node *proto;
 	int opset;
+	struct context context;
 	u32 variant;	   /* from the operator's entry */
 	struct value **in; /* the required ones are there; see optional_input() for the rest */
 	struct value **out;
@@ -32,7 +54,8 @@ struct onnx_operator {
 	u32 variant;
 	/* It gets float32 in place of the 16-bit types, and its results are rounded back. */
 	bool widens;
-	bool takes_nibbles; /* weights of four bits, which it gets as bytes */
+	bool types_itself; /* or else its results have the type of its first operand: see typing.h */
+	bool takes_sequences;
 };
 
 /* Exporters need not name a node, but must name its result. */
@@ -43,6 +66,9 @@ static inline const char *node_name(const Onnx__Node *node)
 
 /* Refuses an attribute that the translation did not read, or an output that it did not make. */
 void translate_node(struct node *node, const struct onnx_operator *op);
+
+/* Translates @node as the operator @name would be, on other operands. It may read its attributes. */
+struct value *translate_as(struct node *node, const char *name, struct value **in, int count);
 
 /* A short list of integers: axes, sizes or pads. */
 struct list {
@@ -58,7 +84,7 @@ static inline bool is_known(const struct value *value)
 }
 
 struct value *optional_input(const struct node *node, size_t index);
-/* Fails if the input is computed at run time. NULL if it is absent. */
+/* If it is computed at run time, the node's &enum doubt applies. NULL if it is absent. */
 const struct value *constant_input(const struct node *node, size_t index);
 s64 integer_input(const struct node *node, size_t index);
 struct list list_input(const struct node *node, size_t index);

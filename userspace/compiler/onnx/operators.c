@@ -5,11 +5,13 @@
 #include <string.h>
 
 static const struct onnx_operator *const tables[] = {
-	activation_operators,	 attention_operators, indexing_operators,  math_operators,
-	normalization_operators, product_operators,   quantized_operators, recurrent_operators,
-	reduction_operators,	 resize_operators,    shape_operators,	   convolution_operators,
-	pooling_operators,	 flow_operators,      blockwise_operators, transformer_operators,
-	collective_operators,	 qlinear_operators,
+	activation_operators, attention_operators,   blockwise_operators,   branch_operators,
+	collective_operators, contrib_operators,     convolution_operators, indexing_operators,
+	legacy_operators,     loop_operators,	     math_operators,	    normalization_operators,
+	pooling_operators,    product_operators,     qlinear_operators,	    quantized_operators,
+	random_operators,     recurrent_operators,   reduction_operators,   resize_operators,
+	sampling_operators,   selection_operators,   sequence_operators,    shape_operators,
+	signal_operators,     transformer_operators,
 };
 
 const struct onnx_operator *find_operator(const char *name)

@@ -49,6 +49,19 @@ static void *unpack(struct parser *parser, const ProtobufCMessageDescriptor *des
 	return message && graph_keep(parser->graph, message, release_message) ? message : NULL;
 }
 
+/* A call gives every input, so one that is optional is a tensor like any other. */
+static void require_optional_inputs(const Onnx__Graph *proto)
+{
+	for (size_t i = 0; proto && i < proto->n_inputs; i++) {
+		Onnx__Type *type = proto->inputs[i]->type;
+
+		if (type && !type->tensor && type->optional && type->optional->item) {
+			type->tensor = type->optional->item->tensor;
+			type->optional->item->tensor = NULL;
+		}
+	}
+}
+
 static const Onnx__Model *unpack_model(struct parser *parser, const struct vn_blob *file)
 {
 	struct vn_blob stripped = { malloc(file->size + 1) };
@@ -59,6 +72,7 @@ static const Onnx__Model *unpack_model(struct parser *parser, const struct vn_bl
 	strip_weights(file, &stripped);
 	model = unpack(parser, &onnx__model__descriptor, stripped.data, stripped.size);
 	free(stripped.data);
+	require_optional_inputs(model ? model->graph : NULL);
 	return model;
 }
 

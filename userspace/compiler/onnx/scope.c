@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compiler/onnx/freezing.h"
+#include "compiler/onnx/sequence.h"
 
 /* With each call of a function counted anew. */
 #define MAX_NODES (1U << 19)
@@ -40,9 +41,12 @@ static void define(struct scope *scope, struct symbol definition)
 
 void scope_add_weights(struct scope *scope, const Onnx__Graph *proto)
 {
-	if (proto->n_sparse_weights)
-		graph_unsupported(scope->importer->graph,
-				  "the model has sparse weights; save them as dense tensors");
+	for (size_t i = 0; i < proto->n_sparse_weights; i++) {
+		const Onnx__Sparse *weight = proto->sparse_weights[i];
+
+		define(scope, (struct symbol){ weight->values ? text_of(weight->values->name) : "",
+					       .sparse_weight = weight });
+	}
 	for (size_t i = 0; i < proto->n_weights; i++)
 		define(scope, (struct symbol){ text_of(proto->weights[i]->name),
 					       .weight = proto->weights[i] });
@@ -57,7 +61,7 @@ void scope_add_input(struct scope *scope, const char *name, struct value *value)
 {
 	struct symbol *symbol = find_symbol(scope, name);
 
-	if (symbol && symbol->weight)
+	if (symbol && (symbol->weight || symbol->sparse_weight))
 		*symbol = (struct symbol){ name, value };
 	else
 		define(scope, (struct symbol){ name, value });
@@ -128,6 +132,7 @@ static void call_function(const struct scope *caller, struct node *node,
 					caller->opset),
 		.call = call,
 		.function = function,
+		.context = node->context,
 	};
 
 	if (call->n_inputs > function->n_inputs || call->n_outputs > function->n_outputs)
@@ -152,7 +157,8 @@ const Onnx__Graph *subgraph_attribute(struct node *node, const char *name)
 }
 
 void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct region *region,
-			struct value *const *in, size_t in_count, struct value **out)
+			struct context context, struct value *const *in, size_t in_count,
+			struct value **out)
 {
 	struct importer *importer = node->scope->importer;
 	struct graph *graph = node->graph;
@@ -162,14 +168,16 @@ void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct regi
 	if (graph->err)
 		return;
 	check_operators(graph, &importer->library, proto);
+	importer->node_count++;
 	scope.region = region;
+	scope.context = context;
 	scope.symbols = NULL;
 	/* Only afterwards does it see the outer names, which an input may hide but not replace. */
 	scope.outer = NULL;
 	scope_add_weights(&scope, proto);
 	for (size_t i = 0; i < in_count; i++) {
 		/* Or else it would be computed where it is first used, which may be in a branch. */
-		region_append(region, in[i]);
+		place_items(region, in[i]);
 		scope_add_input(&scope, text_of(proto->inputs[i]->name), in[i]);
 	}
 	scope.outer = node->scope;
@@ -189,16 +197,20 @@ void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct regi
 	graph->label = label;
 }
 
-static void translate(struct scope *scope, const Onnx__Node *proto)
+static void translate(const struct task *task)
 {
+	struct scope *scope = task->scope;
+	const Onnx__Node *proto = task->proto;
 	struct importer *importer = scope->importer;
 	const struct function *function = function_of(&importer->library, proto);
 	struct graph *graph = importer->graph;
 	struct node node = { .graph = graph,
 			     .scope = scope,
 			     .proto = with_arguments(scope, proto),
-			     .opset = scope->opset };
+			     .opset = scope->opset,
+			     .context = scope->context };
 
+	node.context.path = path_to(scope->context.path, task - scope->tasks);
 	node.in = graph_alloc(graph, proto->n_inputs, sizeof(void *));
 	node.out = graph_alloc(graph, proto->n_outputs + SPARE_OUTPUTS, sizeof(void *));
 	for (size_t i = 0; i < proto->n_inputs && !graph->err; i++)
@@ -220,7 +232,7 @@ static void translate(struct scope *scope, const Onnx__Node *proto)
 			continue;
 		if (!node.out[i])
 			graph_invalid(graph, "its output '%s' has no value", proto->outputs[i]);
-		region_append(scope->region, node.out[i]);
+		place_items(scope->region, node.out[i]);
 		find_symbol(scope, proto->outputs[i])->value = node.out[i];
 	}
 	graph_report(graph, "importing", ++importer->nodes_done, importer->node_count);
@@ -234,6 +246,29 @@ static bool start(struct graph *graph, struct task *task, const char *name)
 	return !graph->err;
 }
 
+static bool is_due(const struct symbol *symbol)
+{
+	return symbol && symbol->producer && !symbol->producer->done && !symbol->producer->waits;
+}
+
+/* Only the model's own nodes wait for a later part. Any other holds up the node that it lies in. */
+static void conclude(struct graph *graph, struct task *task)
+{
+	task->done = !graph->err;
+	task->waits = graph->err == -EAGAIN && !task->scope->outer && !task->scope->call;
+	if (task->waits) {
+		graph->err = 0;
+		task->scope->importer->operator_failed = false;
+	}
+	if (graph->err)
+		vn_error_locate("%s '%s'", text_of(task->proto->op), node_name(task->proto));
+}
+
+static void restart(struct task *task)
+{
+	*task = (struct task){ task->proto, task->scope, .needed = task->needed };
+}
+
 /* Translates a task that has been started, after all that it waits for. */
 static void complete(struct graph *graph, struct task *task)
 {
@@ -242,19 +277,21 @@ static void complete(struct graph *graph, struct task *task)
 		const struct symbol *input;
 
 		if (task->inputs_seen == proto->n_inputs) {
-			translate(task->scope, proto);
-			if (graph->err)
-				vn_error_locate("%s '%s'", text_of(proto->op), node_name(proto));
-			task->done = true;
-			task = task->waiter;
+			translate(task);
+			conclude(graph, task);
+			task = graph->err ? task : task->waiter;
 			continue;
 		}
 		input = find_symbol(task->scope, proto->inputs[task->inputs_seen++]);
-		if (input && input->producer && !input->producer->done &&
-		    start(graph, input->producer, input->name)) {
+		if (is_due(input) && start(graph, input->producer, input->name)) {
 			input->producer->waiter = task;
 			task = input->producer;
 		}
+	}
+	/* A subgraph that wanted them may be tried again. */
+	for (struct task *next; task; task = next) {
+		next = task->waiter;
+		restart(task);
 	}
 }
 
@@ -266,11 +303,32 @@ struct value *scope_value(struct scope *scope, const char *name)
 	if (!symbol)
 		return graph_invalid(graph, "no input, weight or node is called '%s'", name);
 	/* A subgraph may use what a later node outside it computes. */
-	if (symbol->producer && !symbol->producer->done && start(graph, symbol->producer, name))
+	if (is_due(symbol) && start(graph, symbol->producer, name))
 		complete(graph, symbol->producer);
+	if (symbol->producer && symbol->producer->waits)
+		return graph_fail(graph, -EAGAIN, "'%s' belongs to a later part", name);
+	if (symbol->sparse_weight && !symbol->value)
+		symbol->value = import_sparse_weight(graph, symbol->sparse_weight);
 	if (symbol->weight && !symbol->value)
 		symbol->value = import_weight(graph, symbol->weight);
 	return symbol->value;
+}
+
+void scope_resume(struct scope *scope)
+{
+	struct graph *graph = scope->importer->graph;
+
+	for (size_t i = 0; i < scope->task_count && !graph->err; i++)
+		if (scope->tasks[i].waits)
+			restart(&scope->tasks[i]);
+	scope->importer->depth++;
+	for (size_t i = 0; i < scope->task_count && !graph->err; i++) {
+		if (scope->tasks[i].started)
+			continue;
+		scope->tasks[i].started = true;
+		complete(graph, &scope->tasks[i]);
+	}
+	scope->importer->depth--;
 }
 
 void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count)
@@ -285,7 +343,8 @@ void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count
 	if (importer->depth > MAX_NESTING)
 		graph_unsupported(graph, "functions and subgraphs nest over %d deep; flatten them",
 				  MAX_NESTING);
-	tasks = graph_alloc(graph, count, sizeof(*tasks));
+	scope->tasks = tasks = graph_alloc(graph, count, sizeof(*tasks));
+	scope->task_count = count;
 	for (size_t i = 0; i < count && !graph->err; i++) {
 		tasks[i] = (struct task){ nodes[i], scope };
 		for (size_t output = 0; output < nodes[i]->n_outputs; output++)
@@ -294,14 +353,7 @@ void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count
 							       .producer = &tasks[i] });
 	}
 
-	importer->depth++;
-	for (size_t i = 0; i < count && !graph->err; i++) {
-		if (tasks[i].started)
-			continue;
-		tasks[i].started = true;
-		complete(graph, &tasks[i]);
-	}
-	importer->depth--;
+	scope_resume(scope);
 	if (graph->err == -ENODATA)
 		look_ahead(scope, nodes, count);
 }

@@ -14,6 +14,8 @@ struct importer {
 	struct library library;
 	u64 node_count;
 	u64 nodes_done;
+	struct cuts *cuts;
+	struct value *draw; /* the input VN_DRAW_PORT, once a node has wanted it */
 	u32 depth;
 	bool operator_failed;	    /* as opposed to the file, or the graph's wiring */
 	struct value *failed_under; /* a condition that might have led past the failure */
@@ -27,7 +29,10 @@ struct importer {
  * @opset: of the standard operators
  * @call: inside a function, the node that called it
  * @function: and that function
+ * @context: that of its nodes, but for their paths
  * @symbols: a tree of tsearch()
+ * @tasks: one for each node
+ * @task_count: their number
  */
 struct scope {
 	struct importer *importer;
@@ -36,7 +41,10 @@ struct scope {
 	int opset;
 	const Onnx__Node *call;
 	const Onnx__Function *function;
+	struct context context;
 	void *symbols;
+	struct task *tasks;
+	size_t task_count;
 };
 
 /* A node on its way to being translated. */
@@ -47,6 +55,7 @@ struct task {
 	size_t inputs_seen;
 	bool started;
 	bool done;
+	bool waits;  /* for a later part of the model: see cuts.h */
 	bool needed; /* by a shape: see look_ahead() */
 };
 
@@ -55,6 +64,7 @@ struct symbol {
 	const char *name;
 	struct value *value;
 	const Onnx__Tensor *weight;
+	const Onnx__Sparse *sparse_weight;
 	struct task *producer;
 };
 
@@ -65,12 +75,15 @@ bool scope_has(struct scope *scope, const char *name);
 void scope_add_input(struct scope *scope, const char *name, struct value *value);
 /* The nodes may come in any order. */
 void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count);
+/* Goes on with those that wait. */
+void scope_resume(struct scope *scope);
 struct value *scope_value(struct scope *scope, const char *name);
 void scope_close(struct scope *scope);
 
 const Onnx__Graph *subgraph_attribute(struct node *node, const char *name);
 /* Gives its first @in_count inputs the values @in, and fills in @out for each of its outputs. */
 void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct region *region,
-			struct value *const *in, size_t in_count, struct value **out);
+			struct context context, struct value *const *in, size_t in_count,
+			struct value **out);
 
 #endif

@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/onnx/support.h"
-#include "compiler/onnx/operators.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/scope.h"
+
 #define NEWEST_OPSET 29
+
+#define MAX_LACKS 256
+#define ALSO ". Also, "
+
+/* An operator, a type, or an input that is no tensor. */
+struct lack {
+	const Onnx__Node *node; /* of an operator: the first */
+	s64 type;
+	const char *where;
+	size_t count;
+};
 
 struct survey {
 	const struct library *library;
+	struct parser *parser; /* only for one that goes everywhere */
 	struct function *unchecked;
-	struct {
-		const Onnx__Node *first;
-		size_t count;
-	} kinds[256];
-	size_t kind_count;
+	struct lack lacks[MAX_LACKS];
+	size_t lack_count;
 };
 
 static bool is_standard_domain(const char *domain)
@@ -83,75 +94,167 @@ bool knows_operators(const struct library *library, const Onnx__Graph *proto)
 	return true;
 }
 
-static bool same_operator(const Onnx__Node *a, const Onnx__Node *b)
+static bool is_same_lack(const struct lack *a, const struct lack *b)
 {
-	return !strcmp(text_of(a->op), text_of(b->op)) &&
-	       !strcmp(text_of(a->domain), text_of(b->domain));
+	if (!a->node || !b->node)
+		return a->node == b->node && a->type == b->type;
+	return !strcmp(text_of(a->node->op), text_of(b->node->op)) &&
+	       !strcmp(text_of(a->node->domain), text_of(b->node->domain));
 }
 
-static void survey_node(struct survey *survey, const Onnx__Node *node)
+static void note_lack(struct survey *survey, struct lack lack)
 {
-	struct function *function = function_of(survey->library, node);
-	size_t kind = 0;
+	size_t at = 0;
 
-	if (function && !function->checked) {
-		function->checked = true;
-		function->next_to_check = survey->unchecked;
-		survey->unchecked = function;
+	while (at < survey->lack_count && !is_same_lack(&survey->lacks[at], &lack))
+		at++;
+	if (at == MAX_LACKS)
+		return;
+	if (at == survey->lack_count)
+		survey->lacks[survey->lack_count++] = lack;
+	survey->lacks[at].count++;
+}
+
+#define NO_TENSOR INT64_MIN
+
+static void survey_type(struct survey *survey, s64 type, const char *where)
+{
+	if (type && !dtype_if_supported(type))
+		note_lack(survey, (struct lack){ .type = type, text_of(where) });
+}
+
+/* NOLINTBEGIN(misc-no-recursion): MAX_NESTING bounds it */
+static void survey_graph(struct survey *survey, const Onnx__Graph *proto, int depth);
+
+static void survey_attribute(struct survey *survey, const Onnx__Node *node,
+			     const Onnx__Attribute *attribute, int depth)
+{
+	const Onnx__Graph *proto = NULL;
+
+	if (!fnmatch("@(to|dtype|output_dtype|output_datatype)", text_of(attribute->name),
+		     FNM_EXTMATCH) &&
+	    operator_of(node))
+		survey_type(survey, attribute->integer, node_name(node));
+	if (attribute->tensor)
+		survey_type(survey, attribute->tensor->element_type, node_name(node));
+	if (attribute->graph.len && depth <= MAX_NESTING)
+		proto = parse_graph(survey->parser, &attribute->graph);
+	if (proto)
+		survey_graph(survey, proto, depth + 1);
+}
+
+static void survey_nodes(struct survey *survey, Onnx__Node *const *nodes, size_t count, int depth)
+{
+	for (Onnx__Node *const *node = nodes; node < nodes + count; node++) {
+		struct function *function = function_of(survey->library, *node);
+
+		if (function && !function->checked) {
+			function->checked = true;
+			function->next_to_check = survey->unchecked;
+			survey->unchecked = function;
+		}
+		if (!function && !operator_of(*node))
+			note_lack(survey, (struct lack){ *node, .where = node_name(*node) });
+		for (size_t i = 0; survey->parser && i < (*node)->n_attributes; i++)
+			survey_attribute(survey, *node, (*node)->attributes[i], depth);
 	}
-	if (function || operator_of(node))
-		return;
-
-	while (kind < survey->kind_count && !same_operator(survey->kinds[kind].first, node))
-		kind++;
-	if (kind == ARRAY_SIZE(survey->kinds))
-		return;
-	if (kind == survey->kind_count)
-		survey->kinds[survey->kind_count++].first = node;
-	survey->kinds[kind].count++;
 }
 
-/* Why no later version will take it either, if that is so. */
-static const char *obstacle(const Onnx__Node *node)
+static void survey_graph(struct survey *survey, const Onnx__Graph *proto, int depth)
 {
-	static const char *const shapeless[] = { "Compress", "NonMaxSuppression", "NonZero",
-						 "Unique" };
+	for (size_t i = 0; survey->parser && !depth && i < proto->n_inputs; i++) {
+		const Onnx__Type *type = proto->inputs[i]->type;
 
-	for (size_t i = 0; i < ARRAY_SIZE(shapeless); i++)
-		if (!strcmp(text_of(node->op), shapeless[i]))
-			return ": its shape depends on the data";
-	return "";
+		survey_type(survey, type && type->tensor ? type->tensor->element_type : NO_TENSOR,
+			    proto->inputs[i]->name);
+	}
+	for (size_t i = 0; survey->parser && i < proto->n_weights; i++)
+		survey_type(survey, proto->weights[i]->element_type, proto->weights[i]->name);
+	survey_nodes(survey, proto->nodes, proto->n_nodes, depth);
+	while (survey->unchecked && !depth) {
+		const Onnx__Function *function = survey->unchecked->proto;
+
+		survey->unchecked = survey->unchecked->next_to_check;
+		survey_nodes(survey, function->nodes, function->n_nodes, depth);
+	}
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static void append_operators(const struct survey *survey, const char *separator)
+{
+	size_t total = 0, listed = 0;
+
+	for (size_t i = 0; i < survey->lack_count; i++)
+		total += survey->lacks[i].node != NULL;
+	if (!total)
+		return;
+	vn_error_append("%sunsupported operator%s:", separator, total > 1 ? "s" : "");
+	for (const struct lack *lack = survey->lacks; listed < total; lack++) {
+		bool standard = lack->node && is_standard_domain(lack->node->domain);
+
+		if (lack->node)
+			vn_error_append("%s %s%s%s (%zu node%s '%.60s')", listed++ ? "," : "",
+					standard ? "" : lack->node->domain, standard ? "" : ".",
+					text_of(lack->node->op), lack->count,
+					lack->count > 1 ? "s, first" : ",", lack->where);
+	}
+	vn_error_append(
+		"; rewrite those with the operators that 'vneuron compile --operators' lists");
 }
 
 void check_operators(struct graph *graph, const struct library *library, const Onnx__Graph *proto)
 {
 	struct survey survey = { library };
 
-	for (size_t i = 0; i < proto->n_nodes; i++)
-		survey_node(&survey, proto->nodes[i]);
-	while (survey.unchecked) {
-		const Onnx__Function *function = survey.unchecked->proto;
-
-		survey.unchecked = survey.unchecked->next_to_check;
-		for (size_t i = 0; i < function->n_nodes; i++)
-			survey_node(&survey, function->nodes[i]);
-	}
-	if (!survey.kind_count || graph->err)
+	survey_graph(&survey, proto, 0);
+	if (!survey.lack_count || graph->err)
 		return;
+	graph->lacks = survey.lack_count;
+	graph_unsupported(graph, "%s", "");
+	append_operators(&survey, "");
+}
 
-	graph_unsupported(graph, "unsupported operator%s:", survey.kind_count > 1 ? "s" : "");
-	for (size_t kind = 0; kind < survey.kind_count; kind++) {
-		const Onnx__Node *node = survey.kinds[kind].first;
-		bool standard = is_standard_domain(node->domain);
-		size_t count = survey.kinds[kind].count;
+static void append_type(const struct lack *lack, const char *separator)
+{
+	const struct onnx_type *type = onnx_type(lack->type);
 
-		vn_error_append("%s %s%s%s (%zu node%s '%.60s'%s)", kind ? "," : "",
-				standard ? "" : node->domain, standard ? "" : ".",
-				text_of(node->op), count, count > 1 ? "s, first" : ",",
-				node_name(node), obstacle(node));
+	if (lack->type == NO_TENSOR)
+		vn_error_append("%sinput '%.60s' is not a tensor; export with tensors as inputs",
+				separator, lack->where);
+	else if (type->name)
+		vn_error_append("%sthe type %s, first in '%.60s', is not supported; %s", separator,
+				type->name, lack->where, type->remedy);
+	else
+		vn_error_append(
+			"%sthe type with ONNX's number %lld, first in '%.60s', is not supported; %s",
+			separator, lack->type, lack->where, type->remedy);
+}
+
+void list_lacks(struct parser *parser, const struct library *library, const Onnx__Model *model)
+{
+	struct survey survey = { library, parser };
+	struct graph *graph = parser->graph;
+	const char *separator = ALSO;
+
+	if (graph->err != -ENOTSUP)
+		return;
+	for (size_t i = 0; i < library->count; i++)
+		library->functions[i].checked = false;
+	survey_graph(&survey, model->graph, 0);
+	if (survey.lack_count <= graph->lacks)
+		return;
+	if (graph->lacks) {
+		vn_error_set("the model needs %zu things that vneuron lacks", survey.lack_count);
+		separator = ": ";
 	}
-	vn_error_append(
-		"; rewrite those with the operators that 'vneuron compile --operators' lists");
+	for (const struct lack *lack = survey.lacks; lack < survey.lacks + survey.lack_count;
+	     lack++) {
+		if (lack->node)
+			continue;
+		append_type(lack, separator);
+		separator = ALSO;
+	}
+	append_operators(&survey, separator);
 }
 
 int standard_opset(struct graph *graph, Onnx__Opset *const *opsets, size_t count, int otherwise)

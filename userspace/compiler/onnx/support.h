@@ -4,6 +4,7 @@
 #define VN_ONNX_SUPPORT_H
 
 #include "compiler/onnx/node.h"
+#include "compiler/onnx/parse.h"
 
 struct function {
 	const Onnx__Function *proto;
@@ -27,6 +28,8 @@ bool is_operator(const Onnx__Node *node, const char *pattern);
 bool knows_operators(const struct library *library, const Onnx__Graph *proto);
 /* Names at once all that @proto, and the functions that it calls, would need. */
 void check_operators(struct graph *graph, const struct library *library, const Onnx__Graph *proto);
+/* After a refusal: adds every other operator and type that the model has and we lack. */
+void list_lacks(struct parser *parser, const struct library *library, const Onnx__Model *model);
 /* The version of the standard operators, or @otherwise if none is named. */
 int standard_opset(struct graph *graph, Onnx__Opset *const *opsets, size_t count, int otherwise);
 

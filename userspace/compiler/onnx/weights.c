@@ -3,86 +3,11 @@
 
 #include <string.h>
 
-#include "compiler/graph/compose.h"
 #include "compiler/graph/narrow.h"
 #include "compiler/onnx/external.h"
 #include "compiler/onnx/file.h"
 
 #define LOCATION_EXTERNAL 1
-#define TYPE_UINT4 21
-#define TYPE_INT4 22
-
-#define WIDEN_REALS "export with float16, or quantise to int8"
-
-/* By ONNX's numbers. A type that the chip lacks has a name, and a remedy. */
-static const struct {
-	u32 dtype;
-	const char *name;
-	const char *remedy;
-} types[] = {
-	[1] = { VNEURON_DTYPE_FLOAT32 },
-	[2] = { VNEURON_DTYPE_UINT8 },
-	[3] = { VNEURON_DTYPE_INT8 },
-	[4] = { .name = "uint16", "export with int32, or quantise to 8 bits" },
-	[5] = { .name = "int16", "export with int32, or quantise to 8 bits" },
-	[6] = { VNEURON_DTYPE_INT32 },
-	[7] = { VNEURON_DTYPE_INT64 },
-	[8] = { .name = "string", "turn the text into numbers outside the model" },
-	[9] = { VNEURON_DTYPE_BOOL },
-	[10] = { VNEURON_DTYPE_FLOAT16 },
-	[11] = { .name = "float64", "export with float32" },
-	[12] = { .name = "uint32", "export with int64" },
-	[13] = { .name = "uint64", "export with int64" },
-	[14] = { .name = "complex64", "export with float32, each part by itself" },
-	[15] = { .name = "complex128", "export with float32, each part by itself" },
-	[16] = { VNEURON_DTYPE_BFLOAT16 },
-	[17] = { .name = "float8e4m3fn", WIDEN_REALS },
-	[18] = { .name = "float8e4m3fnuz", WIDEN_REALS },
-	[19] = { .name = "float8e5m2", WIDEN_REALS },
-	[20] = { .name = "float8e5m2fnuz", WIDEN_REALS },
-	[21] = { .name = "uint4", "export with uint8" },
-	[22] = { .name = "int4", "export with int8" },
-	[23] = { .name = "float4e2m1", WIDEN_REALS },
-	[24] = { .name = "float8e8m0", "export with float32" },
-	[25] = { .name = "uint2", "export with uint8" },
-	[26] = { .name = "int2", "export with int8" },
-};
-
-static bool is_listed(s64 element_type)
-{
-	return element_type >= 0 && element_type < (s64)ARRAY_SIZE(types);
-}
-
-u32 dtype_if_supported(s64 element_type)
-{
-	return is_listed(element_type) ? types[element_type].dtype : VNEURON_DTYPE_NONE;
-}
-
-static u32 stored_dtype(struct graph *graph, s64 element_type)
-{
-	if (dtype_if_supported(element_type))
-		return dtype_if_supported(element_type);
-	if (is_listed(element_type) && types[element_type].name)
-		graph_unsupported(graph, "the type %s is not supported; %s",
-				  types[element_type].name, types[element_type].remedy);
-	else
-		graph_unsupported(graph,
-				  "the type with ONNX's number %lld is not supported; export with "
-				  "float32 and int64",
-				  element_type);
-	return VNEURON_DTYPE_NONE;
-}
-
-/* A decoder computes in float32 throughout, where rounding each step would only cost time. */
-static u32 computed_dtype(const struct graph *graph, u32 dtype)
-{
-	return graph->decoder && vneuron_dtype_is_float(dtype) ? VNEURON_DTYPE_FLOAT32 : dtype;
-}
-
-u32 import_dtype(struct graph *graph, s64 element_type)
-{
-	return computed_dtype(graph, stored_dtype(graph, element_type));
-}
 
 /* Each int32 holds one element in its low bytes. */
 static void *unpack_narrow(struct graph *graph, const Onnx__Tensor *proto, size_t element_size)
@@ -94,11 +19,38 @@ static void *unpack_narrow(struct graph *graph, const Onnx__Tensor *proto, size_
 	return data;
 }
 
-static struct contents *refuse_size(struct graph *graph, const Onnx__Tensor *proto, u64 size,
-				    u32 dtype, const struct shape *shape)
+/* The same for uint32, in 64 bits. */
+static void *unpack_naturals(struct graph *graph, const Onnx__Tensor *proto, size_t element_size)
 {
-	return graph_invalid(graph, "weight '%s' is damaged: it has %llu bytes for %s %s",
-			     text_of(proto->name), size, vn_dtype_name(dtype), shape_text(shape).s);
+	char *data = graph_alloc_constant(graph, proto->n_naturals, element_size);
+
+	for (size_t i = 0; data && i < proto->n_naturals; i++)
+		memcpy(data + i * element_size, &proto->naturals[i], element_size);
+	return data;
+}
+
+/* From the field for its type, where it has no raw bytes. */
+static const void *listed_elements(struct graph *graph, const Onnx__Tensor *proto, u64 element_size,
+				   u64 *count)
+{
+	switch (proto->element_type) {
+	case TYPE_FLOAT32:
+		*count = proto->n_reals;
+		return proto->reals;
+	case TYPE_INT64:
+		*count = proto->n_wide;
+		return proto->wide;
+	case TYPE_FLOAT64:
+		*count = proto->n_doubles;
+		return proto->doubles;
+	case TYPE_UINT32:
+	case TYPE_UINT64:
+		*count = proto->n_naturals;
+		return unpack_naturals(graph, proto, element_size);
+	default:
+		*count = proto->n_narrow;
+		return unpack_narrow(graph, proto, element_size);
+	}
 }
 
 static struct contents *find_contents(struct graph *graph, const Onnx__Tensor *proto, u32 dtype,
@@ -119,18 +71,14 @@ static struct contents *find_contents(struct graph *graph, const Onnx__Tensor *p
 	} else if (proto->has_raw) {
 		data = proto->raw.data;
 		size = proto->raw.len;
-	} else if (dtype == VNEURON_DTYPE_FLOAT32) {
-		data = proto->reals;
-		size = proto->n_reals * element_size;
-	} else if (dtype == VNEURON_DTYPE_INT64) {
-		data = proto->wide;
-		size = proto->n_wide * element_size;
 	} else {
-		data = unpack_narrow(graph, proto, element_size);
-		size = proto->n_narrow * element_size;
+		data = listed_elements(graph, proto, element_size, &size);
+		size *= element_size;
 	}
 	if (size != shape_volume(shape) * element_size)
-		return refuse_size(graph, proto, size, dtype, shape);
+		return graph_invalid(graph, "weight '%s' is damaged: it has %llu bytes for %s %s",
+				     text_of(proto->name), size,
+				     onnx_type(proto->element_type)->name, shape_text(shape).s);
 	return contents_over(graph, data, size, mapped);
 }
 
@@ -155,22 +103,116 @@ static struct value *stored_weight(struct graph *graph, const Onnx__Tensor *prot
 	return value;
 }
 
-struct value *import_weight(struct graph *graph, const Onnx__Tensor *proto)
+static struct value *narrowed_doubles(struct graph *graph, const Onnx__Tensor *proto,
+				      const struct shape *shape)
 {
-	bool nibbles = proto->element_type == TYPE_UINT4 || proto->element_type == TYPE_INT4;
-	u32 dtype = nibbles ? VNEURON_DTYPE_UINT8 : stored_dtype(graph, proto->element_type);
-	struct shape shape = {};
+	const struct value *bits = stored_weight(graph, proto, VNEURON_DTYPE_INT64, shape);
+	const char *doubles = bits ? contents_bytes(bits->tensor.storage->contents) : NULL;
+	float *reals = graph_alloc_constant(graph, shape_volume(shape), sizeof(*reals));
+	bool rounded = false;
 	struct value *value;
 
-	for (size_t axis = 0; axis < proto->n_dims; axis++)
-		shape_append(&shape, proto->dims[axis]);
+	for (s64 i = 0; i < shape_volume(shape) && !graph->err; i++) {
+		double real;
+
+		memcpy(&real, doubles + i * sizeof(real), sizeof(real));
+		reals[i] = (float)real;
+		rounded |= reals[i] != real;
+	}
+	value = constant_over(graph, VNEURON_DTYPE_FLOAT32, shape, reals);
+	if (value)
+		value->tensor.storage->is_weight = true;
+	return typed_as(graph, value, TYPE_FLOAT64, rounded);
+}
+
+static struct value *widened_shorts(struct graph *graph, const Onnx__Tensor *proto,
+				    const struct shape *shape)
+{
+	const struct value *bits = stored_weight(graph, proto, VNEURON_DTYPE_FLOAT16, shape);
+	const char *shorts = bits ? contents_bytes(bits->tensor.storage->contents) : NULL;
+	s32 *integers = graph_alloc_constant(graph, shape_volume(shape), sizeof(*integers));
+
+	for (s64 i = 0; i < shape_volume(shape) && !graph->err; i++) {
+		s16 element;
+
+		memcpy(&element, shorts + i * sizeof(element), sizeof(element));
+		integers[i] = onnx_type(proto->element_type)->is_signed ? element : (u16)element;
+	}
+	return constant_over(graph, VNEURON_DTYPE_INT32, shape, integers);
+}
+
+static struct shape shape_with(size_t rank, const int64_t *dims)
+{
+	struct shape shape = {};
+
+	for (size_t axis = 0; axis < rank; axis++)
+		shape_append(&shape, dims[axis]);
+	return shape;
+}
+
+struct value *import_weight(struct graph *graph, const Onnx__Tensor *proto)
+{
+	struct shape shape = shape_with(proto->n_dims, proto->dims);
+	s64 type = proto->element_type;
+	u32 dtype = stored_dtype(graph, type), bits = onnx_type(type)->bits;
+	struct value *value;
+
 	if (!graph_check_shape(graph, &shape))
 		return NULL;
-	if (!nibbles)
-		return build_cast(graph, stored_weight(graph, proto, dtype, &shape),
-				  computed_dtype(graph, dtype));
-	value = stored_weight(graph, proto, dtype, &SHAPE(DIV_ROUND_UP(shape_volume(&shape), 2)));
-	return unpacked_nibbles(graph, value,
-				proto->element_type == TYPE_INT4 ? VNEURON_DTYPE_INT8 : dtype,
-				shape);
+	if (type == TYPE_FLOAT64)
+		return narrowed_doubles(graph, proto, &shape);
+	if (bits == 4) {
+		value = stored_weight(graph, proto, VNEURON_DTYPE_UINT8,
+				      &SHAPE(DIV_ROUND_UP(shape_volume(&shape), 2)));
+		value = unpacked_nibbles(graph, value, dtype, shape);
+	} else if (bits == 16) {
+		value = widened_shorts(graph, proto, &shape);
+	} else if (bits == 32) {
+		value = wrapped_to(graph,
+				   as_int64(graph, stored_weight(graph, proto, VNEURON_DTYPE_INT32,
+								 &shape)),
+				   type);
+	} else {
+		value = build_cast(graph, stored_weight(graph, proto, dtype, &shape),
+				   import_dtype(graph, type));
+	}
+	return typed_as(graph, value, type, false);
+}
+
+/* A row of coordinates for each value, which may be turned into one position. */
+static struct value *sparse_positions(struct graph *g, struct value *indices,
+				      const struct shape *shape)
+{
+	struct value *sum = integer(g, 0);
+
+	if (rank_of(indices) != 2)
+		return indices;
+	if (dim_of(indices, 1) != shape->rank)
+		return graph_invalid(g, "a sparse weight of %d axes has %lld coordinates",
+				     shape->rank, dim_of(indices, 1));
+	for (int axis = 0; axis < shape->rank; axis++)
+		sum = add(g, sum,
+			  build_gather(g,
+				       counting(g, shape->dim[axis], 0,
+						shape_span(shape, axis + 1, shape->rank)),
+				       item_of(g, indices, 1, axis), 0));
+	return sum;
+}
+
+struct value *import_sparse_weight(struct graph *graph, const Onnx__Sparse *proto)
+{
+	struct shape shape = shape_with(proto->n_dims, proto->dims);
+	struct value *values, *dense;
+
+	if (!proto->values || !proto->indices)
+		return graph_invalid(graph, "a sparse weight lacks its values or its indices");
+	values = import_weight(graph, proto->values);
+	if (!graph_check_shape(graph, &shape))
+		return NULL;
+	dense = build_filled(graph, dtype_of(values), SHAPE(shape_volume(&shape)), 0);
+	dense = build_scatter(graph, VNEURON_FN_IDENTITY, dense,
+			      sparse_positions(graph, import_weight(graph, proto->indices), &shape),
+			      values, 0);
+	return typed_as(graph, build_reshape(graph, dense, shape), type_of(values),
+			values->rounded);
 }

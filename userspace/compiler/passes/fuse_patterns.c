@@ -291,7 +291,8 @@ void fuse_patterns(struct graph *graph)
 		/* The rest round otherwise than what they stand for. */
 		if (value->exact)
 			continue;
-		replace(graph, value, rows, norm);
+		if (!rank_of(value) || dim_of(value, -1) <= VNEURON_MAX_DEPTH)
+			replace(graph, value, rows, norm);
 		x = activation_of(value, &activation.function);
 		replace(graph, value, x, activation);
 		if (value->kind == VALUE_MATMUL && !value->flags) {

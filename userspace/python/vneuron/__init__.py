@@ -8,7 +8,7 @@
 from ._compiler import Port
 from ._decoder import Decoder
 from ._devices import Device, Holder, devices
-from ._library import PREFIX, BusyError, CompileError, Error, version
+from ._library import PREFIX, BusyError, CompileError, Error, Notice, version
 from ._model import Model
 from ._state import State
 from ._tensor import Tensor
@@ -23,6 +23,7 @@ __all__ = [
     "Error",
     "Holder",
     "Model",
+    "Notice",
     "Port",
     "State",
     "Tensor",

@@ -9,6 +9,8 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import operator
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +19,13 @@ from typing import Any, BinaryIO
 from ._cache import Cache
 from ._constants import Constants
 from ._files import memory_file
-from ._library import CompileError
+from ._library import CompileError, Notice
 from ._process import COMMAND, OutputError, vneuron
 from ._vneff import Lender, Vneff
 
 Shapes = Mapping[str, tuple[int, ...]]
+# Among the shapes of a later part: the bytes that the earlier ones have found. No input is so named.
+FINDINGS = "vneuron:size:"
 
 
 @dataclass(frozen=True)
@@ -65,29 +69,40 @@ class Source:
         weights: str | None,
         constants: Constants,
         state: Mapping[str, str],
+        seed: int = 0,
     ) -> None:
         if precision not in ("fp32", "bf16", "fp16", "int8"):
             raise ValueError(f"precision is {precision!r}; choose 'fp32', 'bf16', 'fp16' or 'int8'")
         if weights not in (None, "fp16", "bf16", "int8", "int4"):
             raise ValueError(f"weights is {weights!r}; choose 'fp16', 'bf16', 'int8' or 'int4'")
+        if not 0 <= operator.index(seed) < 2**63:
+            raise ValueError(f"seed is {seed}; choose a whole number from 0 to 2**63 - 1")
         self.path, self.constants, self.stamp = path, constants, stamp(path)
         # Of the files of external data, as each was when it was first heard of.
         self.data_stamps: dict[Path, object] = {}
         pairs = [f"--state={name}={output}" for name, output in state.items()]
         self.options = [f"--precision={precision}", *pairs]
         self.options += [f"--weights={weights}"] if weights else []
+        self.options += [f"--seed={seed}"] if seed else []
+        self.noticed: set[str] = set()
         interface = interface_of(path)
         self.is_compiled: bool = interface["compiled"]
         if self.is_compiled and (precision != "fp32" or constants.shapes or state):
             raise ValueError(f"{path} is compiled already; drop precision, constants and state")
-        if self.is_compiled and weights:
-            raise ValueError(f"{path} is compiled already; drop weights")
+        if self.is_compiled and (weights or seed):
+            raise ValueError(f"{path} is compiled already; drop {'weights' if weights else 'seed'}")
         # Whether one file has all the shapes that there will be.
         self.is_whole = self.is_compiled
         if pairs:
             interface = interface_of(path, *pairs)
         self.inputs = tuple(map(port_of, interface["inputs"]))
         self.outputs = tuple(port["name"] for port in interface["outputs"])
+        self.sequences = {port["name"] for port in interface["outputs"] if "sequence" in port}
+        # The declared types that the device lacks, and carries in others.
+        self.input_types, self.output_types = (
+            {port["name"]: port["stands_for"] for port in interface[side] if "stands_for" in port}
+            for side in ("inputs", "outputs")
+        )
         self.state = tuple(port_of(pair["input"]) for pair in interface.get("state", ()))
         # The sizes in which buckets differ are listed as open.
         self.has_buckets = self.is_compiled and any(
@@ -131,12 +146,20 @@ class Source:
         stamps = [self.data_stamps.setdefault(path, stamp(path)) for path in paths]
         return f"{key}.json", digest(key, note["shapes"], stamps) + ".vneff"
 
+    def give_notice(self, note: Mapping[str, Any]) -> None:
+        """Once for each kind, whether the part is new or from the cache."""
+        for kind, text in dict(note.get("notes", {})).items():
+            if kind not in self.noticed:
+                self.noticed.add(kind)
+                warnings.warn(f"{self.path.name}: {text}", Notice, stacklevel=1)
+
     def look_up(self, cache: Cache, key: str) -> Vneff | None:
         """Which files of external data matter is known only from an earlier compilation."""
         try:
             with cache.open(f"{key}.json") as file:
                 note = json.load(file)
             entries = self.entries(key, note)
+            self.give_notice(note)
             return Vneff(cache.open(entries[1]), note["shapes"], entries, is_from_cache=True)
         except (OSError, ValueError, KeyError, TypeError):
             return None
@@ -147,6 +170,7 @@ class Source:
                 file = cleanup.enter_context(new_file())
                 note = json.loads(self.compile_to(file, shapes, lender)) | {"shapes": repr(shapes)}
                 entries = self.entries(key, note)
+                self.give_notice(note)
                 if cache.add(entries[1], file):
                     cache.add_text(entries[0], json.dumps(note))
                     # That may be a copy, which spares the memory of this one.
@@ -173,9 +197,12 @@ class Source:
         self, shapes: Shapes, options: Sequence[str], files: Sequence[BinaryIO]
     ) -> bytes:
         sizes = [
-            f"--shape={name}={'x'.join(map(str, x)) or 'scalar'}" for name, x in shapes.items()
+            f"--shape={name}={'x'.join(map(str, shape)) or 'scalar'}"
+            for name, shape in shapes.items()
+            if name != FINDINGS
         ]
-        options = ["--lend", *self.options, *sizes, *options]
+        findings = f"--findings={bytes(shapes.get(FINDINGS, ())).hex()}"
+        options = ["--lend", *self.options, *sizes, findings, *options]
         answer = vneuron("compile", self.path, *options, constants=self.constants, files=files)
         self.check_unchanged()
         return answer

@@ -91,9 +91,23 @@ def check_names(ports: Sequence[Port], names: Sequence[str]) -> None:
             raise TypeError(f"the model has no input {name!r}; its inputs are {known}")
 
 
-def bind(ports: Sequence[Port], values: Mapping[str, Value]) -> list[Array | Tensor]:
+def as_bits(value: Value) -> Value:
+    """The device has uint64 as the same bits in int64."""
+    return (
+        value.view(np.int64)
+        if isinstance(value, np.ndarray) and value.dtype == np.uint64
+        else value
+    )
+
+
+def bind(
+    ports: Sequence[Port], values: Mapping[str, Value], declared: Mapping[str, str]
+) -> list[Array | Tensor]:
     """A value for each port, in their order."""
     check_names(ports, list(values))
     if missing := [port.name for port in ports if port.name not in values]:
         raise TypeError(f"the model needs the inputs {missing} too")
+    values = {
+        name: as_bits(x) if declared.get(name) == "uint64" else x for name, x in values.items()
+    }
     return [converted(port, values[port.name]) for port in ports]

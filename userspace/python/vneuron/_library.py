@@ -31,6 +31,10 @@ class CompileError(Error):
     """The model is damaged, beyond the compiler, or does not fit its inputs."""
 
 
+class Notice(UserWarning):
+    """The model runs, but not quite as it is written: in float32, say, or in parts."""
+
+
 class PortRecord(ctypes.Structure):
     _fields_ = (
         ("name", c_char_p),
@@ -79,6 +83,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "replicas_take": [c_uint, c_void_p],
     "replicas_give": [None, c_void_p, c_uint, c_int],
     "submit_bucket": [c_int, c_void_p, c_uint, c_void_p, c_void_p, c_int, c_void_p],
+    "answer": [c_int64, c_void_p, c_void_p, c_void_p],
     "wait": [c_int, c_void_p, c_int64, c_void_p],
 }
 

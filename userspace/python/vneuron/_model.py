@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import operator
 import os
 import threading
@@ -13,7 +14,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from . import _cores, _inputs
+from . import _cores, _inputs, _outputs
 from ._chooser import Chooser
 from ._compiler import Port, Source
 from ._constants import Constants
@@ -45,7 +46,8 @@ class Model:
     """An ONNX model, or a compiled .vneff, to be called with arrays.
 
     It takes a core at its first call, and compiles once for each set of input shapes, all of
-    which share one copy of the weights.
+    which share one copy of the weights. Where a size depends on the data, it runs in parts, and
+    compiles the next for each size that it finds.
 
     Args:
         path: the model's file.
@@ -58,6 +60,7 @@ class Model:
         constants: inputs to freeze, such as those that decide a shape.
         state: inputs that stay on the device, each with the output that renews it. A * stands
             for the same text in both.
+        seed: of the random operators. Each call draws new numbers, in a sequence that this fixes.
         timeout: seconds that one execution may take. The default is the device's.
     """
 
@@ -70,11 +73,12 @@ class Model:
         weights: Weights = None,
         constants: Mapping[str, Value] | None = None,
         state: Mapping[str, str] | None = None,
+        seed: int = 0,
         timeout: float | None = None,
     ) -> None:
         frozen = Constants({name: np.asarray(value) for name, value in (constants or {}).items()})
         self._place(cores, timeout)
-        self._open(Source(Path(path).absolute(), precision, weights, frozen, state or {}))
+        self._open(Source(Path(path).absolute(), precision, weights, frozen, state or {}, seed))
 
     def _place(self, cores: int | Iterable[int] | None, timeout: float | None) -> None:
         if timeout is not None and not 0.001 <= timeout < 2**32 / 1000:
@@ -96,6 +100,7 @@ class Model:
                 "own; name one, and make a Model for each of the others"
             )
         self._store = Store(self._source)
+        self._draws = itertools.count()
         self._inputs = tuple(port for port in self._source.inputs if port.name not in frozen.shapes)
         # Guards the two below. The list has no open replica while the model is detached.
         self._lock = threading.Lock()
@@ -127,14 +132,12 @@ class Model:
         names = [port.name for port in self.inputs]
         if len(values) > len(names) or not named.keys().isdisjoint(names[: len(values)]):
             raise TypeError(f"the model is given too many inputs, or one twice; it has {names}")
-        outputs = self._run(dict(zip(names, values)) | named, ON_HOST)
-        arrays = tuple(tensor._storage for tensor in outputs)
+        arrays = tuple(self._run(dict(zip(names, values)) | named, ON_HOST))
         return arrays[0] if len(arrays) == 1 else arrays
 
     def run(self, inputs: Mapping[str, Value]) -> dict[str, Array]:
-        """The same, with every input and output by name."""
-        arrays: list[Any] = [tensor._storage for tensor in self._run(inputs, ON_HOST)]
-        return dict(zip(self.outputs, arrays))
+        """The same, with every input and output by name. A sequence is a list."""
+        return dict(zip(self.outputs, self._run(inputs, ON_HOST)))
 
     def run_on_device(self, inputs: Mapping[str, Value]) -> dict[str, Tensor]:
         """Leaves the outputs on the device, where a later call reads them without a copy."""
@@ -224,12 +227,13 @@ class Model:
             if result is not None:
                 return result
 
-    def _run(self, inputs: Mapping[str, Value], place: int) -> list[Tensor]:
-        ports = self.inputs
-        values = _inputs.bind(ports, inputs)
+    def _run(self, inputs: Mapping[str, Value], place: int) -> list[Any]:
+        ports, source = self.inputs, self._source
+        values = _inputs.bind(ports, inputs, source.input_types)
         shapes = {port.name: value.shape for port, value in zip(ports, values)}
         # Of buckets, the library tells, with a list of those that there are.
-        if not self._source.has_buckets:
+        if not source.has_buckets:
             for port in ports:
                 _inputs.check_shape(port, shapes[port.name])
-        return self._on_a_replica(lambda replica: replica.run(shapes, values, place))
+        tensors = self._on_a_replica(lambda each: each.run(shapes, values, place, self._draws))
+        return _outputs.gather(source, tensors, to_host=place == ON_HOST)

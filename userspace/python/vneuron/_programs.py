@@ -33,9 +33,12 @@ def bucket_of(program: c_void_p, shapes: Shapes) -> int:
 
 
 class Programs:
-    """Its replica's lock guards it."""
+    """Those of one part, which most models have only one of. Its replica's lock guards it."""
 
-    def __init__(self, core: Core, source: Source, state: Store, timeout_ms: int) -> None:
+    def __init__(
+        self, core: Core, source: Source, state: Store, timeout_ms: int, part: int
+    ) -> None:
+        self.part = part
         self.core, self.source, self.state, self.timeout_ms = core, source, state, timeout_ms
         # By Vneff.shapes. The one used last comes last.
         self.loaded: dict[str, c_void_p] = {}
@@ -85,7 +88,7 @@ class Programs:
     def add(self, key: str, shapes: Shapes) -> None:
         starting = not self.loaded
         if starting:
-            self.load(("base", self.state_shapes), shapes, None)
+            self.load(("base", self.part, self.state_shapes), shapes, None)
         if key in self.loaded:
             return
         if not self.borrow(shapes):

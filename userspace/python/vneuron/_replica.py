@@ -5,16 +5,29 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import itertools
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import byref, c_void_p
 
 import numpy as np
 
-from ._compiler import Shapes, Source
+from ._compiler import FINDINGS, Shapes, Source
 from ._cores import Core
-from ._library import DTYPES, FOREVER, NO_EVENTFD, ON_DEVICE, ON_HOST, OUTPUT, Error, c, check
+from ._library import (
+    DTYPES,
+    FOREVER,
+    NO_EVENTFD,
+    ON_DEVICE,
+    ON_HOST,
+    OUTPUT,
+    Error,
+    PortRecord,
+    c,
+    check,
+)
+from ._parts import QUESTIONS, Parts, ports_of
 from ._programs import Programs
 from ._state import Store
 from ._tensor import Array, Lost, Memory, Tensor, numpy_type
@@ -41,15 +54,24 @@ _replicas: weakref.WeakSet[Replica] = weakref.WeakSet()
 
 class Replica:
     def __init__(self, core: Core, source: Source, state: Store, timeout_ms: int) -> None:
-        self.core, self.state = core, state
+        self.core, self.source, self.state, self.timeout_ms = core, source, state, timeout_ms
         # Guards all that follows, for the length of a call.
         self.lock = threading.Lock()
         self.closed = False
         self.resets = core.resets
-        self.programs = Programs(core, source, state, timeout_ms)
+        self.parts = [Programs(core, source, state, timeout_ms, 0)]
         self.tensors: weakref.WeakSet[Tensor] = weakref.WeakSet()
         with core.table.lock:
             _replicas.add(self)
+
+    @property
+    def programs(self) -> Programs:
+        """A model with state has only one part."""
+        return self.parts[0]
+
+    def unload(self) -> None:
+        for programs in self.parts:
+            programs.clear()
 
     def close(self) -> None:
         if self.core.is_inherited:
@@ -58,7 +80,7 @@ class Replica:
         with self.lock:
             if self.closed:
                 return
-            self.programs.clear()
+            self.unload()
             self.closed = True
             for tensor in self.tensors:
                 try:
@@ -84,15 +106,17 @@ class Replica:
         for replica in (self, *doomed):
             replica.close()
 
-    def program_for(self, shapes: Shapes) -> tuple[c_void_p, int]:
+    def program_for(self, shapes: Shapes, part: int = 0) -> tuple[c_void_p, int]:
         with self.core.table.lock:
             if self.core.needs_reset:
                 self.core.reset()
             resets = self.core.resets
         if self.resets != resets:
-            self.programs.clear()
+            self.unload()
             self.resets = resets
-        return self.programs.find(shapes)
+        if part == len(self.parts):
+            self.parts.append(Programs(self.core, self.source, self.state, self.timeout_ms, part))
+        return self.parts[part].find(shapes)
 
     def adopt(self, tensor: Tensor) -> Tensor:
         self.tensors.add(tensor)
@@ -128,28 +152,48 @@ class Replica:
         return results[-1]
 
     def run(
-        self, shapes: Shapes, values: Sequence[Array | Tensor], place: int
-    ) -> list[Tensor] | None:
+        self, shapes: Shapes, values: Sequence[Array | Tensor], place: int, draws: Iterator[int]
+    ) -> list[tuple[str, Tensor]] | None:
         """Gives None if another model's reset of this core got in the way."""
-        program, bucket = self.program_for(shapes)
+        parts = Parts(self.memory_of, draws)
         inputs: list[Memory] = []
         outputs: list[Memory] = []
         try:
-            inputs.extend(map(self.memory_of, values))
-            while port := c.vneuron_bucket_port(program, bucket, OUTPUT, len(outputs)):
-                dtype, shape = DTYPES[port[0].dtype], port[0].shape[: port[0].rank]
-                outputs.append(Memory(self.core, place, numpy_type(dtype), tuple(shape)))
-            result = self.execute(program, bucket, inputs, outputs)
-            # State that was renewed in part must not be renewed again in silence.
-            is_repeatable = not self.state.ports
-            if result == -errno.ECANCELED and self.resets != self.core.resets and is_repeatable:
-                return None
-            self.core.needs_reset |= -result in CORE_IS_SPOILT
-            check(result)
-            if place == ON_HOST:
-                return [Tensor(memory.read()) for memory in outputs]
-            return [self.adopt(Tensor(memory)) for memory in outputs]
+            for part in itertools.count():
+                resets = self.resets
+                found = {FINDINGS: tuple(parts.findings)} if part else {}
+                program, bucket = self.program_for({**shapes, **found}, part)
+                if part and self.resets != resets:
+                    return None
+                ports = list(ports_of(program, bucket, OUTPUT))
+                asks = (
+                    not self.source.is_whole and bool(ports) and ports[0].name.startswith(QUESTIONS)
+                )
+                inputs[len(values) :] = ()
+                inputs.extend(() if part else map(self.memory_of, values))
+                inputs.extend(parts.further_inputs(program, bucket, len(values)))
+                outputs[:] = (self.room_for(port, ON_HOST if asks else place) for port in ports)
+                result = self.execute(program, bucket, inputs, outputs)
+                # State that was renewed in part must not be renewed again in silence.
+                is_repeatable = not self.state.ports
+                if result == -errno.ECANCELED and self.resets != self.core.resets and is_repeatable:
+                    return None
+                self.core.needs_reset |= -result in CORE_IS_SPOILT
+                check(result)
+                if not asks:
+                    break
+                parts.take(ports, outputs)
+            tensors = [
+                Tensor(x.read()) if place == ON_HOST else self.adopt(Tensor(x)) for x in outputs
+            ]
+            return [(port.name.decode(errors="replace"), x) for port, x in zip(ports, tensors)]
         finally:
             # A traceback keeps this frame, and must not keep the core with it.
             inputs.clear()
             outputs.clear()
+            parts.left.clear()
+
+    def room_for(self, port: PortRecord, place: int) -> Memory:
+        return Memory(
+            self.core, place, numpy_type(DTYPES[port.dtype]), tuple(port.shape[: port.rank])
+        )

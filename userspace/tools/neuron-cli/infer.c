@@ -197,7 +197,7 @@ static int prepare(struct inference *inference, uint32_t id)
 	if (!err)
 		err = set_ports(inference, list->models[0]);
 	if (!err)
-		err = exchange_match(exchange, true);
+		err = exchange_match_inputs(exchange, true) ?: exchange_match_outputs(exchange);
 	if (!err && list->models[0]->bucket_count > 1)
 		err = choose_bucket(inference, list->models[0]);
 	if (!err)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,7 @@
 
 struct request {
 	struct source source;
+	struct vn_blob findings;
 	const char *output;
 	bool list_operators;
 };
@@ -23,12 +25,19 @@ static void note_data_file(const char *location)
 
 static int print_report(void)
 {
-	json_t *names = json_array(), *unused;
+	static const char *const kinds[VN_NOTICES] = { "float64", "parts", "random" };
+	json_t *names = json_array(), *notes = NULL, *unused;
 	const char *name;
 
 	json_object_foreach(data_files, name, unused)
 		json_array_append_new(names, json_string(name));
-	return print_json(json_pack("{s:o}", "external_data", names));
+	for (enum vn_notice kind = 0; kind < VN_NOTICES; kind++) {
+		if (!model_notice(kind))
+			continue;
+		notes = notes ?: json_object();
+		json_object_set_new(notes, kinds[kind], json_text(model_notice(kind)));
+	}
+	return print_json(json_pack("{s:o, s:o*}", "external_data", names, "notes", notes));
 }
 
 static int choose_pass(struct source *source, const char *name)
@@ -54,6 +63,20 @@ static int set_max_tokens(struct source *source, const char *text)
 	return err;
 }
 
+/* In place, as two digits make one byte. */
+static int set_findings(struct request *request, char *text)
+{
+	size_t length = strlen(text);
+
+	if (length % 2 || strspn(text, "0123456789abcdefABCDEF") != length)
+		return usage_error("--findings takes pairs of hexadecimal digits, not '%s'", text);
+	for (size_t at = 0; at < length; at += 2)
+		text[at / 2] = (char)strtoul((char[]){ text[at], text[at + 1], '\0' }, NULL, 16);
+	request->findings = (struct vn_blob){ text, length / 2 };
+	request->source.findings = &request->findings;
+	return 0;
+}
+
 static int handle(void *context, int letter, char *argument)
 {
 	struct request *request = context;
@@ -68,6 +91,8 @@ static int handle(void *context, int letter, char *argument)
 		request->list_operators = true;
 	else if (letter == 'T')
 		return set_max_tokens(&request->source, argument);
+	else if (letter == 'F')
+		return set_findings(request, argument);
 	else if (letter == 'p')
 		return choose_pass(&request->source, argument);
 	else if (letter == 'j')
@@ -162,6 +187,7 @@ static int compile(int argc, char **argv)
 		{ "borrow", required_argument, NULL, 'b' },
 		{ "lend", no_argument, NULL, 'L' },
 		{ "max-tokens", required_argument, NULL, 'T' },
+		{ "findings", required_argument, NULL, 'F' },
 		{ "operators", no_argument, NULL, 'l' },
 		{ "print-after", required_argument, NULL, 'p' },
 		{ "json", no_argument, NULL, 'j' },
@@ -198,6 +224,8 @@ const struct command compile_command = {
 		"                         and has room for N tokens\n"
 		"  --borrow FILE.vneff    leave out the weights that this model has, to be loaded beside it\n"
 		"  --lend                 prepare for that: pack the weights so that they serve any batch\n"
+		"  --findings HEX         for programs: compile the next part of a model whose sizes depend on\n"
+		"                         its data, after these bytes that the earlier parts have found\n"
 		"  --json                 print which files of external data it read, or why it failed\n"
 		"  --print-after PASS     print the graph after a pass, such as import, lowering or placing\n"
 		"  --operators            list the supported ONNX operators instead\n\n"

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/core_list.h"
-#include "tools/shared/files/model_file.h"
 #include "tools/shared/ports.h"
 #include "tools/vneuron/target.h"
 
@@ -180,7 +179,8 @@ static int load_on_cores(struct inference *inference, const struct vneff_file *v
 	unsigned int cores[VNEFF_MAX_STAGES],
 		count = max(vneuron_count_stages(bytes, vneff->size, vneff->fd), 1);
 
-	return claim_cores(inference, cores, count) ?:
+	cores[0] = inference->core;
+	return (inference->machine ? 0 : claim_cores(inference, cores, count)) ?:
 		       from_runtime(vneuron_model_load_stages(inference->machine, cores, count,
 							      bytes, vneff->size, vneff->fd,
 							      &inference->model));
@@ -204,13 +204,16 @@ static int join_job(const struct inference *inference)
 	return err;
 }
 
-static int load_model(struct inference *inference)
+/* In the place of the part before, if there was one. */
+static int load_model(struct inference *inference, struct model_file *file)
 {
 	struct vneff_file vneff;
-	int err = open_vneff(&inference->source, &vneff);
+	int err = model_file_vneff(file, &vneff);
 
 	if (err)
 		return err;
+	vneuron_model_unload(inference->model);
+	inference->model = NULL;
 	err = load_on_cores(inference, &vneff);
 	close_vneff(&vneff);
 	if (err == -EBADMSG)
@@ -218,20 +221,26 @@ static int load_model(struct inference *inference)
 	if (err)
 		return err;
 	vneuron_model_set_timeout(inference->model, inference->timeout_seconds * 1000);
-	return inference->trace_path ? from_runtime(vneuron_trace_start(inference->model)) : 0;
+	inference->parts.machine = inference->machine;
+	inference->parts.core = inference->core;
+	inference->own_inputs = file->is_vneff ?
+					vneuron_model_port_count(inference->model, VNEURON_INPUT) :
+					count_own_inputs(inference->model);
+	return 0;
 }
 
 static void list_ports(struct inference *inference)
 {
 	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT; direction++) {
 		struct side *side = &inference->exchange.sides[direction];
+		unsigned int all = vneuron_model_port_count(inference->model, direction);
+		unsigned int own = direction == VNEURON_INPUT ? inference->own_inputs : all;
 
 		side->state_count = vneuron_model_port_count(inference->model, VNEURON_STATE_INPUT);
-		side->port_count = vneuron_model_port_count(inference->model, direction) +
-				   side->state_count;
+		side->port_count = own + side->state_count;
 		for (unsigned int i = 0; i < side->port_count; i++)
 			side->ports[i] = port_or_state(inference->model, inference->bucket,
-						       direction, i);
+						       direction, i < own ? i : i - own + all);
 	}
 }
 
@@ -242,8 +251,9 @@ static int choose_bucket(struct inference *inference)
 	int err;
 
 	list_ports(inference);
-	err = exchange_match(&inference->exchange, inference->source.shapes_are_of_data);
-	if (err || !inference->source.shapes_are_of_data)
+	err = exchange_match_inputs(&inference->exchange, inference->source.shapes_are_of_data);
+	if (err || !inference->source.shapes_are_of_data ||
+	    inference->own_inputs < vneuron_model_port_count(inference->model, VNEURON_INPUT))
 		return err;
 	for (unsigned int i = 0; i < vneuron_model_port_count(inference->model, VNEURON_INPUT);
 	     i++) {
@@ -344,10 +354,59 @@ static int describe(const struct inference *inference)
 			fprintf(stderr, ": %s\n",
 				memory_kind(buffers, min_t(int, count, ARRAY_SIZE(buffers)),
 					    vneuron_tensor_buffer(
-						    inference->tensors[direction][i])));
+						    direction == VNEURON_INPUT ?
+							    inference->inputs[i] :
+							    inference->tensors[direction][i])));
 		}
 	}
 	return 0;
+}
+
+static int find_declarations(struct inference *inference, const struct model_file *file)
+{
+	return file->is_vneff ? 0 :
+				vn_describe(&file->bytes, &file->options,
+					    exchange_find_declarations, &inference->exchange);
+}
+
+static int fill_inputs(struct inference *inference, const struct model_file *file)
+{
+	return choose_bucket(inference)				  ?:
+		       find_declarations(inference, file)	  ?:
+		       allocate_tensors(inference, VNEURON_INPUT) ?:
+		       exchange_fill_inputs(&inference->exchange) ?:
+								    write_state(inference);
+}
+
+static int bind_inputs(struct inference *inference)
+{
+	memcpy(inference->inputs, inference->tensors[VNEURON_INPUT], sizeof(inference->inputs));
+	return parts_find_inputs(&inference->parts, inference->model, inference->inputs,
+				 inference->own_inputs);
+}
+
+static int load_last_part(struct inference *inference)
+{
+	struct model_file file;
+	int err = model_file_open(&file, &inference->source);
+
+	/* The ranks of a job join it with one model. */
+	if (inference->in_parts && !inference->world_size)
+		inference->source.findings = &inference->parts.findings;
+	err = err				    ?:
+		      load_model(inference, &file)  ?:
+		      fill_inputs(inference, &file) ?:
+						      bind_inputs(inference);
+	while (!err && !file.is_vneff && has_questions(inference->model))
+		err = parts_run(&inference->parts, inference->model, inference->inputs) ?:
+			      load_model(inference, &file)				?:
+			      bind_inputs(inference);
+	if (!err && inference->parts.findings.size) {
+		list_ports(inference);
+		err = find_declarations(inference, &file);
+	}
+	model_file_close(&file);
+	return err;
 }
 
 int inference_prepare(struct inference *inference)
@@ -357,15 +416,13 @@ int inference_prepare(struct inference *inference)
 			  read_inputs(inference);
 
 	if (!err)
-		err = load_model(inference);
+		err = load_last_part(inference);
 	if (!err)
-		err = choose_bucket(inference);
-	for (int direction = VNEURON_INPUT; direction <= VNEURON_OUTPUT && !err; direction++)
-		err = allocate_tensors(inference, direction);
+		err = exchange_match_outputs(&inference->exchange);
 	if (!err)
-		err = exchange_fill_inputs(&inference->exchange);
-	if (!err)
-		err = write_state(inference);
+		err = allocate_tensors(inference, VNEURON_OUTPUT);
+	if (!err && inference->trace_path)
+		err = from_runtime(vneuron_trace_start(inference->model));
 	if (!err && inference->world_size)
 		err = join_job(inference);
 	if (!err && inference->verbose)
@@ -376,7 +433,7 @@ int inference_prepare(struct inference *inference)
 int inference_run(struct inference *inference, struct drm_vneuron_completion *completion)
 {
 	return from_runtime(vneuron_run_bucket(inference->model, inference->bucket,
-					       inference->tensors[VNEURON_INPUT],
+					       inference->inputs,
 					       inference->tensors[VNEURON_OUTPUT], completion));
 }
 
@@ -386,6 +443,7 @@ void inference_finish(struct inference *inference)
 		vneuron_tensor_free(inference->tensors[VNEURON_INPUT][i]);
 		vneuron_tensor_free(inference->tensors[VNEURON_OUTPUT][i]);
 	}
+	parts_free(&inference->parts);
 	arrays_free(&inference->exchange.arrays);
 	vneuron_model_unload(inference->model);
 	vneuron_close(inference->machine);

@@ -4,7 +4,8 @@
 #define VN_TOOL_INFERENCE_H
 
 #include "tools/shared/files/exchange.h"
-#include "tools/shared/files/source.h"
+#include "tools/shared/files/model_file.h"
+#include "tools/vneuron/parts.h"
 
 /* clang-format off */
 #define INFERENCE_OPTIONS \
@@ -26,6 +27,7 @@ struct inference {
 	struct source source;
 	struct exchange exchange;
 	bool zero_missing_inputs;
+	bool in_parts; /* an ONNX model may be cut, and then preparing runs all but the last part */
 	bool core_chosen;
 	bool verbose;
 	unsigned int core; /* the first, of a pipeline */
@@ -35,10 +37,14 @@ struct inference {
 	u64 world_size;
 	const char *trace_path;
 
+	struct parts parts;
+	unsigned int own_inputs;
 	struct vneuron *machine;
 	struct vneuron_model *model;
 	unsigned int bucket;
 	struct vneuron_tensor *tensors[2][VNEFF_MAX_TENSORS]; /* by enum vneuron_direction */
+	struct vneuron_tensor
+		*inputs[VNEFF_MAX_TENSORS]; /* those, and what earlier parts have left */
 };
 
 /* Handles INFERENCE_OPTIONS and SOURCE_OPTIONS, 'o' for an output's file and 'T' for a trace's. */

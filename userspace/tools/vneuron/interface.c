@@ -21,8 +21,9 @@ static json_t *input_to_json(const struct vn_declared_input *input)
 		shape = append(shape, input->size[axis] >= 0 ?
 					      json_integer(input->size[axis]) :
 					      json_pack("s?", input->dim_name[axis]));
-	return json_pack("{s:s, s:s?, s:o}", "name", input->name, "dtype",
-			 input->dtype ? vn_dtype_name(input->dtype) : NULL, "shape", shape);
+	return json_pack("{s:s, s:s?, s:o, s:s*}", "name", input->name, "dtype",
+			 input->dtype ? vn_dtype_name(input->dtype) : NULL, "shape", shape,
+			 "stands_for", input->stands_for);
 }
 
 static json_t *state_to_json(json_t *input, const char *output)
@@ -54,8 +55,13 @@ static int print_declared(const struct vn_interface *interface, void *unused)
 		else if (!input->has_default)
 			inputs = append(inputs, input_to_json(input));
 	}
-	for (size_t i = 0; i < interface->output_count; i++)
-		outputs = append(outputs, json_pack("{s:s}", "name", interface->outputs[i]));
+	for (size_t i = 0; i < interface->output_count; i++) {
+		const struct vn_declared_output *output = &interface->outputs[i];
+
+		outputs = append(outputs, json_pack("{s:s, s:s*, s:o*}", "name", output->name,
+						    "stands_for", output->stands_for, "sequence",
+						    output->is_sequence ? json_true() : NULL));
+	}
 	return print_report(false, inputs, outputs, states);
 }
 

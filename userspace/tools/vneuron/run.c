@@ -31,6 +31,7 @@ static int run(int argc, char **argv)
 	static struct inference inference;
 	int err = parse_options(argc, argv, "i:o:v", options, inference_option, &inference);
 
+	inference.in_parts = true;
 	if (!err)
 		err = model_operand(argc, argv, &inference.source.path);
 	if (!err)
@@ -54,7 +55,8 @@ const struct command run_command = {
 		"Runs a .vneff, or an .onnx that it compiles for the shapes of the inputs. Without\n"
 		"--output it prints the start of each output. NAME= may be left out where the\n"
 		"model has only one input, or one output. A .npz file without NAME= holds them all.\n"
-		"A state starts as zeroes unless it is given as an input, and ends as an output.\n\n"
+		"A state starts as zeroes unless it is given as an input, and ends as an output.\n"
+		"An .onnx whose sizes depend on its data runs in parts, each compiled for the sizes found.\n\n"
 		"  -i, --input NAME=FILE  an input; every one is needed\n"
 		"  -o, --output NAME=FILE where to save an output\n"
 		"  --trace FILE.json      save when each instruction ran, for Perfetto\n" COMPILER_HELP

@@ -230,6 +230,7 @@ static struct value *gated_swish(struct node *node)
 }
 
 const struct onnx_operator activation_operators[] = {
+	{ "Affine", activate, 1, 1, .widens = true },
 	{ "Celu", activate, 1, 1, .widens = true },
 	{ "Clip", clip, 1, 3 },
 	{ "Elu", activate, 1, 1, .widens = true },
@@ -241,6 +242,7 @@ const struct onnx_operator activation_operators[] = {
 	{ "Mish", activate, 1, 1, .widens = true },
 	{ "PRelu", parametric_relu, 2, 2 },
 	{ "Relu", activate, 1, 1 },
+	{ "ScaledTanh", activate, 1, 1, .widens = true },
 	{ "Selu", activate, 1, 1, .widens = true },
 	{ "Shrink", activate, 1, 1, .widens = true },
 	{ "Sigmoid", activate, 1, 1 },

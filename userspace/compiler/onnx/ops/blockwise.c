@@ -97,7 +97,7 @@ static struct value *gather(struct node *node)
 }
 
 const struct onnx_operator blockwise_operators[] = {
-	{ "com.microsoft.GatherBlockQuantized", gather, 3, 4, .takes_nibbles = true },
+	{ "com.microsoft.GatherBlockQuantized", gather, 3, 4 },
 	{ "com.microsoft.MatMulNBits", matmul, 3, 6 },
 	{},
 };

@@ -160,7 +160,8 @@ static struct value *pad(struct node *node)
 {
 	enum pad_mode mode = choice_attribute(node, "mode",
 					      CHOICES("constant", "reflect", "edge", "wrap"));
-	struct list pads = moved_list(node, "pads", 11, 1), axes = list_input(node, 3);
+	struct list pads = moved_list(node, node->opset < 2 ? "paddings" : "pads", 11, 1),
+		    axes = list_input(node, 3);
 	struct value *x = node->in[0], *fill = optional_input(node, 2);
 	int rank = rank_of(x), count = axes.given ? axes.count : rank;
 	struct graph *g = node->graph;
@@ -223,8 +224,8 @@ static struct value *eye_like(struct node *node)
 
 	if (!require_rank(node, x, 2, 2))
 		return NULL;
-	return build_cast(g, equal(g, diagonals(g, x), integer(g, integer_attribute(node, "k", 0))),
-			  type ? import_dtype(g, type) : dtype_of(x));
+	return cast_to(g, equal(g, diagonals(g, x), integer(g, integer_attribute(node, "k", 0))),
+		       type ?: type_of(x));
 }
 
 static struct value *one_hot(struct node *node)
@@ -262,7 +263,7 @@ static struct value *reverse_sequence(struct node *node)
 
 const struct onnx_operator indexing_operators[] = {
 	{ "CenterCropPad", center_crop_pad, 2, 2 },
-	{ "EyeLike", eye_like, 1, 1 },
+	{ "EyeLike", eye_like, 1, 1, .types_itself = true },
 	{ "Gather", gather, 2, 2 },
 	{ "GatherElements", gather_elements, 2, 2 },
 	{ "GatherND", gather_nd, 2, 2 },

@@ -33,6 +33,12 @@ static struct value *binary(struct node *node)
 	return build_binary(node->graph, node->variant, node->in[0], second_operand(node));
 }
 
+static struct value *division(struct node *node)
+{
+	return is_uint64(node->in[0]) ? unsigned_quotient(node->graph, node->in[0], node->in[1]) :
+					binary(node);
+}
+
 static struct value *swapped(struct node *node)
 {
 	return build_binary(node->graph, node->variant, second_operand(node), node->in[0]);
@@ -70,6 +76,8 @@ static struct value *bit_shift(struct node *node)
 {
 	bool right = choice_attribute(node, "direction", CHOICES("LEFT", "RIGHT"));
 
+	if (right && is_uint64(node->in[0]))
+		return unsigned_shift(node->graph, node->in[0], node->in[1]);
 	return build_binary(node->graph, right ? VNEURON_FN_SHIFT_RIGHT : VNEURON_FN_SHIFT_LEFT,
 			    node->in[0], node->in[1]);
 }
@@ -95,26 +103,41 @@ static struct value *where(struct node *node)
 	return build_select(node->graph, node->in[0], node->in[1], node->in[2]);
 }
 
+/* Before opset 6 it has a name. */
+static s64 target_type(struct node *node)
+{
+	const Onnx__Attribute *to = attribute(node, "to");
+
+	return to && to->text ? type_named(to->text) : integer_attribute(node, "to", 0);
+}
+
 static struct value *cast(struct node *node)
 {
 	const struct value *model = optional_input(node, 1);
-	struct value *result;
 
 	/* These two concern only the 8-bit floating-point types. */
 	attribute(node, "saturate");
 	attribute(node, "round_mode");
-	result = build_cast(node->graph, node->in[0],
-			    model ? dtype_of(model) :
-				    import_dtype(node->graph, integer_attribute(node, "to", 0)));
-	if (result && result != node->in[0])
-		result->stated = true;
-	return result;
+	return cast_to(node->graph, node->in[0], model ? type_of(model) : target_type(node));
 }
 
 static struct value *bit_cast(struct node *node)
 {
-	return build_bitcast(node->graph, node->in[0],
-			     import_dtype(node->graph, integer_attribute(node, "to", 0)));
+	const struct onnx_type *from = onnx_type(type_of(node->in[0])),
+			       *to = onnx_type(target_type(node));
+	u32 dtype = import_dtype(node->graph, target_type(node));
+	struct value *x = node->in[0];
+
+	if (!from->bits && !to->bits)
+		return typed_as(node->graph, build_bitcast(node->graph, x, dtype), 0, false);
+	if (is_real(x) || vneuron_dtype_is_float(dtype) ||
+	    (from->bits ?: 8 * vneuron_dtype_size(from->dtype)) !=
+		    (to->bits ?: 8 * vneuron_dtype_size(dtype)))
+		return graph_unsupported(
+			node->graph,
+			"it is not supported from %s to %s; use types that the device has",
+			from->name, to->name);
+	return cast_to(node->graph, x, target_type(node));
 }
 
 /* Beyond 2^24, a float32 exponent would lose the last bit, which decides the sign. */
@@ -158,7 +181,10 @@ static struct value *modulo(struct node *node)
 		     *rest = build_binary(g, VNEURON_FN_REMAINDER, node->in[0], b);
 	struct value *agrees;
 
-	if (integer_attribute(node, "fmod", 0))
+	if (is_uint64(b))
+		rest = subtract(g, node->in[0],
+				multiply(g, unsigned_quotient(g, node->in[0], b), b));
+	if (integer_attribute(node, "fmod", 0) || is_uint64(b))
 		return rest;
 	agrees = either(g, is_false(g, rest), equal(g, is_negative(g, rest), is_negative(g, b)));
 	return build_select(g, agrees, rest, add(g, rest, b));
@@ -280,18 +306,18 @@ const struct onnx_operator math_operators[] = {
 	{ "Asinh", area_sine, 1, 1, .widens = true },
 	{ "Atan", unary, 1, 1, VNEURON_FN_ATAN },
 	{ "Atanh", area_tangent, 1, 1, .widens = true },
-	{ "BitCast", bit_cast, 1, 1 },
+	{ "BitCast", bit_cast, 1, 1, .types_itself = true },
 	{ "BitShift", bit_shift, 2, 2 },
 	{ "BitwiseAnd", binary, 2, 2, VNEURON_FN_AND },
 	{ "BitwiseNot", bitwise_not, 1, 1 },
 	{ "BitwiseOr", binary, 2, 2, VNEURON_FN_OR },
 	{ "BitwiseXor", binary, 2, 2, VNEURON_FN_XOR },
-	{ "Cast", cast, 1, 1 },
-	{ "CastLike", cast, 2, 2 },
+	{ "Cast", cast, 1, 1, .types_itself = true },
+	{ "CastLike", cast, 2, 2, .types_itself = true },
 	{ "Ceil", ceiling, 1, 1 },
 	{ "Cos", unary, 1, 1, VNEURON_FN_COS },
 	{ "Cosh", hyperbolic_cosine, 1, 1, .widens = true },
-	{ "Div", binary, 2, 2, VNEURON_FN_DIV },
+	{ "Div", division, 2, 2, VNEURON_FN_DIV },
 	{ "Equal", binary, 2, 2, VNEURON_FN_EQUAL },
 	{ "Erf", unary, 1, 1, VNEURON_FN_ERF },
 	{ "Exp", unary, 1, 1, VNEURON_FN_EXP },

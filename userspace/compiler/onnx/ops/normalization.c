@@ -2,12 +2,6 @@
 /* Normalisations and softmax, and the losses that are built on them. */
 #include "compiler/onnx/node.h"
 
-static struct value *refuse_training(struct node *node)
-{
-	return graph_unsupported(node->graph,
-				 "it is set up for training; export the model in eval mode");
-}
-
 static struct value *per_channel(struct graph *g, struct value *vector, const struct value *x)
 {
 	return along_axis(g, vector, 1, rank_of(x));
@@ -20,20 +14,43 @@ static struct value *scale_channels(struct graph *g, struct value *x, struct val
 	return apply_onto(g, VNEURON_FN_ADD, x, per_channel(g, bias, x));
 }
 
-static struct value *batch_norm(struct node *node)
+/* Takes the batch's own statistics in the place of the given ones, and moves those towards them. */
+static void learn_statistics(struct node *node, float momentum)
 {
 	struct graph *g = node->graph;
-	struct value *gain;
+	struct value *x = node->in[0], *statistic[2];
+	u32 others = BIT(rank_of(x)) - 1 - BIT(1);
 
-	attribute(node, "momentum");
-	if (integer_attribute(node, "training_mode", 0) || !integer_attribute(node, "spatial", 1) ||
-	    (node->opset < 7 && !integer_attribute(node, "is_test", 0)))
-		return refuse_training(node);
+	if (!require_rank(node, x, 2, MAX_RANK))
+		return;
+	statistic[0] = build_mean(g, x, others);
+	statistic[1] = build_mean(g, magnitude_to(g, subtract(g, x, statistic[0]), 2), others);
+	for (int i = 0; i < 2; i++) {
+		statistic[i] = build_reshape(g, statistic[i], SHAPE(dim_of(x, 1)));
+		node->out[1 + i] = add(g, times(g, node->in[3 + i], momentum),
+				       times(g, statistic[i], 1 - momentum));
+		node->in[3 + i] = statistic[i];
+	}
+}
 
+/* Before opset 14, only further outputs tell of training, and those are refused. */
+static struct value *batch_norm(struct node *node)
+{
+	float momentum = real_attribute(node, "momentum", 0.9f);
+	struct value *gain, *bias, *x = node->in[0];
+	struct graph *g = node->graph;
+
+	attribute(node, "is_test");
+	attribute(node, "spatial");
+	if (integer_attribute(node, "training_mode", 0))
+		learn_statistics(node, momentum);
 	gain = plus(g, node->in[4], real_attribute(node, "epsilon", 1e-5f));
 	gain = divide(g, node->in[1], square_root(g, gain));
-	return scale_channels(g, node->in[0], gain,
-			      subtract(g, node->in[2], multiply(g, node->in[3], gain)));
+	bias = subtract(g, node->in[2], multiply(g, node->in[3], gain));
+	/* Old models may have statistics for each pixel. */
+	if (rank_of(gain) > 1 && rank_of(gain) == rank_of(x) - 1)
+		return apply_onto(g, VNEURON_FN_ADD, apply_onto(g, VNEURON_FN_MUL, x, gain), bias);
+	return scale_channels(g, x, gain, bias);
 }
 
 /* Normalises over all the axes from @first on. */
@@ -122,7 +139,7 @@ static struct value *instance_norm(struct node *node)
 
 static struct value *group_norm(struct node *node)
 {
-	s64 groups = integer_attribute(node, "num_groups", 0);
+	s64 groups = integer_attribute(node, "num_groups", integer_attribute(node, "groups", 0));
 	struct value *x = node->in[0], *y;
 	struct graph *g = node->graph;
 
@@ -146,8 +163,12 @@ static struct value *mean_variance_norm(struct node *node)
 
 	if (!axes.given)
 		axes = (struct list){ true, 3, { 0, 2, 3 } };
+	if (node->opset < 9 && integer_attribute(node, "across_channels", 0))
+		axes.count = 0;
 	mask = axes.count ? axis_mask(node, &axes, rank_of(x)) : axes_from(x, 0);
 	x = subtract(g, x, build_mean(g, x, mask));
+	if (node->opset < 9 && !integer_attribute(node, "normalize_variance", 1))
+		return x;
 	deviation = square_root(g, build_mean(g, multiply(g, x, x), mask));
 	return divide(g, x, plus(g, deviation, real_attribute(node, "epsilon", 1e-9f)));
 }
@@ -243,7 +264,8 @@ static struct value *dropout(struct node *node)
 	if (mode != 0 && ratio)
 		is_scalar_constant(constant_input(node, 1), &share);
 	if (mode != 0 && share != 0)
-		return refuse_training(node);
+		return graph_unsupported(
+			node->graph, "it is set up for training; export the model in eval mode");
 	node->out[1] = build_filled(node->graph,
 				    node->opset < 10 ? dtype_of(x) : VNEURON_DTYPE_BOOL,
 				    *shape_of(x), 1);

@@ -30,6 +30,36 @@ static struct value *gemm(struct node *node)
 	return c && beta != 0 ? apply_onto(g, VNEURON_FN_ADD, product, times(g, c, beta)) : product;
 }
 
+/* By Gauss's elimination, unrolled, with the largest element of each column as its pivot. */
+static struct value *determinant(struct node *node)
+{
+	struct value *x = node->in[0], *result;
+	struct graph *g = node->graph;
+	struct shape batch;
+
+	if (!require_rank(node, x, 2, MAX_RANK) || dim_of(x, -1) != dim_of(x, -2))
+		return graph_invalid(g, "its matrices, %s, are not square",
+				     shape_text(shape_of(x)).s);
+	batch = shape_prefix(*shape_of(x), rank_of(x) - 2);
+	x = merge_axes(g, x, 0, batch.rank);
+	result = build_filled(g, dtype_of(x), SHAPE(dim_of(x, 0), 1, 1), 1);
+	for (s64 size = dim_of(x, 1); size > 0 && !g->err; size--) {
+		struct value *best = top_positions(g, magnitude(g, part_of(g, x, 2, 0, 1)), 1, 1,
+						   true);
+		struct value *row = build_pick(g, x, build_expand(g, best, SHAPE(1, 1, size)), 1);
+		struct value *pivot = part_of(g, row, 2, 0, 1), *shares;
+
+		result = multiply(g, result,
+				  build_select(g, is_false(g, best), pivot, negative(g, pivot)));
+		x = build_select(g, equal(g, positions(g, x, 1), best), part_of(g, x, 1, 0, 1), x);
+		x = part_of(g, x, 1, 1, size - 1);
+		shares = divide(g, part_of(g, x, 2, 0, 1),
+				build_select(g, is_false(g, pivot), like(g, x, 1), pivot));
+		x = part_of(g, subtract(g, x, multiply(g, shares, row)), 2, 1, size - 1);
+	}
+	return build_reshape(g, result, batch);
+}
+
 /* Einsum. The axes under an ellipsis get these labels, counted from the right. */
 static const char unnamed[] = "01234567";
 static_assert(sizeof(unnamed) == MAX_RANK + 1, "each axis needs a label");
@@ -223,6 +253,7 @@ static struct value *einsum(struct node *node)
 }
 
 const struct onnx_operator product_operators[] = {
+	{ "Det", determinant, 1, 1, .widens = true },
 	{ "Einsum", einsum, 1, VARIADIC, .widens = true },
 	{ "Gemm", gemm, 2, 3, .widens = true },
 	{ "MatMul", matmul, 2, 2, .widens = true },

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "compiler/graph/bytes.h"
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/node.h"
 
 /* A tensor is followed by its scale and its zero point. */
 #define TRIPLE 3
@@ -25,11 +25,8 @@ static struct value *in_reals(struct node *node, size_t first, size_t count, siz
 {
 	bool channels_last = integer_attribute(node, "channels_last", 0);
 	struct graph *g = node->graph;
-	Onnx__Node proto = *node->proto;
-	struct node inner = *node;
-	struct value *y;
+	struct value **in = graph_alloc(g, count, sizeof(void *)), *y;
 
-	inner.in = graph_alloc(g, count, sizeof(void *));
 	for (size_t i = 0, at = first; i < count && !g->err; i++, at += TRIPLE) {
 		struct bytes x = { optional_input(node, at), parameter(node, at + 2, false) };
 
@@ -37,18 +34,10 @@ static struct value *in_reals(struct node *node, size_t first, size_t count, siz
 			return graph_invalid(g, "its input %zu must be int8 or uint8", at);
 		if (channels_last && require_rank(node, x.codes, 2, MAX_RANK))
 			x.codes = move_axis(g, x.codes, rank_of(x.codes) - 1, 1);
-		inner.in[i] = reals_of(g, x, parameter(node, at + 1, true));
+		in[i] = reals_of(g, x, parameter(node, at + 1, true));
 	}
-	if (g->err)
-		return NULL;
-
-	proto.op += strlen("QLinear");
-	proto.n_inputs = count;
-	inner.proto = &proto;
-	inner.opset = (int)integer_attribute(&inner, "opset", node->opset);
-	inner.variant = find_operator(proto.op)->variant;
-	y = find_operator(proto.op)->translate(&inner);
-	node->attributes_read = inner.attributes_read;
+	node->opset = (int)integer_attribute(node, "opset", node->opset);
+	y = translate_as(node, node->proto->op + strlen("QLinear"), in, (int)count);
 	if (channels_last)
 		y = move_axis(g, y, 1, rank_of(y) - 1);
 	return quantized_to(g, dtype_of(node->in[first]), y, parameter(node, result, true),

@@ -35,11 +35,26 @@ static u32 dtype_attribute(struct node *node, const char *name, u32 otherwise)
 	return type ? import_dtype(node->graph, type) : otherwise;
 }
 
+/* A type of 4 or 16 bits saturates before the one that holds it does. */
+static struct value *quantized_as(struct graph *g, s64 type, struct value *x, struct value *scale,
+				  struct value *zero)
+{
+	const struct onnx_type *narrow = onnx_type(type);
+	float count = ldexpf(1, narrow->bits), low = narrow->is_signed ? -count / 2 : 0;
+	u32 dtype = import_dtype(g, type);
+
+	if (!narrow->bits)
+		return quantized_to(g, dtype, x, scale, zero);
+	x = build_clip(g, quantized_to(g, VNEURON_DTYPE_FLOAT32, x, scale, zero), low,
+		       low + count - 1);
+	return typed_as(g, build_cast(g, x, dtype), type, false);
+}
+
 static struct value *quantize(struct node *node)
 {
 	u32 precision = dtype_attribute(node, "precision", dtype_of(node->in[1]));
-	u32 dtype = dtype_attribute(node, "output_dtype", VNEURON_DTYPE_UINT8);
 	struct value *zero_point = optional_input(node, 2), *x, *scale;
+	s64 type = integer_attribute(node, "output_dtype", 0) ?: TYPE_UINT8;
 	struct graph *g = node->graph;
 
 	/* It concerns only the 8-bit floating-point types. */
@@ -55,7 +70,7 @@ static struct value *quantize(struct node *node)
 		x = apply_onto(g, VNEURON_FN_DIV, x, scale);
 		scale = like(g, x, 1);
 	}
-	return quantized_to(g, zero_point ? dtype_of(zero_point) : dtype, x, scale,
+	return quantized_as(g, zero_point ? type_of(zero_point) : type, x, scale,
 			    zero_point ? spread_over(node, zero_point) : NULL);
 }
 
@@ -104,8 +119,8 @@ static struct value *dequantize(struct node *node)
 
 	if (!x) {
 		codes.zero = zero_point ? spread_over(node, zero_point) : NULL;
-		/* Only bytes are exact in float32. */
-		if (codes.zero && dtype_of(codes.codes) == VNEURON_DTYPE_INT32)
+		/* Only narrower codes are exact in float32. */
+		if (codes.zero && type_of(codes.codes) == TYPE_INT32)
 			codes = (struct bytes){ apply_onto(g, VNEURON_FN_SUB,
 							   as_int64(g, codes.codes),
 							   as_int64(g, codes.zero)) };
@@ -347,16 +362,16 @@ static struct value *dynamic_matmul(struct node *node)
 
 const struct onnx_operator quantized_operators[] = {
 	{ "ConvInteger", integer_conv, 2, 4 },
-	{ "DequantizeLinear", dequantize, 2, 3, .takes_nibbles = true },
+	{ "DequantizeLinear", dequantize, 2, 3 },
 	{ "DynamicQuantizeLinear", quantize_dynamically, 1, 1 },
 	{ "MatMulInteger", integer_matmul, 2, 4 },
 	{ "QLinearConv", linear_conv, 8, 9, .widens = true },
 	{ "QLinearMatMul", linear_matmul, 8, 8, .widens = true },
-	{ "QuantizeLinear", quantize, 2, 3 },
-	{ "com.microsoft.DequantizeLinear", dequantize, 2, 3, .takes_nibbles = true },
+	{ "QuantizeLinear", quantize, 2, 3, .types_itself = true },
+	{ "com.microsoft.DequantizeLinear", dequantize, 2, 3 },
 	{ "com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, 3, 5 },
 	{ "com.microsoft.MatMulIntegerToFloat", matmul_to_float, 4, 7 },
 	{ "com.microsoft.QGemm", linear_gemm, 6, 9 },
-	{ "com.microsoft.QuantizeLinear", quantize, 2, 3 },
+	{ "com.microsoft.QuantizeLinear", quantize, 2, 3, .types_itself = true },
 	{},
 };

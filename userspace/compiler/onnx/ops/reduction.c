@@ -93,12 +93,17 @@ static struct value *global_norm(struct node *node)
 static struct value *place_of(struct graph *g, u32 function, struct value *x, int axis, bool last)
 {
 	struct value *found = equal(g, x, build_reduce(g, function, x, BIT(axis)));
-	/* Exact for the longest row that folds, and faster than integers. */
-	struct value *places = as_float32(g, positions(g, x, axis));
+	struct value *places = positions(g, x, axis),
+		     *none = integer(g, last ? 0 : dim_of(x, axis));
 
 	if (is_real(x))
 		found = either(g, found, is_nan(g, x));
-	places = build_select(g, found, places, like(g, places, last ? 0 : (float)dim_of(x, axis)));
+	/* Where they are exact, these are faster than integers. */
+	if (dim_of(x, axis) <= 1 << 24) {
+		places = as_float32(g, places);
+		none = as_float32(g, none);
+	}
+	places = build_select(g, found, places, none);
 	return as_int64(g,
 			build_reduce(g, last ? VNEURON_FN_MAX : VNEURON_FN_MIN, places, BIT(axis)));
 }

@@ -204,13 +204,14 @@ static struct value *resize_axis(struct graph *g, struct value *x, const struct 
 static struct method read_method(struct node *node)
 {
 	struct method method = {
-		.filter = choice_attribute(node, "mode", CHOICES("nearest", "linear", "cubic")),
+		.filter = choice_attribute(node, "mode",
+					   CHOICES("nearest", "linear", "cubic", "nearest",
+						   "bilinear")) %
+			  3,
 		.rounding = LEGACY,
 		.mapping = ASYMMETRIC,
 	};
 
-	if (method.filter != NEAREST && !is_real(node->in[0]))
-		graph_unsupported(node->graph, "it interpolates integers; cast its operand");
 	if (node->opset < 11)
 		return method;
 	method.rounding = choice_attribute(node, "nearest_mode",
@@ -244,6 +245,10 @@ static const struct value *read_scales(struct node *node, int count)
 {
 	const Onnx__Attribute *stated = node->opset < 9 ? attribute(node, "scales") : NULL;
 
+	if (node->opset < 7 && !stated && count == 4)
+		return constant_of_reals(node->graph, VNEURON_DTYPE_FLOAT32, &SHAPE(count),
+					 (float[]){ 1, 1, real_attribute(node, "height_scale", 0),
+						    real_attribute(node, "width_scale", 0) });
 	if (stated && stated->n_reals == (size_t)count)
 		return constant_over(node->graph, VNEURON_DTYPE_FLOAT32, &SHAPE(count),
 				     stated->reals);
@@ -323,6 +328,18 @@ static bool keeps_extent(const struct stretch *stretch)
 	       stretch->crop[1] == 1;
 }
 
+/*
+ * ONNX Runtime cuts the fraction off a linear mean of integers, and rounds any other. The margin
+ * keeps a flat region flat, where the weights add up to just under 1.
+ */
+static struct value *as_integers(struct graph *g, struct value *x, const struct method *method,
+				 u32 dtype)
+{
+	if (method->filter == LINEAR && !method->antialias)
+		return build_cast(g, times(g, x, 1 + 0x1p-21f), dtype);
+	return build_cast(g, build_unary(g, VNEURON_FN_ROUND, x), dtype);
+}
+
 static struct value *resize(struct node *node)
 {
 	struct method method = read_method(node);
@@ -330,8 +347,10 @@ static struct value *resize(struct node *node)
 	int count = read_stretches(node, &method, stretches);
 	struct graph *g = node->graph;
 	struct value *x = node->in[0], *outside = constant_scalar(g, VNEURON_DTYPE_BOOL, 0);
-	bool resamples = false;
+	bool resamples = false, converts = !is_real(x) && method.filter != NEAREST;
 
+	if (converts)
+		x = as_float32(g, x);
 	/*
 	 * A scale may be too close to 1 to change a length. ONNX Runtime still resamples
 	 * that axis, but only if another one changes, and not when it antialiases.
@@ -346,8 +365,9 @@ static struct value *resize(struct node *node)
 		    (!keeps_extent(at) || (resamples && at->scale != 1)))
 			x = resize_axis(g, x, &method, at, &outside);
 	}
-	return method.mapping == TF_CROP ? build_select(g, outside, like(g, x, method.outside), x) :
-					   x;
+	if (method.mapping == TF_CROP)
+		x = build_select(g, outside, like(g, x, method.outside), x);
+	return converts ? as_integers(g, x, &method, dtype_of(node->in[0])) : x;
 }
 
 const struct onnx_operator resize_operators[] = {

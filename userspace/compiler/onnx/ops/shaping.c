@@ -18,6 +18,9 @@ static struct value *constant(struct node *node)
 
 	if (found && found->tensor)
 		return import_weight(graph, found->tensor);
+	found = attribute(node, "sparse_value");
+	if (found && found->sparse)
+		return import_sparse_weight(graph, found->sparse);
 	found = attribute(node, "value_float");
 	if (found)
 		return constant_scalar(graph, VNEURON_DTYPE_FLOAT32, found->real);
@@ -34,7 +37,8 @@ static struct value *constant(struct node *node)
 		return constant_over(graph, VNEURON_DTYPE_INT64, &SHAPE((s64)found->n_integers),
 				     found->integers);
 	return graph_unsupported(
-		graph, "it is sparse, or a string, or has no value; make it a dense tensor");
+		graph,
+		"it is a string, which is not supported, or has no value; make it a tensor of numbers");
 }
 
 static struct value *constant_of_shape(struct node *node)
@@ -46,8 +50,8 @@ static struct value *constant_of_shape(struct node *node)
 					import_weight(graph, given->tensor) :
 					constant_scalar(graph, VNEURON_DTYPE_FLOAT32, 0);
 
-	return build_expand(graph, build_reshape(graph, element, (struct shape){}),
-			    shape_from(&sizes));
+	return typed_as(graph, build_expand(graph, as_scalar(graph, element), shape_from(&sizes)),
+			type_of(element), element && element->rounded);
 }
 
 /* More than any tensor holds, so that it is refused as such. */
@@ -92,10 +96,10 @@ static struct value *range(struct node *node)
 	struct value *scalar[3];
 
 	attribute(node, "stash_type");
-	for (int i = 0; i < 3; i++) {
+	for (int i = 0; i < 3; i++)
 		constant_input(node, i);
+	for (int i = 0; i < 3; i++)
 		scalar[i] = as_scalar(graph, node->in[i]);
-	}
 	if (!require_same_type(graph, scalar[0], scalar[1]) ||
 	    !require_same_type(graph, scalar[0], scalar[2]))
 		return NULL;
@@ -135,10 +139,13 @@ static struct value *reshape(struct node *node)
 {
 	bool zero_is_a_size = integer_attribute(node, "allowzero", 0);
 	const struct shape *input = shape_of(node->in[0]);
-	struct list sizes = list_input(node, 1);
+	struct list sizes = optional_input(node, 1) ? list_input(node, 1) :
+						      list_attribute(node, "shape");
 	struct shape wanted = shape_from(&sizes), result;
 	int inferred = -1;
 
+	if (!sizes.given)
+		return graph_invalid(node->graph, "its shape is missing");
 	for (int axis = 0; axis < sizes.count; axis++) {
 		if (sizes.item[axis] == 0 && !zero_is_a_size && axis < input->rank) {
 			sizes.item[axis] = input->dim[axis];
@@ -356,14 +363,14 @@ static struct value *space_to_depth(struct node *node)
 
 const struct onnx_operator shape_operators[] = {
 	{ "Concat", concat, 1, VARIADIC },
-	{ "Constant", constant, 0, 0 },
-	{ "ConstantOfShape", constant_of_shape, 1, 1 },
+	{ "Constant", constant, 0, 0, .types_itself = true },
+	{ "ConstantOfShape", constant_of_shape, 1, 1, .types_itself = true },
 	{ "DepthToSpace", depth_to_space, 1, 1 },
 	{ "Expand", expand, 2, 2 },
 	{ "Flatten", flatten, 1, 1 },
-	{ "Identity", identity, 1, 1 },
+	{ "Identity", identity, 1, 1, .types_itself = true, .takes_sequences = true },
 	{ "Range", range, 3, 3, .widens = true },
-	{ "Reshape", reshape, 2, 2 },
+	{ "Reshape", reshape, 1, 2 },
 	{ "Shape", shape, 1, 1 },
 	{ "Size", element_count, 1, 1 },
 	{ "Slice", slice, 1, 5 },

@@ -206,10 +206,9 @@ static struct value *multi_operand(struct node *node, int index)
 }
 
 /* The mask has a length for each batch, or a 0 for each key that is left out. */
-static struct value *multi_bias(struct node *node, const struct value *keys)
+static struct value *masked_bias(struct node *node, struct value *bias, struct value *mask,
+				 const struct value *keys)
 {
-	struct value *bias = optional_input(node, MULTI_BIAS),
-		     *mask = optional_input(node, MULTI_PADDING);
 	float filler = real_attribute(node, "mask_filter_value", -10000);
 	struct graph *g = node->graph;
 
@@ -244,14 +243,84 @@ static struct value *multi_head_attention(struct node *node)
 	parts.keys = after_past(node, optional_input(node, MULTI_PAST_KEYS), parts.keys);
 	parts.values = after_past(node, optional_input(node, MULTI_PAST_VALUES),
 				  multi_operand(node, VALUES));
-	parts.bias = multi_bias(node, parts.keys);
+	parts.bias = masked_bias(node, optional_input(node, MULTI_BIAS),
+				 optional_input(node, MULTI_PADDING), parts.keys);
 	parts.scale = scale_of(node, parts.queries);
 	node->out[1] = parts.keys;
 	node->out[2] = parts.values;
 	return as_given(node, attend_in_groups(node, parts, NULL));
 }
 
+/* @all has the queries, keys and values side by side. The optional @past is [2, batch, heads, time, width]. */
+static struct value *attend_to_itself(struct node *node, struct value *all, struct value *mask,
+				      struct value *past, struct value *bias)
+{
+	struct list widths = list_attribute(node, "qkv_hidden_sizes");
+	s64 heads = integer_attribute(node, "num_heads", 0), start = 0;
+	struct graph *g = node->graph;
+	struct attention parts = {};
+	struct value *x[3];
+
+	if (integer_attribute(node, "do_rotary", 0) ||
+	    integer_attribute(node, "past_present_share_buffer", 0))
+		return graph_unsupported(
+			g,
+			"its rotation, or its shared cache, is not supported; export it with GroupQueryAttention");
+	if (!require_rank(node, all, 3, 3) ||
+	    (past && (!require_rank(node, past, 5, 5) || dim_of(past, 0) != 2)))
+		return graph_invalid(g, "its past must have keys and values");
+	for (int i = 0; i < 3; i++) {
+		s64 width = widths.count == 3 ? widths.item[i] : dim_of(all, 2) / 3;
+
+		if (width < 1 || width > dim_of(all, 2) - start)
+			return graph_invalid(g, "its weights do not fit its qkv_hidden_sizes");
+		x[i] = by_heads(node, part_of(g, all, 2, start, width), heads);
+		if (i != QUERIES && past)
+			x[i] = after_past(node, item_of(g, past, 0, i - KEYS), x[i]);
+		start += width;
+	}
+	parts.queries = x[QUERIES];
+	parts.keys = x[KEYS];
+	parts.values = x[VALUES];
+	parts.band = band_of(-1, integer_attribute(node, "unidirectional", 0) ? 0 : -1, 0);
+	parts.bias = masked_bias(node, bias, mask, parts.keys);
+	parts.scale = scale_of(node, parts.queries);
+	if (node->proto->n_outputs > 1)
+		node->out[1] = build_concat(g,
+					    INPUTS(regroup(g, x[KEYS], 0, 0, SHAPE(1)),
+						   regroup(g, x[VALUES], 0, 0, SHAPE(1))),
+					    0);
+	return as_given(node, attend_in_groups(node, parts, NULL));
+}
+
+/* Its inputs are the rows, the weights, their bias, a mask, the past, and a bias for the scores. */
+static struct value *projecting_attention(struct node *node)
+{
+	struct graph *g = node->graph;
+	struct value *all = product_of(g, node->in[0], node->in[1]);
+
+	if (optional_input(node, 2))
+		all = apply_onto(g, VNEURON_FN_ADD, all, node->in[2]);
+	if (refuse_further_inputs(node, 6))
+		return NULL;
+	return attend_to_itself(node, all, optional_input(node, 3), optional_input(node, 4),
+				optional_input(node, 5));
+}
+
+/* After the first three come two scales, the mask, two zero points and the past. */
+static struct value *quantized_attention(struct node *node)
+{
+	struct value **in = node->in;
+	struct value *all = translate_as(node, "com.microsoft.MatMulIntegerToFloat",
+					 INPUTS(in[0], in[1], in[3], in[4], optional_input(node, 6),
+						optional_input(node, 7), in[2]));
+
+	return attend_to_itself(node, all, optional_input(node, 5), optional_input(node, 8), NULL);
+}
+
 const struct onnx_operator transformer_operators[] = {
+	{ "com.microsoft.Attention", projecting_attention, 2, 7, .widens = true },
+	{ "com.microsoft.QAttention", quantized_attention, 5, 9 },
 	{ "com.microsoft.GroupQueryAttention", grouped_attention, 1, 32, .widens = true },
 	{ "com.microsoft.MultiHeadAttention", multi_head_attention, 3, 32, .widens = true },
 	{ "com.microsoft.RotaryEmbedding", rotary_embedding, 4, 4, .widens = true },

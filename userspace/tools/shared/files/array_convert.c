@@ -138,11 +138,38 @@ static int convert_default(struct array *array, const char *input, u32 dtype)
 		if (!store((char *)npy->data + i * size, dtype, number, *npy->type == 'f'))
 			return refuse_value(array, input, dtype, number);
 	}
+	npy->size = count * size;
+	if (array->is_as_declared)
+		return 0;
 	vn_error_set("note: converted %s from %s to %s for input '%s'", array->path, npy->type,
 		     vn_dtype_name(dtype), input);
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, vn_error());
-	npy->size = count * size;
 	return 0;
+}
+
+void array_find_declaration(struct array *array, const struct vn_interface *interface)
+{
+	for (const struct vn_declared_input *input = interface->inputs;
+	     input < interface->inputs + interface->input_count; input++)
+		array->is_as_declared |= input->stands_for &&
+					 !strcmp(input->stands_for, array->npy.type) &&
+					 (!array->name || !strcmp(array->name, input->name));
+}
+
+int array_as_declared(struct array_to_save *array, const char *type)
+{
+	size_t from = array->element_size, count = array->size / from;
+	size_t size = strtoul(type + strcspn(type, "123456789"), NULL, 10) / 8;
+	char *data = malloc(count * size + 1);
+
+	for (size_t i = 0; data && i < count; i++) {
+		const void *element = (const char *)array->data + i * from;
+
+		memcpy(data + i * size,
+		       *type == 'f' ? &(double){ *(const float *)element } : element, size);
+	}
+	*array = (struct array_to_save){ array->port, data, type, size, count * size };
+	return data ? 0 : vn_out_of_memory();
 }
 
 int array_convert(struct array *array, const char *input, u32 dtype)
@@ -154,7 +181,9 @@ int array_convert(struct array *array, const char *input, u32 dtype)
 
 	if (!strcmp(npy->type, wanted) || !strcmp(npy->type, vn_dtype_name(dtype)))
 		return 0;
-	if (narrow)
+	if (array->is_as_declared && !strcmp(npy->type, "uint64"))
+		err = 0;
+	else if (narrow)
 		err = widen(npy, narrow, dtype);
 	else if (!strcmp(npy->type, "float64") || !strcmp(npy->type, "int64"))
 		err = convert_default(array, input, dtype);

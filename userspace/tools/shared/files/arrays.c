@@ -176,12 +176,12 @@ struct vn_shape_option array_shape(const struct array *array)
 static bool add_member(zip_t *archive, const struct array_to_save *array, struct npy_header *header)
 {
 	const struct vneuron_port *port = array->port;
-	zip_buffer_fragment_t parts[2] = { { (u8 *)header->bytes }, { array->data, port->size } };
+	zip_buffer_fragment_t parts[2] = { { (u8 *)header->bytes }, { array->data, array->size } };
 	zip_source_t *source;
 	s64 index = -1;
 	char *name;
 
-	*header = npy_header_for(port->dtype, port->rank, port->shape);
+	*header = npy_header_for(array->type, array->element_size, port->rank, port->shape);
 	parts[0].length = header->size;
 	source = zip_source_buffer_fragment(archive, parts, ARRAY_SIZE(parts), false);
 	if (!source)
@@ -238,7 +238,8 @@ int arrays_stage(struct vn_staged_file *file, const char *path, const struct arr
 		 unsigned int count)
 {
 	const struct vneuron_port *port = arrays->port;
-	struct npy_header header = npy_header_for(port->dtype, port->rank, port->shape);
+	struct npy_header header = npy_header_for(arrays->type, arrays->element_size, port->rank,
+						  port->shape);
 
 	if (has_suffix(path, ".npz"))
 		return stage_archive(file, path, arrays, count);
@@ -247,6 +248,6 @@ int arrays_stage(struct vn_staged_file *file, const char *path, const struct arr
 			"two outputs would go to %s; give each its own file, or use a .npz", path);
 	return vn_file_stage(file, path,
 			     (struct vn_blob[]){ { header.bytes, header.size },
-						 { arrays->data, port->size } },
+						 { arrays->data, arrays->size } },
 			     2);
 }

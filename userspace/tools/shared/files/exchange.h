@@ -19,7 +19,8 @@ struct side {
 	unsigned int state_count; /* the last of the ports are states, which need no file */
 	struct tensor_file files[VNEFF_MAX_TENSORS];
 	const struct vneuron_port *ports[VNEFF_MAX_TENSORS];
-	void *data[VNEFF_MAX_TENSORS]; /* for each port */
+	void *data[VNEFF_MAX_TENSORS];		   /* for each port */
+	const char *stands_for[VNEFF_MAX_TENSORS]; /* see &struct vn_declared_output */
 };
 
 /* The caller adds the files, reads them, sets the ports, matches, and sets the data. */
@@ -33,7 +34,10 @@ extern const char *const roles[2];
 /* Takes NAME=FILE, and keeps pointers into it. */
 int exchange_add_file(struct exchange *exchange, enum vneuron_direction direction, char *argument);
 int exchange_read(struct exchange *exchange);
-int exchange_match(struct exchange *exchange, bool needs_every_input);
+int exchange_match_inputs(struct exchange *exchange, bool needs_every_input);
+int exchange_match_outputs(struct exchange *exchange);
+/* For vn_describe(), once the ports are set: notes the types that they stand for. */
+int exchange_find_declarations(const struct vn_interface *interface, void *exchange);
 /* Once they are matched: the array for an input or a state, or NULL. */
 const struct npy *exchange_array(const struct exchange *exchange, unsigned int port);
 int exchange_fill_inputs(struct exchange *exchange);

@@ -96,16 +96,38 @@ static int match_side(struct side *side, const char *role, bool needs_all)
 	return 0;
 }
 
-int exchange_match(struct exchange *exchange, bool needs_every_input)
+int exchange_match_inputs(struct exchange *exchange, bool needs_every_input)
 {
-	struct side *sides = exchange->sides;
-	int err;
+	return match_side(&exchange->sides[VNEURON_INPUT], roles[VNEURON_INPUT], needs_every_input);
+}
 
-	list_outputs(&sides[VNEURON_OUTPUT]);
-	err = match_side(&sides[VNEURON_INPUT], roles[VNEURON_INPUT], needs_every_input);
-	if (err)
-		return err;
-	return match_side(&sides[VNEURON_OUTPUT], roles[VNEURON_OUTPUT], false);
+int exchange_match_outputs(struct exchange *exchange)
+{
+	list_outputs(&exchange->sides[VNEURON_OUTPUT]);
+	return match_side(&exchange->sides[VNEURON_OUTPUT], roles[VNEURON_OUTPUT], false);
+}
+
+/* The model may declare one type and compute another. */
+static bool is_port_of(const struct vneuron_port *port, const struct vn_declared_output *output)
+{
+	size_t length = strlen(output->name);
+
+	return port->dtype == output->dtype && !strncmp(port->name, output->name, length) &&
+	       port->name[length] == (output->is_sequence ? '.' : '\0');
+}
+
+int exchange_find_declarations(const struct vn_interface *interface, void *context)
+{
+	struct exchange *exchange = context;
+	struct side *outputs = &exchange->sides[VNEURON_OUTPUT];
+
+	for (unsigned int i = 0; i < exchange->arrays.count; i++)
+		array_find_declaration(&exchange->arrays.at[i], interface);
+	for (size_t declared = 0; declared < interface->output_count; declared++)
+		for (unsigned int i = 0; i < outputs->port_count; i++)
+			if (is_port_of(outputs->ports[i], &interface->outputs[declared]))
+				outputs->stands_for[i] = interface->outputs[declared].stands_for;
+	return 0;
 }
 
 const struct npy *exchange_array(const struct exchange *exchange, unsigned int port)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Saving the outputs, or showing them. */
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -13,18 +14,32 @@ static int stage_file(const struct side *outputs, const struct tensor_file *firs
 		      struct vn_staged_file *staged)
 {
 	static struct array_to_save arrays[VNEFF_MAX_TENSORS];
+	void *converted[VNEFF_MAX_TENSORS] = {};
 	unsigned int count = 0;
+	int err = 0;
 
 	for (const struct tensor_file *file = outputs->files;
-	     file < outputs->files + outputs->file_count; file++) {
+	     file < outputs->files + outputs->file_count && !err; file++) {
+		const struct vneuron_port *port = outputs->ports[file->index];
+
 		if (strcmp(file->path, first->path) != 0)
 			continue;
 		if (file < first)
 			return 0;
-		arrays[count++] = (struct array_to_save){ outputs->ports[file->index],
-							  outputs->data[file->index] };
+		arrays[count] = (struct array_to_save){ port, outputs->data[file->index],
+							npy_type_for(port->dtype),
+							vneuron_dtype_size(port->dtype),
+							port->size };
+		if (outputs->stands_for[file->index]) {
+			err = array_as_declared(&arrays[count], outputs->stands_for[file->index]);
+			converted[count] = arrays[count].data;
+		}
+		count++;
 	}
-	return arrays_stage(staged, first->path, arrays, count);
+	err = err ?: arrays_stage(staged, first->path, arrays, count);
+	while (count--)
+		free(converted[count]);
+	return err;
 }
 
 /* Each staged file takes a descriptor, and a model can have more outputs than the usual limit. */
@@ -57,14 +72,14 @@ int exchange_save(const struct exchange *exchange, int (*last_step)(void *contex
 	return err;
 }
 
-static void print_element(const void *data, u32 dtype, size_t index)
+static void print_element(const void *data, u32 dtype, const char *stands_for, size_t index)
 {
 	switch (dtype) {
 	case VNEURON_DTYPE_FLOAT32:
 		printf(" %.6g", ((const float *)data)[index]);
 		break;
 	case VNEURON_DTYPE_INT64:
-		printf(" %lld", ((const s64 *)data)[index]);
+		printf(stands_for ? " %llu" : " %lld", ((const s64 *)data)[index]);
 		break;
 	case VNEURON_DTYPE_INT32:
 		printf(" %d", ((const s32 *)data)[index]);
@@ -94,10 +109,10 @@ void exchange_print(const struct exchange *exchange)
 		for (u32 axis = 0; axis < port->rank; axis++)
 			count *= port->shape[axis];
 		vn_print_escaped(stdout, port->name);
-		printf(": %s %s:", vn_dtype_name(port->dtype),
+		printf(": %s %s:", outputs->stands_for[i] ?: vn_dtype_name(port->dtype),
 		       vn_shape_text(port->rank, port->shape).s);
 		for (size_t at = 0; at < min_t(size_t, count, SHOWN_ELEMENTS); at++)
-			print_element(outputs->data[i], port->dtype, at);
+			print_element(outputs->data[i], port->dtype, outputs->stands_for[i], at);
 		puts(count > SHOWN_ELEMENTS ? " ..." : "");
 	}
 }

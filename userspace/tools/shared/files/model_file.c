@@ -89,6 +89,35 @@ void model_file_close(struct model_file *file)
 	sigaction(SIGBUS, &usual_bus_action, NULL);
 }
 
+static struct {
+	char text[512];
+	bool printed;
+} notices[VN_NOTICES];
+
+static void keep_notice(enum vn_notice kind, const char *text)
+{
+	if (!*notices[kind].text)
+		vn_escape(notices[kind].text, sizeof(notices[kind].text), text);
+}
+
+const char *model_notice(enum vn_notice kind)
+{
+	return *notices[kind].text ? notices[kind].text : NULL;
+}
+
+/* Only of a model that compiles, since a refusal is one line. */
+static void print_notices(void)
+{
+	for (enum vn_notice kind = 0; kind < VN_NOTICES; kind++) {
+		if (!model_notice(kind) || notices[kind].printed)
+			continue;
+		progress_end();
+		fprintf(stderr, "%s: note: %s\n", program_invocation_short_name,
+			model_notice(kind));
+		notices[kind].printed = true;
+	}
+}
+
 /* Gives each constant the type of its input. The compiler refuses one that has no input. */
 static int convert_constants(const struct vn_interface *interface, void *context)
 {
@@ -100,6 +129,7 @@ static int convert_constants(const struct vn_interface *interface, void *context
 		for (const struct array *earlier = constants->at; earlier < array; earlier++)
 			if (!strcmp(earlier->name, array->name))
 				return usage_error("--const gives '%s' twice", array->name);
+		array_find_declaration(array, interface);
 		for (size_t i = 0; i < interface->input_count && !err; i++)
 			if (!strcmp(interface->inputs[i].name, array->name) &&
 			    interface->inputs[i].dtype)
@@ -201,6 +231,9 @@ int model_file_compile(struct model_file *file)
 		.lends = source->lends,
 		.shapes_are_of_data = source->shapes_are_of_data,
 		.no_winograd = source->no_winograd,
+		.findings = source->findings,
+		.seed = source->seed,
+		.notice = keep_notice,
 		.precision = source->precision,
 		.weights = source->weights,
 		.cores = source->cores,
@@ -213,6 +246,8 @@ int model_file_compile(struct model_file *file)
 	err = freeze_inputs(file);
 	if (!err)
 		err = vn_compile(&file->bytes, &file->options, &file->compiled);
+	if (!err)
+		print_notices();
 	return blame_source(source, err);
 }
 
@@ -237,7 +272,14 @@ static int make_vneff(struct model_file *file, struct vneff_file *vneff)
 		return err;
 	err = vn_compiled_bytes(file->compiled, &bytes);
 	*vneff = vneff_in_memory(bytes.data, bytes.size);
+	vn_compiled_free(file->compiled);
+	file->compiled = NULL;
 	return blame_source(file->source, err);
+}
+
+int model_file_vneff(struct model_file *file, struct vneff_file *vneff)
+{
+	return file->is_vneff ? take_vneff(file, vneff) : make_vneff(file, vneff);
 }
 
 int open_vneff(struct source *source, struct vneff_file *vneff)
@@ -246,7 +288,7 @@ int open_vneff(struct source *source, struct vneff_file *vneff)
 	int err = model_file_open(&file, source);
 
 	if (!err)
-		err = file.is_vneff ? take_vneff(&file, vneff) : make_vneff(&file, vneff);
+		err = model_file_vneff(&file, vneff);
 	model_file_close(&file);
 	return err;
 }

@@ -17,9 +17,13 @@ struct model_file {
 
 /* It must be closed even if this fails. */
 int model_file_open(struct model_file *file, struct source *source);
-/* Sets file->compiled. It refuses a .vneff. */
+/* Sets file->compiled, and prints new notices. It refuses a .vneff. */
 int model_file_compile(struct model_file *file);
+/* The file itself, once; or what it compiles to, as often as the source changes. */
+int model_file_vneff(struct model_file *file, struct vneff_file *vneff);
 void model_file_close(struct model_file *file);
+/* What the compiler has noticed so far, or NULL. */
+const char *model_notice(enum vn_notice kind);
 
 /*
  * All of that at once. There are always bytes. If there is a descriptor too, they are a mapping,

@@ -173,17 +173,16 @@ int npy_parse(struct npy *array, struct vn_blob file)
 	return parse(array);
 }
 
-struct npy_header npy_header_for(u32 dtype, u32 rank, const u32 *dim)
+struct npy_header npy_header_for(const char *type, size_t element_size, u32 rank, const u32 *dim)
 {
 	const size_t start = MAGIC_SIZE + 4;
-	u32 element_size = vneuron_dtype_size(dtype);
 	struct npy_header header = { MAGIC "\x01" };
 	size_t end = start, room = sizeof(header.bytes);
 	char *text = header.bytes;
 
 	end += snprintf(text + end, room - end,
-			"{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
-			element_size > 1 ? '<' : '|', *npy_type_for(dtype), element_size);
+			"{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+			element_size > 1 ? '<' : '|', *type, element_size);
 	for (u32 axis = 0; axis < rank; axis++)
 		end += snprintf(text + end, room - end, "%u, ", dim[axis]);
 	end += snprintf(text + end, room - end, ")}");

@@ -24,7 +24,7 @@ struct npy_header {
 };
 
 /* What precedes an array's data in its file. */
-struct npy_header npy_header_for(u32 dtype, u32 rank, const u32 *dim);
+struct npy_header npy_header_for(const char *type, size_t element_size, u32 rank, const u32 *dim);
 /* The NumPy type that holds @dtype. It has no bfloat16, so that travels as its bits. */
 const char *npy_type_for(u32 dtype);
 

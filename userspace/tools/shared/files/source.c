@@ -172,6 +172,8 @@ int source_option(struct source *source, int letter, char *argument)
 		return set_weights(source, argument);
 	if (letter == 'N')
 		return parse_count("--cores", argument, 1, VNEFF_MAX_STAGES, &source->cores);
+	if (letter == 'S')
+		return parse_count("--seed", argument, 0, INT64_MAX, &source->seed);
 	source->no_winograd = true;
 	return 0;
 }
@@ -189,6 +191,7 @@ int source_refuse_options(const struct source *source)
 		{ "--precision", source->precision },
 		{ "--weights", source->weights },
 		{ "--cores", source->cores },
+		{ "--seed", source->seed },
 		{ "--no-winograd", source->no_winograd },
 	};
 	int err = 0;

@@ -14,6 +14,7 @@
 	{ "precision", required_argument, NULL, 'P' }, \
 	{ "weights", required_argument, NULL, 'W' }, \
 	{ "cores", required_argument, NULL, 'N' }, \
+	{ "seed", required_argument, NULL, 'S' }, \
 	{ "no-winograd", no_argument, NULL, 'w' }
 #define SOURCE_OPTIONS \
 	{ "dim", required_argument, NULL, 'd' }, \
@@ -28,6 +29,7 @@
 	"                         weights are integers (default: fp32)\n"                                  \
 	"  --weights TYPE         store the weights of matrix products as fp16, bf16, int8 or int4\n"      \
 	"  --cores N              cut it into a pipeline, with a stage for each of N cores\n"              \
+	"  --seed N               of the random operators that have none of their own (default: 0)\n"      \
 	"  --no-winograd          convolve directly: slower, but a NaN stays in its windows\n"
 #define SOURCE_HELP                                                                                 \
 	"  --dim NAME=N[,N]...    fix a named dimension of an ONNX model's inputs; several sizes\n" \
@@ -51,6 +53,8 @@ struct source {
 	void (*opened)(const char *location);
 	u32 precision;
 	enum vn_weights_option weights;
+	const struct vn_blob *findings; /* optional: see model/questions.h */
+	u64 seed;
 	u64 cores;
 	u32 max_tokens;
 	bool shapes_are_of_data;
