@@ -148,7 +148,9 @@ def detr(folder: Path) -> None:
     config = AutoConfig.from_pretrained(name, use_pretrained_backbone=False)
     model = AutoModelForObjectDetection.from_pretrained(name, config=config)
     inputs = {"pixel_values": torch.zeros(1, 3, 320, 416)}
-    torch.onnx.export(model.eval(), kwargs=inputs, f=folder / "model.onnx", external_data=False, verbose=False)
+    torch.onnx.export(
+        model.eval(), kwargs=inputs, f=folder / "model.onnx", external_data=False, verbose=False
+    )
 
 
 def detector(folder: Path) -> None:

@@ -3,6 +3,7 @@
 #include "chip/ops/step.h"
 #include "compiler/compiler.h"
 #include "compiler/onnx/proto.h"
+#include "model/questions.h"
 #include "mutate_message.h"
 
 static void verify(const struct vneff *model, u32 bucket)
@@ -35,12 +36,27 @@ static void write_and_verify(struct vn_compiled *compiled)
 	free(file.data);
 }
 
+/* Makes up what the part's questions would find. Returns whether it has any. */
+static bool add_findings(const struct vneff *model, struct vn_blob *findings, u8 number)
+{
+	size_t before = findings->size;
+
+	for (u32 i = model->info->input_count; i < vneff_port_count(model); i++) {
+		enum vn_question kind = vn_question_of(model->strings + model->tensors[i].name);
+		u64 size = kind == VN_SIZE ? vneff_tensor_size(&model->tensors[i]) : sizeof(s64);
+
+		for (u64 at = 0; kind != VN_KEPT && kind != VN_NO_QUESTION && at < size; at++)
+			((u8 *)findings->data)[findings->size++] = at % sizeof(s64) ? 0 : number;
+	}
+	return findings->size > before;
+}
+
 static int read_interface(const struct vn_interface *interface, void *context)
 {
 	for (size_t i = 0; i < interface->input_count; i++)
 		must(interface->inputs[i].name && interface->inputs[i].rank <= VNEFF_MAX_RANK);
 	for (size_t i = 0; i < interface->output_count; i++)
-		must(interface->outputs[i]);
+		must(interface->outputs[i].name);
 	return 0;
 }
 
@@ -48,7 +64,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	const struct vn_blob onnx = { (void *)data, size };
 	static const char *const states[] = { "*=*_next" };
+	static u8 found[VN_MAX_FINDINGS];
+	struct vn_blob findings = { found };
 	const struct vn_compile_options options = {
+		.findings = size % 2 ? &findings : NULL,
 		.states = states,
 		.state_count = size % 4 && memmem(data, size, "_next", strlen("_next")),
 		.name = "fuzz",
@@ -58,15 +77,21 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		.weights = size % 3 ? VN_WEIGHTS_AS_GIVEN : size % (VN_WEIGHTS_INT4 + 1),
 		.max_tokens = memmem(data, size, "past_key", strlen("past_key")) ? 9 : 0,
 	};
-	struct vn_compiled *compiled = NULL;
+	bool goes_on = true;
 
 	if (vn_describe(&onnx, &options, read_interface, NULL))
 		must_explain();
-	if (vn_compile(&onnx, &options, &compiled))
-		must_explain();
-	else
-		write_and_verify(compiled);
-	vn_compiled_free(compiled);
+	for (int part = 0; goes_on && part < 4; part++) {
+		struct vn_compiled *compiled = NULL;
+
+		if (vn_compile(&onnx, &options, &compiled))
+			must_explain();
+		goes_on = compiled &&
+			  add_findings(vn_compiled_tables(compiled), &findings, size % 7);
+		if (compiled)
+			write_and_verify(compiled);
+		vn_compiled_free(compiled);
+	}
 	return 0;
 }
 

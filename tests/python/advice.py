@@ -12,11 +12,15 @@ from onnx import TensorProto, helper
 from support import SANITIZED_VNEURON, run
 
 
-def save(text, opset=18, names=None):
-    """Writes m.onnx from ONNX's own notation. `names` replaces those that it cannot spell."""
-    model = onnx.parser.parse_model(
+def parsed(text, opset=18):
+    return onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["" : {opset}, "own" : 1]>\ng {text}'
     )
+
+
+def save(text, opset=18, names=None):
+    """Writes m.onnx from ONNX's own notation. `names` replaces those that it cannot spell."""
+    model = parsed(text, opset)
     names = names or {}
     for port in model.graph.input:
         port.name = names.get(port.name, port.name)

@@ -48,9 +48,6 @@ WRONG_DATA = {
         "logarithm of a sum that its own type rounds to 1."
     ),
     "test_bernoulli*": "The expected values are NumPy's draws, and ONNX leaves the generator open.",
-    "test_cast*_to_INT4*": (
-        "ONNX leaves open what a number outside the type's range becomes. vneuron wraps it."
-    ),
     "test_dft_inverse": (
         "Where the result is exactly 0, as vneuron's is, the newest has a rounding error of 2e-7."
     ),

@@ -44,6 +44,12 @@ def fleet(tmp_path, monkeypatch, private_machine):
     run(VNEURON, "compile", DEMO_MODEL, "-o", "model.vneff", "--dim", "batch=64")
 
 
+@pytest.fixture
+def package(tmp_path):
+    """The environment for Python's package from its sources, with a cache of its own."""
+    return link_package(tmp_path / "site") | {"VNEURON_CACHE": str(tmp_path / "cache")}
+
+
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
     return run(TOP / "scripts/wheel", tmp_path_factory.mktemp("wheel")).stdout.strip()

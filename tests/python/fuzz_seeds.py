@@ -17,12 +17,16 @@ import test_fusion
 import test_layers
 import test_layouts
 import test_narrow_weights
+import test_old_forms
 import test_operators
+import test_parts
 import test_quantized
+import test_sampling
 import test_strips
 import test_transformer_layers
 import test_views
 import test_winograd
+from advice import parsed
 from decoders import Style, decoder
 from flows import Flow
 from graphs import Graph, empty_shapes
@@ -77,11 +81,24 @@ def models():
     tables += [test_winograd.CASES, test_narrow_weights.cases, test_strips.cut]
     tables += [test_transformer_layers.cases, test_transformer_layers.fused]
     tables += [test_layouts.cases, test_quantized.fused, test_quantized.others]
+    tables += [test_sampling.cases, test_old_forms.fused]
+    return serialized(tables)
+
+
+def serialized(tables):
     for build, opset in (case for table in tables for case in table.values()):
         graph = Graph(opset)
         outputs = build(graph)
         names = [outputs] if isinstance(outputs, str) else outputs
         yield graph.model(map(helper.make_empty_tensor_value_info, names)).SerializeToString()
+
+
+def cut_models():
+    """The fuzzer compiles those of odd length in parts, and so each comes with a padded twin."""
+    bodies = (test_parts.STATIC | test_parts.DYNAMIC).values()
+    texts = [parsed(test_parts.model_text(body)).SerializeToString() for body in bodies]
+    models = [*serialized([test_parts.cases]), *texts]
+    return [*models, *(model + b"\x32\x01x" for model in models)]
 
 
 def flows():
@@ -127,7 +144,7 @@ def write_seeds(folder):
         "framing": framing(),
         "instruction": [kind + bytes([isa, 128, 0]) for kind in kinds.values() for isa in range(3)],
         "npy": npy(),
-        "onnx": [*onnx, *flows(), *decoders(width=2, inner=4)],
+        "onnx": [*onnx, *cut_models(), *flows(), *decoders(width=2, inner=4)],
         "ring": ring(),
         "vneff": [
             *vneffs[::4],

@@ -11,6 +11,15 @@
 #define FREE_OPERATIONS (1ULL << 32)
 #define PER_WEIGHT_BYTE 32
 
+/* Small things share a block, but not where a sanitizer should see the end of each. */
+#define FIRST_BLOCK (64UL << 10)
+#define LARGEST_BLOCK (16UL << 20)
+#ifdef __SANITIZE_ADDRESS__
+#define SMALL_BYTES 1
+#else
+#define SMALL_BYTES 4096
+#endif
+
 struct cleanup {
 	struct cleanup *next;
 	void *thing;
@@ -38,15 +47,31 @@ bool graph_keep(struct graph *graph, void *thing, void (*release)(void *thing))
 	return true;
 }
 
-void *graph_alloc(struct graph *graph, size_t count, size_t size)
+static void *allocate_block(struct graph *graph, size_t count, size_t size)
 {
-	void *memory;
+	void *memory = calloc(max_t(size_t, count, 1), size);
 
-	if (graph->err)
-		return NULL;
-	memory = calloc(max_t(size_t, count, 1), size);
 	vn_prefer_hugepages(memory, count * size);
 	return graph_keep(graph, memory, free) ? memory : NULL;
+}
+
+void *graph_alloc(struct graph *graph, size_t count, size_t size)
+{
+	if (graph->err)
+		return NULL;
+	if (count >= SMALL_BYTES || size >= SMALL_BYTES || count * size >= SMALL_BYTES)
+		return allocate_block(graph, count, size);
+	size = round_up(max_t(size_t, count * size, 1), _Alignof(max_align_t));
+	if (graph->spare_size < size) {
+		graph->block_size = clamp_t(size_t, 4 * graph->block_size, FIRST_BLOCK,
+					    LARGEST_BLOCK);
+		graph->spare = allocate_block(graph, graph->block_size, 1);
+		graph->spare_size = graph->spare ? graph->block_size : 0;
+	}
+	if (!graph->spare)
+		return NULL;
+	graph->spare_size -= size;
+	return graph->spare + graph->spare_size;
 }
 
 bool graph_count_constant(struct graph *graph, u64 count, u64 size)

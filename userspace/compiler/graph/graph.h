@@ -272,6 +272,9 @@ struct graph {
 	struct decoder *decoder; /* with max_tokens */
 	const char *label;	 /* for the values and instructions that are made next */
 	struct cleanup *cleanups;
+	char *spare; /* of the block that small things share */
+	size_t spare_size;
+	size_t block_size;
 	void *fold_scratch;
 	/* What the limits on compiling are measured by. */
 	u32 value_count;

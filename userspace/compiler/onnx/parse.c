@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/hugepages.h"
 #include "compiler/onnx/file.h"
 #include "compiler/onnx/strip.h"
 
@@ -16,37 +15,25 @@
 static void *allocate(void *context, size_t size)
 {
 	struct parser *parser = context;
-	void *memory;
 
 	if (size + MALLOC_OVERHEAD > parser->allowance)
 		return graph_unsupported(parser->graph,
 					 "the model unpacks to far more than its size, as no real "
 					 "one does" EXPORT_AGAIN);
 	parser->allowance -= size + MALLOC_OVERHEAD;
-	memory = malloc(size);
-	if (!memory)
-		return graph_fail(parser->graph, -ENOMEM, "out of host memory; free some");
-	vn_prefer_hugepages(memory, size);
-	return memory;
+	return graph_alloc(parser->graph, 1, size);
 }
 
-static void release(void *context, void *memory)
+static void leave_to_the_graph(void *context, void *memory)
 {
-	free(memory);
-}
-
-static void release_message(void *message)
-{
-	protobuf_c_message_free_unpacked(message, NULL);
 }
 
 static void *unpack(struct parser *parser, const ProtobufCMessageDescriptor *descriptor,
 		    const void *data, size_t size)
 {
-	ProtobufCAllocator allocator = { allocate, release, parser };
-	void *message = protobuf_c_message_unpack(descriptor, &allocator, size, data);
-
-	return message && graph_keep(parser->graph, message, release_message) ? message : NULL;
+	return protobuf_c_message_unpack(
+		descriptor, &(ProtobufCAllocator){ allocate, leave_to_the_graph, parser }, size,
+		data);
 }
 
 /* A call gives every input, so one that is optional is a tensor like any other. */
@@ -55,10 +42,8 @@ static void require_optional_inputs(const Onnx__Graph *proto)
 	for (size_t i = 0; proto && i < proto->n_inputs; i++) {
 		Onnx__Type *type = proto->inputs[i]->type;
 
-		if (type && !type->tensor && type->optional && type->optional->item) {
+		if (type && !type->tensor && type->optional && type->optional->item)
 			type->tensor = type->optional->item->tensor;
-			type->optional->item->tensor = NULL;
-		}
 	}
 }
 

@@ -6,18 +6,22 @@
 
 #include "compiler/onnx/freezing.h"
 #include "compiler/onnx/sequence.h"
+#include "model/hash.h"
 
 /* With each call of a function counted anew. */
 #define MAX_NODES (1U << 19)
 
-static int by_name(const void *a, const void *b)
+/* Exporters' names differ only at their ends. */
+static int by_name(const void *first, const void *second)
 {
-	return strcmp(((const struct symbol *)a)->name, ((const struct symbol *)b)->name);
+	const struct symbol *a = first, *b = second;
+
+	return a->hash != b->hash ? (a->hash < b->hash ? -1 : 1) : strcmp(a->name, b->name);
 }
 
 struct symbol *find_symbol(const struct scope *scope, const char *name)
 {
-	struct symbol key = { name }, **found = NULL;
+	struct symbol key = { name, .hash = XXH3_64bits(name, strlen(name)) }, **found = NULL;
 
 	for (; scope && !found; scope = scope->outer)
 		found = tfind(&key, &scope->symbols, by_name);
@@ -32,6 +36,7 @@ static void define(struct scope *scope, struct symbol definition)
 	if (!symbol)
 		return;
 	*symbol = definition;
+	symbol->hash = XXH3_64bits(symbol->name, strlen(symbol->name));
 	entry = tsearch(symbol, &scope->symbols, by_name);
 	if (!entry)
 		graph->err = vn_out_of_memory();
@@ -62,7 +67,7 @@ void scope_add_input(struct scope *scope, const char *name, struct value *value)
 	struct symbol *symbol = find_symbol(scope, name);
 
 	if (symbol && (symbol->weight || symbol->sparse_weight))
-		*symbol = (struct symbol){ name, value };
+		*symbol = (struct symbol){ name, value, .hash = symbol->hash };
 	else
 		define(scope, (struct symbol){ name, value });
 }
@@ -197,6 +202,19 @@ void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct regi
 	graph->label = label;
 }
 
+/* A scatter keeps its shape, which is thus known while it waits. */
+static struct value *operand_of(const struct task *task, size_t index)
+{
+	const struct symbol *symbol = find_symbol(task->scope, task->proto->inputs[index]);
+	const struct task *producer = symbol ? symbol->producer : NULL;
+
+	if (producer && producer->waits && producer->proto->n_inputs &&
+	    !reads_values(task->proto, index) && is_operator(producer->proto, "Scatter*"))
+		return scope_value(producer->scope, producer->proto->inputs[0]);
+	return symbol && symbol->value ? symbol->value :
+					 scope_value(task->scope, task->proto->inputs[index]);
+}
+
 static void translate(const struct task *task)
 {
 	struct scope *scope = task->scope;
@@ -215,7 +233,9 @@ static void translate(const struct task *task)
 	node.out = graph_alloc(graph, proto->n_outputs + SPARE_OUTPUTS, sizeof(void *));
 	for (size_t i = 0; i < proto->n_inputs && !graph->err; i++)
 		if (*proto->inputs[i])
-			node.in[i] = scope_value(scope, proto->inputs[i]);
+			node.in[i] = operand_of(task, i);
+	if (graph->err)
+		return;
 	graph->label = graph_printf(graph, "%.256s '%.1024s'", text_of(proto->op),
 				    node_name(proto));
 	if (!node.proto || graph->err)

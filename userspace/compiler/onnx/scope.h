@@ -66,6 +66,7 @@ struct symbol {
 	const Onnx__Tensor *weight;
 	const Onnx__Sparse *sparse_weight;
 	struct task *producer;
+	u64 hash; /* of the name */
 };
 
 struct symbol *find_symbol(const struct scope *scope, const char *name);

@@ -240,7 +240,12 @@ void list_lacks(struct parser *parser, const struct library *library, const Onnx
 		return;
 	for (size_t i = 0; i < library->count; i++)
 		library->functions[i].checked = false;
+	/* A graph that has failed parses nothing. */
+	graph->err = 0;
 	survey_graph(&survey, model->graph, 0);
+	if (graph->err)
+		return;
+	graph->err = -ENOTSUP;
 	if (survey.lack_count <= graph->lacks)
 		return;
 	if (graph->lacks) {

@@ -182,6 +182,10 @@ struct value *cast_to(struct graph *graph, struct value *x, s64 type)
 	if (x->rounded && vneuron_dtype_size(dtype) >= sizeof(s32) &&
 	    !vneuron_dtype_is_float(dtype) && onnx_type(type)->bits != 16 && !is_clear_of_steps(x))
 		return refuse_rounded(graph);
+	if (is_real(x) && type == TYPE_INT4)
+		return graph_unsupported(
+			graph,
+			"it is not supported on floating point, where ONNX leaves open what is out of range; use QuantizeLinear");
 	if (is_uint64(x) && vneuron_dtype_is_float(dtype))
 		y = real_of_uint64(graph, x);
 	else if (is_real(x) && type == TYPE_UINT64)

@@ -24,7 +24,7 @@ from ._process import COMMAND, OutputError, vneuron
 from ._vneff import Lender, Vneff
 
 Shapes = Mapping[str, tuple[int, ...]]
-# Among the shapes of a later part: the bytes that the earlier ones have found. No input is so named.
+# Among the shapes of a later part: the bytes that the earlier ones have found.
 FINDINGS = "vneuron:size:"
 
 
