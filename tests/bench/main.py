@@ -54,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(arguments: argparse.Namespace, build: Path, folder: Path) -> list[latency.Result]:
     def among(names: Iterable[str]) -> list[Workload]:
-        return [Workload(*case, arguments.tokens) for case in arguments.cases if case[0] in names]
+        return [Workload(name, n, arguments.tokens) for name, n in arguments.cases if name in names]
 
     if arguments.costs:
         costs.report(build, folder, arguments.rounds)

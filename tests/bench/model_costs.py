@@ -14,8 +14,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 import nrt
+import speech
 from figures import Row, seconds_for_each
-from workloads import MODELS, TOP, Workload
+from workloads import MODELS, TOP, Workload, fetch
 
 FLOAT, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
 
@@ -29,6 +30,20 @@ for archive in sys.argv[2:]:
         model.run(inputs)
         times.append(time.perf_counter() - start)
     print(times[0] - min(times[1:]))
+"""
+NEW_SENTENCES = """
+import sys, time, warnings, numpy, onnxruntime, vneuron
+warnings.simplefilter("ignore", vneuron.Notice)
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 2
+options.add_session_config_entry("session.force_spinning_stop", "1")
+theirs, ours = onnxruntime.InferenceSession(sys.argv[1], options), vneuron.Model(sys.argv[1])
+for archive in sys.argv[2:]:
+    inputs, start = dict(numpy.load(archive)), time.perf_counter()
+    theirs.run(None, inputs)
+    middle = time.perf_counter()
+    ours.run(inputs)
+    print((time.perf_counter() - middle) / (middle - start))
 """
 ONE_CALL = """
 import sys, numpy, vneuron
@@ -98,6 +113,21 @@ def further_shape(prefix: Path, folder: Path, name: str, rounds: int) -> Row:
     return f"Python, {name}, a further shape over the first", statistics.median(ratios), 0.2
 
 
+def new_sentences(prefix: Path, folder: Path, rounds: int) -> Iterator[Row]:
+    """Each has a length of its own. The first, which loads the weights too, does not count."""
+    voice = fetch("piper")
+    for repeats in (1, 2, 4):
+        archives = [folder / f"sentence-{turn}.npz" for turn in range(1 + min(rounds, 9))]
+        for turn, archive in enumerate(archives):
+            inputs = speech.piper_inputs(voice, speech.PHONEMES * repeats + "a" * turn)
+            np.savez(archive, allow_pickle=False, **inputs)
+        command = [sys.executable, "-c", NEW_SENTENCES, f"{voice}/model.onnx", *map(str, archives)]
+        settings = python_settings(prefix, folder) | {"VNEURON_THREADS": "2"}
+        ratios = subprocess.check_output(command, env=settings).split()[1:]
+        title = f"Python, Piper, a new sentence of {9 * repeats} words, over ORT's"
+        yield title, statistics.median(map(float, ratios)), 1.25
+
+
 def peak_memory(prefix: Path, folder: Path) -> Iterator[Row]:
     layers, width = 64, 2048
     source, vneff, tool = folder / "large.onnx", folder / "large.vneff", f"{prefix}/bin/vneuron"
@@ -161,5 +191,6 @@ def rows(prefix: Path, folder: Path, rounds: int) -> Iterator[Row]:
     yield lending(prefix, folder, min(rounds, 9))
     for name in MODELS:
         yield further_shape(prefix, folder, name, rounds)
+    yield from new_sentences(prefix, folder, rounds)
     yield from peak_memory(prefix, folder)
     yield state(prefix, folder, min(rounds, 9))

@@ -9,7 +9,6 @@ import numpy as np
 from nrt import Array
 
 RATE = 22050
-TEXT = "the quick brown fox jumps over the lazy dog"
 PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."  # noqa: RUF001
 
 

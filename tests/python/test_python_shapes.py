@@ -170,7 +170,7 @@ def test_a_shape_that_is_too_large_for_the_device_spoils_no_other():
     code = """
 for _ in range(2):
     try:
-        model(np.ones((46000, 1), "f"))
+        model(np.ones((47000, 1), "f"))
     except vneuron.Error as error:
         print(error.errno)
     print(int(model(np.ones((2, 1), "f")).sum()))

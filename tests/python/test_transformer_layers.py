@@ -247,8 +247,9 @@ def test_no_matrix_of_scores_is_stored(tmp_path):
     x = graph.x(1, 2, 2048, 4)
     y = graph.Attention(x, x, graph.input(np.ones((1, 2, 2048, 4), "f")), is_causal=1)
     path = check_against(tmp_path, graph, {y: np.ones((1, 2, 2048, 4), "f")})
-    assert opcodes(path) == ["attention"]
-    assert "activations 0 B" in run(VNEURON, "inspect", path).stdout
+    # Only the keys and the values, in panels. The scores would be 32 MiB.
+    assert opcodes(path) == ["copy", "copy", "attention"]
+    assert "activations 320.0 KiB" in run(VNEURON, "inspect", path).stdout
 
 
 def test_a_count_of_keys_is_the_instructions_length(tmp_path):

@@ -28,6 +28,7 @@
 	f(TO_BFLOAT16,	vec_to_bfloat(a))						\
 	f(FLOOR,	vec_round(a) - choose(vec_round(a) > a, splat(1), splat(0)))	\
 	f(ROUND,	vec_round(a))							\
+	f(AFFINE,	a * b + c)							\
 	f(ADD,		a + b)								\
 	f(SUB,		a - b)								\
 	f(MUL,		a * b)								\
@@ -40,7 +41,6 @@
 	f(SELECT,	choose(c != 0, a, b))						\
 	f(QUANTIZE,	vec_round(a / b) + c)						\
 	f(DEQUANTIZE,	a * (b - c))							\
-	f(AFFINE,	a * b + c)							\
 	f(ROTATE,	a * b + c)
 #define RETURN(name, value) case VNEURON_FN_##name: return value;
 #define SPECIALISE(name, kernel, ...) RETURN(name, kernel(VNEURON_FN_##name, __VA_ARGS__))

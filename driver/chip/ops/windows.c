@@ -88,7 +88,7 @@ static void find_parts(struct vn_windows *windows, u32 *inside, u32 x, u32 tap)
 	}
 	for (long part = 0; part < windows->parts; part++)
 		for (long i = 0; i < span; i++)
-			inside[part] |= ((u64)(windows->left + part * across->dilation + i * step) <
+			inside[part] |= ((u64)windows->left + part * across->dilation + i * step <
 					 across->input)
 					<< i;
 }

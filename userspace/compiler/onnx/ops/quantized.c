@@ -140,7 +140,7 @@ static struct value *extreme_of(struct graph *g, u32 function, struct value *x)
 	    dim_of(x, axis) % EXTREME_PARTS == 0) {
 		x = regroup(g, x, 0, axis + 1,
 			    SHAPE(EXTREME_PARTS, dim_of(x, axis) / EXTREME_PARTS));
-		x = build_reduce(g, function, x, BIT(rank_of(x)) - 2);
+		x = build_reduce(g, function, x, ~(u32)BIT(0));
 	}
 	x = as_scalar(g, build_reduce(g, function, x, BIT(rank_of(x)) - 1));
 	return build_binary(g, function, x, like(g, x, 0));
