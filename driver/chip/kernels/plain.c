@@ -22,8 +22,8 @@
 		lanes__;                           \
 	})
 
-/* The product is exact in double precision. */
-static __always_inline vec vec_fma(vec a, vec b, vec c)
+/* The product is exact in double precision. Inlined, each use would take stack of its own. */
+static noinline vec vec_fma(vec a, vec b, vec c)
 {
 	return BY_LANES(vec, (float)((double)a[i] * b[i] + c[i]));
 }

@@ -169,7 +169,7 @@ static void dequantize(struct graph *graph, const struct instruction *code, u8 *
 	const struct narrow_reader reader = { &code->insn, operands };
 	s64 rows = code->insn.dim[DIM_ROWS], columns = code->insn.dim[DIM_COLUMNS];
 	s64 block = code->insn.dim[DIM_BLOCK_ROWS], count;
-	float *result = (float *)operands[0], codes[STRETCH], scale, zero_point;
+	float *result = (float *)operands[0], codes[STRETCH] = {}, scale, zero_point;
 
 	for (s64 row = 0; row < rows; row += count) {
 		count = min_t(s64, min(rows - row, block - row % block), STRETCH);
