@@ -210,9 +210,10 @@ def test_the_advised_options_are_enough(case):
 
     # The arrays give every size, and --const can be added to a command as it stands.
     frozen = [option for option in options if option.startswith("--const")]
-    if frozen:
-        assert refusal("run", "m.onnx", *inputs_from(arrays)) == message
     result = result_of(*inputs_from(arrays), *frozen)
+    if frozen:
+        assert "'vneuron run' and vneuron.Model cut" in message
+        np.testing.assert_array_equal(result_of(*inputs_from(arrays)), result, strict=True)
     assert result.shape == shapes["y"]
     assert result.size > 0
 
@@ -293,7 +294,7 @@ def test_a_frozen_input_is_no_data_for_a_cache():
 def test_an_input_without_a_name_when_all_are_frozen():
     save("(int64[2] s) => (float[] y) { y = ConstantOfShape(s) }")
     np.save("s.npy", [3, 2])
-    frozen = pasted(refusal("run", "m.onnx", "-i", "s.npy"), {"s": [3, 2]})
+    frozen = pasted(refusal(*COMPILE), {"s": [3, 2]})
     assert refusal("run", "m.onnx", "-i", "s.npy", *frozen).endswith("; drop --input")
     assert result_of(*frozen).shape == (3, 2)
 
@@ -329,15 +330,22 @@ def needless_and_missing(case):
     return {name for name in named if not asked_for(named - {name})}, asked_for(named)
 
 
+def is_plain_tensor(port):
+    names = ("FLOAT", "UINT8", "INT8", "INT32", "INT64", "BOOL", "FLOAT16", "BFLOAT16")
+    return TensorProto.DataType.Name(port.type.tensor_type.elem_type) in names
+
+
 def test_one_refusal_names_just_what_each_operator_needs():
     """Each of ONNX's nodes comes after one that is refused, so that only looking ahead finds it."""
     cases = {}
     for case in conformance.debian_cases():
         graph = case.model.graph
-        if len(graph.node) == 1 and all(map(conformance.is_plain_tensor, graph.input)):
+        if len(graph.node) == 1 and all(map(is_plain_tensor, graph.input)):
             cases[graph.node[0].op_type, tuple(graph.node[0].input)] = case
-    # Its ratio matters only in training, which is refused.
-    cases = [case for case in cases.values() if "training_dropout" not in case.name]
+    # A ratio matters only in training, which is refused, and a branch is known only once reached.
+    # The others' sizes come of their data.
+    apart = "training_dropout|if_seq|compress|nonmaxsuppression|nonzero|unique"
+    cases = [case for case in cases.values() if not re.search(apart, case.name)]
     for case in cases:
         graph = case.model.graph
         graph.node.insert(0, helper.make_node("Expand", ["early", "early"], ["unused"]))
@@ -360,18 +368,18 @@ OF_THE_DATA = {
            { s = ReduceSum<keepdims=0>(x) c = Greater(s, zero) y = If<
              then_branch = t () => (float[] a) { a = Neg(x) },
              else_branch = e () => (float[] b) { b = ReduceSum(x) }>(c) }""",
-        "the shapes 4 and 1: its input 'c' .*; that depends on the data in 'x', so",
+        "the shapes 4 and 1: its input 'c' .*; that depends on the data in 'x', which",
     ),
     "a duration": (
         """(float[1,5] tokens, float[1,5] style, float speed, float gain) => (float[] y)
            { a = Mul(tokens, style) b = ReduceSum<keepdims=0>(a) n = Div(b, speed)
              r = Range(speed, n, speed) y = Mul(r, gain) }""",
-        ", as is 'n' in Range 'r'; that depends on the data in 'tokens', 'style', so",
+        ", as is 'n' in Range 'r'; that depends on the data in 'tokens', 'style', which",
     ),
     "a later node": (
         """(float[2,3] x, int64[2] s) => (float[] y) <float one = {1}>
            { a = Reshape(x, s) n = ReduceSum<keepdims=0>(a) y = Range(one, n, one) }""",
-        "its input 's' .*, as is 'n' in Range 'y'; that depends on the data in 'x', so",
+        "its input 's' .*, as is 'n' in Range 'y'; that depends on the data in 'x', which",
     ),
 }
 
@@ -382,6 +390,7 @@ def test_freezing_all_of_the_data_is_no_advice(case):
     save(text)
     message = refusal(*COMPILE)
     assert re.search(says, message)
+    assert "'vneuron run' and vneuron.Model cut" in message
     assert "--const" not in message
 
 
@@ -411,8 +420,8 @@ def typed(kind, node, shape="[1,1,2,2]", weights=""):
     return f"({kind}{shape} x) => (float[] y) {weights} {{ {node} }}"
 
 
-TYPES = ["double", "int16", "uint16", "uint32", "uint64", "complex64", "complex128", "int4"]
-TYPES += ["uint4", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float4e2m1"]
+TYPES = ["complex64", "complex128"]
+TYPES += ["float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float4e2m1"]
 # name: (model, opset). The message says enough for a program to correct these.
 EDITABLE = {
     **{kind: (typed(kind, "y = Identity(x)"), 18) for kind in TYPES},
@@ -421,10 +430,6 @@ EDITABLE = {
     "bits of reals": (typed("float", "y = BitwiseAnd(x, x)"), 18),
     "a pool of integers": (typed("int32", "y = MaxPool<kernel_shape=[2,2]>(x)"), 18),
     "a scaled product of integers": (typed("int32", "y = Gemm<alpha=0.5>(x, x)", "[2,2]"), 18),
-    "interpolated integers": (
-        typed("int32", 'y = Resize<mode="linear">(x, , s)', weights="<float[4] s = {1, 1, 2, 2}>"),
-        18,
-    ),
     "an attribute": (typed("float", "y = Relu<slope=0.5>(x)"), 18),
     "an output": (typed("float", "y, z = Relu(x)"), 18),
     "an opset": (typed("float", "y = Relu(x)"), 99),
@@ -439,8 +444,8 @@ def test_the_advised_edit_is_enough(case):
 
 
 def test_no_size_is_asked_for_an_input_whose_type_is_refused():
-    save(typed("double", "y = Identity(x)", "[n]"))
-    assert refusal(*COMPILE).endswith("; export with float32")
+    save(typed("string", "y = Identity(x)", "[n]"))
+    assert refusal(*COMPILE).endswith("; turn the text into numbers outside the model")
 
 
 def either(text, wrong, right):
@@ -463,7 +468,7 @@ SMALLER = "use smaller dimensions"
 REWRITTEN = {
     "an operator": (
         "rewrite those with the operators that 'vneuron compile --operators' lists",
-        *either(one_input("[1,1]", "@(x)"), "Det", "ReduceSum"),
+        *either(one_input("[1,1]", "@(x)"), "StringSplit", "ReduceSum"),
     ),
     "a sequence": (
         "export with tensors as inputs",
@@ -474,7 +479,7 @@ REWRITTEN = {
         *either(typed("@", "y = Identity(x)"), "string", "int64"),
     ),
     "a constant of text": (
-        "make it a dense tensor",
+        "make it a tensor of numbers",
         *either(one_input("[1]", "Constant<@>()"), 'value_string="a"', "value=uint8[1] {97}"),
     ),
     "training": (
@@ -525,19 +530,6 @@ def test_the_advised_rewrite_is_enough(case):
     assert refusal(*COMPILE).endswith(f"; {advice}")
     save(after)
     assert "y" in compiled_shapes()
-
-
-def test_sparse_weights():
-    save(one_input("[2]", "Add(x, w)"))
-    model = onnx.load("m.onnx")
-    parts = numpy_helper.from_array(ones(1), "w"), numpy_helper.from_array(np.int64([0]))
-    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2]))
-    onnx.save(model, "m.onnx")
-    assert refusal(*COMPILE).endswith("; save them as dense tensors")
-    model.graph.ClearField("sparse_initializer")
-    model.graph.initializer.append(numpy_helper.from_array(np.float32([1, 0]), "w"))
-    onnx.save(model, "m.onnx")
-    assert compiled_shapes()["y"] == (2,)
 
 
 @pytest.mark.system
@@ -634,8 +626,8 @@ def vneuron(site, tmp_path, monkeypatch):
     return importlib.import_module("vneuron")
 
 
-def python_refusal(vneuron, arrays, **constants):
-    with vneuron.Model("m.onnx", constants=constants) as model:
+def python_refusal(vneuron, arrays, state=None, **constants):
+    with vneuron.Model("m.onnx", constants=constants, state=state) as model:
         with pytest.raises(vneuron.CompileError) as caught:
             model.run({name: x for name, x in arrays.items() if name not in constants})
         return str(caught.value)
@@ -645,30 +637,34 @@ def advised_constants(message):
     return ast.literal_eval(re.search(r"constants=(\{.*\}) in Model\(\)", message)[1])
 
 
-def python_result(vneuron, arrays, frozen=()):
-    with vneuron.Model("m.onnx", constants={name: arrays[name] for name in frozen}) as model:
+def python_result(vneuron, arrays, frozen=(), state=None):
+    constants = {name: arrays[name] for name in frozen}
+    with vneuron.Model("m.onnx", constants=constants, state=state) as model:
         return model.run({name: x for name, x in arrays.items() if name not in frozen})["y"]
 
 
 @pytest.mark.parametrize("case", OPTIONS)
-def test_python_needs_no_sizes_and_is_told_its_constants(vneuron, case):
+def test_python_needs_neither_sizes_nor_constants(vneuron, case):
     text, arrays, advice = OPTIONS[case]
     save(text)
     names = re.findall(r"--const (\w+)", advice)
-    if names:
-        assert list(advised_constants(python_refusal(vneuron, arrays))) == names
     frozen = [f"--const={name}={file_of(arrays, name)}" for name in names]
     expected = result_of(*inputs_from(arrays), *frozen)
-    np.testing.assert_array_equal(python_result(vneuron, arrays, names), expected, strict=True)
+    for constants in ((), names):
+        result = python_result(vneuron, arrays, constants)
+        np.testing.assert_array_equal(result, expected, strict=True)
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)
 def test_pythons_advice_is_python_for_any_name(vneuron, name):
-    text, arrays, _ = OPTIONS["several operands of one node"]
+    """A model with state is not cut into parts, and so does need its constants."""
+    text = """(float[2,3] x, int64[1] a, int64[1] b, int64[1] c, float[1] old)
+              => (float[] y, float[] new) { y = Slice(x, a, b, c) new = Neg(old) }"""
     save(text, names={"b": name})
-    arrays = {name if key == "b" else key: value for key, value in arrays.items()}
-    frozen = advised_constants(python_refusal(vneuron, arrays, a=arrays["a"]))
-    np.testing.assert_array_equal(python_result(vneuron, arrays, frozen), X[:, :2])
+    arrays, state = {"x": X, "a": [0], name: [2], "c": [1]}, {"old": "new"}
+    frozen = advised_constants(python_refusal(vneuron, arrays, state, a=arrays["a"]))
+    assert list(frozen) == ["a", name, "c"]
+    np.testing.assert_array_equal(python_result(vneuron, arrays, frozen, state), X[:, :2])
 
 
 @pytest.mark.parametrize(

@@ -298,21 +298,21 @@ def test_a_neff_from_aws_is_refused_as_such(folder, command):
 
 def test_unsupported_operators_are_listed_at_once():
     nodes = [
-        helper.make_node("Det", "a", "b"),
+        helper.make_node("StringSplit", "a", "b"),
         helper.make_node("Relu", "b", "c"),
-        helper.make_node("NonZero", "c", "d"),
-        helper.make_node("Det", "d", "e"),
+        helper.make_node("ImageDecoder", "c", "d"),
+        helper.make_node("StringSplit", "d", "e"),
         helper.make_node("Relu", "e", "f", domain="com.example"),
     ]
     save_model("u.onnx", nodes, [port("a", ["n", 2])], "f")
     says = (
-        r"Det \(2 nodes, first 'b'\), NonZero \(1 node, 'd': its shape depends on the data\), "
+        r"StringSplit \(2 nodes, first 'b'\), ImageDecoder \(1 node, 'd'\), "
         r"com.example.Relu \(1 node, 'f'\); .*--operators"
     )
     refused("compile", "u.onnx", "-o", "u.vneff", says=says)
     listed = run(SANITIZED_VNEURON, "compile", "--operators").stdout.split()
     assert "Relu" in listed
-    assert "Det" not in listed
+    assert "StringSplit" not in listed
 
 
 def test_what_the_compiler_would_ignore_is_refused():

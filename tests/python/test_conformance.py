@@ -25,6 +25,10 @@ def unexplained(results):
     ]
 
 
+def count_passed(results):
+    return sum(verdict == "passed" for _, (verdict, _) in results)
+
+
 @pytest.fixture(scope="session")
 def debian():
     return conformance.judge_all(list(conformance.debian_cases()), SANITIZED_VNEURON)
@@ -38,12 +42,20 @@ def newest():
 @pytest.mark.system
 def test_debians_cases(debian):
     assert unexplained(debian) == []
-    assert sum(verdict == "passed" for _, (verdict, _) in debian) >= 780
+    assert count_passed(debian) >= 982
 
 
 @pytest.mark.slow
 def test_the_newest_cases(newest):
     assert unexplained(newest) == []
+    assert count_passed(newest) >= 1889
+
+
+@pytest.mark.slow
+def test_more_are_right_than_in_onnx_runtime(newest):
+    theirs = sum(conformance.is_right_in_onnx_runtime(case) for case, _ in newest)
+    print(f"ONNX Runtime has {theirs} right")
+    assert count_passed(newest) > theirs > len(newest) // 2
 
 
 @pytest.mark.system

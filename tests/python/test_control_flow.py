@@ -276,9 +276,9 @@ FROZEN = {
     "a branch that cannot be compiled": (
         """(float[2,3] x, bool c) => (float[2,3] y) { y = If<
            then_branch = t () => (float[2,3] a) { a = Neg(x) },
-           else_branch = e () => (float[2,3] b) { n = NonZero(x)  b = Abs(x) }>(c) }""",
+           else_branch = e () => (float[2,3] b) { n = Cast<to=8>(x)  b = Abs(x) }>(c) }""",
         {"x": X, "c": True},
-        "NonZero .*; a branch that is not needed is left out .* with --const c=FILE.npy$",
+        "string.*; a branch that is not needed is left out .* with --const c=FILE.npy$",
     ),
 }
 
@@ -302,8 +302,8 @@ def looping(nodes, outputs="float[] t", results="y", limit="n"):
     ("text", "says"),
     [
         (
-            looping("d = Identity(c)  t = Concat<axis=0>(s, x)"),
-            "'y' enters a turn as 2x3 and leaves it as 4x3, .*; give it its final shape",
+            looping("d = Identity(c)  t = Concat<axis=0>(s, x)", limit="m"),
+            "'y' enters a turn as 2x3 and leaves it as 4x3, .*; give it its final shape.*run'",
         ),
         (
             looping("d = Identity(c)  t = Cast<to=7>(s)"),
@@ -314,7 +314,7 @@ def looping(nodes, outputs="float[] t", results="y", limit="n"):
             "'z' has a row for each turn, .*; carry a tensor of the greatest length",
         ),
         (
-            looping("d = Identity(c)  e = Unsqueeze(i, zero)  t = Slice(x, zero, e)"),
+            looping("d = Identity(c)  e = Unsqueeze(i, zero)  t = Slice(x, zero, e)", limit="m"),
             "Slice 't': its input 'e' .*; that depends on the turns of Loop 'y', .*; index with",
         ),
         (looping("d = Less(s, s)  t = Neg(s)"), "its body's condition must be one number"),
@@ -327,15 +327,6 @@ def test_what_no_option_mends_is_refused_without_one(text, says):
     message = refusal("inspect", "m.onnx")
     assert re.search(says, message)
     assert "--const" not in message
-
-
-def test_the_scan_of_opset_8_is_refused():
-    save(
-        """(float[1,3,2] x) => (float[] y) { y = Scan<num_scan_inputs=1,
-           body = b (float[2] r) => (float[2] u) { u = Neg(r) }>("", x) }""",
-        opset=8,
-    )
-    assert "export it with opset 9" in refusal("inspect", "m.onnx")
 
 
 def test_a_zero_that_a_subgraph_computes_with_may_mean_any_size():

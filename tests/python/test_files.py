@@ -244,14 +244,16 @@ def test_if_takes_the_branch_of_a_constant():
         "y",
         name="pick",
         then_branch=branch(make_node("Neg", "a", "t")),
-        else_branch=branch(make_node("Det", "a", "e")),
+        else_branch=branch(make_node("Unpack", "a", "e")),
     )
     inputs = [port("x", X.shape), port("c", [], TensorProto.BOOL)]
     save_model("m.onnx", [choice, make_node("Abs", "x", "a")], inputs, "y")
     np.save("yes.npy", True)
     np.save("no.npy", False)
     assert_gives(-abs(X), "m.onnx", "-i", "x.npy", "--const", "c=yes.npy")
-    refused("inspect", "m.onnx", "--const", "c=no.npy", says="If 'pick': unsupported operator: Det")
+    refused(
+        "inspect", "m.onnx", "--const", "c=no.npy", says="If 'pick': unsupported operator: Unpack"
+    )
     refused("inspect", "m.onnx", says="If 'pick': unsupported .* --const c=FILE.npy")
 
 
@@ -278,20 +280,22 @@ def test_local_functions():
     functions = [
         function("Leak", [leaky], attribute_protos=[helper.make_attribute("slope", 0.5)]),
         function("Outer", [inner], attributes=["rate"]),
-        function("Unused", [make_node("Det", ["in"], ["out"])]),
+        function("Unused", [make_node("Unpack", ["in"], ["out"])]),
     ]
     save_with_functions([call("Outer", "x", "a", rate=0.25), call("Outer", "a", "y")], functions)
     assert_gives(np.maximum(X, X / 8))
 
 
 def test_the_interface_needs_no_shapes():
-    inputs = [port("x", ["n", None, 4]), port("w", X.shape), port("k", None, TensorProto.DOUBLE)]
+    inputs = [port("x", ["n", None, 4]), port("w", X.shape), port("k", None, TensorProto.STRING)]
+    inputs.append(port("d", [1], TensorProto.DOUBLE))
     save_model("m.onnx", [make_node("Add", "xw", "y")], inputs, "y", [weight(W)])
     assert json.loads(run(SANITIZED_VNEURON, "inspect", "--interface", "m.onnx").stdout) == {
         "compiled": False,
         "inputs": [
             {"name": "x", "dtype": "float32", "shape": ["n", None, 4]},
             {"name": "k", "dtype": None, "shape": None},
+            {"name": "d", "dtype": "float32", "shape": [1], "stands_for": "float64"},
         ],
         "outputs": [{"name": "y"}],
     }

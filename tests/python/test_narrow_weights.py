@@ -354,8 +354,6 @@ REFUSED = {
     "unequal numbers of queries and new keys": lambda g: g.ms_MultiHeadAttention(
         g.x(1, 3, 8), g.x(1, 5, 8), g.x(1, 5, 8), num_heads=2, unidirectional=1
     ),
-    "input 2 has four bits": lambda g: g.QuantizeLinear(g.x(4), 1.0, nibbles(g, signed=True)),
-    "input 0 has four bits": lambda g: g.Cast(nibbles(g, 4, signed=True), to=1),
 }
 
 

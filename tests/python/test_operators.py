@@ -286,15 +286,6 @@ def test_operator(tmp_path, case, constant):
     check(tmp_path, *cases[case], constant)
 
 
-LIMITS = {
-    "folds at most 4194304 elements": lambda g: g.ReduceMax(g.x(2049 * 2048)),
-    "it interpolates integers; cast its operand": lambda g: g.Resize(
-        g.x(1, 1, 2, 2, dtype="uint8", low=0), None, [1.0, 1.0, 2.0, 2.0], mode="linear"
-    ),
-}
-
-
-@pytest.mark.parametrize("message", LIMITS)
-def test_valid_graph_beyond_the_chip_is_refused(tmp_path, message):
-    with pytest.raises(AssertionError, match=f"^exit 1\\s.*{message}"):
-        check(tmp_path, LIMITS[message])
+def test_valid_graph_beyond_the_chip_is_refused(tmp_path):
+    with pytest.raises(AssertionError, match=r"^exit 1\s.*folds at most 4194304 elements"):
+        check(tmp_path, lambda g: g.MatMul(g.x(2049 * 2048), g.x(2049 * 2048)))

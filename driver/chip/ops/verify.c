@@ -99,7 +99,9 @@ static u64 verify_panel(struct vn_verifier *verifier, const struct vneuron_opera
 				   blocks->depth <= VNEURON_MAX_BLOCK &&
 				   blocks->depth % VN_UNIT == 0 && depth % blocks->depth == 0,
 			   VNEURON_REJECT_LAYOUT);
-	return verifier->reject || !size ? 0 : vn_panel_length(operand, (long)depth) * sizeof(u32) / size;
+	return verifier->reject || !size ?
+		       0 :
+		       vn_panel_length(operand, (long)depth) * sizeof(u32) / size;
 }
 
 void vn_verify_operand(struct vn_verifier *verifier, const struct vneuron_operand *operand,

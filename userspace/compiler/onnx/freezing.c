@@ -201,6 +201,12 @@ void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t coun
 	}
 }
 
+void advise_parts(const struct graph *graph)
+{
+	if (!graph->options->findings && !graph->options->state_count && !graph->decoder)
+		vn_error_append("; " IN_PARTS);
+}
+
 static void advise_rewriting(const struct graph *graph)
 {
 	const struct state_pair *state = needed_state(graph);
@@ -211,6 +217,7 @@ static void advise_rewriting(const struct graph *graph)
 			"; that depends on the turns of %s, which is not supported; "
 			"index with Gather or ScatterND, whose shapes are fixed, or unroll the loop",
 			graph->shaping_loop);
+		advise_parts(graph);
 		return;
 	}
 	if (state) {
@@ -239,8 +246,7 @@ static void ask_for_needed(const struct graph *graph)
 	for (u32 i = 0; i < graph->input_count; i++)
 		count += is_needed(graph->ports[i].value);
 	vn_error_start_advice();
-	if (!graph->options->findings && !graph->decoder)
-		vn_error_append("; " IN_PARTS);
+	advise_parts(graph);
 	if (count == 1)
 		vn_error_append("; make it a constant of the model, or freeze it with");
 	else

@@ -19,6 +19,8 @@ void refuse_data_size(struct graph *graph, struct value *value);
 /* Adds what the other nodes will need, so that one refusal names it all. */
 void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t count);
 void advise_freezing(struct graph *graph);
+/* Adds to a refusal that the model would run in parts, if so. */
+void advise_parts(const struct graph *graph);
 /* After another kind of failure in a branch, which a frozen @condition might never reach. */
 void advise_leaving_out(struct graph *graph, struct value *condition);
 

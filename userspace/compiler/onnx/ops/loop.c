@@ -119,12 +119,15 @@ static struct value *carry(struct loop *loop, size_t index)
 		return graph_invalid(g, "'%s' enters a turn as %s and leaves it as %s", name,
 				     vn_dtype_name(dtype_of(variable)),
 				     vn_dtype_name(dtype_of(next)));
-	if (!shape_equal(shape_of(variable), shape_of(next)))
-		return graph_unsupported(
+	if (!g->err && !shape_equal(shape_of(variable), shape_of(next))) {
+		graph_unsupported(
 			g,
 			"'%s' enters a turn as %s and leaves it as %s, but shapes are fixed; "
 			"give it its final shape before the loop, and fill it in with ScatterND",
 			name, shape_text(shape_of(variable)).s, shape_text(shape_of(next)).s);
+		advise_parts(g);
+		return NULL;
+	}
 	store(loop, variable, next);
 	return variable;
 }
@@ -198,6 +201,7 @@ static void require_known_length(const struct loop *loop, struct value *again)
 				  "only at run time; carry a tensor of the greatest length "
 				  "instead, and fill it in with ScatterND",
 				  name);
+		advise_parts(g);
 		return;
 	}
 	for (size_t i = 0; i < 2; i++)
