@@ -176,7 +176,7 @@ def transcriber(folder: Path) -> None:
     processor = AutoProcessor.from_pretrained("openai/whisper-tiny")
     filters = torch.from_numpy(processor.feature_extractor.mel_filters.T).float()
 
-    class Listener(torch.nn.Module):
+    class Listener(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.encoder = whole.model.encoder
@@ -186,7 +186,7 @@ def transcriber(folder: Path) -> None:
             levels = (filters @ parts[:, :, :-1].square().sum(-1)).clamp(min=1e-10).log10()
             return self.encoder((levels.maximum(levels.max() - 8) + 4) / 4).last_hidden_state
 
-    class Writer(torch.nn.Module):
+    class Writer(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.decoder, self.head = whole.model.decoder, whole.proj_out
