@@ -158,11 +158,27 @@ def use(*counts):
 use(3000)
 use(*range(2999, 2988, -1))
 model.detach()
+use(*range(3001, 3013))
+model.detach()
 use(*range(1, 71))
 shutil.rmtree("cache")
 """
-    one, dear, _, _ = printed(code + NO_COMPILER + "use(*range(7, 71))")
-    assert 7.5 * one < dear < 8 * one
+    one, shared, dear, _, _ = printed(code + NO_COMPILER + "use(*range(7, 71))")
+    assert shared < 1.1 * one
+    assert round(dear / one) == 8
+
+
+def test_a_small_shape_does_not_keep_the_room_of_a_large_one():
+    save_attention()
+    code = """
+model(np.ones((3000, 1), "f"))
+print(vneuron.devices()[0].memory_used)
+model.detach()
+model(np.ones((1000, 1), "f"))
+print(vneuron.devices()[0].memory_used)
+"""
+    large, small = printed(code)
+    assert small < large / 4
 
 
 def test_a_shape_that_is_too_large_for_the_device_spoils_no_other():

@@ -170,9 +170,9 @@ static int load_scratch(struct vneuron_model *model)
 {
 	const struct vneff *file = &model->file;
 
-	return vn_arena_yield_to(&model->scratch, model->core, VNEURON_USE_SCRATCH,
-				 vneff_scratch_size(file), file->step_count > file->bucket_count,
-				 "the model's activations");
+	return vn_scratch_get(model->core, model->borrowed ?: model->weights,
+			      vneff_scratch_size(file), file->step_count > file->bucket_count,
+			      &model->scratch);
 }
 
 static int load_weights(struct vneuron_model *model, const struct vneff_file *file)
@@ -182,9 +182,8 @@ static int load_weights(struct vneuron_model *model, const struct vneff_file *fi
 
 	for_each_stage(stage, model)
 	{
-		err = load_scratch(stage) ?:
-			      vn_weights_alloc(stage->core, &stage->file, stage->stage.weights_size,
-					       &stage->weights);
+		err = vn_weights_alloc(stage->core, &stage->file, stage->stage.weights_size, &stage->weights) ?:
+			      load_scratch(stage);
 		if (err)
 			return err;
 		*place++ = stage->weights->buffer.mapping.data;
@@ -370,9 +369,9 @@ static void free_stage(struct vneuron_model *stage)
 	for (u32 i = stage->stage.first_step; i < stage->stage.end_step; i++)
 		if (stage->programs[i])
 			vn_node_destroy(stage->core->node, stage->programs[i]);
+	vn_scratch_put(stage->core, stage->scratch);
 	vn_weights_put(stage->weights);
 	vn_weights_put(stage->borrowed);
-	vn_buffer_free(&stage->scratch);
 	vn_arena_expect(stage->core, -stage->port_bytes);
 	vn_core_put(stage->core);
 	pthread_mutex_destroy(&stage->trace.lock);

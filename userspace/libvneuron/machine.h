@@ -22,6 +22,7 @@ enum vn_hugepages { VN_HUGEPAGES_AUTO, VN_HUGEPAGES_REQUIRE, VN_HUGEPAGES_OFF };
  * @channel: its rings, made for the first model
  * @walker: likewise
  * @chunks: its host memory
+ * @scratches: its models' room for activations
  * @port_bytes: the sizes of all its models' inputs and outputs
  */
 struct vn_core {
@@ -35,6 +36,7 @@ struct vn_core {
 	struct vn_channel *channel;
 	struct vn_walker *walker;
 	struct vn_chunk *chunks;
+	struct vn_scratch *scratches;
 	u64 port_bytes;
 };
 

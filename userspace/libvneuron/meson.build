@@ -11,7 +11,7 @@ embedded = static_library('embedded',
 runtime = static_library('runtime',
   'answer.c', 'arena.c', 'backend.c', 'bucket.c', 'buffer.c', 'channel.c', 'core.c', 'diagnose.c', 'job.c',
   'kernel.c', 'load.c', 'logical.c', 'machine.c', 'model.c', 'outcome.c', 'plan.c', 'replicas.c',
-  'reserve.c', 'state.c', 'tensor.c', 'trace.c', 'walker.c', 'weights.c', 'world.c',
+  'reserve.c', 'scratch.c', 'state.c', 'tensor.c', 'trace.c', 'walker.c', 'weights.c', 'world.c',
   'plan_collective.c', 'pipeline.c',
   dependencies: runtime_dependencies, link_with: [embedded, collectives])
 

@@ -2,6 +2,7 @@
 #ifndef VN_LIB_MODEL_H
 #define VN_LIB_MODEL_H
 
+#include "libvneuron/scratch.h"
 #include "libvneuron/trace.h"
 #include "libvneuron/weights.h"
 
@@ -20,7 +21,7 @@
  * @programs: a handle for each step that runs one
  * @weights: its own, with its state unless it borrows
  * @borrowed: its lender's, or NULL
- * @scratch: for all buckets, since a core's jobs never overlap. Mapped if a plan reads it.
+ * @scratch: for all buckets. Mapped if a plan reads it.
  * @has_collectives: in any bucket
  * @world: see vneuron_model_set_world()
  * @world_size: likewise
@@ -43,7 +44,7 @@ struct vneuron_model {
 	u32 *programs;
 	struct vn_weights *weights;
 	struct vn_weights *borrowed;
-	struct vn_buffer scratch;
+	struct vn_scratch *scratch;
 	bool has_collectives;
 	struct vneuron_world *world;
 	u32 world_size;

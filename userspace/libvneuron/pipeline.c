@@ -77,8 +77,9 @@ static void take_over(struct vneuron_job *job, const struct vneuron_model *stage
 	if (err)
 		vn_plan_fail(job, err);
 	else if (step->pass.size)
-		memcpy((char *)stage->scratch.mapping.data + step->where,
-		       (const char *)before->scratch.mapping.data + step->where, step->pass.size);
+		memcpy((char *)stage->scratch->buffer.mapping.data + step->where,
+		       (const char *)before->scratch->buffer.mapping.data + step->where,
+		       step->pass.size);
 }
 
 static void run_leg(struct vn_task *task)

@@ -23,7 +23,7 @@ static u32 bind_slots(const struct vneuron_job *job, struct drm_vneuron_binding 
 	u32 count = 0;
 
 	bindings[count++] = (struct drm_vneuron_binding){ model->weights->buffer.handle };
-	bindings[count++] = (struct drm_vneuron_binding){ model->scratch.handle };
+	bindings[count++] = (struct drm_vneuron_binding){ model->scratch->buffer.handle };
 	for (u32 i = 0; i < job->argument_count; i++)
 		bindings[count++] = job->arguments[i].binding;
 	for (u32 i = job->argument_count - job->model->port_count; i < model->file.state_count; i++)
@@ -112,7 +112,7 @@ void vn_plan_fail(struct vneuron_job *job, int err)
 static u32 take_step(struct vn_leg *leg, u32 at, u64 remaining_ns)
 {
 	const struct vneff_step *step = &leg->stage->file.steps[at];
-	const u8 *scratch = leg->stage->scratch.mapping.data;
+	const u8 *scratch = leg->stage->scratch->buffer.mapping.data;
 
 	switch (step->kind) {
 	case VNEFF_STEP_SKIP:

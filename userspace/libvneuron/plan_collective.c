@@ -84,7 +84,7 @@ void vn_plan_run_collective(struct vneuron_job *job, const struct vneff_step *st
 		[VNEFF_STEP_ALL_TO_ALL] = VNEURON_ALL_TO_ALL,
 	};
 	const struct vneuron_model *model = job->model;
-	u8 *scratch = model->scratch.mapping.data;
+	u8 *scratch = model->scratch->buffer.mapping.data;
 	u32 group[VNEURON_MAX_RANKS];
 	struct vneuron_collective collective = {
 		.kind = kinds[step->kind],

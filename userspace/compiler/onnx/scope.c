@@ -280,7 +280,7 @@ static void conclude(struct graph *graph, struct task *task)
 		graph->err = 0;
 		task->scope->importer->operator_failed = false;
 	}
-	if (graph->err)
+	if (graph->err && graph->err != -EAGAIN)
 		vn_error_locate("%s '%s'", text_of(task->proto->op), node_name(task->proto));
 }
 
@@ -325,8 +325,11 @@ struct value *scope_value(struct scope *scope, const char *name)
 	/* A subgraph may use what a later node outside it computes. */
 	if (is_due(symbol) && start(graph, symbol->producer, name))
 		complete(graph, symbol->producer);
-	if (symbol->producer && symbol->producer->waits)
-		return graph_fail(graph, -EAGAIN, "'%s' belongs to a later part", name);
+	/* Thousands may wait for one question, whose message stands for them all. */
+	if (symbol->producer && symbol->producer->waits) {
+		graph->err = graph->err ?: -EAGAIN;
+		return NULL;
+	}
 	if (symbol->sparse_weight && !symbol->value)
 		symbol->value = import_sparse_weight(graph, symbol->sparse_weight);
 	if (symbol->weight && !symbol->value)
