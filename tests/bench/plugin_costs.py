@@ -39,7 +39,7 @@ def rows(prefix: Path, rounds: int) -> Iterator[Row]:
             devices.call("Allocate", selection)
             times.append(time.perf_counter() - start)
         yield (
-            "device plugin: choosing and allocating 8 devices, ms",
+            "device plugin, choosing and allocating 8 devices, ms",
             statistics.median(times) * 1e3,
             10,
         )

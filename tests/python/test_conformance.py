@@ -108,7 +108,8 @@ def outcome_of_spoiling(case, seed):
         result = run(
             SANITIZED_VNEURON, "inspect", file.name, *empty_shapes(model.graph), check=False
         )
-    clean = result.returncode in (0, 1) and re.fullmatch(r"(vneuron: .+; .+\n)?", result.stderr)
+    form = r"(vneuron: note: .+\n)*(vneuron: .+; .+\n)?"
+    clean = result.returncode in (0, 1) and re.fullmatch(form, result.stderr)
     return (
         None if clean and "faulty" not in result.stderr else (case.name, seed, result.stderr[:600])
     )

@@ -186,6 +186,7 @@ def test_the_benchmark_of_costs_prints_each_kind():
         "batch",
         "depth",
         "nodes",
+        "device plugin",
         "neuron-ls",
         "neuron-rtd",
         "system calls",
