@@ -17,10 +17,10 @@ X = torch.linspace(-1, 2, 9).view(3, 3)
 
 def mixed(x):
     y = (x @ x).sin() + 1
-    return (torch.linalg.det(y) * y).tanh(), x.cos()
+    return (torch.linalg.matrix_exp(y) * y).tanh(), x.cos()
 
 
-DET_LINE = inspect.getsourcelines(mixed)[1] + 2
+CPU_LINE = inspect.getsourcelines(mixed)[1] + 2
 
 
 def partition(function, **options):
@@ -31,7 +31,7 @@ def partition(function, **options):
 def test_the_refusal_names_the_operator_and_the_line():
     with pytest.raises(RuntimeError, match=r"^neuronx-cc failed with 70") as caught:
         torch_neuronx.trace(mixed, X)
-    assert f"aten::linalg_det at {__file__}:{DET_LINE}: " in str(caught.value)
+    assert f"aten::linalg_matrix_exp at {__file__}:{CPU_LINE}: " in str(caught.value)
     assert "PartitionerConfig" in str(caught.value)
     assert str(caught.value).count("aten::") == 1
 
@@ -41,25 +41,40 @@ def test_dropout_is_not_frozen_in_silence():
         torch_neuronx.trace(torch.nn.Dropout(), X)
 
 
+@pytest.mark.parametrize("draw", [torch.rand_like, torch.randn_like, torch.bernoulli])
+def test_nor_are_other_random_numbers(draw):
+    model = partition(lambda x: draw(x.sigmoid()) * x + 1)
+    assert len({tuple(model(X).flatten().tolist()) for _ in range(8)}) > 1
+
+
+def test_sampling_and_determinants_are_the_devices():
+    def function(x):
+        grid = torch.stack([x, x.T], -1)[None] / 2
+        sampled = torch.nn.functional.grid_sample(x[None, None], grid, align_corners=False)
+        return sampled, torch.linalg.det(x.sin())
+
+    assert_agree(torch_neuronx.trace(function, X)(-X), function(-X))
+
+
 def test_analyze():
     report = torch_neuronx.analyze(mixed, X)
     assert report["support_percentage"] == "85.71%"
     assert report["supported_operators"]["aten::matmul"] == 1
     (failure,) = report["unsupported_operators"]
-    assert failure["kind"] == "aten::linalg_det"
-    assert f"({DET_LINE}): return (torch.linalg.det" in failure["call"]
+    assert failure["kind"] == "aten::linalg_matrix_exp"
+    assert f"({CPU_LINE}): return (torch.linalg.matrix_exp" in failure["call"]
 
 
 def test_a_partitioned_model_is_right_and_can_be_saved():
     model, x = partition(mixed), torch.randn(3, 3)
-    assert model.cpu_operators == ["aten::linalg_det"]
+    assert model.cpu_operators == ["aten::linalg_matrix_exp"]
     model.save("model.pt")
     assert_agree(torch.jit.load("model.pt")(x), mixed(x))
 
 
 def test_operators_can_be_sent_to_the_cpu():
     model = partition(mixed, ops_to_partition={"aten::cos"})
-    assert model.cpu_operators == ["aten::cos", "aten::linalg_det"]
+    assert model.cpu_operators == ["aten::cos", "aten::linalg_matrix_exp"]
     assert_agree(model(-X), mixed(-X))
 
 
@@ -81,7 +96,7 @@ def test_the_cpus_weights_are_the_traces_own():
     ],
 )
 def test_limits(limit):
-    with pytest.raises(ValueError, match=f"(?s){next(iter(limit))}=.*aten::linalg_det"):
+    with pytest.raises(ValueError, match=f"(?s){next(iter(limit))}=.*aten::linalg_matrix_exp"):
         torch_neuronx.trace(mixed, X, partitioner_config=PartitionerConfig(**limit))
 
 
@@ -105,9 +120,9 @@ def test_such_a_shape_is_never_frozen_in_silence(use):
 
 def test_inf1_falls_back_unless_told_not_to():
     exact = ["--fast-math", "none"]
-    with pytest.warns(UserWarning, match="aten::linalg_det"):
+    with pytest.warns(UserWarning, match="aten::linalg_matrix_exp"):
         assert_agree(torch.neuron.trace(mixed, [X], compiler_args=exact)(-X), mixed(-X))
-    with pytest.raises(AttributeError, match=r"(?s)aten::linalg_det.*fallback=True"):
+    with pytest.raises(AttributeError, match=r"(?s)aten::linalg_matrix_exp.*fallback=True"):
         torch_neuron.trace(mixed, X, compiler_args=exact, fallback=False)
     assert torch.neuron.analyze_model(mixed, example_inputs=[X])["support_percentage"] == "85.71%"
 

@@ -380,7 +380,7 @@ static bool multiply_strips(const struct vn_product *product, struct vn_worker *
 	long row_ns = row_cost(&gemm, worker->kernels);
 	/* Without SIMD, a full strip is several sections' work. */
 	u32 tallest = clamp_t(u32, VN_SECTION_NS / row_ns, 1, VN_STRIP_ROWS);
-	u32 strips = (product->rows - 1) / tallest + 1;
+	u32 strips = DIV_ROUND_UP(product->rows, tallest) ?: 1;
 	u32 step = DIV_ROUND_UP(size * period / depth, strips);
 	/* As even as can be: a strip of under four rows cannot hide the latency of an FMA. */
 	u32 least = product->rows / strips, taller = product->rows % strips;

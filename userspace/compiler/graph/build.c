@@ -392,8 +392,8 @@ struct value *build_reduce(struct graph *graph, u32 function, struct value *x, u
 
 		if (is_real(x))
 			x = build_cast(graph, x, VNEURON_DTYPE_FLOAT32);
-		for (int axis = shape.rank; axis--;)
-			if (axes & BIT(axis))
+		for (int axis = MAX_RANK; axis--;)
+			if (axis < shape.rank && (axes & BIT(axis)))
 				x = dim_of(x, axis) > VNEURON_MAX_DEPTH ?
 					    reduce_in_pieces(graph, function, x, axis) :
 					    build_reduce(graph, function, x, BIT(axis));

@@ -162,7 +162,7 @@ static void keep_name(struct scope *scope, const char *name)
 	struct value *value = symbol ? symbol->value : NULL;
 
 	keep_value(scope->importer, value);
-	for (s64 i = 0; is_sequence(value) && i < length_of(value); i++)
+	for (s64 i = 0; value && is_sequence(value) && i < length_of(value); i++)
 		keep_value(scope->importer, value->in[i]);
 }
 

@@ -112,7 +112,7 @@ static struct value *narrowed_doubles(struct graph *graph, const Onnx__Tensor *p
 	bool rounded = false;
 	struct value *value;
 
-	for (s64 i = 0; i < shape_volume(shape) && !graph->err; i++) {
+	for (s64 i = 0; doubles && reals && i < shape_volume(shape); i++) {
 		double real;
 
 		memcpy(&real, doubles + i * sizeof(real), sizeof(real));
@@ -132,7 +132,7 @@ static struct value *widened_shorts(struct graph *graph, const Onnx__Tensor *pro
 	const char *shorts = bits ? contents_bytes(bits->tensor.storage->contents) : NULL;
 	s32 *integers = graph_alloc_constant(graph, shape_volume(shape), sizeof(*integers));
 
-	for (s64 i = 0; i < shape_volume(shape) && !graph->err; i++) {
+	for (s64 i = 0; shorts && integers && i < shape_volume(shape); i++) {
 		s16 element;
 
 		memcpy(&element, shorts + i * sizeof(element), sizeof(element));

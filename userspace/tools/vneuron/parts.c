@@ -81,7 +81,7 @@ static void add_finding(struct parts *parts, const void *bytes, size_t size)
 
 static int answer(struct parts *parts, const struct vneuron_port *question, const void *data)
 {
-	int64_t *numbers = calloc(question->size / vneuron_dtype_size(question->dtype),
+	int64_t *numbers = calloc(question->size / (vneuron_dtype_size(question->dtype) ?: 1),
 				  VN_ANSWER_ROOM * sizeof(*numbers));
 	struct vneuron_tensor *tensor;
 	int64_t length;

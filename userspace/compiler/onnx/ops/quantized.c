@@ -142,7 +142,7 @@ static struct value *extreme_of(struct graph *g, u32 function, struct value *x)
 			    SHAPE(EXTREME_PARTS, dim_of(x, axis) / EXTREME_PARTS));
 		x = build_reduce(g, function, x, ~(u32)BIT(0));
 	}
-	x = as_scalar(g, build_reduce(g, function, x, BIT(rank_of(x)) - 1));
+	x = as_scalar(g, build_reduce(g, function, x, BIT(max(rank_of(x), 0)) - 1));
 	return build_binary(g, function, x, like(g, x, 0));
 }
 

@@ -110,7 +110,7 @@ static struct taps taps_at(const struct sampler *sampler, int axis, struct value
 static struct value *sample(const struct sampler *sampler, struct value *starts,
 			    struct value *const *places, struct value *gain)
 {
-	struct taps taps[MAX_RANK];
+	struct taps taps[MAX_RANK] = {};
 	struct graph *g = sampler->g;
 	struct value *sum = NULL;
 	s64 corners = 1;

@@ -6,14 +6,16 @@ import ctypes
 import dataclasses
 import hashlib
 import importlib.metadata
+import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import torch
 
+from vneuron import CompileError
 from vneuron._cache import Cache
 from vneuron._compiler import digest, stamp
 from vneuron._constants import Constants
@@ -102,6 +104,12 @@ class Compiler:
         self.compile(graph, 0, [f"--precision={self.precision}"], None, Cache()).close()
 
 
+def check_notes(notes: Collection[str]) -> None:
+    """A program would repeat its random numbers in each call, whatever PyTorch's seed."""
+    if "random" in notes:
+        raise CompileError("it draws random numbers")
+
+
 def run_compiler(
     path: Path, options: list[str], lender: Program | None, file: BinaryIO
 ) -> BinaryIO:
@@ -110,7 +118,8 @@ def run_compiler(
         options.append(f"--borrow=/dev/fd/{lender.file.fileno()}")
         files.append(lender.file)
     try:
-        vneuron("compile", path, *options, constants=Constants({}), files=files)
+        report = vneuron("compile", path, *options, constants=Constants({}), files=files)
+        check_notes(json.loads(report).get("notes", {}))
     except BaseException:
         file.close()
         raise
