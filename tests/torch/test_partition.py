@@ -51,7 +51,7 @@ def test_sampling_and_determinants_are_the_devices():
     def function(x):
         grid = torch.stack([x, x.T], -1)[None] / 2
         sampled = torch.nn.functional.grid_sample(x[None, None], grid, align_corners=False)
-        return sampled, torch.linalg.det(x.sin())
+        return sampled, torch.linalg.det(x + 4 * torch.eye(3))
 
     assert_agree(torch_neuronx.trace(function, X)(-X), function(-X))
 

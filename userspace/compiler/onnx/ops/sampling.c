@@ -110,7 +110,7 @@ static struct taps taps_at(const struct sampler *sampler, int axis, struct value
 static struct value *sample(const struct sampler *sampler, struct value *starts,
 			    struct value *const *places, struct value *gain)
 {
-	struct taps taps[MAX_RANK] = {};
+	struct taps taps[MAX_RANK];
 	struct graph *g = sampler->g;
 	struct value *sum = NULL;
 	s64 corners = 1;
@@ -141,7 +141,7 @@ static struct value *sample(const struct sampler *sampler, struct value *starts,
 
 static struct value *grid_sample(struct node *node)
 {
-	struct value *x = node->in[0], *grid = node->in[1], *places[MAX_RANK], *y;
+	struct value *x = node->in[0], *grid = node->in[1], *places[MAX_RANK] = {}, *y;
 	int last = rank_of(x) - 1, axes = last - 1;
 	struct graph *g = node->graph;
 	struct sampler sampler;
@@ -353,7 +353,7 @@ static struct value *tap_places(struct graph *g, const struct windows *windows, 
 static struct value *deformable_conv(struct node *node)
 {
 	struct value *x = node->in[0], *filters = node->in[1], *offsets = node->in[2],
-		     *places[MAX_RANK];
+		     *places[MAX_RANK] = {};
 	struct value *bias = optional_input(node, 3), *mask = optional_input(node, 4), *y;
 	s64 groups = integer_attribute(node, "offset_group", 1), images = dim_of(x, 0), taps,
 	    pixels;
