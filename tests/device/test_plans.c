@@ -198,8 +198,8 @@ START_TEST(a_borrower_shares_weights_and_state_and_may_outlive_its_lender)
 	struct vneuron_model *borrower = load_counter(model), *another;
 	int fd = counter_file(vneuron_model_uuid(model));
 
-	/* Four programs and a scratch. */
-	ck_assert_uint_eq(read_device(0).memory_used - before, 5ULL * VNEURON_MEMORY_GRANULE);
+	/* Four programs. The scratch is the lender's. */
+	ck_assert_uint_eq(read_device(0).memory_used - before, 4ULL * VNEURON_MEMORY_GRANULE);
 	ck_assert_int_eq(count(model, LOOP, 2), 2);
 	vneuron_model_unload(model);
 	model = borrower;
