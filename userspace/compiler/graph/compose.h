@@ -105,6 +105,12 @@ static inline struct value *sum_over(struct graph *g, struct value *x, u32 axes)
 bool is_always(struct graph *g, struct value *condition);
 /* x function other, where only @other may broadcast. */
 struct value *apply_onto(struct graph *g, u32 function, struct value *x, struct value *other);
+
+static inline struct value *plus_optional(struct graph *g, struct value *x, struct value *other)
+{
+	return other ? apply_onto(g, VNEURON_FN_ADD, x, other) : x;
+}
+
 /* |x|^p, and the p-th root. */
 struct value *magnitude_to(struct graph *g, struct value *x, s64 p);
 struct value *root_of(struct graph *g, struct value *x, s64 p);
@@ -123,6 +129,12 @@ struct value *positions(struct graph *g, const struct value *x, int axis);
 /* Puts the axes of @sizes in the place of those from @first up to @end. */
 struct value *regroup(struct graph *g, struct value *x, int first, int end, struct shape sizes);
 struct value *merge_axes(struct graph *g, struct value *x, int first, int end);
+
+static inline struct value *flattened(struct graph *g, struct value *x)
+{
+	return merge_axes(g, x, 0, rank_of(x));
+}
+
 struct value *move_axis(struct graph *g, struct value *x, int from, int to);
 /* One position of @axis, without that axis. */
 struct value *item_of(struct graph *g, struct value *x, int axis, s64 index);

@@ -210,8 +210,7 @@ static struct value *activate_with_bias(struct node *node)
 {
 	struct value *x = node->in[0], *bias = optional_input(node, 1);
 
-	return build_unary(node->graph, node->variant,
-			   bias ? apply_onto(node->graph, VNEURON_FN_ADD, x, bias) : x);
+	return build_unary(node->graph, node->variant, plus_optional(node->graph, x, bias));
 }
 
 static struct value *quick_gelu(struct node *node)

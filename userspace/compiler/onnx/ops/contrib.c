@@ -3,11 +3,6 @@
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/ops/activation.h"
 
-static struct value *plus_optional(struct graph *g, struct value *x, struct value *other)
-{
-	return other ? apply_onto(g, VNEURON_FN_ADD, x, other) : x;
-}
-
 /* A convolution lists the parameters of its activation, and a product names them. */
 static struct value *activated(struct node *node, struct value *x)
 {

@@ -119,11 +119,11 @@ static struct value *skip_norm(struct node *node)
 
 	if (!require_rank(node, x, 1, MAX_RANK))
 		return NULL;
-	node->out[3] = bias ? apply_onto(g, VNEURON_FN_ADD, x, bias) : x;
+	node->out[3] = plus_optional(g, x, bias);
 	x = build_normalize(g, node->variant, node->out[3],
 			    real_attribute(node, "epsilon", 1e-12f));
 	x = apply_onto(g, VNEURON_FN_MUL, x, node->in[2]);
-	return offset ? apply_onto(g, VNEURON_FN_ADD, x, offset) : x;
+	return plus_optional(g, x, offset);
 }
 
 static struct value *instance_norm(struct node *node)

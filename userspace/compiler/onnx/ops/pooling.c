@@ -161,8 +161,7 @@ static struct value *max_unpool(struct node *node)
 		return NULL;
 	y = build_scatter(g, VNEURON_FN_IDENTITY,
 			  build_filled(g, dtype_of(x), SHAPE(shape_volume(&shape)), 0),
-			  merge_axes(g, node->in[1], 0, rank_of(node->in[1])),
-			  merge_axes(g, x, 0, rank_of(x)), 0);
+			  flattened(g, node->in[1]), flattened(g, x), 0);
 	return build_reshape(g, y, shape);
 }
 

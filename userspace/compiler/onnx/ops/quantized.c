@@ -225,7 +225,7 @@ static struct value *sums_of(struct graph *g, u32 dtype, struct bytes a, struct 
 	if (are_rows_and_matrix(a, b) && (!bias || rank_of(bias) <= 1))
 		return multiply_bytes(g, dtype, a, b, bias);
 	sums = product_in_pieces(g, a, b);
-	return build_cast(g, bias ? apply_onto(g, VNEURON_FN_ADD, sums, bias) : sums, dtype);
+	return build_cast(g, plus_optional(g, sums, bias), dtype);
 }
 
 static struct value *integer_matmul(struct node *node)
@@ -337,7 +337,7 @@ static struct value *scaled_product(struct graph *g, struct bytes a, struct byte
 	struct value *y = apply_onto(g, VNEURON_FN_MUL,
 				     sums_of(g, VNEURON_DTYPE_FLOAT32, a, b, NULL), factor);
 
-	return bias ? apply_onto(g, VNEURON_FN_ADD, y, bias) : y;
+	return plus_optional(g, y, bias);
 }
 
 static struct value *matmul_to_float(struct node *node)

@@ -3,11 +3,6 @@
 #include "compiler/onnx/cuts.h"
 #include "compiler/onnx/operators.h"
 
-static struct value *flattened(struct graph *g, struct value *x)
-{
-	return merge_axes(g, x, 0, rank_of(x));
-}
-
 static struct value *true_positions(const struct node *node, struct value *x)
 {
 	return host_answer(node, VN_NONZERO,
