@@ -97,6 +97,26 @@ cases.each(
     lower={"auto_pad": "SAME_LOWER", "strides": [2, 3]},
     shaped={"output_shape": [10, 13], "strides": [2, 2]},
 )
+cases.each(
+    "ConvTranspose-phases",
+    lambda g, options: g.ConvTranspose(g.x(2, 6, 9, 8), g.w(6, 3, 4, 6), **options),
+    plain={"strides": [2, 3]},
+    padded={"strides": [2, 2], "pads": [1, 2, 3, 5]},
+    groups={"group": 3, "strides": [2, 3], "pads": [1, 0, 2, 4]},
+    unit={"pads": [1, 2, 2, 3]},
+    past_the_taps={"strides": [2, 3], "pads": [5, 7, 4, 8]},
+    longer={"strides": [2, 3], "output_padding": [1, 2]},
+    upper={"auto_pad": "SAME_UPPER", "strides": [2, 3]},
+    tiled_down={"strides": [4, 2]},
+)
+cases.add(
+    "ConvTranspose-vocoder",
+    lambda g: g.ConvTranspose(g.x(2, 6, 9), g.w(6, 3, 16), g.w(3), strides=[8], pads=[4, 4]),
+)
+cases.add(
+    "ConvTranspose-computed-filters",
+    lambda g: g.ConvTranspose(g.x(2, 6, 9), g.x(6, 2, 4), strides=[2], group=2),
+)
 VOLUME = {"strides": [2, 1, 2], "pads": [1, 0, 1, 0, 1, 1], "dilations": [2, 1, 1]}
 cases.add(
     "Conv-3d",

@@ -12,7 +12,7 @@ static const struct onnx_operator *const tables[] = {
 	pooling_operators,    product_operators,     qlinear_operators,	    quantized_operators,
 	random_operators,     recurrent_operators,   reduction_operators,   resize_operators,
 	sampling_operators,   selection_operators,   sequence_operators,    shape_operators,
-	signal_operators,     transformer_operators,
+	signal_operators,     transformer_operators, transposed_operators,
 };
 
 #define MAX_OPERATORS 512

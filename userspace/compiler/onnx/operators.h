@@ -31,6 +31,7 @@ extern const struct onnx_operator sequence_operators[];
 extern const struct onnx_operator shape_operators[];
 extern const struct onnx_operator signal_operators[];
 extern const struct onnx_operator transformer_operators[];
+extern const struct onnx_operator transposed_operators[];
 
 const struct onnx_operator *find_operator(const char *name);
 

@@ -6,6 +6,8 @@
 #include "compiler/graph/bytes.h"
 #include "compiler/onnx/ops/windows.h"
 
+/* Those of @filters, once they have been checked against the node. */
+struct list filter_sizes(struct node *node, const struct value *filters);
 /* The windows of a convolution of input 0 with @filters. */
 struct windows filter_windows(struct node *node, const struct value *filters);
 
@@ -19,5 +21,7 @@ struct convolution {
 };
 
 struct value *convolve(struct graph *g, struct convolution conv, const struct windows *windows);
+/* @y plus input 2, if there is one, along its channels. */
+struct value *with_bias(struct node *node, struct value *y);
 
 #endif
