@@ -15,6 +15,10 @@ def conv(g):
     return g.Conv(g.x(2, 3, 6, 5), g.w(5, 3, 3, 3), g.w(5), pads=[1] * 4)
 
 
+def line_conv(g):
+    return g.Conv(g.x(2, 3, 5), g.w(5, 3, 3), pads=[1, 1])
+
+
 def matmul(g):
     # Square, so that an operand on the wrong axis would still fit.
     return g.MatMul(g.x(2, 5, 7), g.w(7, 5))
@@ -94,6 +98,9 @@ EPILOGUES = {
     "conv-batch-norm": (conv, batch_norm),
     "conv-batch-norm-relu": (conv, lambda g, y: g.Relu(batch_norm(g, y))),
     "conv-scale-bias": (conv, lambda g, y: g.Add(g.w(1, 5, 1, 1), g.Mul(y, g.w(5, 1, 1)))),
+    "line-conv-bias-relu": (line_conv, lambda g, y: g.Relu(g.Add(y, g.w(5, 1)))),
+    "line-conv-batch-norm": (line_conv, batch_norm),
+    "line-conv-divide": (line_conv, lambda g, y: g.Div(y, 8.0)),
     "gemm-batch-norm-tanh": (gemm, lambda g, y: g.Tanh(batch_norm(g, y))),
     "gemm-second-bias": (gemm, lambda g, y: g.Add(y, g.w(5))),
     "gemm-scale": (gemm, lambda g, y: g.Mul(-0.25, y)),
@@ -131,7 +138,25 @@ def test_residual_block_costs_its_convolutions(tmp_path, shortcut_first):
     assert count_instructions(check(tmp_path, block)) == one + 3
 
 
+def test_residual_block_along_one_axis_costs_its_convolutions(tmp_path):
+    def block(g):
+        x = line_conv(g)
+        return g.Tanh(g.Add(g.Conv(x, g.w(5, 5, 3), g.w(5), pads=[2, 2], dilations=[2]), x))
+
+    one = count_instructions(check(tmp_path, line_conv))
+    assert count_instructions(check(tmp_path, block)) == one + 1
+
+
 misses = Cases()
+misses.each(
+    "line-conv",
+    lambda g, epilogue: epilogue(g, line_conv(g)),
+    bias_along_the_line=lambda g, y: g.Add(y, g.w(5)),
+    gain_along_the_line=lambda g, y: g.Mul(y, g.w(5)),
+    addend_for_each_sample=lambda g, y: g.Add(y, g.x(2, 1, 5)),
+    divisor=lambda g, y: g.Div(3.0, g.Add(y, 9.0)),
+    used_twice=lambda g, y: (g.Relu(y), g.Add(y, y)),
+)
 misses.each(
     "gelu",
     lambda g, options: gelu(g, g.x(*ROWS), **options),

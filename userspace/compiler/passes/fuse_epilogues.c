@@ -6,7 +6,7 @@
  */
 #include <string.h>
 
-#include "compiler/graph/build.h"
+#include "compiler/graph/compose.h"
 #include "compiler/graph/narrow.h"
 #include "compiler/passes/passes.h"
 
@@ -120,8 +120,9 @@ static bool take_gate(struct value *fused, struct value *gate)
 	return true;
 }
 
+/* @other is the operand of @next on the side that @fused is not. */
 static bool extend_product(struct graph *graph, struct value *fused, const struct value *next,
-			   struct value *other)
+			   int side, struct value *other)
 {
 	if (fused->function != VNEURON_FN_IDENTITY)
 		return false;
@@ -137,7 +138,7 @@ static bool extend_product(struct graph *graph, struct value *fused, const struc
 	    take_gate(fused, other))
 		return true;
 	if (next->function == VNEURON_FN_MUL ||
-	    (next->function == VNEURON_FN_DIV && other == next->in[1] && !next->before_jump))
+	    (next->function == VNEURON_FN_DIV && side == 0 && !next->before_jump))
 		return take_factor(graph, fused, next->function, other);
 	return false;
 }
@@ -158,28 +159,60 @@ static bool extend_layer_norm(struct graph *graph, struct value *fused, const st
 	return true;
 }
 
+/* A convolution along one axis is that of an image one pixel high, reshaped. */
+static bool is_line_conv(const struct value *value)
+{
+	const struct value *conv = value->in[0];
+
+	return value->kind == VALUE_RESHAPE && conv->kind == VALUE_CONV && conv->uses == 1 &&
+	       conv->region == value->region &&
+	       shape_equal(shape_of(value),
+			   &SHAPE(dim_of(conv, 0), dim_of(conv, 1), dim_of(conv, 3)));
+}
+
+static struct value *as_image(struct graph *graph, struct value *line)
+{
+	int last = rank_of(line) - 1;
+
+	return line && last >= 0 ? regroup(graph, line, last, last, SHAPE(1)) : line;
+}
+
+static void become_line(struct graph *graph, struct value *value, const struct value *model)
+{
+	struct value *conv = value_like(graph, model, dtype_of(model));
+
+	value_replace(graph, value, build_reshape(graph, conv, *shape_of(value)));
+	if (conv)
+		conv->uses = 1;
+}
+
 static bool try_to_fuse(struct graph *graph, struct value *value, int side)
 {
 	struct value *producer = value->in[side], *other = value->in[!side];
 	struct value *in[VNEURON_MAX_SOURCES], fused;
-	bool extended = false;
+	bool extended = false, is_line;
 
 	if (!producer || producer->uses != 1 || dtype_of(producer) != dtype_of(value) ||
 	    !shape_equal(shape_of(producer), shape_of(value)))
 		return false;
+	is_line = is_line_conv(producer);
+	if (is_line) {
+		producer = producer->in[0];
+		other = as_image(graph, other);
+	}
 	/* A product from before a loop would be computed in every turn. */
-	if (producer->region != value->region || is_byte_product(producer))
+	if (producer->region != value->region || is_byte_product(producer) || graph->err)
 		return false;
 
 	fused = *producer;
 	memcpy(in, producer->in, sizeof(in));
 	fused.in = in;
 	if (fused.kind == VALUE_MATMUL || fused.kind == VALUE_CONV)
-		extended = extend_product(graph, &fused, value, other);
+		extended = extend_product(graph, &fused, value, side, other);
 	else if (fused.kind == VALUE_NORMALIZE && fused.function >= VNEURON_NORM_LAYER)
 		extended = extend_layer_norm(graph, &fused, value, other);
 	if (extended)
-		value_become(graph, value, &fused);
+		(is_line ? become_line : value_become)(graph, value, &fused);
 	return extended;
 }
 

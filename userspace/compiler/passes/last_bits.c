@@ -58,9 +58,18 @@ static bool looks_learned(const struct value *constant)
 	return false;
 }
 
+/* The same numbers in the file's order, which spares putting them in the new one. */
+static const struct value *before_rearranging(const struct value *constant)
+{
+	while ((constant->folded_from == VALUE_RESHAPE || constant->folded_from == VALUE_VIEW) &&
+	       shape_volume(shape_of(constant)) == shape_volume(shape_of(constant->in[0])))
+		constant = constant->in[0];
+	return constant;
+}
+
 static enum digits digits_of(const struct value *value)
 {
-	if (is_constant(value) && is_real(value) && looks_learned(value))
+	if (is_constant(value) && is_real(value) && looks_learned(before_rearranging(value)))
 		return DIGITS_FULL;
 	return is_constant(value) ? DIGITS_FEW : value->digits;
 }
