@@ -14,8 +14,8 @@ common = declare_dependency(
   link_with: static_library('common',
     'common/address.c', 'common/cgroup.c', 'common/core_list.c', 'common/error.c',
     'common/extents.c', 'common/file.c', 'common/hugepages.c', 'common/janitor.c',
-    'common/mapping.c', 'common/nodes.c', 'common/own_folder.c', 'common/pods.c',
-    'common/settings.c', 'common/text.c', 'common/thread.c',
+    'common/mapping.c', 'common/nodes.c', 'common/own_folder.c', 'common/parcel.c',
+    'common/pods.c', 'common/settings.c', 'common/text.c', 'common/thread.c',
     include_directories: includes))
 
 model_format = declare_dependency(

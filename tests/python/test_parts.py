@@ -3,6 +3,10 @@
 
 import json
 import re
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -177,6 +181,11 @@ def test_compile_refuses_and_names_the_way():
     assert "'vneuron run' and vneuron.Model" in message
 
 
+def test_a_pipeline_is_not_sent_that_way():
+    save_body(f"{POSITIVE}  y = Neg(p)")
+    assert "split the model" in refusal("compile", "m.onnx", "-o", "m.vneff", "--cores=2")
+
+
 def test_run_says_once_that_the_host_has_worked():
     save_body(DYNAMIC["a cut in each turn"])
     np.save("x.npy", np.arange(6, dtype="f"))
@@ -209,6 +218,71 @@ def test_a_size_past_the_limits_takes_no_memory(node, length):
 def test_findings_that_do_not_fit(findings, cause):
     save_body(f"{POSITIVE}  y = Neg(p)")
     assert cause in refusal("compile", "m.onnx", "-o", "m.vneff", f"--findings={findings}")
+
+
+THREE_PARTS = f"{POSITIVE}  e = ReduceMin(p)  n = Greater(p, e)  q = Compress(p, n)  y = Neg(q)"
+
+
+@contextmanager
+def staying_compiler():
+    save_body(THREE_PARTS)
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    command = [SANITIZED_VNEURON, "compile", "m.onnx", "--json", "-o0", f"--stay={theirs.fileno()}"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with theirs, subprocess.Popen(command, pass_fds=[theirs.fileno()], **pipes) as process, ours:
+        assert json.loads(process.stdout.readline())["stays"]
+        yield process, ours
+
+
+def test_a_compiler_that_stays_gives_the_bytes_of_one_that_starts_anew():
+    findings = [np.int64(length).tobytes() for length in (4, 3)]
+    with staying_compiler() as (process, channel):
+        for part, finding in enumerate(findings, 1):
+            with open(f"{part}", "wb") as output:
+                socket.send_fds(channel, [b"F", finding], [output.fileno()])
+            assert ("stays" in json.loads(process.stdout.readline())) == (part == 1)
+        assert process.wait() == 0
+    for part in range(3):
+        so_far = b"".join(findings[:part]).hex()
+        run(VNEURON, "compile", "m.onnx", "--lend", f"--findings={so_far}", "-o", "anew")
+        assert Path(f"{part}").read_bytes() == Path("anew").read_bytes()
+
+
+def test_it_leaves_when_its_socket_is_closed():
+    with staying_compiler() as (process, channel):
+        channel.close()
+        assert (process.wait(), process.stdout.read()) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    ("messages", "cause"),
+    [
+        ([b"X"], "not B or F"),
+        ([b"F\4"], "within a part"),
+        ([b"F" + bytes(40_000)], "pass fewer"),
+        ([b"B", b"F" + bytes(8)], "is empty"),
+    ],
+)
+def test_it_refuses_what_makes_no_sense(messages, cause):
+    with staying_compiler() as (process, channel), open("empty", "w+b") as file:
+        for message in messages:
+            socket.send_fds(channel, [message], [file.fileno()])
+        assert cause in json.loads(process.stdout.readline())["error"]["message"]
+        assert process.wait() > 0
+
+
+def test_python_starts_one_compiler_for_a_call_and_leaves_none(package):
+    save_body(THREE_PARTS)
+    code = """
+import os, sys
+model, started = vneuron.Model("m.onnx"), []
+sys.addaudithook(lambda event, _: event == "subprocess.Popen" and started.append(1))
+for x in ([1, 2, 3, 0, 0, 0], [1, 2, 3, 4, 0, 0], [5, 5, 5, 6, 7, 0], [1, 1, 1, 1, 1, 1]):
+    x = np.float32(x)
+    assert np.array_equal(model(x), -x[x > x[x > 0].min()])
+print(len(started), open(f"/proc/self/task/{os.getpid()}/children").read().split())
+"""
+    assert python(code, env=package).stdout == "4 []\n"
 
 
 def test_python_compiles_for_each_size_once_and_keeps_one_copy_of_the_weights(package):

@@ -65,6 +65,8 @@ struct vn_compile_options {
 	bool no_winograd;
 	/* Optional. The result is then the part of the model after these: see model/questions.h. */
 	const struct vn_blob *findings;
+	/* Optional, for the end of that part. Gives 1 to go on with more of them, 0 or an error. */
+	int (*await_findings)(void);
 	u64 seed;
 	u32 precision; /* the type that the operands of products are rounded to, or 0 */
 	enum vn_weights_option weights;

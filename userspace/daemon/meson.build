@@ -6,7 +6,7 @@ daemon = declare_dependency(
   link_with: static_library('daemon',
     'access.c', 'binding.c', 'capabilities.c', 'config.c', 'counters.c', 'devices.c', 'errand.c', 'group.c',
     'health.c', 'ids.c', 'image.c', 'infer.c', 'inference.c', 'listing.c', 'load.c', 'log.c',
-    'model.c', 'mounts.c', 'opener.c', 'owner.c', 'parcel.c', 'post.c', 'service.c',
+    'model.c', 'mounts.c', 'opener.c', 'owner.c', 'post.c', 'service.c',
     'session.c', 'shm.c', 'status.c', 'tally.c', 'worker.c',
     dependencies: daemon_dependencies))
 

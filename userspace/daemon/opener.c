@@ -13,9 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/parcel.h"
 #include "daemon/capabilities.h"
 #include "daemon/health.h"
-#include "daemon/parcel.h"
 #include "daemon/status.h"
 
 /* The daemon sees progress in these steps, so a file system that only trickles counts as hung. */
@@ -52,8 +52,8 @@ static void respond(int socket, int code, const struct opener_answer *answer)
 
 	if (code)
 		snprintf(response.details, sizeof(response.details), "%s", vn_error());
-	parcel_send(socket, &(struct iovec){ &response, sizeof(response) }, 1,
-		    code ? -1 : answer->fd);
+	vn_parcel_send(socket, &(struct iovec){ &response, sizeof(response) }, 1,
+		       code ? -1 : answer->fd);
 }
 
 static bool copy_piece(int file, int pipe, size_t size)
@@ -179,7 +179,7 @@ static _Noreturn void be_parent(int daemon)
 	int socket;
 
 	detach(daemon);
-	while (parcel_receive(daemon, &message, sizeof(message), &socket) > 0) {
+	while (vn_parcel_receive(daemon, &message, sizeof(message), &socket) > 0) {
 		const struct opener_question question = {
 			request->kind, request->to_write, &request->peer,
 			(const char *)(message.tail + request->peer.group_count)
@@ -248,7 +248,7 @@ int opener_ask(const struct opener_question *question, int *socket)
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return cannot_ask(vn_errno());
-	err = parcel_send(parent_socket, parts, ARRAY_SIZE(parts), ends[1]);
+	err = vn_parcel_send(parent_socket, parts, ARRAY_SIZE(parts), ends[1]);
 	close(ends[1]);
 	if (err) {
 		close(ends[0]);
@@ -264,7 +264,7 @@ int opener_receive(int socket, struct opener_answer *answer)
 	int fd;
 
 	*answer = (struct opener_answer){ .fd = -1 };
-	if (parcel_receive(socket, &response, sizeof(response), &fd) <= 0)
+	if (vn_parcel_receive(socket, &response, sizeof(response), &fd) <= 0)
 		return OPENER_GONE;
 	if (response.code)
 		return vn_fail(response.code, "%s", response.details);

@@ -11,7 +11,7 @@ programs += {
       'vneuron/fault_list.c', 'vneuron/health.c', 'vneuron/inference.c', 'vneuron/inspect.c',
       'vneuron/interface.c', 'vneuron/kmod.c', 'vneuron/main.c', 'vneuron/module.c',
       'vneuron/parts.c', 'vneuron/plug.c', 'vneuron/reset.c', 'vneuron/run.c', 'vneuron/status.c',
-      'vneuron/target.c',
+      'vneuron/stay.c', 'vneuron/target.c',
       'vneuron/watch.c', 'vneuron/doctor/access.c', 'vneuron/doctor/inference.c',
       'vneuron/doctor/main.c', 'vneuron/doctor/module.c', 'vneuron/doctor/runtime.c',
       'vneuron/exec/aws.c', 'vneuron/exec/dev.c', 'vneuron/exec/keeper.c', 'vneuron/exec/main.c',

@@ -221,6 +221,16 @@ static bool has_run(struct graph *graph, const struct cuts *cuts)
 	return !graph->err && given >= end;
 }
 
+static bool gets_more_findings(struct graph *graph)
+{
+	int (*await)(void) = graph->options->await_findings;
+	int result = await && !graph->err ? await() : 0;
+
+	if (result < 0)
+		graph->err = result;
+	return result > 0;
+}
+
 static struct value *read_finding(struct graph *graph, struct cuts *cuts,
 				  const struct question *question)
 {
@@ -312,9 +322,11 @@ bool cut_parts(struct scope *scope, const Onnx__Graph *proto)
 				"its sizes depend on its data in over %d steps, one after the other, which is not supported; give its loops fixed shapes",
 				VN_MAX_PARTS);
 		keep_what_is_needed(scope, proto);
-		if (!has_run(graph, importer->cuts)) {
-			end_part(graph, importer->cuts);
-			return true;
+		while (!has_run(graph, importer->cuts)) {
+			if (!gets_more_findings(graph)) {
+				end_part(graph, importer->cuts);
+				return true;
+			}
 		}
 		pass_part(scope);
 		scope_resume(scope);

@@ -5,7 +5,8 @@
  * A node that needs such a value asks for it, and fails with -EAGAIN. It then waits, with all that
  * depends on it, while the other nodes are translated. Those are one part. If the findings have
  * answers to its questions, it has run already: what it leaves becomes inputs, and the nodes that
- * wait are tried again. So each compilation goes through the earlier parts just as those did.
+ * wait are tried again. So each compilation goes through the earlier parts just as those did,
+ * unless it is the one that compiled them and has waited for their findings.
  */
 #ifndef VN_ONNX_CUTS_H
 #define VN_ONNX_CUTS_H

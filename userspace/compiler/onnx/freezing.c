@@ -201,9 +201,15 @@ void look_ahead(const struct scope *scope, Onnx__Node *const *nodes, size_t coun
 	}
 }
 
+/* As it would, if it were not being compiled into one file. */
+static bool could_run_in_parts(const struct graph *graph)
+{
+	return !graph->options->findings && may_have_parts(graph);
+}
+
 void advise_parts(const struct graph *graph)
 {
-	if (!graph->options->findings && !graph->options->state_count && !graph->decoder)
+	if (could_run_in_parts(graph))
 		vn_error_append("; " IN_PARTS);
 }
 
@@ -233,10 +239,10 @@ static void advise_rewriting(const struct graph *graph)
 			separator = ",";
 		}
 	}
-	if (graph->options->findings || graph->decoder)
-		vn_error_append(", so make it a constant of the model, or split the model there");
-	else
+	if (could_run_in_parts(graph))
 		vn_error_append(", which the device does not run; " IN_PARTS);
+	else
+		vn_error_append(", so make it a constant of the model, or split the model there");
 }
 
 static void ask_for_needed(const struct graph *graph)

@@ -8,6 +8,12 @@
 
 #include "compiler/onnx/scope.h"
 
+/* State, and the stages of a pipeline, belong to one .vneff. */
+static inline bool may_have_parts(const struct graph *graph)
+{
+	return !graph->options->state_count && graph->options->cores < 2 && !graph->decoder;
+}
+
 /* These two tell from a node alone what its translation will do with input @index. */
 bool decides_shape(const Onnx__Node *node, size_t index);
 bool reads_values(const Onnx__Node *node, size_t index);

@@ -111,14 +111,6 @@ static void advise_checking(struct importer *importer, const Onnx__Graph *proto)
 		vn_error_append(EXPORT_AGAIN);
 }
 
-/* State, and the stages of a pipeline, belong to one .vneff. */
-static bool may_be_cut(const struct graph *graph)
-{
-	const struct vn_compile_options *options = graph->options;
-
-	return options->findings && !options->state_count && options->cores < 2 && !graph->decoder;
-}
-
 void import_onnx(struct graph *graph)
 {
 	struct importer importer = { .graph = graph, .parser.graph = graph };
@@ -128,7 +120,8 @@ void import_onnx(struct graph *graph)
 	if (!model)
 		return;
 	scope.region = region_new(graph);
-	scope.context.doubt = may_be_cut(graph) ? DOUBT_CUTS : DOUBT_REFUSES;
+	scope.context.doubt = graph->options->findings && may_have_parts(graph) ? DOUBT_CUTS :
+										  DOUBT_REFUSES;
 	importer.library = index_functions(graph, model);
 	check_operators(graph, &importer.library, model->graph);
 	/* A model that only calls functions need name no version of the standard operators. */
@@ -148,7 +141,6 @@ void import_onnx(struct graph *graph)
 	scope_translate(&scope, model->graph->nodes, model->graph->n_nodes);
 	if (!cut_parts(&scope, model->graph))
 		(graph->decoder ? add_decoder_outputs : add_outputs)(&scope, model->graph);
-	scope_close(&scope);
 	if (scope.region) {
 		graph->first = scope.region->first;
 		graph->last = scope.region->last;
@@ -202,5 +194,4 @@ void describe_onnx(struct graph *graph, struct vn_interface *interface)
 		if (!state_of(graph, proto->outputs[i]))
 			interface->outputs[interface->output_count++] =
 				describe_output(proto->outputs[i]);
-	scope_close(&scope);
 }

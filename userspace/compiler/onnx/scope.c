@@ -1,47 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/onnx/scope.h"
 
-#include <search.h>
-#include <string.h>
-
 #include "compiler/onnx/freezing.h"
 #include "compiler/onnx/sequence.h"
-#include "model/hash.h"
 
 /* With each call of a function counted anew. */
 #define MAX_NODES (1U << 19)
 
-/* Exporters' names differ only at their ends. */
-static int by_name(const void *first, const void *second)
-{
-	const struct symbol *a = first, *b = second;
-
-	return a->hash != b->hash ? (a->hash < b->hash ? -1 : 1) : strcmp(a->name, b->name);
-}
-
 struct symbol *find_symbol(const struct scope *scope, const char *name)
 {
-	struct symbol key = { name, .hash = XXH3_64bits(name, strlen(name)) }, **found = NULL;
+	struct symbol *found = NULL;
 
 	for (; scope && !found; scope = scope->outer)
-		found = tfind(&key, &scope->symbols, by_name);
-	return found ? *found : NULL;
+		found = symbols_find(&scope->symbols, name);
+	return found;
 }
 
 static void define(struct scope *scope, struct symbol definition)
 {
-	struct graph *graph = scope->importer->graph;
-	struct symbol *symbol = graph_alloc(graph, 1, sizeof(*symbol)), **entry;
-
-	if (!symbol)
-		return;
-	*symbol = definition;
-	symbol->hash = XXH3_64bits(symbol->name, strlen(symbol->name));
-	entry = tsearch(symbol, &scope->symbols, by_name);
-	if (!entry)
-		graph->err = vn_out_of_memory();
-	else if (*entry != symbol)
-		graph_invalid(graph, "'%s' is defined twice", symbol->name);
+	symbols_add(scope->importer->graph, &scope->symbols, definition);
 }
 
 void scope_add_weights(struct scope *scope, const Onnx__Graph *proto)
@@ -67,18 +44,9 @@ void scope_add_input(struct scope *scope, const char *name, struct value *value)
 	struct symbol *symbol = find_symbol(scope, name);
 
 	if (symbol && (symbol->weight || symbol->sparse_weight))
-		*symbol = (struct symbol){ name, value, .hash = symbol->hash };
+		*symbol = (struct symbol){ name, value, .entry = symbol->entry };
 	else
 		define(scope, (struct symbol){ name, value });
-}
-
-static void keep_symbol(void *symbol)
-{
-}
-
-void scope_close(struct scope *scope)
-{
-	tdestroy(scope->symbols, keep_symbol);
 }
 
 static const Onnx__Attribute *argument_for(const struct scope *scope, const char *parameter)
@@ -149,7 +117,6 @@ static void call_function(const struct scope *caller, struct node *node,
 	for (size_t i = 0; i < call->n_outputs && !node->graph->err; i++)
 		if (*call->outputs[i])
 			node->out[i] = scope_value(&scope, function->outputs[i]);
-	scope_close(&scope);
 }
 
 const Onnx__Graph *subgraph_attribute(struct node *node, const char *name)
@@ -176,7 +143,7 @@ void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct regi
 	importer->node_count++;
 	scope.region = region;
 	scope.context = context;
-	scope.symbols = NULL;
+	scope.symbols = (struct symbols){};
 	/* Only afterwards does it see the outer names, which an input may hide but not replace. */
 	scope.outer = NULL;
 	scope_add_weights(&scope, proto);
@@ -198,7 +165,6 @@ void translate_subgraph(struct node *node, const Onnx__Graph *proto, struct regi
 			graph_invalid(graph, "its subgraph's output '%s' has no value", name);
 	}
 	importer->depth--;
-	scope_close(&scope);
 	graph->label = label;
 }
 

@@ -5,6 +5,7 @@
 
 #include "compiler/onnx/parse.h"
 #include "compiler/onnx/support.h"
+#include "compiler/onnx/symbols.h"
 
 #define MAX_NESTING 32
 
@@ -30,7 +31,7 @@ struct importer {
  * @call: inside a function, the node that called it
  * @function: and that function
  * @context: that of its nodes, but for their paths
- * @symbols: a tree of tsearch()
+ * @symbols: what its names stand for
  * @tasks: one for each node
  * @task_count: their number
  */
@@ -42,7 +43,7 @@ struct scope {
 	const Onnx__Node *call;
 	const Onnx__Function *function;
 	struct context context;
-	void *symbols;
+	struct symbols symbols;
 	struct task *tasks;
 	size_t task_count;
 };
@@ -59,16 +60,6 @@ struct task {
 	bool needed; /* by a shape: see look_ahead() */
 };
 
-/* A weight is read at its first use, so an unused one cannot be refused. */
-struct symbol {
-	const char *name;
-	struct value *value;
-	const Onnx__Tensor *weight;
-	const Onnx__Sparse *sparse_weight;
-	struct task *producer;
-	u64 hash; /* of the name */
-};
-
 struct symbol *find_symbol(const struct scope *scope, const char *name);
 void scope_add_weights(struct scope *scope, const Onnx__Graph *proto);
 bool scope_has(struct scope *scope, const char *name);
@@ -79,7 +70,6 @@ void scope_translate(struct scope *scope, Onnx__Node *const *nodes, size_t count
 /* Goes on with those that wait. */
 void scope_resume(struct scope *scope);
 struct value *scope_value(struct scope *scope, const char *name);
-void scope_close(struct scope *scope);
 
 const Onnx__Graph *subgraph_attribute(struct node *node, const char *name);
 /* Gives its first @in_count inputs the values @in, and fills in @out for each of its outputs. */

@@ -11,7 +11,7 @@ import hashlib
 import json
 import operator
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,7 +20,7 @@ from ._cache import Cache
 from ._constants import Constants
 from ._files import memory_file
 from ._library import CompileError, Notice
-from ._process import COMMAND, OutputError, vneuron
+from ._process import COMMAND, Compiler, OutputError, vneuron
 from ._vneff import Lender, Vneff
 
 Shapes = Mapping[str, tuple[int, ...]]
@@ -40,6 +40,10 @@ class Port:
 def port_of(record: Mapping[str, Any]) -> Port:
     shape = record["shape"]
     return Port(record["name"], record["dtype"], None if shape is None else tuple(shape))
+
+
+def findings_in(shapes: Shapes) -> bytes:
+    return bytes(shapes.get(FINDINGS, ()))
 
 
 def stamp(path: Path) -> tuple[int, ...] | None:
@@ -118,7 +122,13 @@ class Source:
                 )
 
     def compiled(
-        self, variant: object, shapes: Shapes, lender: Lender | None, *, anew: bool = False
+        self,
+        compiler: Compiler,
+        variant: object,
+        shapes: Shapes,
+        lender: Lender | None,
+        *,
+        anew: bool = False,
     ) -> Vneff:
         """The cache has one file for each `variant`, for the shapes that first asked for it."""
         self.check_unchanged()
@@ -135,7 +145,7 @@ class Source:
                     return vneff
                 with vneff:
                     cache.discard(vneff.entries)
-            vneff = self.compile(cache, key, shapes, lender)
+            vneff = self.compile(compiler, cache, key, shapes, lender)
             # So that a base is not trimmed before those that are useless without it.
             cache.touch(lender.entries if lender else ())
             return vneff
@@ -164,11 +174,13 @@ class Source:
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def compile(self, cache: Cache, key: str, shapes: Shapes, lender: Lender | None) -> Vneff:
+    def compile(
+        self, compiler: Compiler, cache: Cache, key: str, shapes: Shapes, lender: Lender | None
+    ) -> Vneff:
         for new_file in (cache.new_file, memory_file):
             with contextlib.suppress(OSError, OutputError), contextlib.ExitStack() as cleanup:
                 file = cleanup.enter_context(new_file())
-                note = json.loads(self.compile_to(file, shapes, lender)) | {"shapes": repr(shapes)}
+                note = self.compile_to(compiler, file, shapes, lender) | {"shapes": repr(shapes)}
                 entries = self.entries(key, note)
                 self.give_notice(note)
                 if cache.add(entries[1], file):
@@ -181,28 +193,23 @@ class Source:
         if lender:
             raise OutputError("there is no room for a file, and only a file can borrow")
         # The report follows the model.
-        answer = self.run_compiler(shapes, ["--output=/dev/fd/1"], [])
+        options = [f"--findings={findings_in(shapes).hex()}", "--output=/dev/fd/1"]
+        answer = vneuron(*self.arguments(shapes), *options, constants=self.constants)
+        self.check_unchanged()
         return Vneff(answer[: answer.rindex(b'{"external_data"')], repr(shapes))
 
-    def compile_to(self, file: BinaryIO, shapes: Shapes, lender: Lender | None) -> bytes:
-        output = f"--output=/dev/fd/{file.fileno()}"
-        if not lender:
-            return self.run_compiler(shapes, [output], [file])
-        with memory_file() as base:
-            lender.write_to(base)
-            borrow = f"--borrow=/dev/fd/{base.fileno()}"
-            return self.run_compiler(shapes, [output, borrow], [file, base])
+    def compile_to(
+        self, compiler: Compiler, file: BinaryIO, shapes: Shapes, lender: Lender | None
+    ) -> Any:
+        with lender.as_file() if lender else contextlib.nullcontext() as base:
+            report = compiler.compile(self.arguments(shapes), findings_in(shapes), file, base)
+        self.check_unchanged()
+        return report
 
-    def run_compiler(
-        self, shapes: Shapes, options: Sequence[str], files: Sequence[BinaryIO]
-    ) -> bytes:
+    def arguments(self, shapes: Shapes) -> list[str | Path]:
         sizes = [
             f"--shape={name}={'x'.join(map(str, shape)) or 'scalar'}"
             for name, shape in shapes.items()
             if name != FINDINGS
         ]
-        findings = f"--findings={bytes(shapes.get(FINDINGS, ())).hex()}"
-        options = ["--lend", *self.options, *sizes, findings, *options]
-        answer = vneuron("compile", self.path, *options, constants=self.constants, files=files)
-        self.check_unchanged()
-        return answer
+        return ["compile", self.path, "--lend", *self.options, *sizes]

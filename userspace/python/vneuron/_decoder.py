@@ -17,6 +17,7 @@ from ._constants import Constants
 from ._dlpack import array_of
 from ._library import OUTPUT, STATE_INPUT, c
 from ._model import Model, Precision, Weights
+from ._process import Compiler
 from ._replica import Replica
 from ._sampling import Sampler
 from ._tensor import Array
@@ -46,10 +47,17 @@ class DecoderSource(Source):
         self.loads = 0
 
     def compiled(
-        self, variant: object, shapes: Shapes, lender: Lender | None, *, anew: bool = False
+        self,
+        compiler: Compiler,
+        variant: object,
+        shapes: Shapes,
+        lender: Lender | None,
+        *,
+        anew: bool = False,
     ) -> Vneff:
         self.loads += 1
-        return dataclasses.replace(super().compiled(variant, {}, None, anew=anew), shapes="")
+        vneff = super().compiled(compiler, variant, {}, None, anew=anew)
+        return dataclasses.replace(vneff, shapes="")
 
 
 class Sizes(NamedTuple):

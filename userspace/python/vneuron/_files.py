@@ -20,12 +20,16 @@ MFD_CLOEXEC = 1
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def file_of(descriptor: int) -> BinaryIO:
+def renumbered(descriptor: int) -> int:
     """A child could not be handed it under the number of a standard stream that was closed."""
     try:
-        return open(fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3), "r+b")
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
     finally:
         os.close(descriptor)
+
+
+def file_of(descriptor: int) -> BinaryIO:
+    return open(renumbered(descriptor), "r+b")
 
 
 def memory_file() -> BinaryIO:

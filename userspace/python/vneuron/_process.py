@@ -6,6 +6,7 @@ from __future__ import annotations
 import contextlib
 import json
 import signal
+import socket
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ._constants import STDIN, Constants
+from ._files import renumbered
 from ._library import PREFIX, CompileError
 
 COMMAND = PREFIX / "bin/vneuron"
@@ -40,8 +42,10 @@ def interrupts_deferred() -> Iterator[None]:
             raise KeyboardInterrupt
 
 
-def vneuron(*arguments: str | Path, constants: Constants, files: Sequence[BinaryIO] = ()) -> bytes:
-    """Gives its standard output. It has the descriptors of `files` too."""
+@contextlib.contextmanager
+def started(
+    arguments: Sequence[str | Path], constants: Constants, descriptors: Sequence[int]
+) -> Iterator[subprocess.Popen[bytes]]:
     with contextlib.ExitStack() as cleanup:
         with interrupts_deferred():
             process = subprocess.Popen(
@@ -49,18 +53,19 @@ def vneuron(*arguments: str | Path, constants: Constants, files: Sequence[Binary
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=[file.fileno() for file in files],
+                pass_fds=descriptors,
             )
             cleanup.enter_context(process)
             cleanup.callback(process.wait)
             cleanup.callback(process.kill)
-        answer, complaint = process.communicate(constants.archive)
-    if process.returncode == 0:
-        return answer
-    if process.returncode < 0:
-        raise CompileError(
-            f"signal {-process.returncode} ended the compiler; it may have run out of memory"
-        )
+        yield process
+
+
+def check_ending(status: int, answer: bytes, complaint: bytes, constants: Constants) -> None:
+    if status == 0:
+        return
+    if status < 0:
+        raise CompileError(f"signal {-status} ended the compiler; it may have run out of memory")
     try:
         failure = json.loads(answer)["error"]
     except ValueError:
@@ -69,6 +74,84 @@ def vneuron(*arguments: str | Path, constants: Constants, files: Sequence[Binary
     if failure["kind"] == "output":
         raise OutputError(failure["message"])
     raise CompileError(advice_on(failure, constants))
+
+
+def vneuron(*arguments: str | Path, constants: Constants, files: Sequence[BinaryIO] = ()) -> bytes:
+    """Gives its standard output. It has the descriptors of `files` too."""
+    with started(arguments, constants, [file.fileno() for file in files]) as process:
+        answer, complaint = process.communicate(constants.archive)
+    check_ending(process.returncode, answer, complaint, constants)
+    return answer
+
+
+def ask(channel: socket.socket, news: bytes, output: BinaryIO, lender: BinaryIO | None) -> None:
+    """If the compiler has ended, its output says why."""
+    with contextlib.suppress(ConnectionError):
+        if lender:
+            socket.send_fds(channel, [b"B"], [lender.fileno()])
+        socket.send_fds(channel, [b"F", news], [output.fileno()])
+
+
+class Compiler:
+    """Compiles the parts of one call. After any but the last, its process stays for the next."""
+
+    def __init__(self, constants: Constants) -> None:
+        self.constants = constants
+        self.cleanup = contextlib.ExitStack()
+        self.waiting: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        # What that process has been told.
+        self.arguments: Sequence[str | Path] = ()
+        self.findings = b""
+
+    def dismiss(self) -> None:
+        if self.waiting:
+            self.waiting = None
+            self.cleanup.close()
+
+    def compile(
+        self,
+        arguments: Sequence[str | Path],
+        findings: bytes,
+        output: BinaryIO,
+        lender: BinaryIO | None,
+    ) -> Any:
+        """Gives the report."""
+        if arguments != self.arguments or not findings.startswith(self.findings):
+            self.dismiss()
+        news = findings[len(self.findings) :]
+        self.arguments, self.findings = arguments, findings
+        waiting, self.waiting = self.waiting, None
+        with self.cleanup.pop_all() as cleanup:
+            if waiting:
+                process, channel = waiting
+                ask(channel, news, output, lender)
+            else:
+                process, channel = self.start(cleanup, output, lender)
+            assert process.stdout
+            assert process.stderr
+            answer = process.stdout.readline()
+            if answer.endswith(b'"stays": true}\n'):
+                self.waiting, self.cleanup = (process, channel), cleanup.pop_all()
+            else:
+                complaint = process.stderr.read()
+                check_ending(process.wait(), answer, complaint, self.constants)
+        return json.loads(answer)
+
+    def start(
+        self, cleanup: contextlib.ExitStack, output: BinaryIO, lender: BinaryIO | None
+    ) -> tuple[subprocess.Popen[bytes], socket.socket]:
+        channel, their_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        cleanup.enter_context(channel)
+        with socket.socket(fileno=renumbered(their_end.detach())) as theirs:
+            given = {"--stay=": theirs, "--output=/dev/fd/": output, "--borrow=/dev/fd/": lender}
+            numbers = {option: file.fileno() for option, file in given.items() if file}
+            options = [f"{option}{number}" for option, number in numbers.items()]
+            arguments = [*self.arguments, f"--findings={self.findings.hex()}", *options]
+            process = cleanup.enter_context(started(arguments, self.constants, [*numbers.values()]))
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(self.constants.archive)
+        return process, channel
 
 
 def advice_on(failure: Mapping[str, Any], constants: Constants) -> str:

@@ -10,12 +10,12 @@ from typing import BinaryIO
 from ._compiler import Shapes, Source
 from ._cores import Core
 from ._library import Error, ShapeRecord, c, check
-from ._process import OutputError
+from ._process import Compiler, OutputError
 from ._state import Store
 from ._vneff import Lender, Vneff, memory_of_its_own
 
-# They share the weights, but each has room for its activations, which for a large image is the
-# greater part. So more than a few stay loaded only while they are cheap.
+# They share the weights, but each has its code, and such masks and filters as depend on its shape.
+# So more than a few stay loaded only while they are cheap.
 FEW_PROGRAMS, MAX_PROGRAMS = 8, 64
 CHEAP_BYTES = 256 << 20
 OUT_OF_MEMORY = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)
@@ -36,9 +36,15 @@ class Programs:
     """Those of one part, which most models have only one of. Its replica's lock guards it."""
 
     def __init__(
-        self, core: Core, source: Source, state: Store, timeout_ms: int, part: int
+        self,
+        core: Core,
+        source: Source,
+        compiler: Compiler,
+        state: Store,
+        timeout_ms: int,
+        part: int,
     ) -> None:
-        self.part = part
+        self.part, self.compiler = part, compiler
         self.core, self.source, self.state, self.timeout_ms = core, source, state, timeout_ms
         # By Vneff.shapes. The one used last comes last.
         self.loaded: dict[str, c_void_p] = {}
@@ -112,7 +118,7 @@ class Programs:
         return True
 
     def load(self, variant: object, shapes: Shapes, lender: Lender | None) -> None:
-        with self.source.compiled(variant, shapes, lender) as vneff:
+        with self.source.compiled(self.compiler, variant, shapes, lender) as vneff:
             try:
                 self.load_file(vneff, lender)
                 return
@@ -120,7 +126,7 @@ class Programs:
                 is_too_large = error.errno in OUT_OF_MEMORY and vneff.shapes != repr(shapes)
                 if not vneff.is_from_cache or not (error.errno == errno.EBADMSG or is_too_large):
                     raise
-        with self.source.compiled(variant, shapes, lender, anew=True) as vneff:
+        with self.source.compiled(self.compiler, variant, shapes, lender, anew=True) as vneff:
             self.load_file(vneff, lender)
 
     def load_file(self, vneff: Vneff, lender: Lender | None) -> None:

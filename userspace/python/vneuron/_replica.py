@@ -28,6 +28,7 @@ from ._library import (
     check,
 )
 from ._parts import QUESTIONS, Parts, ports_of
+from ._process import Compiler
 from ._programs import Programs
 from ._state import Store
 from ._tensor import Array, Lost, Memory, Tensor, numpy_type
@@ -59,10 +60,14 @@ class Replica:
         self.lock = threading.Lock()
         self.closed = False
         self.resets = core.resets
-        self.parts = [Programs(core, source, state, timeout_ms, 0)]
+        self.compiler = Compiler(source.constants)
+        self.parts = [self.new_part(0)]
         self.tensors: weakref.WeakSet[Tensor] = weakref.WeakSet()
         with core.table.lock:
             _replicas.add(self)
+
+    def new_part(self, part: int) -> Programs:
+        return Programs(self.core, self.source, self.compiler, self.state, self.timeout_ms, part)
 
     @property
     def programs(self) -> Programs:
@@ -115,7 +120,7 @@ class Replica:
             self.unload()
             self.resets = resets
         if part == len(self.parts):
-            self.parts.append(Programs(self.core, self.source, self.state, self.timeout_ms, part))
+            self.parts.append(self.new_part(part))
         return self.parts[part].find(shapes)
 
     def adopt(self, tensor: Tensor) -> Tensor:
@@ -192,6 +197,7 @@ class Replica:
             inputs.clear()
             outputs.clear()
             parts.left.clear()
+            self.compiler.dismiss()
 
     def room_for(self, port: PortRecord, place: int) -> Memory:
         return Memory(

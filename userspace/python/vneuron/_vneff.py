@@ -3,29 +3,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-# As docs/vneff.md has them, with only the fields that matter here.
-HEADER = struct.Struct("<16xQ16sQI4x")  # size, id, start of the weights, count of sections
-SECTION = struct.Struct("<I4xQ8x")  # kind, offset
-BUCKET = struct.Struct("<Q")  # size of its scratch
-BUCKETS_KIND = 4
+from ._files import memory_file
+
+# As docs/vneff.md has it, with only the fields that matter here.
+HEADER = struct.Struct("<16xQ16sQ8x")  # size, id, start of the weights
 
 
-def read(file: BinaryIO, record: struct.Struct, offset: int) -> tuple[Any, ...]:
-    return record.unpack(os.pread(file.fileno(), record.size, offset))
+def header_of(file: BinaryIO) -> tuple[Any, ...]:
+    return HEADER.unpack(os.pread(file.fileno(), HEADER.size, 0))
 
 
 def memory_of_its_own(file: BinaryIO, *, borrows: bool) -> int:
-    """About what unloading it gives back while other programs keep the base's weights."""
-    size, _, tables_size, count = read(file, HEADER, 0)
-    offsets = dict(read(file, SECTION, HEADER.size + i * SECTION.size) for i in range(count))
-    (scratch,) = read(file, BUCKET, offsets[BUCKETS_KIND])
-    return int(scratch + (size if borrows else tables_size))
+    """About what unloading it gives back while other programs keep the weights and the scratch."""
+    size, _, tables_size = header_of(file)
+    return int(size if borrows else tables_size)
 
 
 @dataclass(frozen=True)
@@ -49,10 +47,13 @@ class Lender:
     """All that it takes to borrow from a base, whatever becomes of its file."""
 
     def __init__(self, file: BinaryIO, entries: Sequence[str]) -> None:
-        self.size, self.id, tables_size, _ = read(file, HEADER, 0)
+        self.size, self.id, tables_size = header_of(file)
         self.tables, self.entries = os.pread(file.fileno(), tables_size, 0), entries
 
-    def write_to(self, file: BinaryIO) -> None:
+    @contextlib.contextmanager
+    def as_file(self) -> Iterator[BinaryIO]:
         """With a hole for the weights, which the compiler does not read."""
-        file.write(self.tables)
-        file.truncate(self.size)
+        with memory_file() as file:
+            file.write(self.tables)
+            file.truncate(self.size)
+            yield file

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "model/questions.h"
 #include "tools/shared/failure.h"
 #include "tools/shared/json.h"
 #include "tools/shared/files/model_file.h"
+#include "tools/shared/files/progress.h"
+#include "tools/vneuron/stay.h"
 #include "tools/vneuron/subcommands.h"
 
 struct request {
@@ -13,7 +18,12 @@ struct request {
 	struct vn_blob findings;
 	const char *output;
 	bool list_operators;
+	u64 socket; /* of --stay */
+	bool stays; /* this is a child, whose parent waits for the next part */
+	struct model_file file;
 };
+
+static struct request request;
 
 /* With --json: the files of external data, as the keys of an object. */
 static json_t *data_files;
@@ -37,7 +47,8 @@ static int print_report(void)
 		notes = notes ?: json_object();
 		json_object_set_new(notes, kinds[kind], json_text(model_notice(kind)));
 	}
-	return print_json(json_pack("{s:o, s:o*}", "external_data", names, "notes", notes));
+	return print_json(json_pack("{s:o, s:o*, s:o*}", "external_data", names, "notes", notes,
+				    "stays", request.stays ? json_true() : NULL));
 }
 
 static int choose_pass(struct source *source, const char *name)
@@ -63,8 +74,23 @@ static int set_max_tokens(struct source *source, const char *text)
 	return err;
 }
 
+/* The compiler keeps pointers into them, so they never move. */
+static int add_findings(const void *bytes, size_t size)
+{
+	static u8 room[VN_MAX_FINDINGS];
+	struct vn_blob *findings = &request.findings;
+
+	if (size > sizeof(room) - findings->size)
+		return usage_error("no model asks for over %zu bytes of findings; pass fewer",
+				   sizeof(room));
+	memcpy(room + findings->size, bytes, size);
+	*findings = (struct vn_blob){ room, findings->size + size };
+	request.source.findings = findings;
+	return 0;
+}
+
 /* In place, as two digits make one byte. */
-static int set_findings(struct request *request, char *text)
+static int set_findings(char *text)
 {
 	size_t length = strlen(text);
 
@@ -72,33 +98,55 @@ static int set_findings(struct request *request, char *text)
 		return usage_error("--findings takes pairs of hexadecimal digits, not '%s'", text);
 	for (size_t at = 0; at < length; at += 2)
 		text[at / 2] = (char)strtoul((char[]){ text[at], text[at + 1], '\0' }, NULL, 16);
-	request->findings = (struct vn_blob){ text, length / 2 };
-	request->source.findings = &request->findings;
-	return 0;
+	request.findings.size = 0;
+	return add_findings(text, length / 2);
+}
+
+static int await_findings(void)
+{
+	struct next_part next;
+	int result = stay_for_next_part((int)request.socket, &next);
+
+	request.stays = !result;
+	if (result <= 0)
+		return result;
+	request.output = next.output;
+	/* Whatever is wrong with the lender, it is not for the model to be exported again. */
+	if (model_file_borrow(&request.file, next.lender))
+		return -EINVAL;
+	return add_findings(next.findings.data, next.findings.size) ?: result;
+}
+
+static int set_socket(const char *text)
+{
+	request.source.await_findings = await_findings;
+	request.source.findings = &request.findings;
+	request.source.lends = true;
+	return parse_count("--stay", text, STDERR_FILENO + 1, INT_MAX, &request.socket);
 }
 
 static int handle(void *context, int letter, char *argument)
 {
-	struct request *request = context;
-
 	if (letter == 'o')
-		request->output = argument;
+		request.output = argument;
 	else if (letter == 'b')
-		request->source.lender = argument;
+		request.source.lender = argument;
 	else if (letter == 'L')
-		request->source.lends = true;
+		request.source.lends = true;
 	else if (letter == 'l')
-		request->list_operators = true;
+		request.list_operators = true;
 	else if (letter == 'T')
-		return set_max_tokens(&request->source, argument);
+		return set_max_tokens(&request.source, argument);
 	else if (letter == 'F')
-		return set_findings(request, argument);
+		return set_findings(argument);
+	else if (letter == 'Y')
+		return set_socket(argument);
 	else if (letter == 'p')
-		return choose_pass(&request->source, argument);
+		return choose_pass(&request.source, argument);
 	else if (letter == 'j')
-		request->source.opened = note_data_file;
+		request.source.opened = note_data_file;
 	else
-		return source_option(&request->source, letter, argument);
+		return source_option(&request.source, letter, argument);
 	return 0;
 }
 
@@ -138,14 +186,14 @@ static void note_twin_buckets(const struct vneff *model)
 	}
 }
 
-static int write_model(struct model_file *file, const char *path)
+static int write_model(struct model_file *file)
 {
 	struct vn_staged_file staged;
 	int err = model_file_compile(file);
 
-	if (err || !path)
+	if (err || !request.output)
 		return err;
-	err = vn_file_stage_with(&staged, path, vn_compiled_write, file->compiled);
+	err = vn_file_stage_with(&staged, request.output, vn_compiled_write, file->compiled);
 	if (!err)
 		err = vn_file_commit(&staged);
 	if (err)
@@ -155,27 +203,28 @@ static int write_model(struct model_file *file, const char *path)
 	return err;
 }
 
-static int compile_to_file(struct request *request)
+static int compile_to_file(void)
 {
-	struct source *source = &request->source;
-	struct model_file file;
+	struct source *source = &request.source;
 	int err;
 
 	if (source->print_after && source->opened)
 		return usage_error("--print-after and --json would mix their output; drop one");
-	if (!request->output && !source->print_after)
+	if (!request.output && !source->print_after)
 		return usage_error("no output is given; add -o MODEL.vneff");
-	if (is_same_file(source->path, request->output) ||
-	    is_same_file(source->lender, request->output))
+	if (is_same_file(source->path, request.output) ||
+	    is_same_file(source->lender, request.output))
 		return usage_error("the output would overwrite the model %s; choose another name",
-				   request->output);
+				   request.output);
 	data_files = json_object();
-	err = model_file_open(&file, source);
+	err = model_file_open(&request.file, source);
 	if (!err)
-		err = write_model(&file, request->output);
-	model_file_close(&file);
+		err = write_model(&request.file);
+	/* The file stays open, as the process's end frees it all far sooner. */
+	progress_end();
 	if (!err && source->opened)
 		err = print_report();
+	fflush(stdout);
 	return err;
 }
 
@@ -188,13 +237,13 @@ static int compile(int argc, char **argv)
 		{ "lend", no_argument, NULL, 'L' },
 		{ "max-tokens", required_argument, NULL, 'T' },
 		{ "findings", required_argument, NULL, 'F' },
+		{ "stay", required_argument, NULL, 'Y' },
 		{ "operators", no_argument, NULL, 'l' },
 		{ "print-after", required_argument, NULL, 'p' },
 		{ "json", no_argument, NULL, 'j' },
 		{},
 	};
-	static struct request request;
-	int err = parse_options(argc, argv, "o:", options, handle, &request);
+	int err = parse_options(argc, argv, "o:", options, handle, NULL);
 
 	if (err)
 		return err;
@@ -206,7 +255,7 @@ static int compile(int argc, char **argv)
 	err = model_operand(argc, argv, &request.source.path);
 	if (err)
 		return err;
-	return compile_to_file(&request);
+	return compile_to_file();
 }
 
 static int compile_and_report(int argc, char **argv)
@@ -226,6 +275,7 @@ const struct command compile_command = {
 		"  --lend                 prepare for that: pack the weights so that they serve any batch\n"
 		"  --findings HEX         for programs: compile the next part of a model whose sizes depend on\n"
 		"                         its data, after these bytes that the earlier parts have found\n"
+		"  --stay FD              for programs: then wait at this socket for the findings of the next\n"
 		"  --json                 print which files of external data it read, or why it failed\n"
 		"  --print-after PASS     print the graph after a pass, such as import, lowering or placing\n"
 		"  --operators            list the supported ONNX operators instead\n\n"

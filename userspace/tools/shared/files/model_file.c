@@ -174,6 +174,13 @@ static int read_lender(struct vneff *lender, const char *path)
 	return err ? vn_fail_at(err, "%s", path) : 0;
 }
 
+int model_file_borrow(struct model_file *file, const char *path)
+{
+	vneff_free(&file->lender);
+	file->options.lender = path ? &file->lender : NULL;
+	return path ? read_lender(&file->lender, path) : 0;
+}
+
 static int blame_source(const struct source *source, int err)
 {
 	return err && err != -EUSAGE ? vn_fail_at(err, "%s", source->path) : err;
@@ -214,9 +221,6 @@ int model_file_compile(struct model_file *file)
 
 	if (file->is_vneff)
 		return refuse_vneff(file);
-	err = source->lender ? read_lender(&file->lender, source->lender) : 0;
-	if (err)
-		return err;
 	file->options = (struct vn_compile_options){
 		.name = basename(source->path),
 		.path = source->path,
@@ -227,11 +231,11 @@ int model_file_compile(struct model_file *file)
 		.shape_count = source->shape_count,
 		.states = source->states,
 		.state_count = source->state_count,
-		.lender = source->lender ? &file->lender : NULL,
 		.lends = source->lends,
 		.shapes_are_of_data = source->shapes_are_of_data,
 		.no_winograd = source->no_winograd,
 		.findings = source->findings,
+		.await_findings = source->await_findings,
 		.seed = source->seed,
 		.notice = keep_notice,
 		.precision = source->precision,
@@ -243,10 +247,14 @@ int model_file_compile(struct model_file *file)
 		.needs_frozen = failure_note_freezing,
 		.progress = !source->print_after && progress_start() ? progress_show : NULL,
 	};
+	err = model_file_borrow(file, source->lender);
+	if (err)
+		return err;
 	err = freeze_inputs(file);
 	if (!err)
 		err = vn_compile(&file->bytes, &file->options, &file->compiled);
-	if (!err)
+	/* A report in JSON has them. */
+	if (!err && !source->opened)
 		print_notices();
 	return blame_source(source, err);
 }

@@ -15,10 +15,12 @@ struct model_file {
 	struct vn_compiled *compiled;
 };
 
-/* It must be closed even if this fails. */
+/* It has something to close even if this fails. */
 int model_file_open(struct model_file *file, struct source *source);
 /* Sets file->compiled, and prints new notices. It refuses a .vneff. */
 int model_file_compile(struct model_file *file);
+/* While it compiles, and until the import ends: takes another lender, or none. */
+int model_file_borrow(struct model_file *file, const char *path);
 /* The file itself, once; or what it compiles to, as often as the source changes. */
 int model_file_vneff(struct model_file *file, struct vneff_file *vneff);
 void model_file_close(struct model_file *file);

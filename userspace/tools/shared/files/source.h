@@ -54,6 +54,7 @@ struct source {
 	u32 precision;
 	enum vn_weights_option weights;
 	const struct vn_blob *findings; /* optional: see model/questions.h */
+	int (*await_findings)(void);
 	u64 seed;
 	u64 cores;
 	u32 max_tokens;

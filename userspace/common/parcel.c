@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/parcel.h"
+#include "common/parcel.h"
 
 #include <string.h>
 
@@ -10,7 +10,7 @@ union rights {
 	char room[CMSG_SPACE(sizeof(int))];
 };
 
-int parcel_send(int socket, const struct iovec *parts, size_t part_count, int fd)
+int vn_parcel_send(int socket, const struct iovec *parts, size_t part_count, int fd)
 {
 	struct msghdr message = { .msg_iov = (struct iovec *)parts, .msg_iovlen = part_count };
 	union rights rights = { .room = {} };
@@ -26,7 +26,7 @@ int parcel_send(int socket, const struct iovec *parts, size_t part_count, int fd
 	return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? vn_errno() : 0;
 }
 
-ssize_t parcel_receive(int socket, void *data, size_t size, int *fd)
+ssize_t vn_parcel_receive(int socket, void *data, size_t size, int *fd)
 {
 	struct iovec whole = { data, size };
 	union rights rights;
