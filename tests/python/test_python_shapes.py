@@ -11,6 +11,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.helper import make_node
 
+from advice import save
 from command import port, save_model
 from linked import MISHAPS, after_mounting, link_package, python
 from support import PREFIX
@@ -75,6 +76,19 @@ def test_the_weights_are_there_once(place):
     first, last = printed("print(call(2), call(*range(1, 10), 2, 1))", **PLACES[place])
     assert W.nbytes <= first <= last < 1.05 * W.nbytes
     assert cache_size() < 1.05 * W.nbytes
+
+
+def test_shapes_that_creep_upwards_seldom_take_new_room():
+    nodes = [make_node("MatMul", "xw", "h"), make_node("MatMul", "hw", "y")]
+    save_model("m.onnx", nodes, [port("x", ["n", 1024])], "y", [numpy_helper.from_array(W, "w")])
+    code = """
+for rows in (1000, 1010, 1100, 1200):
+    model(np.ones((rows, 1024), "f"))
+    print(vneuron.devices()[0].memory_used)
+"""
+    first, second, _, last = printed(code)
+    assert second - first > 4 << 20
+    assert last - second < 3 << 20
 
 
 def test_a_process_may_start_with_any_shape():
@@ -147,25 +161,36 @@ def save_attention():
     save_model("m.onnx", nodes, [port("x", ["n", 1])], "y")
 
 
-def test_many_shapes_stay_loaded_only_if_they_are_cheap():
-    save_attention()
-    code = """
+USE = """
 def use(*counts):
     for count in counts:
         model(np.ones((count, 1), "f"))
     print(vneuron.devices()[0].memory_used)
+"""
 
+
+def test_many_shapes_stay_loaded_and_share_their_room():
+    save_attention()
+    code = """
 use(3000)
 use(*range(2999, 2988, -1))
 model.detach()
 use(*range(3001, 3013))
-model.detach()
-use(*range(1, 71))
+use(*range(1, 53))
 shutil.rmtree("cache")
 """
-    one, shared, dear, _, _ = printed(code + NO_COMPILER + "use(*range(7, 71))")
-    assert shared < 1.1 * one
-    assert round(dear / one) == 8
+    again = NO_COMPILER + "use(*range(3001, 3013), *range(1, 53))"
+    one, falling, rising, _, _ = printed(USE + code + again)
+    assert falling < 1.1 * one
+    assert rising < 2.6 * one
+
+
+def test_but_only_a_few_that_have_large_constants_of_their_own():
+    save("""(float[n, 1] x) => (float[] y) <int64 zero = {0}, int64 one = {1}, int64[1] a = {1}> {
+        n = Size(x)  r = Range(zero, n, one)  f = Cast<to=1>(r)  c = Unsqueeze(f, a)
+        table = Mul(c, f)  y = MatMul(table, x) }""")
+    one, many = printed(USE + "use(3000); use(*range(3001, 3013))")
+    assert round(many / one) == 9  # the first lends, and so stays
 
 
 def test_a_small_shape_does_not_keep_the_room_of_a_large_one():

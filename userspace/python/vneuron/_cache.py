@@ -26,6 +26,11 @@ ABANDONED_SECONDS = 3600
 # For a lock, whose holder may be stopped.
 PATIENCE_SECONDS = 30.0
 POLL_SECONDS = 0.02
+# Trimming looks at every entry, so a process first adds this share of the limit again.
+TRIMS_PER_LIMIT = 256
+
+# By folder, since this process last trimmed it. Threads may lose a count, which only delays that.
+_bytes_added: dict[Path, int] = {}
 
 
 def size_limit() -> int:
@@ -81,14 +86,17 @@ class Cache:
                 # Closing would not do, if another thread has forked meanwhile.
                 cleanup.callback(fcntl.flock, lock, fcntl.LOCK_UN)
             yield
-        with contextlib.suppress(OSError):
-            self.trim()
+        if _bytes_added.get(self.folder, self.limit) >= self.limit // TRIMS_PER_LIMIT:
+            _bytes_added[self.folder] = 0
+            with contextlib.suppress(OSError):
+                self.trim()
 
     def add(self, name: str, file: BinaryIO) -> bool:
         """Whether it was kept."""
         with contextlib.suppress(OSError):
-            if os.fstat(file.fileno()).st_size <= self.limit:
+            if (size := os.fstat(file.fileno()).st_size) <= self.limit:
                 give_name(file, self.folder / name)
+                _bytes_added[self.folder] = _bytes_added.get(self.folder, self.limit) + size
                 return True
         return False
 
