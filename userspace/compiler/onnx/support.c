@@ -145,18 +145,19 @@ static void survey_attribute(struct survey *survey, const Onnx__Node *node,
 
 static void survey_nodes(struct survey *survey, Onnx__Node *const *nodes, size_t count, int depth)
 {
-	for (Onnx__Node *const *node = nodes; node < nodes + count; node++) {
-		struct function *function = function_of(survey->library, *node);
+	for (size_t at = 0; at < count; at++) {
+		const Onnx__Node *node = nodes[at];
+		struct function *function = function_of(survey->library, node);
 
 		if (function && !function->checked) {
 			function->checked = true;
 			function->next_to_check = survey->unchecked;
 			survey->unchecked = function;
 		}
-		if (!function && !operator_of(*node))
-			note_lack(survey, (struct lack){ *node, .where = node_name(*node) });
-		for (size_t i = 0; survey->parser && i < (*node)->n_attributes; i++)
-			survey_attribute(survey, *node, (*node)->attributes[i], depth);
+		if (!function && !operator_of(node))
+			note_lack(survey, (struct lack){ node, .where = node_name(node) });
+		for (size_t i = 0; survey->parser && i < node->n_attributes; i++)
+			survey_attribute(survey, node, node->attributes[i], depth);
 	}
 }
 

@@ -74,6 +74,7 @@ class Engine(Model):
     def load(self) -> Sizes:
         def measure(replica: Replica) -> Sizes:
             program, _ = replica.program_for({"input_ids": (1, 1), "past_length": (1,)})
+            replica.compiler.dismiss()
             values = c.vneuron_bucket_port(program, 0, STATE_INPUT, 1)[0]
             logits = c.vneuron_bucket_port(program, 0, OUTPUT, 0)[0]
             chunk = 1 << c.vneuron_model_bucket_count(program) - 1

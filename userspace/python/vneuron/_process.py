@@ -104,9 +104,9 @@ class Compiler:
         self.findings = b""
 
     def dismiss(self) -> None:
-        if self.waiting:
-            self.waiting = None
-            self.cleanup.close()
+        """Once the call is over. Even a process that is ending takes some milliseconds to."""
+        self.waiting = None
+        self.cleanup.close()
 
     def compile(
         self,
@@ -116,7 +116,9 @@ class Compiler:
         lender: BinaryIO | None,
     ) -> Any:
         """Gives the report."""
-        if arguments != self.arguments or not findings.startswith(self.findings):
+        if not (
+            self.waiting and arguments == self.arguments and findings.startswith(self.findings)
+        ):
             self.dismiss()
         news = findings[len(self.findings) :]
         self.arguments, self.findings = arguments, findings
@@ -130,12 +132,13 @@ class Compiler:
             assert process.stdout
             assert process.stderr
             answer = process.stdout.readline()
-            if answer.endswith(b'"stays": true}\n'):
-                self.waiting, self.cleanup = (process, channel), cleanup.pop_all()
-            else:
+            if not (answer.startswith(b'{"external_data"') and answer.endswith(b"\n")):
                 complaint = process.stderr.read()
                 check_ending(process.wait(), answer, complaint, self.constants)
-        return json.loads(answer)
+            report, self.cleanup = json.loads(answer), cleanup.pop_all()
+        if report.pop("stays", False):
+            self.waiting = process, channel
+        return report
 
     def start(
         self, cleanup: contextlib.ExitStack, output: BinaryIO, lender: BinaryIO | None
