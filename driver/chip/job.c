@@ -280,11 +280,6 @@ static int run_tiles(struct vn_queue *queue, struct vn_worker *worker, u64 count
 	return err;
 }
 
-static bool must_stop(void *queue)
-{
-	return vn_watchdog_objects(queue, ktime_get_ns());
-}
-
 bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker, u64 now)
 {
 	struct vn_job *job = &queue->job;
@@ -300,8 +295,6 @@ bool vn_job_work(struct vn_queue *queue, struct vn_worker *worker, u64 now)
 	}
 
 	worker->slots = job->slots;
-	worker->must_stop = must_stop;
-	worker->context = queue;
 	if (!vn_watchdog_objects(queue, now) && run_tiles(queue, worker, claim.count) == -ERANGE)
 		vn_job_fail(job, VNEURON_STATUS_BAD_INDEX);
 

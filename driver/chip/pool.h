@@ -48,6 +48,9 @@ struct vn_turn {
 	u64 lap_ns; /* when its clock was last set, less that. The attendants', under no lock. */
 	atomic64_t clock_ns; /* what that clock read then; likewise */
 	u64 repaid_ns;	     /* until then it gives way to others, having overrun its turns */
+	bool has_deputy;     /* which may have returned, and is yet to be joined */
+	struct vn_thread deputy;
+	struct vn_memory deputy_scratch;
 };
 
 void vn_pool_init(struct vn_pool *pool, const struct vn_kernels *kernels, u32 size);

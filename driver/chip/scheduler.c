@@ -7,11 +7,14 @@
 #include "chip/scheduler.h"
 
 #include "chip/job.h"
+#include "chip/watchdog.h"
 
 /* How long a thread stays with one queue while others are awake. */
 #define SLICE_NS 250000
 /* A stalled job is polled, since the reset that ends it may come from another process. */
 #define TICK_NS 5000000
+/* A tile that takes so long has a deputy called for each queue that has waited as long. */
+#define PATIENCE_NS 20000000
 
 struct vn_pool_member {
 	struct vn_thread thread;
@@ -102,6 +105,7 @@ static void return_worker(struct vn_pool *pool, struct vn_pool_member *member)
 /* One thread's stay in the pool. */
 struct shift {
 	struct vn_worker *worker;
+	struct vn_queue *queue;	    /* that it attends */
 	const struct vn_goal *goal; /* NULL for the pool's own threads */
 	u64 now;
 	u64 last_work_ns;
@@ -124,20 +128,13 @@ static struct vn_queue *choose_queue(struct vn_pool *pool, const struct shift *s
 	return best;
 }
 
-static struct vn_queue *attend_next(struct vn_pool *pool, struct shift *shift)
+static void start_attending(struct vn_queue *queue, u64 now)
 {
-	struct vn_queue *queue;
-
-	lockdep_assert_held(&pool->lock);
-	shift->now = ktime_get_ns();
-	shift->last_work_ns = shift->last_work_ns ?: shift->now;
-	queue = choose_queue(pool, shift);
-	list_move_tail(&queue->turn.link, &pool->awake);
+	lockdep_assert_held(&queue->pool->lock);
 	if (!queue->turn.attendants && !queue->job.stalled)
-		queue->turn.unattended_ns += shift->now - queue->turn.unattended_since_ns;
-	queue->turn.last_work_ns = queue->turn.last_work_ns ?: shift->now;
+		queue->turn.unattended_ns += now - queue->turn.unattended_since_ns;
+	queue->turn.last_work_ns = queue->turn.last_work_ns ?: now;
 	WRITE_ONCE(queue->turn.attendants, queue->turn.attendants + 1);
-	return queue;
 }
 
 /*
@@ -155,8 +152,9 @@ static void charge_overrun(struct vn_queue *queue, u64 overrun_ns, u64 now)
 }
 
 /* The shift's time is from before the wait for the lock, and so another's may be later. */
-static void stop_attending(struct vn_queue *queue, const struct shift *shift, bool worked)
+static void stop_attending(const struct shift *shift, bool worked)
 {
+	struct vn_queue *queue = shift->queue;
 	struct vn_turn *turn = &queue->turn;
 
 	lockdep_assert_held(&queue->pool->lock);
@@ -180,12 +178,27 @@ static bool shift_is_over(const struct shift *shift)
 	return shift->now - shift->last_work_ns > VN_SPIN_NS;
 }
 
-/* Works on @queue for one turn. Returns whether there was anything to do. */
-static bool take_turn(struct vn_queue *queue, struct shift *shift)
+static void call_deputies(struct vn_pool *pool);
+
+static bool between_sections(void *context)
 {
+	const struct shift *shift = context;
+	u64 now = ktime_get_ns();
+
+	if (now - shift->now > PATIENCE_NS && READ_ONCE(shift->queue->pool->awake_count) > 1)
+		call_deputies(shift->queue->pool);
+	return vn_watchdog_objects(shift->queue, now);
+}
+
+/* Works on the shift's queue for one turn. Returns whether there was anything to do. */
+static bool take_turn(struct shift *shift)
+{
+	struct vn_queue *queue = shift->queue;
 	u64 slice_end = shift->now + SLICE_NS;
 	bool worked = false, working;
 
+	shift->worker->must_stop = between_sections;
+	shift->worker->context = shift;
 	do {
 		u64 began = shift->now;
 
@@ -206,6 +219,65 @@ static bool take_turn(struct vn_queue *queue, struct shift *shift)
 	return worked;
 }
 
+/* The pool's threads are deep in tiles. This one serves a single queue, until one of them comes. */
+static void deputy_thread(void *data)
+{
+	struct vn_queue *queue = data;
+	struct vn_pool *pool = queue->pool;
+	struct vn_worker worker = { pool->kernels, .scratch = queue->turn.deputy_scratch.data,
+				    .cache_size = vn_cache_size() };
+	struct shift shift = { &worker, queue, .now = ktime_get_ns() };
+	bool worked = false;
+
+	shift.last_work_ns = shift.now;
+	while (READ_ONCE(queue->turn.attendants) == 1 && !READ_ONCE(queue->turn.stopped) &&
+	       !shift_is_over(&shift))
+		worked |= take_turn(&shift);
+	vn_memory_free(&queue->turn.deputy_scratch);
+	mutex_lock(&pool->lock);
+	stop_attending(&shift, worked);
+	vn_pool_call_threads(pool, 1);
+	mutex_unlock(&pool->lock);
+}
+
+/* Once the queue has no attendant. */
+static void dismiss_deputy(struct vn_turn *turn)
+{
+	if (turn->has_deputy)
+		vn_thread_join(&turn->deputy);
+	turn->has_deputy = false;
+}
+
+/* Without memory or a thread, the queue waits for as long again. */
+static void call_deputy(struct vn_queue *queue, u64 now)
+{
+	struct vn_turn *turn = &queue->turn;
+
+	dismiss_deputy(turn);
+	start_attending(queue, now);
+	if (!vn_memory_alloc(&turn->deputy_scratch, VN_SCRATCH_SIZE)) {
+		turn->has_deputy = !vn_thread_start(&turn->deputy, deputy_thread, queue,
+						    queue->pool->size + 1);
+		if (turn->has_deputy)
+			return;
+		vn_memory_free(&turn->deputy_scratch);
+	}
+	stop_attending(&(struct shift){ .queue = queue, .now = now }, false);
+}
+
+static void call_deputies(struct vn_pool *pool)
+{
+	struct vn_queue *queue, *next;
+	u64 now;
+
+	mutex_lock(&pool->lock);
+	now = ktime_get_ns();
+	list_for_each_entry_safe(queue, next, &pool->awake, turn.link)
+		if (!queue->turn.attendants && now > queue->turn.unattended_since_ns + PATIENCE_NS)
+			call_deputy(queue, now);
+	mutex_unlock(&pool->lock);
+}
+
 /* Called with the pool's lock held, which it drops for each turn. Returns false if no worker is spare. */
 static bool serve(struct vn_pool *pool, const struct vn_goal *goal)
 {
@@ -216,13 +288,17 @@ static bool serve(struct vn_pool *pool, const struct vn_goal *goal)
 		return false;
 	shift.worker = &member->worker;
 	for (bool over = false; !over && pool->awake_count; over = shift_is_over(&shift)) {
-		struct vn_queue *queue = attend_next(pool, &shift);
 		bool worked;
 
+		shift.now = ktime_get_ns();
+		shift.last_work_ns = shift.last_work_ns ?: shift.now;
+		shift.queue = choose_queue(pool, &shift);
+		list_move_tail(&shift.queue->turn.link, &pool->awake);
+		start_attending(shift.queue, shift.now);
 		mutex_unlock(&pool->lock);
-		worked = take_turn(queue, &shift);
+		worked = take_turn(&shift);
 		mutex_lock(&pool->lock);
-		stop_attending(queue, &shift, worked);
+		stop_attending(&shift, worked);
 	}
 	return_worker(pool, member);
 	return true;
@@ -396,6 +472,7 @@ void vn_scheduler_leave(struct vn_queue *queue)
 		mutex_lock(&pool->lock);
 	}
 	mutex_unlock(&pool->lock);
+	dismiss_deputy(&queue->turn);
 
 	mutex_lock(&pool->setup_lock);
 	if (!--pool->queue_count)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What one user can get of another's memory and time. The other is a child process. */
 #include <string.h>
+#include <unistd.h>
 
 #include "uapi.h"
 
@@ -122,6 +123,48 @@ START_TEST(the_deepest_tiles_do_not_starve_a_neighbour)
 }
 END_TEST
 
+/* Each of its many tiles takes a good part of a second, and only then writes the output. */
+static struct program brooding_program(void)
+{
+	struct program program = doubling_program();
+
+	program.instructions[0] = (struct vneuron_instruction){
+		.opcode = VNEURON_OP_REDUCE,
+		.function = VNEURON_FN_MUL,
+		.rank = 3,
+		.dim = { 1024, 2 * LENGTH, VNEURON_MAX_DEPTH },
+		.dst = { .slot = SLOT_OUTPUT, .dtype = VNEURON_DTYPE_INT32, .stride = { 0, 1 } },
+		.src[0] = { .slot = SLOT_INPUT, .dtype = VNEURON_DTYPE_INT8, .stride = { 0, 1 } },
+	};
+	program.slot_sizes[SLOT_OUTPUT] = 2 * BYTES;
+	return program;
+}
+
+START_TEST(a_neighbour_runs_times_out_and_is_reset_within_one_tile)
+{
+	struct queue greedy = create_queue(0), modest = create_queue(1);
+	u32 endless = load_program(1, endless_program());
+	float *first_result;
+
+	greedy.output = create_buffer(0, VNEURON_USE_TENSORS, 2 * BYTES);
+	first_result = greedy.output.data;
+	*first_result = 1;
+	start(&greedy, load_program(0, brooding_program()));
+	/* So that every thread has gone into a tile. */
+	usleep(10000);
+	assert_queue_works(&modest, 1);
+	prepare(&modest, endless)->timeout_ms = 1;
+	post(&modest);
+	ring_if_asleep(&modest);
+	ck_assert_uint_eq(reap(&modest).status, VNEURON_STATUS_TIMEOUT);
+	start(&modest, endless);
+	assert_ok(try_ioctl(RESET, reset, .cores = BIT(0) | BIT(1)));
+	ck_assert_uint_eq(reap(&modest).status, VNEURON_STATUS_RESET);
+	ck_assert_uint_eq(reap(&greedy).status, VNEURON_STATUS_RESET);
+	ck_assert_float_eq(*first_result, 1);
+}
+END_TEST
+
 static void occupy_two_cores(void)
 {
 	become_another_user();
@@ -156,6 +199,7 @@ TCase *isolation_case(void)
 	tcase_add_test(tests, no_handle_or_offset_reaches_live_memory);
 	tcase_add_test(tests, old_memory_is_zero_to_the_end_of_the_page);
 	tcase_add_test(tests, the_deepest_tiles_do_not_starve_a_neighbour);
+	tcase_add_test(tests, a_neighbour_runs_times_out_and_is_reset_within_one_tile);
 	tcase_add_test(tests, endless_jobs_do_not_starve_another_user);
 	return tests;
 }

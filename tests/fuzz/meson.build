@@ -20,6 +20,5 @@ foreach name, parts : fuzz_targets
     link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [])
 endforeach
 
-foreach name : ['sections', 'tiles']
-  executable(name, name + '.c', dependencies: [chip_ops, test_lib], link_with: fuzz_support)
-endforeach
+executable('sections', 'sections.c', dependencies: [chip_ops, test_lib], link_with: fuzz_support)
+executable('tiles', 'tiles.c', dependencies: [libvneuron, test_lib], link_with: fuzz_support)

@@ -1,21 +1,23 @@
 // SPDX-License-Identifier: MIT
 /*
- * Times one tile of the deepest instruction of each opcode that has a depth, laid out to be slow.
- * That is how long a thread can be kept from another core's work.
+ * Runs the deepest instruction of each opcode that has a depth, laid out to be slow, on the only
+ * thread. Prints the longest that it made these wait: another core's inference,
+ * that core's timeout, that core's reset, and its own reset.
  */
-#include "chip/ops/step.h"
+#include <unistd.h>
+
 #include "fuzz.h"
+#include "lib/programs.h"
+#include "libvneuron/vneuron.h"
 
 #define DEPTH VNEURON_MAX_DEPTH
 #define SIDE 2048 /* of a window that deep */
 #define SLOT_SIZE (1ULL << 30)
 #define EXTENT (1U << 22)
 
-enum {
-	RESULTS,
-	INDICES, /* which are harmless as floats */
-	SLOTS
-};
+#define RESULTS SLOT_OUTPUT
+#define INDICES SLOT_INPUT /* which are harmless as floats */
+#define TIMEOUT_MS 10
 
 #define OPERAND(in, type, ...)                                                         \
 	{                                                                              \
@@ -66,7 +68,7 @@ static const struct vneuron_instruction deepest[] = {
 		.opcode = VNEURON_OP_ATTENTION,
 		.rank = 6,
 		.dim = { 1, 1, 1, 6, DEPTH, 32 },
-		.param.attention = { .width = 32, .first = S32_MIN, .last = S32_MAX },
+		.param.attention = { .width = 32, .first = INT32_MIN, .last = INT32_MAX },
 		.dst = OPERAND(RESULTS, FLOAT32, 0, 0, 0, 32, 1),
 		.src[0] = OPERAND(INDICES, FLOAT32, 0, 0, 0, 32, 1),
 		.src[1] = OPERAND(INDICES, FLOAT32, 0, 0, 1 << 20, 32),
@@ -93,36 +95,98 @@ static const struct vneuron_instruction deepest[] = {
 	},
 };
 
-static u8 *new_slot(void)
-{
-	u32 *words = map_small_pages(SLOT_SIZE);
+enum { HOG, NEIGHBOUR };
+enum { INFERENCE, TIMEOUT, RESET, OWN_RESET, WAITS };
 
-	for (u64 i = 0; i < SLOT_SIZE / sizeof(u32); i++)
+static struct vneuron *machine;
+static struct vneuron_tensor *inputs[2], *outputs[2];
+static u64 longest_ns[WAITS];
+
+static void make_tensors(unsigned int core, u64 size)
+{
+	u32 *words;
+
+	must(!vneuron_tensor_alloc(machine, core, VNEURON_ON_DEVICE, size, &inputs[core]));
+	must(!vneuron_tensor_alloc(machine, core, VNEURON_ON_DEVICE, size, &outputs[core]));
+	words = vneuron_tensor_data(inputs[core]);
+	for (u64 i = 0; i < size / sizeof(u32); i++)
 		words[i] = random_below(EXTENT);
-	return (u8 *)words;
 }
 
-static void time_tile(const struct vneuron_instruction *insn, struct vn_worker *worker)
+static struct vneuron_model *load(unsigned int core, struct program program, u32 timeout_ms)
 {
-	const u64 sizes[SLOTS] = { SLOT_SIZE, SLOT_SIZE };
-	struct vn_step step;
-	u64 began_ns;
+	struct vn_blob file = make_vneff(program);
+	struct vneuron_model *model;
 
-	must(!vn_step_prepare(&step, insn, sizes, SLOTS));
-	began_ns = vn_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	must(!vn_step_run(&step, worker, 0, 1));
-	printf("%s, opcode %u: the deepest tile took %llu ms\n", worker->kernels->name,
-	       insn->opcode, (vn_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / NSEC_PER_MSEC);
+	must(!vneuron_model_load(machine, core, file.data, file.size, &model));
+	free(file.data);
+	vneuron_model_set_timeout(model, timeout_ms);
+	return model;
+}
+
+static struct vneuron_job *start(unsigned int core, struct vneuron_model *model)
+{
+	struct vneuron_job *job;
+
+	must(!vneuron_submit(model, &inputs[core], &outputs[core], &job));
+	return job;
+}
+
+static void note_wait(int kind, u64 due_ns)
+{
+	u64 now_ns = vn_clock_ns(CLOCK_MONOTONIC);
+
+	longest_ns[kind] = max(longest_ns[kind], now_ns - min(due_ns, now_ns));
+}
+
+static void time_neighbour(int kind, struct program program, u32 timeout_ms, int expected)
+{
+	struct vneuron_model *model = load(NEIGHBOUR, program, timeout_ms);
+	u64 due_ns = vn_clock_ns(CLOCK_MONOTONIC) + timeout_ms * NSEC_PER_MSEC;
+	struct vneuron_job *job = start(NEIGHBOUR, model);
+
+	must(kind != RESET || !vneuron_reset_core(machine, NEIGHBOUR));
+	must(vneuron_wait(job, VNEURON_WAIT_FOREVER, NULL) == expected);
+	note_wait(kind, due_ns);
+	vneuron_model_unload(model);
+}
+
+static void time_beside(const struct vneuron_instruction *insn)
+{
+	struct program program = { { *insn, *insn }, 2 };
+	struct vneuron_model *model;
+	struct vneuron_job *job;
+	u64 due_ns;
+
+	program.slot_sizes[INDICES] = program.slot_sizes[RESULTS] = SLOT_SIZE;
+	model = load(HOG, program, UINT32_MAX);
+	job = start(HOG, model);
+	usleep(2000);
+	time_neighbour(INFERENCE, doubling_program(), 0, 0);
+	time_neighbour(TIMEOUT, endless_program(), TIMEOUT_MS, -ETIMEDOUT);
+	time_neighbour(RESET, endless_program(), 0, -ECANCELED);
+	due_ns = vn_clock_ns(CLOCK_MONOTONIC);
+	must(!vneuron_reset_core(machine, HOG));
+	/* The shorter ones have ended by themselves. */
+	vneuron_wait(job, VNEURON_WAIT_FOREVER, NULL);
+	note_wait(OWN_RESET, due_ns);
+	vneuron_model_unload(model);
 }
 
 int main(void)
 {
-	static _Alignas(64) u8 scratch[VN_SCRATCH_SIZE];
-	const struct vn_kernels *sets[] = { &vn_plain_kernels, vn_kernels_select(NULL) };
-	u8 *slots[SLOTS] = { new_slot(), new_slot() };
+	static const char *const names[WAITS] = { "a neighbour's inference", "its timeout",
+						  "its reset", "the slow core's own reset" };
 
-	for (size_t set = 0; set < ARRAY_SIZE(sets); set++)
-		for (size_t i = 0; i < ARRAY_SIZE(deepest); i++)
-			time_tile(&deepest[i], &(struct vn_worker){ sets[set], 0, scratch, slots });
+	use_private_machine();
+	must(!vneuron_open(&machine));
+	must(!vneuron_claim(machine, (unsigned int[]){ HOG, NEIGHBOUR }, 2));
+	make_tensors(HOG, SLOT_SIZE);
+	make_tensors(NEIGHBOUR, BYTES);
+	for (size_t i = 0; i < ARRAY_SIZE(deepest); i++)
+		time_beside(&deepest[i]);
+	for (int kind = 0; kind < WAITS; kind++)
+		printf("%s waited %.1f ms\n", names[kind],
+		       (double)longest_ns[kind] / NSEC_PER_MSEC);
 	return 0;
 }
