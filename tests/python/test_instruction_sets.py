@@ -6,6 +6,7 @@ import pytest
 
 from decoders import save_decoder
 from graphs import check, every_kernel
+from isas import X86, on
 from support import ARM64, DEMO_MODEL, VNEURON, assert_suites_passed, build_for_arm64, run
 
 pytestmark = pytest.mark.full
@@ -34,33 +35,36 @@ def test_the_emulated_cpus_have_their_sets(emulator, isa):
 )
 def test_suite_on_arm64(emulator, suite, isa):
     settings = {"CK_VERBOSITY": "normal", "CK_TIMEOUT_MULTIPLIER": "20", "QEMU_CPU": CPUS[isa]}
-    result = run(emulator, ARM64 / f"tests/unit/test_{suite}", env=settings)
+    result = run(emulator, ARM64 / f"tests/unit/test_{suite}", env=settings | {"TEST_ISA": isa})
     assert_suites_passed(result.stdout)
 
 
-def assert_all_agree(emulator, folder, source, inputs):
-    arm64 = [emulator, ARM64 / "userspace/tools/vneuron"]
-    run(VNEURON, "compile", *source, "-o", folder / "x86.vneff")
-    run(*arm64, "compile", *source, "-o", folder / "arm64.vneff")
-    assert (folder / "x86.vneff").read_bytes() == (folder / "arm64.vneff").read_bytes()
-
-    tools = {isa: [VNEURON] for isa in ["avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16"]}
-    outputs = {}
-    for isa, tool in (tools | {"neon": arm64, "neondot": arm64}).items():
-        settings = {"VNEURON_ISA": isa, "QEMU_CPU": CPUS.get(isa, "")}
-        run(*tool, "run", "x86.vneff", "-i", inputs, "-o", "y.npy", env=settings, cwd=folder)
-        outputs[isa] = np.load(folder / "y.npy").tobytes()
-    assert [isa for isa in outputs if outputs[isa] != outputs["avx2"]] == []
+others = pytest.mark.parametrize("isa", [*map(on, list(X86)[1:]), *CPUS])
 
 
-def test_all_give_the_same_bytes(emulator, tmp_path):
-    assert_all_agree(emulator, tmp_path, [check(tmp_path, every_kernel, opset=20)], "input0.npy")
+def assert_agrees_with_avx2(emulator, isa, folder, source, inputs):
+    tool = [emulator, ARM64 / "userspace/tools/vneuron"] if isa in CPUS else [VNEURON]
+    results = []
+    for name, command in {"avx2": [VNEURON], isa: tool}.items():
+        place = {"env": {"VNEURON_ISA": name, "QEMU_CPU": CPUS.get(name, "")}, "cwd": folder}
+        run(*command, "compile", *source, "-o", "m.vneff", **place)
+        run(*command, "run", "m.vneff", "-i", inputs, "-o", "y.npy", **place)
+        results.append([(folder / file).read_bytes() for file in ("m.vneff", "y.npy")])
+    assert results[0] == results[1]
 
 
+@others
+def test_all_give_the_same_bytes(emulator, tmp_path, isa):
+    source = [check(tmp_path, every_kernel, opset=20)]
+    assert_agrees_with_avx2(emulator, isa, tmp_path, source, "input0.npy")
+
+
+@others
 @pytest.mark.parametrize("tokens", [1, 32])
 @pytest.mark.parametrize("weights", ["fp16", "int8", "int4"])
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
-def test_all_decode_alike(emulator, tmp_path, tokens, weights, precision):
+def test_all_decode_alike(emulator, tmp_path, isa, tokens, weights, precision):
     np.savez(tmp_path / "x", input_ids=[range(tokens)], past_length=[3])
     options = ["--max-tokens=70", f"--weights={weights}", f"--precision={precision}"]
-    assert_all_agree(emulator, tmp_path, [save_decoder(tmp_path / "m.onnx"), *options], "x.npz")
+    source = [save_decoder(tmp_path / "m.onnx"), *options]
+    assert_agrees_with_avx2(emulator, isa, tmp_path, source, "x.npz")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from graphs import Cases, Graph, check, listing, reference, results
+from isas import BASIC, on
 
 u8, s8 = np.uint8, np.int8
 PADS = [1] * 4
@@ -219,7 +220,7 @@ def test_the_rest_keep_their_meaning(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["block", "separable"])
-@pytest.mark.parametrize("isa", ["plain", "avx2"])
+@pytest.mark.parametrize("isa", list(map(on, BASIC[:2])))
 def test_without_dot_products_the_codes_are_the_same(tmp_path, monkeypatch, name, isa):
     monkeypatch.setenv("VNEURON_ISA", isa)
     check(tmp_path, *fused[name])

@@ -60,7 +60,9 @@ def release(request):
     commit = RELEASES[request.param]
     if is_beyond_history(commit):
         # scripts/test knows this reason by its first words.
-        pytest.skip(f"no git history to build release {request.param} from; use a whole clone")
+        pytest.skip(
+            f"not run: no git history to build release {request.param} from; use a whole clone"
+        )
     return release_library('need_release "$1"', commit)
 
 

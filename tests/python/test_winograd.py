@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from graphs import Cases, check
+from isas import BASIC, on
 from support import SANITIZED_VNEURON, run
 
 CASES = Cases()
@@ -43,7 +44,7 @@ def points(path, *options):
     return [int(count) for count in re.findall(r"spread .*\n.* matmul +(?:1x)?(\d+)x", listing)]
 
 
-@pytest.mark.parametrize("isa", ["plain", "avx512"])
+@pytest.mark.parametrize("isa", [on(BASIC[0]), on(BASIC[-1])])
 @pytest.mark.parametrize("name", CASES)
 def test_matches_onnx_runtime(tmp_path, monkeypatch, name, isa):
     monkeypatch.setenv("VNEURON_ISA", isa)

@@ -8,25 +8,13 @@
 #define FIRST_FILL 0xff
 #define SECOND_FILL 0x4b
 
-/* Each set, and then the same with the CPU's own dot products. */
-static const char *const set_names[KERNEL_SETS][2] = {
-	{ "plain", "plain" },
-#ifdef __x86_64__
-	{ "avx2", "avxvnni" },
-	{ "avx512", "avx512bf16" },
-#else
-	{ "neon", "neondot" },
-#endif
-};
-
-const struct vn_kernels *kernel_set(int index)
+const struct vn_kernels *tested_set(void)
 {
-	return vn_kernels_select(set_names[index % KERNEL_SETS][0]);
-}
+	const char *name = getenv("TEST_ISA");
+	const struct vn_kernels *kernels = vn_kernels_select(name);
 
-const struct vn_kernels *dotting_set(int index)
-{
-	return vn_kernels_select(set_names[index % KERNEL_SETS][1]);
+	expect(kernels && (!name || !strcmp(kernels->name, name)), "this CPU has no %s", name);
+	return kernels;
 }
 
 u32 shape_rank(struct shape shape)

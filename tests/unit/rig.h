@@ -45,15 +45,8 @@ struct rig {
 	struct vneuron_blocks blocks;
 };
 
-/* Loop tests take their kernels from the index modulo this, and their case from the rest. */
-#ifdef __x86_64__
-#define KERNEL_SETS 3
-#else
-#define KERNEL_SETS 2
-#endif
-const struct vn_kernels *kernel_set(int index);
-/* Likewise, with the CPU's own dot products if it has them. */
-const struct vn_kernels *dotting_set(int index);
+/* The very one that TEST_ISA names, or without that the best. */
+const struct vn_kernels *tested_set(void);
 
 /* The caller builds with dense operands in round 0, and with scrambled ones in the rest. */
 #define for_each_layout(round) for (int round = 0; (round) < 6; (round)++)

@@ -104,8 +104,8 @@ START_TEST(in_any_layout)
 	struct rig rig;
 
 	for_each_layout(round) {
-		build_attention(&rig, &cases[_i / KERNEL_SETS], round);
-		check(&rig, kernel_set(_i));
+		build_attention(&rig, &cases[_i], round);
+		check(&rig, tested_set());
 	}
 }
 END_TEST
@@ -116,11 +116,9 @@ START_TEST(with_rounded_factors)
 	u32 flags = VNEURON_ROUND_TO_FLOAT16 + _i % 2;
 	struct rig rig;
 
-	for (int set = 0; set < KERNEL_SETS; set++) {
-		build_attention(&rig, &cases[_i / 2], false);
-		rig.insn.flags = flags;
-		check(&rig, dotting_set(set));
-	}
+	build_attention(&rig, &cases[_i / 2], false);
+	rig.insn.flags = flags;
+	check(&rig, tested_set());
 }
 END_TEST
 
@@ -133,7 +131,7 @@ START_TEST(with_extreme_biases)
 	build_attention(&rig,
 			&(struct attention){ SHAPE(1, 1, 1, 6, keys, 4), 5, 0, F32, ALL, ALL },
 			false);
-	rig.insn.function = _i / KERNEL_SETS ? VNEURON_NORM_SOFTMAX_OR_ZERO : VNEURON_NORM_SOFTMAX;
+	rig.insn.function = _i ? VNEURON_NORM_SOFTMAX_OR_ZERO : VNEURON_NORM_SOFTMAX;
 	for (u64 key = 0; key < keys; key++) {
 		const float biases[] = {
 			(float)key / 32, key < 1030 ? -INFINITY : 0, -INFINITY,
@@ -143,7 +141,7 @@ START_TEST(with_extreme_biases)
 		for (u64 row = 0; row < ARRAY_SIZE(biases); row++)
 			*rig_float(&rig, SRC3, row * keys + key) = biases[row];
 	}
-	check(&rig, kernel_set(_i));
+	check(&rig, tested_set());
 }
 END_TEST
 
@@ -162,7 +160,7 @@ START_TEST(what_lies_beyond_the_length_has_no_part)
 		if (i / 4 >= length)
 			*rig_float(&rig, SRC2, i) = NAN;
 	}
-	check(&rig, kernel_set(_i));
+	check(&rig, tested_set());
 }
 END_TEST
 
@@ -173,7 +171,7 @@ START_TEST(a_length_outside_the_keys_ends_the_execution)
 
 	build_sample(&rig, SAMPLE_CACHE, false);
 	rig_set_integer(&rig, SRC3, 3, lengths[_i]);
-	ck_assert_int_eq(rig_try(&rig, kernel_set(0)), -ERANGE);
+	ck_assert_int_eq(rig_try(&rig, tested_set()), -ERANGE);
 	rig_fini(&rig);
 }
 END_TEST
@@ -198,7 +196,7 @@ START_TEST(the_work_goes_by_the_length_and_not_by_the_room)
 						     ALL, 0 },
 				false);
 		rig_set_integer(&rig, SRC3, 0, full ? 16384 : 64);
-		worker = rig_worker(&rig, kernel_set(1), 0);
+		worker = rig_worker(&rig, tested_set(), 0);
 		worker.must_stop = count_section;
 		worker.context = &sections[full];
 		ck_assert_int_eq(rig_prepare(&rig, &step), VNEURON_REJECT_NONE);
@@ -213,9 +211,9 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, with_rounded_factors, 0, 2 * ARRAY_SIZE(cases));
-	tcase_add_loop_test(tests, in_any_layout, 0, ARRAY_SIZE(cases) * KERNEL_SETS);
-	tcase_add_loop_test(tests, with_extreme_biases, 0, 2 * KERNEL_SETS);
-	tcase_add_loop_test(tests, what_lies_beyond_the_length_has_no_part, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, in_any_layout, 0, ARRAY_SIZE(cases));
+	tcase_add_loop_test(tests, with_extreme_biases, 0, 2);
+	tcase_add_test(tests, what_lies_beyond_the_length_has_no_part);
 	tcase_add_loop_test(tests, a_length_outside_the_keys_ends_the_execution, 0, 4);
 	tcase_add_test(tests, the_work_goes_by_the_length_and_not_by_the_room);
 }

@@ -115,11 +115,9 @@ static void check(struct rig *rig)
 
 	for (u64 i = 0; i < count; i++)
 		sums[i] = sum_for(rig, i / channels, i % channels);
-	for (int set = 0; set < 2 * KERNEL_SETS; set++) {
-		rig_run(rig, (set < KERNEL_SETS ? kernel_set : dotting_set)(set));
-		for (u64 i = 0; i < count; i++)
-			expect_result(rig, i, sums[i]);
-	}
+	rig_run(rig, tested_set());
+	for (u64 i = 0; i < count; i++)
+		expect_result(rig, i, sums[i]);
 	free(sums);
 	rig_fini(rig);
 }
@@ -161,7 +159,7 @@ START_TEST(a_depthwise_convolution_stores_bytes)
 						     { window, window },
 						     { round % 3 ? VNEURON_FN_CLIP : 0 } },
 				     round % 4 == 3);
-		rig_run(&rig, kernel_set(_i));
+		rig_run(&rig, tested_set());
 		for (u64 i = 0; i < rig.tensors[DST].count; i++) {
 			u32 channel = i % channels;
 			float sum = 0;
@@ -189,5 +187,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, each_shape_with_each_ending, 0,
 			    ARRAY_SIZE(shapes) * ARRAY_SIZE(endings));
 	tcase_add_loop_test(tests, the_largest_products_add_up, 0, 2);
-	tcase_add_loop_test(tests, a_depthwise_convolution_stores_bytes, 0, KERNEL_SETS);
+	tcase_add_test(tests, a_depthwise_convolution_stores_bytes);
 }

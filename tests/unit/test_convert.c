@@ -127,7 +127,7 @@ END_TEST
 
 START_TEST(every_short_float_widens_and_survives)
 {
-	u32 dtype = formats[_i / KERNEL_SETS].dtype, targets[] = { F32, dtype };
+	u32 dtype = formats[_i].dtype, targets[] = { F32, dtype };
 	struct rig rig;
 
 	for (size_t target = 0; target < ARRAY_SIZE(targets); target++) {
@@ -135,14 +135,14 @@ START_TEST(every_short_float_widens_and_survives)
 				  false);
 		for (u32 bits = 0; bits < 1 << 16; bits++)
 			rig_set_integer(&rig, SRC0, bits, bits);
-		check(&rig, kernel_set(_i));
+		check(&rig, tested_set());
 	}
 }
 END_TEST
 
 START_TEST(every_midpoint_rounds_to_even)
 {
-	const struct format *format = &formats[_i / KERNEL_SETS];
+	const struct format *format = &formats[_i];
 	struct rig rig;
 
 	build_elementwise(&rig, VNEURON_FN_IDENTITY, format->dtype, F32, SHAPE(format->infinity, 3),
@@ -154,7 +154,7 @@ START_TEST(every_midpoint_rounds_to_even)
 		for (u32 i = 0; i < 3; i++)
 			*rig_float(&rig, SRC0, 3 * bits + i) = float_of(tie - 1 + i);
 	}
-	check(&rig, kernel_set(_i));
+	check(&rig, tested_set());
 }
 END_TEST
 
@@ -185,7 +185,7 @@ START_TEST(every_pair_of_types)
 		NAN,
 		__builtin_nansf("1"),
 	};
-	u32 from = 1 + _i / KERNEL_SETS;
+	u32 from = 1 + _i;
 	struct rig rig;
 
 	for (u32 to = 1; to <= TYPES; to++) {
@@ -198,7 +198,7 @@ START_TEST(every_pair_of_types)
 			if (from == F32)
 				for (size_t i = 0; i < ARRAY_SIZE(edges); i++)
 					*rig_float(&rig, SRC0, i) = edges[i];
-			check(&rig, kernel_set(_i));
+			check(&rig, tested_set());
 		}
 	}
 }
@@ -217,7 +217,7 @@ START_TEST(first_source_chooses_the_arithmetic)
 		rig_add(&rig, whole, VNEURON_DTYPE_INT8, SHAPE(1), FREE);
 		*rig_float(&rig, real, 0) = 2.5f;
 		rig_set_integer(&rig, whole, 0, -3);
-		rig_run(&rig, kernel_set(_i));
+		rig_run(&rig, tested_set());
 		rig_expect(&rig, 0, floats ? -7.5 : -6, 0);
 		rig_fini(&rig);
 	}
@@ -226,11 +226,11 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	int per_format = ARRAY_SIZE(formats) * KERNEL_SETS;
+	int per_format = ARRAY_SIZE(formats);
 
 	tcase_add_test(tests, reference_knows_the_formats);
 	tcase_add_loop_test(tests, every_short_float_widens_and_survives, 0, per_format);
 	tcase_add_loop_test(tests, every_midpoint_rounds_to_even, 0, per_format);
-	tcase_add_loop_test(tests, every_pair_of_types, 0, TYPES * KERNEL_SETS);
-	tcase_add_loop_test(tests, first_source_chooses_the_arithmetic, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, every_pair_of_types, 0, TYPES);
+	tcase_add_test(tests, first_source_chooses_the_arithmetic);
 }

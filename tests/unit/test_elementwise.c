@@ -96,9 +96,8 @@ START_TEST(floats_in_any_layout)
 
 	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
 		for_each_layout(round) {
-			build_elementwise(&rig, function_at(_i / KERNEL_SETS), F32, F32, shapes[i],
-					  round);
-			check_floats(&rig, kernel_set(_i));
+			build_elementwise(&rig, function_at(_i), F32, F32, shapes[i], round);
+			check_floats(&rig, tested_set());
 		}
 	}
 }
@@ -109,7 +108,7 @@ START_TEST(floats_of_every_magnitude)
 	const u32 count = 60001;
 	struct rig rig;
 
-	build_elementwise(&rig, function_at(_i / KERNEL_SETS), F32, F32, SHAPE(count), false);
+	build_elementwise(&rig, function_at(_i), F32, F32, SHAPE(count), false);
 	for (u32 i = 0; i < count; i++) {
 		/* Most fall where the approximations have their seams and limits. */
 		int exponent = i % 4 ? (int)random_below(8) : (int)random_below(228) - 100;
@@ -118,7 +117,7 @@ START_TEST(floats_of_every_magnitude)
 		if (rig.slots[SRC1])
 			*rig_float(&rig, SRC1, i) *= 8;
 	}
-	check_floats(&rig, kernel_set(_i));
+	check_floats(&rig, tested_set());
 }
 END_TEST
 
@@ -132,14 +131,13 @@ START_TEST(every_pair_of_special_floats)
 	const u32 count = ARRAY_SIZE(special);
 	struct rig rig;
 
-	build_elementwise(&rig, function_at(_i / KERNEL_SETS), F32, F32, SHAPE(count * count),
-			  false);
+	build_elementwise(&rig, function_at(_i), F32, F32, SHAPE(count * count), false);
 	for (u32 i = 0; i < count * count; i++) {
 		*rig_float(&rig, SRC0, i) = special[i / count];
 		if (rig.slots[SRC1])
 			*rig_float(&rig, SRC1, i) = special[i % count];
 	}
-	check_floats(&rig, kernel_set(_i));
+	check_floats(&rig, tested_set());
 }
 END_TEST
 
@@ -152,12 +150,12 @@ static float of_three(u32 function, float a, float b, float c)
 
 START_TEST(functions_of_three_round_each_of_their_steps)
 {
-	u32 function = VNEURON_FN_AFFINE + _i / KERNEL_SETS;
+	u32 function = VNEURON_FN_AFFINE + _i;
 	struct rig rig;
 
 	for_each_layout(round) {
 		build_elementwise(&rig, function, F32, F32, SHAPE(3, 41, 37), round);
-		rig_run(&rig, kernel_set(_i));
+		rig_run(&rig, tested_set());
 		for (u64 i = 0; i < rig.tensors[DST].count; i++)
 			rig_expect(&rig, i,
 				   of_three(function, *rig_float(&rig, SRC0, i),
@@ -174,7 +172,7 @@ START_TEST(a_rotation_rounds_each_of_its_steps)
 
 	for_each_layout(round) {
 		build_elementwise(&rig, VNEURON_FN_ROTATE, F32, F32, SHAPE(3, 2, 37), round);
-		rig_run(&rig, kernel_set(_i));
+		rig_run(&rig, tested_set());
 		for (u64 i = 0; i < rig.tensors[DST].count; i++)
 			rig_expect(&rig, i,
 				   *rig_float(&rig, SRC0, i) * *rig_float(&rig, SRC1, i) +
@@ -194,7 +192,7 @@ START_TEST(subnormals_count_as_zero)
 	*rig_float(&rig, SRC1, 0) = 0x1p100f;
 	*rig_float(&rig, SRC0, 1) = FLT_MIN;
 	*rig_float(&rig, SRC1, 1) = 0.5f;
-	rig_run(&rig, kernel_set(_i));
+	rig_run(&rig, tested_set());
 	rig_expect(&rig, 0, 0, 0);
 	rig_expect(&rig, 1, 0, 0);
 	rig_fini(&rig);
@@ -207,7 +205,7 @@ START_TEST(crossed_clip_bounds_give_the_upper)
 
 	build_elementwise(&rig, VNEURON_FN_CLIP, F32, F32, SHAPE(11), false);
 	rig.insn.param.scalars = (struct vneuron_scalars){ bits_of(0.5f), bits_of(-0.5f) };
-	rig_run(&rig, kernel_set(_i));
+	rig_run(&rig, tested_set());
 	for (u32 i = 0; i < 11; i++)
 		rig_expect(&rig, i, -0.5, 0);
 	rig_fini(&rig);
@@ -216,7 +214,7 @@ END_TEST
 
 static void check_integers(struct rig *rig)
 {
-	rig_run(rig, kernel_set(0));
+	rig_run(rig, tested_set());
 	for (u64 i = 0; i < rig->tensors[DST].count; i++) {
 		s64 a = rig_integer(rig, SRC0, i);
 		s64 b = rig->slots[SRC1] ? rig_integer(rig, SRC1, i) : 0;
@@ -270,14 +268,13 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, functions_of_three_round_each_of_their_steps, 0,
-			    3 * KERNEL_SETS);
-	tcase_add_loop_test(tests, floats_in_any_layout, 0, FUNCTIONS * KERNEL_SETS);
-	tcase_add_loop_test(tests, floats_of_every_magnitude, 0, FUNCTIONS * KERNEL_SETS);
-	tcase_add_loop_test(tests, every_pair_of_special_floats, 0, FUNCTIONS * KERNEL_SETS);
-	tcase_add_loop_test(tests, a_rotation_rounds_each_of_its_steps, 0, KERNEL_SETS);
-	tcase_add_loop_test(tests, subnormals_count_as_zero, 0, KERNEL_SETS);
-	tcase_add_loop_test(tests, crossed_clip_bounds_give_the_upper, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, functions_of_three_round_each_of_their_steps, 0, 3);
+	tcase_add_loop_test(tests, floats_in_any_layout, 0, FUNCTIONS);
+	tcase_add_loop_test(tests, floats_of_every_magnitude, 0, FUNCTIONS);
+	tcase_add_loop_test(tests, every_pair_of_special_floats, 0, FUNCTIONS);
+	tcase_add_test(tests, a_rotation_rounds_each_of_its_steps);
+	tcase_add_test(tests, subnormals_count_as_zero);
+	tcase_add_test(tests, crossed_clip_bounds_give_the_upper);
 	tcase_add_loop_test(tests, integers_are_total, 0, ARRAY_SIZE(integer_functions));
 	tcase_add_loop_test(tests, float_functions_are_refused_on_integers, 0,
 			    ARRAY_SIZE(float_only_functions));

@@ -24,7 +24,7 @@ START_TEST(copy_keeps_every_bit)
 			/* Subnormals and signalling NaNs among them. */
 			for (u64 at = 0; at < rig.sizes[SRC0]; at++)
 				rig.slots[SRC0][at] = random_bits();
-			rig_run(&rig, kernel_set(round));
+			rig_run(&rig, tested_set());
 			for (u64 at = 0; at < rig.tensors[DST].count; at++)
 				expect_moved(&rig, at, at);
 			rig_fini(&rig);
@@ -44,7 +44,7 @@ START_TEST(copy_transposes)
 		build_copy(&rig, VNEURON_DTYPE_INT32, SHAPE(2, rows, columns), false);
 		rig.insn.src[0].stride[1] = rig.tensors[SRC0].stride[1] = 1;
 		rig.insn.src[0].stride[2] = rig.tensors[SRC0].stride[2] = (s32)rows;
-		rig_run(&rig, kernel_set(_i));
+		rig_run(&rig, tested_set());
 		for (u64 at = 0; at < rig.tensors[DST].count; at++)
 			expect_moved(&rig, at, at);
 		rig_fini(&rig);
@@ -56,7 +56,7 @@ static void check_gather(struct rig *rig)
 {
 	s64 extent = rig->insn.param.gather.extent;
 
-	rig_run(rig, kernel_set(0));
+	rig_run(rig, tested_set());
 	for (u64 at = 0; at < rig->tensors[DST].count; at++)
 		expect_moved(rig, at, at * extent + (rig_integer(rig, SRC1, at) + extent) % extent);
 	rig_fini(rig);
@@ -107,7 +107,7 @@ START_TEST(gather_refuses_an_index_out_of_range)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		build_gather(&rig, VNEURON_DTYPE_FLOAT32, cases[i].dtype, SHAPE(3, 5), 4, false);
 		rig_set_integer(&rig, SRC1, 14, cases[i].index);
-		ck_assert_int_eq(rig_try(&rig, kernel_set(0)), -ERANGE);
+		ck_assert_int_eq(rig_try(&rig, tested_set()), -ERANGE);
 		rig_fini(&rig);
 	}
 }
@@ -137,13 +137,13 @@ START_TEST(scatter_applies_each_update_in_order)
 					  reference_integer(function, rig_integer(&rig, SRC0, at),
 							    *target, 0));
 		}
-		ck_assert_int_eq(rig_try(&rig, kernel_set(0)), 0);
+		ck_assert_int_eq(rig_try(&rig, tested_set()), 0);
 		for (u64 at = 0; at < rig.tensors[DST].count; at++)
 			expect(rig_integer(&rig, DST, at) == expected[at], "element %llu is wrong",
 			       at);
 
 		rig_set_integer(&rig, SRC1, 3, round % 2 ? extent : -1LL - extent);
-		ck_assert_int_eq(rig_try(&rig, kernel_set(0)), -ERANGE);
+		ck_assert_int_eq(rig_try(&rig, tested_set()), -ERANGE);
 		free(expected);
 		rig_fini(&rig);
 	}
@@ -152,7 +152,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, copy_transposes, 0, KERNEL_SETS);
+	tcase_add_test(tests, copy_transposes);
 	int first = VNEURON_DTYPE_FLOAT32, end = VNEURON_DTYPE_BOOL + 1;
 
 	tcase_add_loop_test(tests, copy_keeps_every_bit, first, end);

@@ -93,23 +93,20 @@ static struct matmul product_in(const struct matmul *format, const struct matmul
 	return spec;
 }
 
-/* Every set but the plain one must give the same bytes. */
-static void run_on_each_set(struct rig *rig, double tolerance)
+/* Every set but the plain one must give the same bytes as the first that has vectors. */
+static void run_and_compare(struct rig *rig, double tolerance)
 {
-	u8 *first = allocate(rig->sizes[DST]);
+	u8 *ours = allocate(rig->sizes[DST]);
 
-	rig_run(rig, kernel_set(0));
+	rig_run(rig, tested_set());
 	check(rig, tolerance);
-	rig_run(rig, kernel_set(1));
-	check(rig, tolerance);
-	memcpy(first, rig->slots[DST], rig->sizes[DST]);
-	for (int set = 1; set < KERNEL_SETS; set++) {
-		ck_assert_int_eq(rig_try(rig, kernel_set(set)), 0);
-		ck_assert(!memcmp(first, rig->slots[DST], rig->sizes[DST]));
-		ck_assert_int_eq(rig_try(rig, dotting_set(set)), 0);
-		ck_assert(!memcmp(first, rig->slots[DST], rig->sizes[DST]));
+	memcpy(ours, rig->slots[DST], rig->sizes[DST]);
+	if (tested_set() != &vn_plain_kernels) {
+		ck_assert_int_eq(
+			rig_try(rig, vn_kernels_select("avx2") ?: vn_kernels_select("neon")), 0);
+		ck_assert(!memcmp(ours, rig->slots[DST], rig->sizes[DST]));
 	}
-	free(first);
+	free(ours);
 	rig_fini(rig);
 }
 
@@ -121,7 +118,7 @@ START_TEST(each_format)
 		struct matmul spec = product_in(&formats[_i], &products[i]);
 
 		build_matmul(&rig, &spec, i % 2);
-		run_on_each_set(&rig, 1e-6);
+		run_and_compare(&rig, 1e-6);
 	}
 }
 END_TEST
@@ -147,7 +144,7 @@ START_TEST(whole_bytes_give_exact_sums)
 			*rig_float(&rig, SRC0, i) = round < 2 || i % UNIT == 0 ?
 							    ends[round % 2] :
 							    (float)random_below(255) - 127;
-		run_on_each_set(&rig, 0);
+		run_and_compare(&rig, 0);
 	}
 }
 END_TEST
@@ -164,7 +161,7 @@ START_TEST(rounding_to_bytes_keeps_special_values_to_their_row)
 	*rig_float(&rig, SRC0, 64 + 50) = specials[1];
 	for (u64 i = 128; i < 256; i++)
 		*rig_float(&rig, SRC0, i) = specials[i / 64];
-	rig_run(&rig, dotting_set(_i));
+	rig_run(&rig, tested_set());
 	for (u64 i = 0; i < rig.tensors[DST].count; i++) {
 		float result = *rig_float(&rig, DST, i);
 
@@ -188,7 +185,7 @@ START_TEST(every_half_is_read_as_it_is)
 	for (u32 i = 0; i < 1 << 16; i++)
 		rig_set_integer(&rig, SRC1, i, i);
 	weights = rig_doubles(&rig, SRC1);
-	ck_assert_int_eq(rig_try(&rig, kernel_set(_i / 4)), 0);
+	ck_assert_int_eq(rig_try(&rig, tested_set()), 0);
 	for (u32 i = 0; i < 1 << 16; i++)
 		rig_expect(&rig, i, fabs(weights[i]) < 0x1p-126 ? 0 : weights[i], 0);
 	free(weights);
@@ -200,7 +197,6 @@ void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, each_format, 0, ARRAY_SIZE(formats));
 	tcase_add_loop_test(tests, whole_bytes_give_exact_sums, 0, 14);
-	tcase_add_loop_test(tests, rounding_to_bytes_keeps_special_values_to_their_row, 0,
-			    KERNEL_SETS);
-	tcase_add_loop_test(tests, every_half_is_read_as_it_is, 0, 4 * KERNEL_SETS);
+	tcase_add_test(tests, rounding_to_bytes_keeps_special_values_to_their_row);
+	tcase_add_loop_test(tests, every_half_is_read_as_it_is, 0, 4);
 }

@@ -49,7 +49,7 @@ static void check_pool(u32 function, int index)
 	for_each_layout(round) {
 		double *image;
 
-		build_pool(&rig, function, &pools[index / KERNEL_SETS], round);
+		build_pool(&rig, function, &pools[index], round);
 		/* Zero strides repeat a term, whose rounding errors would all fall the same way. */
 		for (u64 i = 0; round && i < rig.tensors[SRC0].count; i++)
 			*rig_float(&rig, SRC0, i) = roundf(*rig_float(&rig, SRC0, i) * 1024) / 1024;
@@ -57,7 +57,7 @@ static void check_pool(u32 function, int index)
 			*rig_float(&rig, SRC0,
 				   random_below(rig.tensors[SRC0].count)) = specials[round % 3];
 		image = rig_doubles(&rig, SRC0);
-		rig_run(&rig, kernel_set(index));
+		rig_run(&rig, tested_set());
 		for (u64 i = 0; i < rig.tensors[DST].count; i++)
 			expect_window(&rig, image, i);
 		free(image);
@@ -79,6 +79,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, sum, 0, ARRAY_SIZE(pools) * KERNEL_SETS);
-	tcase_add_loop_test(tests, maximum, 0, ARRAY_SIZE(pools) * KERNEL_SETS);
+	tcase_add_loop_test(tests, sum, 0, ARRAY_SIZE(pools));
+	tcase_add_loop_test(tests, maximum, 0, ARRAY_SIZE(pools));
 }

@@ -130,13 +130,13 @@ static void check_matmul(struct rig *rig, const struct vn_kernels *kernels)
 
 START_TEST(matmul)
 {
-	struct matmul spec = matmuls[_i / KERNEL_SETS];
+	struct matmul spec = matmuls[_i];
 	struct rig rig;
 
 	for_each_layout(round) {
 		spec.right = round % 2 ? PANELS : FREE;
 		build_matmul(&rig, &spec, round > 1);
-		check_matmul(&rig, kernel_set(_i));
+		check_matmul(&rig, tested_set());
 	}
 }
 END_TEST
@@ -151,7 +151,7 @@ START_TEST(matmul_with_every_partial_register_tile)
 			spec.shape = SHAPE(1, 1, rows, columns, 1 + random_below(9));
 			spec.right = random_below(2) ? PANELS : FREE;
 			build_matmul(&rig, &spec, random_below(2));
-			check_matmul(&rig, kernel_set(_i));
+			check_matmul(&rig, tested_set());
 		}
 	}
 }
@@ -172,7 +172,7 @@ START_TEST(matmul_keeps_special_values_to_their_row_and_column)
 		*rig_float(&rig, SRC0, 7) = NAN;
 		*rig_float(&rig, SRC0, 34) = INFINITY;
 		*rig_float(&rig, SRC1, 17) = -INFINITY;
-		check_matmul(&rig, kernel_set(_i));
+		check_matmul(&rig, tested_set());
 	}
 }
 END_TEST
@@ -220,8 +220,8 @@ START_TEST(conv)
 	struct rig rig;
 
 	for_each_layout(round) {
-		build_conv(&rig, &convs[_i / KERNEL_SETS], round);
-		check_conv(&rig, kernel_set(_i));
+		build_conv(&rig, &convs[_i], round);
+		check_conv(&rig, tested_set());
 	}
 }
 END_TEST
@@ -230,7 +230,7 @@ END_TEST
 START_TEST(products_round_their_factors)
 {
 	static const u32 types[] = { VNEURON_DTYPE_FLOAT16, VNEURON_DTYPE_BFLOAT16, 0, 0 };
-	u32 form = _i / KERNEL_SETS / 2, flags = VNEURON_ROUND_TO_FLOAT16 + _i / KERNEL_SETS % 2;
+	u32 form = _i / 2, flags = VNEURON_ROUND_TO_FLOAT16 + _i % 2;
 	struct rig rig;
 
 	for (size_t i = 0; i < ARRAY_SIZE(matmuls); i++) {
@@ -240,7 +240,7 @@ START_TEST(products_round_their_factors)
 		spec.dtype = types[form];
 		spec.right = form < 3 ? PANELS : FREE;
 		build_matmul(&rig, &spec, form == 3 && i % 2);
-		check_matmul(&rig, dotting_set(_i));
+		check_matmul(&rig, tested_set());
 	}
 	for (size_t i = 0; form < 3 && i < ARRAY_SIZE(convs); i++) {
 		struct conv spec = convs[i];
@@ -248,7 +248,7 @@ START_TEST(products_round_their_factors)
 		spec.flags = flags;
 		spec.dtype = types[form];
 		build_conv(&rig, &spec, false);
-		check_conv(&rig, dotting_set(_i));
+		check_conv(&rig, tested_set());
 	}
 }
 END_TEST
@@ -263,10 +263,10 @@ START_TEST(the_size_of_the_cache_changes_no_bit)
 
 	build_matmul(&rig, &(struct matmul){ SHAPE(1, 1, 13, 500, 130), PANELS, { .bias = true } },
 		     false);
-	rig_run(&rig, kernel_set(_i));
+	rig_run(&rig, tested_set());
 	expected = rig.slots[DST];
 	rig.slots[DST] = allocate(rig.sizes[DST]);
-	worker = rig_worker(&rig, kernel_set(_i), 0);
+	worker = rig_worker(&rig, tested_set(), 0);
 	worker.cache_size = 128 << 10;
 	ck_assert_int_eq(rig_prepare(&rig, &step), VNEURON_REJECT_NONE);
 	ck_assert_int_eq(vn_step_run(&step, &worker, 0, step.tiles), 0);
@@ -301,7 +301,7 @@ START_TEST(conv_of_random_geometry_with_a_nan_pixel)
 		spec.window[1] = random_window();
 		build_conv(&rig, &spec, round % 2);
 		*rig_float(&rig, SRC0, random_below(rig.tensors[SRC0].count)) = NAN;
-		check_conv(&rig, kernel_set(_i));
+		check_conv(&rig, tested_set());
 	}
 }
 END_TEST
@@ -357,7 +357,7 @@ START_TEST(depthwise_of_random_geometry)
 		build_depthwise(&rig, &spec, round % 2);
 		image = factors(&rig, SRC0);
 		weights = factors(&rig, SRC1);
-		rig_run(&rig, kernel_set(_i));
+		rig_run(&rig, tested_set());
 		for (u64 i = 0; i < rig.tensors[DST].count; i++)
 			expect_depthwise(&rig, image, weights, i);
 		free(image);
@@ -369,13 +369,12 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, matmul, 0, ARRAY_SIZE(matmuls) * KERNEL_SETS);
-	tcase_add_loop_test(tests, matmul_with_every_partial_register_tile, 0, KERNEL_SETS);
-	tcase_add_loop_test(tests, matmul_keeps_special_values_to_their_row_and_column, 0,
-			    KERNEL_SETS);
-	tcase_add_loop_test(tests, conv, 0, ARRAY_SIZE(convs) * KERNEL_SETS);
-	tcase_add_loop_test(tests, conv_of_random_geometry_with_a_nan_pixel, 0, KERNEL_SETS);
-	tcase_add_loop_test(tests, products_round_their_factors, 0, 8 * KERNEL_SETS);
-	tcase_add_loop_test(tests, the_size_of_the_cache_changes_no_bit, 0, KERNEL_SETS);
-	tcase_add_loop_test(tests, depthwise_of_random_geometry, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, matmul, 0, ARRAY_SIZE(matmuls));
+	tcase_add_test(tests, matmul_with_every_partial_register_tile);
+	tcase_add_test(tests, matmul_keeps_special_values_to_their_row_and_column);
+	tcase_add_loop_test(tests, conv, 0, ARRAY_SIZE(convs));
+	tcase_add_test(tests, conv_of_random_geometry_with_a_nan_pixel);
+	tcase_add_loop_test(tests, products_round_their_factors, 0, 8);
+	tcase_add_test(tests, the_size_of_the_cache_changes_no_bit);
+	tcase_add_test(tests, depthwise_of_random_geometry);
 }

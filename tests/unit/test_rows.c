@@ -54,7 +54,7 @@ static void check_reduce(struct rig *rig, const struct vn_kernels *kernels)
 
 START_TEST(reduce_floats)
 {
-	u32 function = folds[_i / KERNEL_SETS];
+	u32 function = folds[_i];
 	struct rig rig;
 
 	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
@@ -66,7 +66,7 @@ START_TEST(reduce_floats)
 			for (u64 at = 0; at < rig.tensors[SRC0].count; at++)
 				*rig_float(&rig, SRC0, at) = (round % 2 ? -1.0f : 1.0f) +
 							     random_float() / 64;
-			check_reduce(&rig, kernel_set(_i));
+			check_reduce(&rig, tested_set());
 		}
 	}
 }
@@ -78,12 +78,12 @@ START_TEST(reduce_a_special_value_at_each_place)
 	struct rig rig;
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(specials); i++) {
-		build_reduce(&rig, folds[_i / KERNEL_SETS], F32, SHAPE(length, length), false);
+		build_reduce(&rig, folds[_i], F32, SHAPE(length, length), false);
 		if (i % 2)
 			transpose_source(&rig);
 		for (u32 row = 0; row < length; row++)
 			*rig_float(&rig, SRC0, row * length + row) = specials[i / 2];
-		check_reduce(&rig, kernel_set(_i));
+		check_reduce(&rig, tested_set());
 	}
 }
 END_TEST
@@ -96,7 +96,7 @@ static void check_integer_reduce(struct rig *rig)
 	if (rig->insn.function == VNEURON_FN_MUL)
 		for (u64 i = 0; i < rig->sizes[SRC0]; i++)
 			rig->slots[SRC0][i] |= 1;
-	rig_run(rig, kernel_set(0));
+	rig_run(rig, tested_set());
 	for (u64 row = 0; row < rig->tensors[DST].count; row++) {
 		s64 expected = rig_integer(rig, SRC0, row * length);
 
@@ -165,10 +165,10 @@ START_TEST(softmax)
 			/* Far enough from 0 to overflow or vanish, unless the row is shifted. */
 			float centre = (float)(round % 3 - 1) * 1e4f;
 
-			build_normalize(&rig, _i / KERNEL_SETS, shapes[i], round);
+			build_normalize(&rig, _i, shapes[i], round);
 			for (u64 at = 0; at < rig.tensors[SRC0].count; at++)
 				*rig_float(&rig, SRC0, at) = centre + 8 * random_float();
-			check_softmax(&rig, kernel_set(_i));
+			check_softmax(&rig, tested_set());
 		}
 	}
 }
@@ -181,12 +181,12 @@ START_TEST(softmax_of_special_values)
 	struct rig rig;
 
 	for (size_t i = 0; i < ARRAY_SIZE(specials); i++) {
-		build_normalize(&rig, _i / KERNEL_SETS, SHAPE(length + 2, length), false);
+		build_normalize(&rig, _i, SHAPE(length + 2, length), false);
 		for (u32 at = 0; at < length; at++) {
 			*rig_float(&rig, SRC0, at * length + at) = specials[i];
 			*rig_float(&rig, SRC0, length * length + at) = specials[i];
 		}
-		check_softmax(&rig, kernel_set(_i));
+		check_softmax(&rig, tested_set());
 	}
 }
 END_TEST
@@ -224,13 +224,12 @@ START_TEST(layer_and_rms_norm)
 
 	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
 		for_each_layout(round) {
-			build_normalize(&rig, VNEURON_NORM_LAYER + _i / KERNEL_SETS, shapes[i],
-					round);
+			build_normalize(&rig, VNEURON_NORM_LAYER + _i, shapes[i], round);
 			if (round & 1)
 				rig_add(&rig, SRC1, F32, SHAPE(row_length(&rig)), PACKED);
 			if (round & 2)
 				rig_add(&rig, SRC2, F32, SHAPE(row_length(&rig)), PACKED);
-			check_layer_norm(&rig, kernel_set(_i), 4e-6);
+			check_layer_norm(&rig, tested_set(), 4e-6);
 		}
 	}
 }
@@ -246,20 +245,20 @@ START_TEST(layer_norm_far_from_zero)
 		*rig_float(&rig, SRC0, i) = (float)(10000 + random_below(4));
 	*rig_float(&rig, SRC0, 20) = NAN;
 	*rig_float(&rig, SRC0, 40) = INFINITY;
-	check_layer_norm(&rig, kernel_set(_i), 4e-6);
+	check_layer_norm(&rig, tested_set(), 4e-6);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-	int per_fold = ARRAY_SIZE(folds) * KERNEL_SETS;
-	int per_softmax = (VNEURON_NORM_SOFTMAX_OR_ZERO + 1) * KERNEL_SETS;
+	int per_fold = ARRAY_SIZE(folds);
+	int per_softmax = VNEURON_NORM_SOFTMAX_OR_ZERO + 1;
 
 	tcase_add_loop_test(tests, reduce_floats, 0, per_fold);
 	tcase_add_loop_test(tests, reduce_a_special_value_at_each_place, 0, per_fold);
 	tcase_add_loop_test(tests, reduce_integers, 0, ARRAY_SIZE(folds));
 	tcase_add_loop_test(tests, softmax, 0, per_softmax);
 	tcase_add_loop_test(tests, softmax_of_special_values, 0, per_softmax);
-	tcase_add_loop_test(tests, layer_and_rms_norm, 0, 2 * KERNEL_SETS);
-	tcase_add_loop_test(tests, layer_norm_far_from_zero, 0, KERNEL_SETS);
+	tcase_add_loop_test(tests, layer_and_rms_norm, 0, 2);
+	tcase_add_test(tests, layer_norm_far_from_zero);
 }

@@ -313,8 +313,8 @@ START_TEST(accepted_mutants_stay_inside_their_slots)
 		struct vn_worker worker;
 		struct rig rig;
 
-		build_sample(&rig, _i / KERNEL_SETS, family % 2);
-		worker = rig_worker(&rig, kernel_set(_i), 0xff);
+		build_sample(&rig, _i, family % 2);
+		worker = rig_worker(&rig, tested_set(), 0xff);
 		worker.must_stop = stop_at_once;
 		for (int generation = 0; generation < 200; generation++) {
 			struct vneuron_instruction parent = rig.insn;
@@ -343,6 +343,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, each_defect_has_its_reason);
 	tcase_add_test(tests, the_advertised_opcodes_are_those_accepted);
 	tcase_add_test(tests, sizes_cannot_wrap);
-	tcase_add_loop_test(tests, accepted_mutants_stay_inside_their_slots,
-			    VNEURON_OP_COPY * KERNEL_SETS, END_OF_SAMPLES * KERNEL_SETS);
+	tcase_add_loop_test(tests, accepted_mutants_stay_inside_their_slots, VNEURON_OP_COPY,
+			    END_OF_SAMPLES);
 }

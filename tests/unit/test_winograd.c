@@ -63,7 +63,7 @@ static double convolve(const struct winograd *winograd, const double *image, u64
 
 START_TEST(the_transforms_convolve)
 {
-	const struct winograd *winograd = &cases[_i / KERNEL_SETS];
+	const struct winograd *winograd = &cases[_i];
 	u32 channels = winograd->image.dim[3], side = winograd->tile + 2;
 
 	for_each_layout(round) {
@@ -74,7 +74,7 @@ START_TEST(the_transforms_convolve)
 
 		build_spread(&spread, winograd, round);
 		build_collect(&collect, winograd, finishes, round);
-		rig_run(&spread, kernel_set(_i));
+		rig_run(&spread, tested_set());
 		count = spread.tensors[DST].count;
 		/* A source may repeat its elements, and these must all differ. */
 		collect.scramble = false;
@@ -85,7 +85,7 @@ START_TEST(the_transforms_convolve)
 			*rig_float(&collect, SRC0,
 				   i) = (float)(*rig_float(&spread, DST, i) *
 						filter_at(winograd->tile, i * side * side / count));
-		rig_run(&collect, kernel_set(_i));
+		rig_run(&collect, tested_set());
 
 		image = rig_doubles(&spread, SRC0);
 		for (u64 i = 0; i < collect.tensors[DST].count; i++) {
@@ -107,5 +107,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, the_transforms_convolve, 0, ARRAY_SIZE(cases) * KERNEL_SETS);
+	tcase_add_loop_test(tests, the_transforms_convolve, 0, ARRAY_SIZE(cases));
 }

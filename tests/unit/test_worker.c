@@ -3,8 +3,6 @@
 #include "build.h"
 
 #define F32 VNEURON_DTYPE_FLOAT32
-#define FIRST_CASE (VNEURON_OP_COPY * KERNEL_SETS)
-#define END_CASE (END_OF_SAMPLES * KERNEL_SETS)
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -161,13 +159,13 @@ START_TEST(a_long_tile_stops_whenever_it_is_told)
 	struct stopper patient = {};
 	struct rig rig;
 
-	build_long_tile(&rig, _i / KERNEL_SETS);
-	ck_assert_int_eq(run_first_tile(&rig, kernel_set(_i), &patient), 0);
+	build_long_tile(&rig, _i);
+	ck_assert_int_eq(run_first_tile(&rig, tested_set(), &patient), 0);
 	ck_assert_uint_gt(patient.calls, 0);
 	for (u32 call = 1; call <= patient.calls; call++) {
 		struct stopper stopper = { .stop_at = call };
 
-		ck_assert_int_eq(run_first_tile(&rig, kernel_set(_i), &stopper), -EINTR);
+		ck_assert_int_eq(run_first_tile(&rig, tested_set(), &stopper), -EINTR);
 		ck_assert_uint_eq(stopper.calls, call);
 	}
 	rig_fini(&rig);
@@ -180,12 +178,12 @@ START_TEST(the_callers_settings_change_no_result)
 	struct rig rig;
 	u8 *untouched, *expected;
 
-	build_long_tile(&rig, _i / KERNEL_SETS);
+	build_long_tile(&rig, _i);
 	untouched = memcpy(allocate(rig.sizes[DST]), rig.slots[DST], rig.sizes[DST]);
-	ck_assert_int_eq(rig_try(&rig, kernel_set(_i)), 0);
+	ck_assert_int_eq(rig_try(&rig, tested_set()), 0);
 	expected = rig.slots[DST];
 	rig.slots[DST] = untouched;
-	ck_assert_int_eq(run_first_tile(&rig, kernel_set(_i), &patient), 0);
+	ck_assert_int_eq(run_first_tile(&rig, tested_set(), &patient), 0);
 	ck_assert(!memcmp(rig.slots[DST], expected, rig.sizes[DST]));
 	free(expected);
 	rig_fini(&rig);
@@ -254,8 +252,10 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, FIRST_CASE, END_CASE);
-	tcase_add_loop_test(tests, the_callers_settings_change_no_result, FIRST_CASE, END_CASE);
+	tcase_add_loop_test(tests, a_long_tile_stops_whenever_it_is_told, VNEURON_OP_COPY,
+			    END_OF_SAMPLES);
+	tcase_add_loop_test(tests, the_callers_settings_change_no_result, VNEURON_OP_COPY,
+			    END_OF_SAMPLES);
 	tcase_add_test(tests, deep_results_that_are_not_neighbours_get_a_tile_each);
 	tcase_add_test(tests, the_deepest_neighbours_share_a_tile_with_only_a_few);
 	tcase_add_test(tests, kernels_are_chosen_by_name_and_cpu);
