@@ -2,7 +2,7 @@
 /* Passes the ioctls of both kinds of node to the chip, by DRM's rules for their arguments. */
 #include <uapi/drm/drm.h>
 
-#include "chip/command.h"
+#include "chip/handlers.h"
 #include "device.h"
 
 /* The chip has no list of its clients, so an idle one would sleep in poll() through an unplug. */

@@ -2,7 +2,7 @@
 /* The neuron_device class: each device's /dev/neuronN, and the chip's tree as kobjects below it. */
 #include <linux/workqueue.h>
 
-#include "chip/command.h"
+#include "chip/handlers.h"
 #include "chip/revoke.h"
 #include "device.h"
 

@@ -19,34 +19,22 @@ static int take_slot(struct vn_device *device, struct drm_vneuron_client_info *r
 	return -EUSERS;
 }
 
-static int enrol(struct vn_account *account, struct vn_device *device)
+int vn_account_open(struct vn_account *account, struct vn_device *device, bool even_if_lost)
 {
 	struct drm_vneuron_client_info record = {};
 	struct vn_ledger *ledger = device->ledger;
-	int slot = take_slot(device, &record);
-
-	if (slot < 0)
-		return slot;
-	*account = (struct vn_account){
-		.device = device,
-		.record = &ledger->clients[slot],
-		.slot = slot,
-		.ticket = atomic64_add_return(1, &ledger->tickets_issued),
-	};
-	*account->record = record;
-	smp_store_release(&ledger->tickets[slot], account->ticket);
-	return 0;
-}
-
-int vn_account_open(struct vn_account *account, struct vn_device *device, bool even_if_lost)
-{
-	int err = -ENODEV;
+	int slot;
 
 	vn_ledger_lock_local(device);
-	if (even_if_lost || !READ_ONCE(device->ledger->lost))
-		err = enrol(account, device);
+	slot = even_if_lost || !READ_ONCE(ledger->lost) ? take_slot(device, &record) : -ENODEV;
+	if (slot >= 0) {
+		*account = (struct vn_account){ device, &ledger->clients[slot], slot,
+						atomic64_add_return(1, &ledger->tickets_issued) };
+		*account->record = record;
+		smp_store_release(&ledger->tickets[slot], account->ticket);
+	}
 	vn_ledger_unlock_local(device);
-	return err;
+	return min(slot, 0);
 }
 
 static void change_memory(struct vn_account *account, u32 core, u32 use, s64 delta)

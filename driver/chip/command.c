@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "chip/command.h"
-
 #include "chip/handlers.h"
 #include "chip/health.h"
 #include "chip/program.h"

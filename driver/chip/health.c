@@ -28,7 +28,7 @@ static int reset(struct vn_account *account, u32 cores, bool evict, bool admin)
 	if (err)
 		goto out;
 	if (evict)
-		vn_ledger_evict(device, cores);
+		vn_ledger_evict(device, cores, false);
 	for (u32 core = 0; core < VNEURON_MAX_CORES; core++)
 		if ((cores & BIT(core)) && !reset_core(device, core))
 			err = -ENOTRECOVERABLE;
@@ -89,7 +89,7 @@ static void unplug(struct vn_device *device)
 
 	WRITE_ONCE(ledger->unplugs, ledger->unplugs + !ledger->lost);
 	WRITE_ONCE(ledger->lost, true);
-	vn_ledger_evict_all(device);
+	vn_ledger_evict(device, vn_all_cores(device), true);
 }
 
 static void plug(struct vn_device *device)

@@ -16,10 +16,7 @@ void vn_ledger_forget_the_dead(struct vn_device *device)
 
 struct vn_ledger_totals vn_ledger_add_up(struct vn_ledger *ledger)
 {
-	struct vn_ledger_totals totals = {
-		.lost = READ_ONCE(ledger->lost),
-		.unplugs = READ_ONCE(ledger->unplugs),
-	};
+	struct vn_ledger_totals totals = {};
 
 	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
 		const struct drm_vneuron_client_info *record = &ledger->clients[slot];
@@ -47,7 +44,7 @@ void vn_ledger_write_off(struct vn_device *device, u32 slot, u32 cores)
 }
 
 /* Embedded clients are in other processes. So each finds out for itself, and then revokes itself. */
-void vn_ledger_evict_all(struct vn_device *device)
+void vn_ledger_evict(struct vn_device *device, u32 cores, bool clients_too)
 {
 	struct vn_ledger *ledger = device->ledger;
 
@@ -56,20 +53,11 @@ void vn_ledger_evict_all(struct vn_device *device)
 
 		if (!ticket)
 			continue;
-		vn_ledger_write_off(device, slot, vn_all_cores(device));
-		vn_ledger_void_ticket(ledger, slot, ticket);
-	}
-}
-
-void vn_ledger_evict(struct vn_device *device, u32 cores)
-{
-	struct vn_ledger *ledger = device->ledger;
-
-	for (u32 slot = 0; slot < VNEURON_MAX_CLIENTS; slot++) {
-		if (!vn_ledger_ticket(ledger, slot))
-			continue;
 		vn_ledger_write_off(device, slot, cores);
-		WRITE_ONCE(ledger->evicted[slot], ledger->evicted[slot] | cores);
+		if (clients_too)
+			vn_ledger_void_ticket(ledger, slot, ticket);
+		else
+			WRITE_ONCE(ledger->evicted[slot], ledger->evicted[slot] | cores);
 	}
 }
 

@@ -45,8 +45,6 @@ struct vn_ledger {
 struct vn_ledger_totals {
 	u32 cores;
 	u64 device_memory;
-	bool lost;
-	u32 unplugs;
 };
 
 static inline u32 vn_ledger_cores_of(const struct vn_ledger *ledger, u32 slot)
@@ -54,7 +52,7 @@ static inline u32 vn_ledger_cores_of(const struct vn_ledger *ledger, u32 slot)
 	return READ_ONCE(ledger->clients[slot].cores) & ~READ_ONCE(ledger->evicted[slot]);
 }
 
-/* Pairs with the release store in enrol(): a record is whole before it has a ticket. */
+/* Pairs with the release store in vn_account_open(): a record is whole before it has a ticket. */
 static inline u64 vn_ledger_ticket(struct vn_ledger *ledger, u32 slot)
 {
 	return smp_load_acquire(&ledger->tickets[slot]);
@@ -71,9 +69,8 @@ void vn_ledger_forget_the_dead(struct vn_device *device);
 struct vn_ledger_totals vn_ledger_add_up(struct vn_ledger *ledger);
 void vn_ledger_write_off(struct vn_device *device, u32 slot, u32 cores);
 
-/* These two are called with the whole lock held. */
-void vn_ledger_evict(struct vn_device *device, u32 cores);
-void vn_ledger_evict_all(struct vn_device *device);
+/* Takes @cores from their owners, or with @clients_too ends all clients. Needs the whole lock. */
+void vn_ledger_evict(struct vn_device *device, u32 cores, bool clients_too);
 
 /* Counts a program load, and returns the core's epoch. */
 u64 vn_ledger_note_load(struct vn_device *device, u32 core);

@@ -28,15 +28,15 @@ static int query_device(struct vn_device *device, struct drm_vneuron_query *args
 		.timeout_ms = machine->timeout_ms,
 		.threads = machine->pool.size,
 		.claimed_cores = totals.cores,
-		.opcodes = vn_opcodes(),
+		.opcodes = VN_OPCODES,
 		.layouts = VN_LAYOUTS,
 		.memory_used = totals.device_memory,
 		.backing_limit = machine->backing_limit,
 		.backing_used = atomic64_read(machine->backing_used) +
 				vn_backing_elsewhere(machine),
 		.driver_version = VNEURON_VERSION,
-		.flags = totals.lost ? VNEURON_DEVICE_LOST : 0,
-		.unplugs = totals.unplugs,
+		.flags = READ_ONCE(device->ledger->lost) ? VNEURON_DEVICE_LOST : 0,
+		.unplugs = READ_ONCE(device->ledger->unplugs),
 	};
 
 	vn_profile_describe(machine->profile, device->index, &info);
@@ -61,18 +61,6 @@ static int query_clients(const struct vn_account *asker, struct drm_vneuron_quer
 		listed |= info.cores;
 		info.flags = slot == asker->slot ? VNEURON_CLIENT_SELF : 0;
 		err = emit(args, &info, sizeof(info));
-	}
-	return err;
-}
-
-static int query_counters(const struct vn_device *device, struct drm_vneuron_query *args)
-{
-	struct drm_vneuron_counters counters;
-	int err = 0;
-
-	for (u32 core = 0; core < device->machine->profile->cores && !err; core++) {
-		vn_ledger_copy(&counters, &device->ledger->counters[core], sizeof(counters));
-		err = emit(args, &counters, sizeof(counters));
 	}
 	return err;
 }
@@ -115,15 +103,16 @@ static int query_faults(struct vn_device *device, struct drm_vneuron_query *args
 	return err;
 }
 
-/* Too large for the stack. */
-static int query_tenancies(const struct vn_device *device, struct drm_vneuron_query *args)
+/* One of @records for each core. Some are too large for the stack. */
+static int query_cores(const struct vn_device *device, struct drm_vneuron_query *args,
+		       const void *records, size_t size)
 {
-	struct drm_vneuron_tenancy *copy = vn_alloc(sizeof(*copy));
+	void *copy = vn_alloc(size);
 	int err = copy ? 0 : -ENOMEM;
 
 	for (u32 core = 0; core < device->machine->profile->cores && !err; core++) {
-		vn_ledger_copy(copy, &device->ledger->tenancies[core], sizeof(*copy));
-		err = emit(args, copy, sizeof(*copy));
+		vn_ledger_copy(copy, records + core * size, size);
+		err = emit(args, copy, size);
 	}
 	vn_free(copy);
 	return err;
@@ -158,25 +147,28 @@ static int query_holdings(struct vn_account *account, struct drm_vneuron_query *
 
 int vn_query(struct vn_client *client, struct drm_vneuron_query *args)
 {
+	struct vn_device *device = client->account.device;
+	const struct vn_ledger *ledger = device->ledger;
+
 	if (args->record_size > MAX_RECORD_SIZE)
 		return -EINVAL;
 
 	args->count = 0;
 	switch (args->type) {
 	case VNEURON_QUERY_DEVICE:
-		return query_device(client->account.device, args);
+		return query_device(device, args);
 	case VNEURON_QUERY_CLIENTS:
 		return query_clients(&client->account, args);
 	case VNEURON_QUERY_COUNTERS:
-		return query_counters(client->account.device, args);
+		return query_cores(device, args, ledger->counters, sizeof(*ledger->counters));
 	case VNEURON_QUERY_BUFFERS:
 		return query_buffers(client, args);
 	case VNEURON_QUERY_FAULTS:
-		return query_faults(client->account.device, args);
+		return query_faults(device, args);
 	case VNEURON_QUERY_TENANCIES:
-		return query_tenancies(client->account.device, args);
+		return query_cores(device, args, ledger->tenancies, sizeof(*ledger->tenancies));
 	case VNEURON_QUERY_MODELS:
-		return query_models(client->account.device, args);
+		return query_models(device, args);
 	case VNEURON_QUERY_HOLDINGS:
 		return query_holdings(&client->account, args);
 	default:

@@ -223,7 +223,7 @@ int main(int argc, char **argv)
 		if (!kernels || strcmp(kernels->name, names[i]) != 0)
 			continue;
 		for (u32 opcode = 0; opcode < 64; opcode++)
-			if (vn_opcodes() & BIT_ULL(opcode))
+			if (VN_OPCODES & BIT_ULL(opcode))
 				worst_ns = max(worst_ns, search(opcode, kernels, duration_ns));
 	}
 	printf("the costliest section took %llu us, of %d allowed\n", worst_ns / 1000, LIMIT_US);

@@ -191,7 +191,7 @@ START_TEST(the_advertised_opcodes_are_those_accepted)
 {
 	for (u32 opcode = 0; opcode <= U8_MAX; opcode++) {
 		struct vneuron_instruction insn = { .opcode = opcode };
-		bool advertised = opcode < 64 && (vn_opcodes() & BIT_ULL(opcode));
+		bool advertised = opcode < 64 && (VN_OPCODES & BIT_ULL(opcode));
 		struct vn_step step;
 
 		ck_assert_int_eq(vn_step_prepare(&step, &insn, NULL, 0),

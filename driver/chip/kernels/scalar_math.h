@@ -20,9 +20,4 @@ static inline float vn_float_of_bits(u32 bits)
 	return ((union vn_value){ .bits = bits }).real;
 }
 
-static inline u32 vn_bits_of_float(float real)
-{
-	return ((union vn_value){ .real = real }).bits;
-}
-
 #endif

@@ -75,21 +75,3 @@ bool vn_chunk_map(struct vn_worker *worker, bool floats, const struct vn_map *ma
 	}
 	return true;
 }
-
-union vn_value vn_neutral(u32 function, bool floats)
-{
-	union vn_value value = { .integer = 0 };
-
-	if (function == VNEURON_FN_MUL)
-		value.integer = floats ? VN_FLOAT_ONE : 1;
-	else if (function == VNEURON_FN_MIN)
-		value.integer = floats ? VN_FLOAT_INFINITY : S64_MAX;
-	else if (function == VNEURON_FN_MAX)
-		value.integer = floats ? VN_FLOAT_MINUS_INFINITY : S64_MIN;
-	return floats ? (union vn_value){ .bits = value.integer } : value;
-}
-
-void vn_chunk_fill(void *values, bool floats, union vn_value value, u32 count)
-{
-	vn_move(values, 1, &value, 0, floats ? sizeof(value.bits) : sizeof(value.integer), count);
-}

@@ -72,8 +72,4 @@ static inline bool vn_function_folds(u32 function)
 	       function == VNEURON_FN_MIN || function == VNEURON_FN_MAX;
 }
 
-/* The value that a fold with @function starts from. */
-union vn_value vn_neutral(u32 function, bool floats);
-void vn_chunk_fill(void *values, bool floats, union vn_value value, u32 count);
-
 #endif

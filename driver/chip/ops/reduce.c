@@ -81,6 +81,22 @@ static bool fold_across(const struct vneuron_instruction *insn, struct vn_worker
 	return true;
 }
 
+/* Sets @count results to the value that a fold with @function starts from. */
+static void start_folds(void *results, u32 count, u32 function, bool floats)
+{
+	union vn_value value = { .integer = 0 };
+
+	if (function == VNEURON_FN_MUL)
+		value.integer = floats ? VN_FLOAT_ONE : 1;
+	else if (function == VNEURON_FN_MIN)
+		value.integer = floats ? VN_FLOAT_INFINITY : S64_MAX;
+	else if (function == VNEURON_FN_MAX)
+		value.integer = floats ? VN_FLOAT_MINUS_INFINITY : S64_MIN;
+	if (floats)
+		value.bits = value.integer;
+	vn_move(results, 1, &value, 0, floats ? sizeof(value.bits) : sizeof(value.integer), count);
+}
+
 static int reduce_run(const struct vn_step *step, struct vn_worker *worker, u64 tile)
 {
 	const struct vneuron_instruction *insn = step->insn;
@@ -94,7 +110,7 @@ static int reduce_run(const struct vn_step *step, struct vn_worker *worker, u64 
 		struct vn_span src = vn_span_of_run(&walk, worker, &insn->src[0]);
 		bool done;
 
-		vn_chunk_fill(results, floats, vn_neutral(insn->function, floats), walk.run);
+		start_folds(results, walk.run, insn->function, floats);
 		done = across ? fold_across(insn, worker, src, results) :
 				fold_along(insn, worker, src, results);
 		if (!done || !vn_chunk_write(worker, floats, &dst, results))

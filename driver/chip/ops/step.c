@@ -15,16 +15,6 @@ static const struct vn_op *const ops[] = {
 	[VNEURON_OP_ATTENTION] = &vn_attention_op,
 };
 
-u64 vn_opcodes(void)
-{
-	u64 opcodes = 0;
-
-	for (u32 opcode = 0; opcode < ARRAY_SIZE(ops); opcode++)
-		if (ops[opcode])
-			opcodes |= BIT_ULL(opcode);
-	return opcodes;
-}
-
 enum vneuron_reject vn_step_prepare(struct vn_step *step, const struct vneuron_instruction *insn,
 				    const u64 *slot_sizes, u32 slot_count)
 {
@@ -35,11 +25,9 @@ enum vneuron_reject vn_step_prepare(struct vn_step *step, const struct vneuron_i
 	};
 	const struct vn_op *op;
 
-	if (insn->opcode >= ARRAY_SIZE(ops))
+	if (!insn->opcode || insn->opcode >= ARRAY_SIZE(ops))
 		return VNEURON_REJECT_OPCODE;
 	op = ops[array_index_nospec(insn->opcode, ARRAY_SIZE(ops))];
-	if (!op)
-		return VNEURON_REJECT_OPCODE;
 
 	/* An opcode's own checks rely on a sound shape. */
 	vn_verify_shape(&verifier, op->rank);

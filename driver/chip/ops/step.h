@@ -5,6 +5,7 @@
 
 #include "chip/ops/worker.h"
 
+#define VN_OPCODES (BIT_ULL(VNEURON_OP_ATTENTION + 1) - BIT_ULL(VNEURON_OP_COPY))
 #define VN_LAYOUTS (BIT_ULL(VNEURON_LAYOUT_BLOCKS + 1) - 1)
 
 struct vn_step {
@@ -15,9 +16,6 @@ struct vn_step {
 	u32 tile_rows;	  /* of the output, as the opcode counts rows */
 	u32 tile_columns; /* likewise, where the opcode splits rows */
 };
-
-/* A bit for each opcode that the chip runs. */
-u64 vn_opcodes(void);
 
 /* An accepted step stays inside slots of the given sizes, whatever they hold. */
 enum vneuron_reject vn_step_prepare(struct vn_step *step, const struct vneuron_instruction *insn,

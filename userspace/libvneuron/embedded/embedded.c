@@ -2,8 +2,8 @@
 /* The backend with the chip inside the process. */
 #include <unistd.h>
 
-#include "chip/command.h"
 #include "chip/handle.h"
+#include "chip/handlers.h"
 #include "chip/revoke.h"
 #include "common/cgroup.h"
 #include "common/core_list.h"
