@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 
 import daemon as d
 import nrt
+from advice import save
 from command import port, refused, save_model
 from graphs import assert_matches
 from rtd import inline, shared
@@ -104,6 +105,14 @@ def test_the_command_goes_by_shape(buckets, shape):
     np.save("x.npy", x)
     vneuron("run m.vneff -i x.npy -o y.npy")
     assert_matches(np.load("y.npy"), y, "y")
+
+
+@pytest.mark.parametrize("sizes", ["2,3", "3,2"])
+def test_buckets_must_have_the_same_outputs(sizes):
+    save("(float[n,2] x) => (seq(float[1,2]) y) { y = SplitToSequence(x) }")
+    refused(
+        "compile", "m.onnx", "-o", "m.vneff", f"--dim=n={sizes}", says="other inputs or outputs"
+    )
 
 
 def test_the_command_pads_nothing(buckets):

@@ -81,6 +81,29 @@ STACKING = """body = b (int64 i, bool c, float[2,3] s) => (bool d, float[2,3] t,
 
 # name: (model, the inputs beside x for each run)
 CASES = {
+    "sums of bytes that both branches cast": (
+        """(float[2,3] x, bool c) => (float[2,2] y) <int8[3,2] w = {1, 2, 3, -4, 5, 6}> {
+           p = Abs(x)  u = Cast<to=2>(p)  s = MatMulInteger(u, w)
+           y = If<then_branch = t () => (float[2,2] a) { f = Cast<to=1>(s)  a = Neg(f) },
+                  else_branch = e () => (float[2,2] b) { h = Cast<to=1>(s)  b = Abs(h) }>(c) }""",
+        [{"c": True}, {"c": False}],
+    ),
+    "codes that both branches dequantise": (
+        """(float[2,3] x, bool c) => (float[2,3] y) <float s = {0.5}, int8 z = {0}> {
+           q = QuantizeLinear(x, s, z)  y = If<
+           then_branch = t () => (float[2,3] a) { f = DequantizeLinear(q, s, z)  a = Neg(f) },
+           else_branch = e () => (float[2,3] b) { h = DequantizeLinear(q, s, z)  b = Abs(h) }>(c)
+           }""",
+        [{"c": True}, {"c": False}],
+    ),
+    "codes that a loop of no turns dequantises": (
+        """(float[2,3] x, int64 n) => (float[2,3] y) <float s = {0.5}, int8 z = {0}> {
+           q = QuantizeLinear(x, s, z)
+           l = Loop<body = b (int64 i, bool c, float[2,3] a) => (bool d, float[2,3] t)
+               { d = Identity(c)  f = DequantizeLinear(q, s, z)  t = Add(a, f) }>(n, , x)
+           h = DequantizeLinear(q, s, z)  y = Add(l, h) }""",
+        [{"n": 0}, {"n": 2}],
+    ),
     "a branch on an input": (
         """(float[2,3] x, bool[1] c) => (float[2,3] y) { y = If<
            then_branch = t () => (float[2,3] a) { a = Relu(x) },

@@ -119,6 +119,12 @@ def test_an_archive_names_the_array_that_it_cannot_take():
     assert_gives(X + W, "m.onnx", "-i", "x=x.npz")
 
 
+def test_a_bool_has_one_byte():
+    np.save("x.npy", np.zeros(X.shape, np.int64))
+    Path("x.npy").write_bytes(Path("x.npy").read_bytes().replace(b"<i8", b"|b8"))
+    refused("run", "m.onnx", "-i", "x.npy", says="damaged")
+
+
 def test_damaged_archives(folder):
     np.savez("x.npz", x=X)
     whole = (folder / "x.npz").read_bytes()
@@ -153,6 +159,12 @@ def test_external_data():
     refused("inspect", "m.onnx", says="'m.data' is truncated")
     Path("m.data").unlink()
     refused("inspect", "m.onnx", says="cannot read ./m.data, which holds weight 'w'.*; keep")
+
+
+def test_external_data_is_not_overwritten():
+    save_with_external_data()
+    refused("compile", "./m.onnx", "-o", "m.data", says="overwrite the model's weights", status=2)
+    assert_gives(X + W)
 
 
 def test_external_data_in_a_hugging_face_cache():

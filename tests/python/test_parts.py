@@ -315,6 +315,14 @@ print(json.dumps([used, [notice.category.__name__ for notice in notices]]))
     assert notices == ["Notice"]
 
 
+def test_python_is_not_held_up_by_a_compiler_with_much_to_say(package):
+    names = [f"{'c' * 100}{number}" for number in range(600)]
+    ports = ", ".join(f"float[1] {name}" for name in names)
+    save(f"(float[1] x, {ports}) => (float[] y) {{ y = Sum(x, {', '.join(names)}) }}")
+    code = f"print(vneuron.Model('m.onnx', constants=dict.fromkeys({names}, np.ones(1)))([1.0]))"
+    assert python(code, env=package, timeout=120).stdout == "[601.]\n"
+
+
 def test_python_gives_lists_and_declared_types(package):
     save("""(uint64[3] x) => (seq(uint64[]) s, seq(float[]) e, double[3] d) {
         s = SequenceConstruct(x, x)  e = SequenceEmpty()  d = Cast<to=11>(x) }""")

@@ -41,9 +41,9 @@ struct decoder {
 
 /* Buckets read 1, 2, 4 tokens and so on. */
 u32 count_chunks(const struct vn_compile_options *options);
-/* For @graph's bucket, before it is imported. */
 /* Whether @graph failed only as its export cannot join several tokens to a past. */
 bool takes_single_tokens(const struct graph *graph);
+/* For @graph's bucket, before it is imported. */
 void start_decoder(struct graph *graph);
 /* Sets up the probe of @graph, to be taken through the passes so far. */
 void start_probe(struct graph *probe, const struct graph *graph);

@@ -5,8 +5,6 @@
 #define INT32 VNEURON_DTYPE_INT32
 /* What makes a signed byte an unsigned one. */
 #define MIDDLE 128
-/* 255 * 255 * this is under 2^24, so float32 has such sums exactly. */
-#define EXACT_TERMS 256
 
 static struct value *real_zero(struct graph *g, struct value *zero)
 {
@@ -197,8 +195,7 @@ static struct value *with_margins(struct graph *g, struct bytes image, struct sl
 
 	for (int axis = 2; axis--;) {
 		struct vneuron_window *window = &slide[axis].window;
-		s64 reach = (slide[axis].outputs - 1) * window->stride +
-			    (window->size - 1LL) * window->dilation + 1;
+		s64 reach = (slide[axis].outputs - 1) * window->stride + window_reach(window);
 
 		x = padded(g, x, 2 + axis, window->pad,
 			   max(reach - window->pad - window->input, 0LL), fill);

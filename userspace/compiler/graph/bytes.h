@@ -9,6 +9,9 @@
 
 #include "compiler/graph/compose.h"
 
+/* 255 * 255 * this is under 2^24, so float32 has such sums exactly. */
+#define EXACT_TERMS 256
+
 /* Int8 or uint8 that count from a zero point, which is optional. */
 struct bytes {
 	struct value *codes;

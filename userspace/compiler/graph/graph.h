@@ -391,6 +391,16 @@ static inline bool is_function(const struct value *value, u32 function)
 	return value->kind == VALUE_ELEMENTWISE && value->function == function;
 }
 
+static inline int channel_axis(const struct value *product)
+{
+	return product->kind == VALUE_CONV ? 1 : rank_of(product) - 1;
+}
+
+static inline s64 window_reach(const struct vneuron_window *window)
+{
+	return (window->size - 1LL) * window->dilation + 1;
+}
+
 static inline bool is_byte_product(const struct value *value)
 {
 	return value->flags == VNEURON_DOT_BYTES;

@@ -32,10 +32,7 @@ static inline s64 rows_ahead(const struct rows *rows)
 {
 	const struct vneuron_window *window = &rows->window;
 
-	return window->size ? max((window->size - 1LL) * window->dilation + 1 - window->pad -
-					  window->stride,
-				  0LL) :
-			      0;
+	return window->size ? max(window_reach(window) - window->pad - window->stride, 0LL) : 0;
 }
 
 #endif

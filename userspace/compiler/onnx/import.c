@@ -145,6 +145,9 @@ void import_onnx(struct graph *graph)
 		graph->first = scope.region->first;
 		graph->last = scope.region->last;
 	}
+	/* Those that nothing has taken are about to be dead. */
+	for (struct value *value = graph->first; value; value = value->next)
+		value->as_real = value->as_unsigned = NULL;
 	add_part_inputs(&importer);
 	list_lacks(&importer.parser, &importer.library, model);
 	if (graph->err == -EBADMSG)

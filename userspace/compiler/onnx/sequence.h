@@ -20,12 +20,20 @@ static inline s64 length_of(const struct value *sequence)
 	return sequence ? sequence->extent : 0;
 }
 
+/* With its other forms, or they would be computed at their first use, which may be in a branch. */
+static inline void place_tensor(struct region *region, struct value *value)
+{
+	region_append(region, value);
+	region_append(region, value ? value->as_real : NULL);
+	region_append(region, value ? value->as_unsigned : NULL);
+}
+
 /* As region_append(), for a tensor or a sequence. */
 static inline void place_items(struct region *region, struct value *value)
 {
-	region_append(region, value);
+	place_tensor(region, value);
 	for (s64 i = 0; is_sequence(value) && i < length_of(value); i++)
-		region_append(region, value->in[i]);
+		place_tensor(region, value->in[i]);
 }
 
 /* Without @items, the caller fills in its inputs. */

@@ -16,7 +16,6 @@ enum {
 	TYPE_FLOAT64 = 11,
 	TYPE_UINT32 = 12,
 	TYPE_UINT64 = 13,
-	TYPE_UINT4 = 21,
 	TYPE_INT4 = 22
 };
 

@@ -9,23 +9,14 @@
 
 #define LOCATION_EXTERNAL 1
 
-/* Each int32 holds one element in its low bytes. */
-static void *unpack_narrow(struct graph *graph, const Onnx__Tensor *proto, size_t element_size)
+/* Each of the @count numbers, of @pitch bytes, holds one element in its low bytes. */
+static void *unpack(struct graph *graph, const void *numbers, u64 count, size_t pitch,
+		    size_t element_size)
 {
-	char *data = graph_alloc_constant(graph, proto->n_narrow, element_size);
+	char *data = graph_alloc_constant(graph, count, element_size);
 
-	for (size_t i = 0; data && i < proto->n_narrow; i++)
-		memcpy(data + i * element_size, &proto->narrow[i], element_size);
-	return data;
-}
-
-/* The same for uint32, in 64 bits. */
-static void *unpack_naturals(struct graph *graph, const Onnx__Tensor *proto, size_t element_size)
-{
-	char *data = graph_alloc_constant(graph, proto->n_naturals, element_size);
-
-	for (size_t i = 0; data && i < proto->n_naturals; i++)
-		memcpy(data + i * element_size, &proto->naturals[i], element_size);
+	for (size_t i = 0; data && i < count; i++)
+		memcpy(data + i * element_size, (const char *)numbers + i * pitch, element_size);
 	return data;
 }
 
@@ -46,10 +37,10 @@ static const void *listed_elements(struct graph *graph, const Onnx__Tensor *prot
 	case TYPE_UINT32:
 	case TYPE_UINT64:
 		*count = proto->n_naturals;
-		return unpack_naturals(graph, proto, element_size);
+		return unpack(graph, proto->naturals, *count, sizeof(u64), element_size);
 	default:
 		*count = proto->n_narrow;
-		return unpack_narrow(graph, proto, element_size);
+		return unpack(graph, proto->narrow, *count, sizeof(s32), element_size);
 	}
 }
 

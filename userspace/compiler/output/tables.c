@@ -100,8 +100,22 @@ static void check_states(struct graph *graph, const struct vneff *model)
 	}
 }
 
+static bool has_first_buckets_ports(const struct graph *graph, const struct vneff *model)
+{
+	if (graph->port_count != vneff_port_count(model))
+		return false;
+	for (u32 i = 0; i < graph->port_count; i++)
+		if (strcmp(graph->ports[i].name, model->strings + model->tensors[i].name) != 0)
+			return false;
+	return true;
+}
+
 static void add_ports(struct graph *graph, struct vneff *model)
 {
+	if (graph->bucket && !graph->err && !has_first_buckets_ports(graph, model))
+		graph_unsupported(
+			graph,
+			"it has other inputs or outputs than the first bucket, as when a sequence grows; compile each size by itself");
 	for (u32 i = 0; i < graph->port_count && !graph->err; i++) {
 		const struct port *port = &graph->ports[i];
 		u32 name = graph->bucket ? model->tensors[i].name :

@@ -10,11 +10,6 @@
 #include "compiler/graph/narrow.h"
 #include "compiler/passes/passes.h"
 
-static int channel_axis(const struct value *value)
-{
-	return value->kind == VALUE_CONV ? 1 : rank_of(value) - 1;
-}
-
 /* @other as a vector, if it is a constant that varies along no axis of @fused but the channels. */
 static struct value *channel_vector(struct graph *graph, const struct value *fused,
 				    struct value *other)
@@ -219,6 +214,7 @@ static bool try_to_fuse(struct graph *graph, struct value *value, int side)
 void fuse_epilogues(struct graph *graph)
 {
 	for (struct value *value = graph->first; value && !graph->err; value = value->next) {
+		graph->label = value->label;
 		if (value->uses && value->kind == VALUE_ELEMENTWISE &&
 		    vneuron_function_arity(value->function) <= 2 && !try_to_fuse(graph, value, 0))
 			try_to_fuse(graph, value, 1);

@@ -95,11 +95,6 @@ static struct factor filters_under(struct graph *g, const struct value *filters)
 	return factor;
 }
 
-static int channel_axis(const struct value *value)
-{
-	return value->kind == VALUE_CONV ? 1 : rank_of(value) - 1;
-}
-
 static void multiply_codes(struct graph *g, struct value *value)
 {
 	const struct value *weights = value->in[IN_RIGHT];

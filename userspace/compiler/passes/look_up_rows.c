@@ -195,12 +195,8 @@ static void read_from_panels(struct graph *g, struct value *gather, struct value
 /* The file's own 16 bits are read where they lie. */
 static void read_halves(struct graph *g, struct value *gather, const struct narrow *narrow)
 {
-	struct value *table = value_new(g, VALUE_CONSTANT, narrow->codes.dtype,
-					&narrow->codes.shape, NULL, 0);
+	struct value *table = constant_viewing(g, &narrow->codes);
 
-	if (!table)
-		return;
-	table->tensor = narrow->codes;
 	value_replace(g, gather, as_float32(g, build_gather(g, table, gather->in[1], 0)));
 }
 

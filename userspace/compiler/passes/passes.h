@@ -19,9 +19,9 @@ void fuse_quantized(struct graph *graph);
 void fuse_epilogues(struct graph *graph);
 /* Folds shuffles of channels into filters, and merges groups that are too narrow. */
 void fit_convolutions(struct graph *graph);
-/* Joins the elementwise values that are left, where the chip has a function for that. */
-void fuse_elementwise(struct graph *graph);
 /* Keeps tables of embeddings narrow, and stored once if an output layer has the same. */
 void look_up_rows(struct graph *graph);
+/* Joins the elementwise values that are left, where the chip has a function for that. */
+void fuse_elementwise(struct graph *graph);
 
 #endif

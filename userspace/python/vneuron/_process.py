@@ -20,7 +20,11 @@ from ._library import PREFIX, CompileError
 COMMAND = PREFIX / "bin/vneuron"
 
 
-class OutputError(CompileError):
+class HostError(CompileError):
+    """The fault is not the model's, and another try may succeed."""
+
+
+class OutputError(HostError):
     """The model compiles, but cannot be written where it was to go."""
 
 
@@ -44,7 +48,7 @@ def interrupts_deferred() -> Iterator[None]:
 
 @contextlib.contextmanager
 def started(
-    arguments: Sequence[str | Path], constants: Constants, descriptors: Sequence[int]
+    arguments: Sequence[str | Path], constants: Constants, descriptors: Sequence[int], stderr: int
 ) -> Iterator[subprocess.Popen[bytes]]:
     with contextlib.ExitStack() as cleanup:
         with interrupts_deferred():
@@ -52,7 +56,7 @@ def started(
                 [COMMAND, *arguments, *constants.options, "--json"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stderr=stderr,
                 pass_fds=descriptors,
             )
             cleanup.enter_context(process)
@@ -65,7 +69,7 @@ def check_ending(status: int, answer: bytes, complaint: bytes, constants: Consta
     if status == 0:
         return
     if status < 0:
-        raise CompileError(f"signal {-status} ended the compiler; it may have run out of memory")
+        raise HostError(f"signal {-status} ended the compiler; it may have run out of memory")
     try:
         failure = json.loads(answer)["error"]
     except ValueError:
@@ -73,15 +77,28 @@ def check_ending(status: int, answer: bytes, complaint: bytes, constants: Consta
         raise CompileError(complaint.decode(errors="backslashreplace").strip()) from None
     if failure["kind"] == "output":
         raise OutputError(failure["message"])
-    raise CompileError(advice_on(failure, constants))
+    raise (HostError if failure["kind"] == "system" else CompileError)(
+        advice_on(failure, constants)
+    )
 
 
 def vneuron(*arguments: str | Path, constants: Constants, files: Sequence[BinaryIO] = ()) -> bytes:
     """Gives its standard output. It has the descriptors of `files` too."""
-    with started(arguments, constants, [file.fileno() for file in files]) as process:
+    descriptors = [file.fileno() for file in files]
+    with started(arguments, constants, descriptors, subprocess.PIPE) as process:
         answer, complaint = process.communicate(constants.archive)
     check_ending(process.returncode, answer, complaint, constants)
     return answer
+
+
+def read_report(process: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
+    """And the last line of text before it, as both come down one pipe, which cannot then fill."""
+    complaint = b""
+    for line in process.stdout or ():
+        if line.startswith(b"{"):
+            return line, complaint
+        complaint = line
+    return b"", complaint
 
 
 def ask(channel: socket.socket, news: bytes, output: BinaryIO, lender: BinaryIO | None) -> None:
@@ -129,11 +146,8 @@ class Compiler:
                 ask(channel, news, output, lender)
             else:
                 process, channel = self.start(cleanup, output, lender)
-            assert process.stdout
-            assert process.stderr
-            answer = process.stdout.readline()
+            answer, complaint = read_report(process)
             if not (answer.startswith(b'{"external_data"') and answer.endswith(b"\n")):
-                complaint = process.stderr.read()
                 check_ending(process.wait(), answer, complaint, self.constants)
             report, self.cleanup = json.loads(answer), cleanup.pop_all()
         if report.pop("stays", False):
@@ -150,7 +164,8 @@ class Compiler:
             numbers = {option: file.fileno() for option, file in given.items() if file}
             options = [f"{option}{number}" for option, number in numbers.items()]
             arguments = [*self.arguments, f"--findings={self.findings.hex()}", *options]
-            process = cleanup.enter_context(started(arguments, self.constants, [*numbers.values()]))
+            run = started(arguments, self.constants, [*numbers.values()], subprocess.STDOUT)
+            process = cleanup.enter_context(run)
         assert process.stdin
         with contextlib.suppress(BrokenPipeError), process.stdin:
             process.stdin.write(self.constants.archive)

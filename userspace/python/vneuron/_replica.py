@@ -86,6 +86,7 @@ class Replica:
             if self.closed:
                 return
             self.unload()
+            self.compiler.dismiss()
             self.closed = True
             for tensor in self.tensors:
                 try:

@@ -25,12 +25,12 @@ struct request {
 
 static struct request request;
 
-/* With --json: the files of external data, as the keys of an object. */
+/* The files of external data, as the keys of an object. */
 static json_t *data_files;
 
 static void note_data_file(const char *location)
 {
-	json_object_set_new(data_files, location, json_null());
+	json_object_set_new_nocheck(data_files, location, json_null());
 }
 
 static int print_report(void)
@@ -40,7 +40,7 @@ static int print_report(void)
 	const char *name;
 
 	json_object_foreach(data_files, name, unused)
-		json_array_append_new(names, json_string(name));
+		json_array_append_new(names, json_text(name));
 	for (enum vn_notice kind = 0; kind < VN_NOTICES; kind++) {
 		if (!model_notice(kind))
 			continue;
@@ -144,7 +144,7 @@ static int handle(void *context, int letter, char *argument)
 	else if (letter == 'p')
 		return choose_pass(&request.source, argument);
 	else if (letter == 'j')
-		request.source.opened = note_data_file;
+		request.source.prints_json = true;
 	else
 		return source_option(&request.source, letter, argument);
 	return 0;
@@ -156,6 +156,21 @@ static bool is_same_file(const char *a, const char *b)
 
 	return a && b && !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool holds_weights(const char *output)
+{
+	const char *model = request.source.path, *slash = strrchr(model, '/'), *location;
+	char path[2 * PATH_MAX];
+	json_t *unused;
+
+	json_object_foreach(data_files, location, unused) {
+		snprintf(path, sizeof(path), "%.*s%s", slash ? (int)(slash + 1 - model) : 0, model,
+			 location);
+		if (is_same_file(path, output))
+			return true;
+	}
+	return false;
 }
 
 static bool have_equal_input_sizes(const struct vneff *model, u32 a, u32 b)
@@ -193,6 +208,10 @@ static int write_model(struct model_file *file)
 
 	if (err || !request.output)
 		return err;
+	if (holds_weights(request.output))
+		return usage_error(
+			"the output would overwrite the model's weights in %s; choose another name",
+			request.output);
 	err = vn_file_stage_with(&staged, request.output, vn_compiled_write, file->compiled);
 	if (!err)
 		err = vn_file_commit(&staged);
@@ -208,7 +227,7 @@ static int compile_to_file(void)
 	struct source *source = &request.source;
 	int err;
 
-	if (source->print_after && source->opened)
+	if (source->print_after && source->prints_json)
 		return usage_error("--print-after and --json would mix their output; drop one");
 	if (!request.output && !source->print_after)
 		return usage_error("no output is given; add -o MODEL.vneff");
@@ -217,12 +236,13 @@ static int compile_to_file(void)
 		return usage_error("the output would overwrite the model %s; choose another name",
 				   request.output);
 	data_files = json_object();
+	source->opened = note_data_file;
 	err = model_file_open(&request.file, source);
 	if (!err)
 		err = write_model(&request.file);
 	/* The file stays open, as the process's end frees it all far sooner. */
 	progress_end();
-	if (!err && source->opened)
+	if (!err && source->prints_json)
 		err = print_report();
 	fflush(stdout);
 	return err;

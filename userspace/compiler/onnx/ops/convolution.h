@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the quantized convolutions share with the others. */
+/* What the kinds of convolution share. */
 #ifndef VN_ONNX_CONVOLUTION_H
 #define VN_ONNX_CONVOLUTION_H
 

@@ -3,8 +3,6 @@
 #include "compiler/graph/narrow.h"
 #include "compiler/onnx/ops/convolution.h"
 
-/* 255 * 255 * this is under 2^24. */
-#define EXACT_TERMS 256
 /* The extremes of a tensor are found in so many parts, for as many threads. */
 #define EXTREME_PARTS 8
 

@@ -156,7 +156,7 @@ static bool find_phases(const struct spreading *op, struct phases plane[2])
 	       pixels <= MAX_PIXELS_PER_INPUT * shape_span(shape_of(op->x), 2, rank_of(op->x));
 }
 
-/* Likewise. */
+/* Gives the channels last. */
 static struct value *spread_by_phases(struct graph *g, const struct spreading *op,
 				      const struct phases plane[2])
 {

@@ -22,11 +22,6 @@ static inline struct slide no_slide(s64 size)
 	return (struct slide){ { size, 1, 1, 1, 0 }, size };
 }
 
-static inline s64 window_reach(const struct vneuron_window *window)
-{
-	return (window->size - 1LL) * window->dilation + 1;
-}
-
 /* An item of a list of @count, which is @least where the list is not given. */
 s64 window_item(struct node *node, const struct list *list, int count, int index, s64 least);
 /* The attributes as they are, for windows of @sizes over input 0. */

@@ -253,8 +253,7 @@ int model_file_compile(struct model_file *file)
 	err = freeze_inputs(file);
 	if (!err)
 		err = vn_compile(&file->bytes, &file->options, &file->compiled);
-	/* A report in JSON has them. */
-	if (!err && !source->opened)
+	if (!err && !source->prints_json)
 		print_notices();
 	return blame_source(source, err);
 }

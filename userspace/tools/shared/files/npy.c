@@ -60,7 +60,8 @@ static int parse_type(struct npy *array, const char *text, bool *swapped)
 	/* Two raw bytes are how the ml_dtypes package saves bfloat16. */
 	if (!kind || (*kind == 'V' && (text[3] != '2' || text[4] != *text)))
 		return not_numbers();
-	if (!vn_scan_number(&rest, 32, &size) || !size || *rest != *text)
+	if (!vn_scan_number(&rest, 32, &size) || !size || *rest != *text ||
+	    (*kind == 'b' && size != 1))
 		return damaged();
 	*swapped = text[1] == '>';
 	snprintf(array->type, sizeof(array->type), *kind == 'b' ? "%s" : "%s%llu",

@@ -49,6 +49,7 @@ struct source {
 	struct arrays constants;
 	const char *lender;
 	bool lends;
+	bool prints_json; /* a report, which has the notices */
 	const char *print_after;
 	void (*opened)(const char *location);
 	u32 precision;
