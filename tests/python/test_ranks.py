@@ -115,6 +115,11 @@ def test_those_who_have_not_joined_are_named(job):
     assert "it lacks ranks 1, 3-5" in complaint(ranks[0])
 
 
+def test_rank_0_needs_descriptors_only_for_those_who_call(job):
+    limited = ("sh", "-c", 'ulimit -n 40; exec "$@"', "sh")
+    assert_pass([job.start(rank, 2, *BRIEF, within=limited) for rank in range(2)])
+
+
 def test_a_missing_root_is_named(job):
     errors = complaint(job.start(1, 2, *BRIEF, VNEURON_JOIN_TIMEOUT="1"))
     assert f"127.0.0.1:{job.port}: rank 0 cannot be reached (Connection refused)" in errors

@@ -287,6 +287,18 @@ static void reduce_three_ways(u32 dtype, const void *values, void *results, size
 		cc_reduce(dtype, functions[i], (char *)results + i * size, terms, 3, 1);
 }
 
+/* Another rank's thread may have another mode. */
+START_TEST(subnormals_are_zero_in_any_callers_mode)
+{
+	const float tiny = 0x1p-140f;
+	float sum;
+
+	cc_reduce(VNEURON_DTYPE_FLOAT32, VNEURON_FN_ADD, &sum, (const void *[]){ &tiny, &tiny }, 2,
+		  1);
+	ck_assert_uint_eq(bits_of(sum), 0);
+}
+END_TEST
+
 START_TEST(each_type_is_reduced_in_its_own_way)
 {
 	REDUCES(float, VNEURON_DTYPE_FLOAT32, 1, -2, 4, 3, -2, 4);
@@ -331,6 +343,7 @@ void add_tests(TCase *tests)
 	/* Often, since its last question to the root may still be unanswered. */
 	tcase_add_loop_test(tests, a_rank_that_leaves_fails_only_those_who_need_it, 0, 20);
 	tcase_add_test(tests, a_refusal_harms_nothing);
+	tcase_add_test(tests, subnormals_are_zero_in_any_callers_mode);
 	tcase_add_test(tests, each_type_is_reduced_in_its_own_way);
 	tcase_add_test(tests, any_set_of_ranks_has_a_short_text);
 }

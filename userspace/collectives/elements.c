@@ -31,8 +31,6 @@ typedef void combiner(u32 function, void *result, const void *left, const void *
 	}
 #define is_nan(x) _Generic(x, float : __builtin_isnan((float)(x)), default : false)
 
-typedef __s16 s16;
-
 DEFINE_COMBINER(float, float)
 DEFINE_COMBINER(s8, u8)
 DEFINE_COMBINER(u8, u8)
@@ -116,7 +114,10 @@ void cc_reduce(u32 dtype, u32 function, void *result, const void *const *terms, 
 {
 	size_t size = cc_dtype_size(dtype);
 	u64 partial[STRETCH];
+	struct vn_fpu fpu;
 
+	/* In the chip's mode, as each rank may reduce for itself, and their callers' may differ. */
+	vn_fpu_begin(&fpu);
 	for (size_t done = 0; done < count; done += STRETCH) {
 		size_t length = min_t(size_t, count - done, STRETCH), at = done * size;
 		const void *total = (const char *)terms[0] + at;
@@ -130,4 +131,5 @@ void cc_reduce(u32 dtype, u32 function, void *result, const void *const *terms, 
 			types[dtype].combine(function, i + 1 < term_count ? partial : place, total,
 					     (const char *)terms[i] + at, length);
 	}
+	vn_fpu_end(&fpu);
 }

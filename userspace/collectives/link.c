@@ -218,6 +218,13 @@ static int open_root(struct cc_link *link)
 		address_text(&settings->root).s);
 }
 
+static void hang_up(struct cc_link *link)
+{
+	cc_close(&link->fd);
+	cc_root_free(link->root);
+	link->root = NULL;
+}
+
 int cc_link_open(struct cc_link *link)
 {
 	int err;
@@ -228,7 +235,7 @@ int cc_link_open(struct cc_link *link)
 		err = link->settings->rank ? dial(link) ?: greet(link, UINT64_MAX) :
 					     open_root(link);
 		if (err)
-			cc_close(&link->fd);
+			hang_up(link);
 		if (err != -EAGAIN)
 			return err;
 		err = pause_for(link, -1, 0);
@@ -306,7 +313,5 @@ void cc_link_close(struct cc_link *link)
 		hear_all(link);
 		cc_send(link->fd, (struct cc_message){ .type = CC_LEAVING }, NULL);
 	}
-	cc_close(&link->fd);
-	cc_root_free(link->root);
-	link->root = NULL;
+	hang_up(link);
 }

@@ -36,9 +36,10 @@ struct caller {
  * @lacks_card: by rank, as are the next two
  * @is_present: connected
  * @table: so far
- * @capacity: of the next two, of which the first is rank 0's
- * @polled: with the listener after them
- * @callers: where a free place has no descriptor
+ * @capacity: of @callers
+ * @heard: those that are connected
+ * @polled: for each of those, and then the listener
+ * @callers: where a free place has no descriptor. The first is rank 0's.
  */
 struct cc_root {
 	struct cc_settings settings;
@@ -53,6 +54,7 @@ struct cc_root {
 	bool is_present[VNEURON_MAX_RANKS];
 	char table[VNEURON_MAX_RANKS][CC_CARD_SIZE];
 	u32 capacity;
+	struct caller *heard[VNEURON_MAX_RANKS + SPARE_CALLERS];
 	struct pollfd polled[VNEURON_MAX_RANKS + SPARE_CALLERS + 1];
 	struct caller callers[];
 };
@@ -232,17 +234,23 @@ static void *run(void *context)
 	struct pollfd *polled = root->polled;
 
 	while (root->callers[0].fd >= 0) {
-		for (u32 i = 0; i < root->capacity; i++)
-			polled[i] = (struct pollfd){ root->callers[i].fd, POLLIN };
-		polled[root->capacity] = (struct pollfd){ root->listener, POLLIN };
-		if (poll(polled, root->capacity + 1, -1) < 0 && errno != EINTR)
+		u32 count = 0;
+
+		/* Only those that are open, as poll() refuses more than a process may have. */
+		for_each_caller(caller, root) {
+			if (caller->fd >= 0) {
+				root->heard[count] = caller;
+				polled[count++] = (struct pollfd){ caller->fd, POLLIN };
+			}
+		}
+		polled[count] = (struct pollfd){ root->listener, POLLIN };
+		if (poll(polled, count + 1, -1) < 0 && errno != EINTR)
 			break;
 		/* Rank 0 comes last, so that all hear of what may have made it leave. */
-		for (u32 i = root->capacity; i--;)
+		for (u32 i = count; i--;)
 			if (polled[i].revents)
-				serve(root, &root->callers[i]);
-		if (polled[root->capacity].revents && root->listener >= 0 &&
-		    root->callers[0].fd >= 0)
+				serve(root, root->heard[i]);
+		if (polled[count].revents && root->listener >= 0 && root->callers[0].fd >= 0)
 			take_call(root);
 	}
 	cc_close(&root->listener);

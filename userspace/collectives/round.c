@@ -24,15 +24,6 @@ struct patience {
 	struct cc_wait wait;
 };
 
-static void relax(void)
-{
-#ifdef __x86_64__
-	__builtin_ia32_pause();
-#else
-	__asm__ volatile("yield");
-#endif
-}
-
 void cc_post(struct cc_world *world, struct cc_partner partner, const void *data, size_t size)
 {
 	struct cc_peer *peer = &world->peers[partner.rank];
@@ -132,7 +123,7 @@ static bool tarry(struct cc_world *world, struct patience *patience, u32 spins)
 	if (patience->tries >= spins + (world->sleepy_rounds ? 0 : YIELDS))
 		return true;
 	if (patience->tries++ < spins)
-		relax();
+		cpu_relax();
 	else
 		yield(world);
 	return false;

@@ -15,6 +15,7 @@
 #include "collectives/descriptors.h"
 #include "common/atomic.h"
 #include "common/error.h"
+#include "common/parcel.h"
 #include "vneuron_collective.h"
 
 #define PAGE 4096UL
@@ -29,11 +30,6 @@ struct cc_flap {
 	u32 pad;
 	struct cc_envelope envelope;
 	char data[32]; /* instead of the box, if it is so little */
-};
-
-union rights {
-	char room[CMSG_SPACE(sizeof(int))];
-	struct cmsghdr header;
 };
 
 static size_t box_count(const struct cc_shared *shared)
@@ -98,18 +94,12 @@ static bool is_own_user(int fd)
 /* A rank that has ended is no error here: the root tells of that. */
 static int hand_over(int memory, const struct cc_door *door)
 {
-	union rights rights = { .header = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
-	struct msghdr message = { .msg_iov = &(struct iovec){ "", 1 },
-				  .msg_iovlen = 1,
-				  .msg_control = &rights,
-				  .msg_controllen = sizeof(rights) };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err = 0;
 	struct sockaddr_un address = { AF_UNIX };
 
 	memcpy(address.sun_path + 1, door->name + 1, sizeof(door->name) - 1);
-	memcpy(CMSG_DATA(&rights.header), &memory, sizeof(memory));
 	if ((fd < 0 || connect(fd, (struct sockaddr *)&address, DOOR_SIZE) || !is_own_user(fd) ||
-	     sendmsg(fd, &message, MSG_NOSIGNAL) < 0) &&
+	     vn_parcel_send(fd, &(struct iovec){ "", 1 }, 1, memory)) &&
 	    errno != ECONNREFUSED && errno != EPIPE && errno != ECONNRESET)
 		err = vn_fail(vn_errno(), "cannot share memory with a rank of this node: %m");
 	if (fd >= 0)
@@ -136,21 +126,11 @@ int cc_shared_create(struct cc_shared *shared, const struct cc_door *doors)
 
 static int receive_memory(int connection)
 {
-	union rights rights = {};
-	struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ 0 }, 1 },
-				  .msg_iovlen = 1,
-				  .msg_control = &rights,
-				  .msg_controllen = CMSG_LEN(sizeof(int)) };
-	int fd;
+	struct pollfd arrival = { connection, POLLIN };
+	int fd = -1;
 
-	if (!is_own_user(connection))
-		return -1;
-	while (poll(&(struct pollfd){ connection, POLLIN }, 1, HANDOVER_MS) < 0 && errno == EINTR)
-		;
-	if (recvmsg(connection, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) <= 0 ||
-	    rights.header.cmsg_type != SCM_RIGHTS)
-		return -1;
-	memcpy(&fd, CMSG_DATA(&rights.header), sizeof(fd));
+	if (is_own_user(connection) && TEMP_FAILURE_RETRY(poll(&arrival, 1, HANDOVER_MS)) > 0)
+		vn_parcel_receive(connection, &(char){ 0 }, 1, &fd);
 	return fd;
 }
 

@@ -26,6 +26,15 @@ typedef struct {
 	__atomic_compare_exchange_n(&(atomic)->counter, old, new, false, __ATOMIC_SEQ_CST, \
 				    __ATOMIC_RELAXED)
 
+static inline void cpu_relax(void)
+{
+#ifdef __x86_64__
+	__builtin_ia32_pause();
+#else
+	__asm__ volatile("yield");
+#endif
+}
+
 typedef struct {
 	u32 count;
 } refcount_t;

@@ -33,13 +33,6 @@
 #define lockdep_assert_held(lock) ((void)(lock))
 #define cond_resched() ((void)0)
 
-static inline void cpu_relax(void)
-{
-#ifdef __x86_64__
-	__builtin_ia32_pause();
-#endif
-}
-
 static inline u64 ktime_get_ns(void)
 {
 	return vn_clock_ns(CLOCK_MONOTONIC);

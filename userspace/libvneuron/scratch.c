@@ -31,11 +31,14 @@ static int allocate(struct vn_scratch *scratch, struct vn_core *core, bool mappe
 {
 	static const char purpose[] = "the model's activations";
 	u64 ample = scratch->size + scratch->size / 2;
+	int err;
 
-	if (is_growing &&
-	    !vn_buffer_alloc(&scratch->buffer, core, VNEURON_USE_SCRATCH, ample, mapped, purpose)) {
-		scratch->size = ample;
-		return 0;
+	if (is_growing) {
+		err = vn_buffer_alloc(&scratch->buffer, core, VNEURON_USE_SCRATCH, ample, mapped,
+				      purpose);
+		scratch->size = err ? scratch->size : ample;
+		if (err != -ENOSPC && err != -EDQUOT && err != -ENOMEM)
+			return err;
 	}
 	return vn_arena_yield_to(&scratch->buffer, core, VNEURON_USE_SCRATCH, scratch->size, mapped,
 				 purpose);

@@ -92,7 +92,7 @@ typedef struct nrt_tensor_list {
 
 typedef struct nrt_cc_context nrt_cc_context_t;
 
-/* Programs name all of these; vneuron has the first four families. */
+/* Programs name all of these; vneuron has the families of its profiles. */
 enum {
 	NRT_INSTANCE_UNKNOWN = 0,
 	NRT_INSTANCE_INF1 = 1,
@@ -129,7 +129,7 @@ enum {
 typedef struct nrt_instance_info {
 	uint32_t family;	 /* NRT_INSTANCE_* */
 	uint32_t size;		 /* NRT_INSTANCE_SIZE_* */
-	char arch_name[16];	 /* "inf1", "inf2" or "trn1" */
+	char arch_name[16];	 /* such as "inf2" or "trn1" */
 	char device_revision[8]; /* "virtual" */
 } nrt_instance_info_t;
 
@@ -148,7 +148,7 @@ NRT_STATUS nrt_init(nrt_framework_type_t framework, const char *fw_version,
 /* Stops all executions, unloads all models and gives back the cores. nrt_init() may follow. */
 void nrt_close(void);
 
-/* The next five need no nrt_init(). A logical core (vnc) is one physical core (nc). */
+/* The next five need no nrt_init(). The counts are of logical cores, whether nc or vnc. */
 NRT_STATUS nrt_get_total_nc_count(uint32_t *count);
 NRT_STATUS nrt_get_total_vnc_count(uint32_t *count);
 /* The cores that the process holds, or that nrt_init() would ask for. */

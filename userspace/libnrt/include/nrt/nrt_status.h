@@ -9,15 +9,15 @@ extern "C" {
 
 /* Programs name all of these; vneuron returns only the ones with a comment. */
 typedef enum {
-	NRT_SUCCESS = 0,	/* done */
-	NRT_FAILURE = 1,	/* nothing below fits */
-	NRT_INVALID = 2,	/* an argument, a setting or the model's bytes are wrong */
-	NRT_INVALID_HANDLE = 3, /* not a loaded model */
-	NRT_RESOURCE = 4,	/* out of device or host memory */
-	NRT_TIMEOUT = 5,	/* the execution overran or hung */
-	NRT_HW_ERROR = 6,	/* the core was reset, or the device is gone */
-	NRT_QUEUE_FULL = 7,
-	NRT_LOAD_NOT_ENOUGH_NC = 9,	   /* the process does not hold the cores asked for */
+	NRT_SUCCESS = 0,	    /* done */
+	NRT_FAILURE = 1,	    /* nothing below fits */
+	NRT_INVALID = 2,	    /* an argument, a setting or the model's bytes are wrong */
+	NRT_INVALID_HANDLE = 3,	    /* not a loaded model */
+	NRT_RESOURCE = 4,	    /* out of device or host memory */
+	NRT_TIMEOUT = 5,	    /* the execution overran or hung */
+	NRT_HW_ERROR = 6,	    /* the core was reset, or the device is gone */
+	NRT_QUEUE_FULL = 7,	    /* too many requests are waiting */
+	NRT_LOAD_NOT_ENOUGH_NC = 9, /* the process does not hold the cores asked for */
 	NRT_UNSUPPORTED_NEFF_VERSION = 10, /* another format, or another version of it */
 	NRT_FAIL_HOST_MEM_ALLOC = 11,
 	NRT_UNINITIALIZED = 13, /* before nrt_init() */
@@ -30,13 +30,13 @@ typedef enum {
 	NRT_EXEC_NC_BUSY = 1005,
 	NRT_EXEC_OOB = 1006, /* an index in a tensor, such as a token id, is out of range */
 	NRT_COLL_PENDING = 1100,
-	NRT_EXEC_HW_ERR_COLLECTIVES = 1200,
-	NRT_EXEC_HW_ERR_HBM_UE = 1201, /* an uncorrected memory error */
+	NRT_EXEC_HW_ERR_COLLECTIVES = 1200, /* a collective has failed */
+	NRT_EXEC_HW_ERR_HBM_UE = 1201,	    /* an uncorrected memory error */
 	NRT_EXEC_HW_ERR_NC_UE = 1202,
 	NRT_EXEC_HW_ERR_DMA_ABORT = 1203, /* the core's DMA engine has halted */
 	NRT_EXEC_SW_NQ_OVERFLOW = 1204,
 	NRT_EXEC_HW_ERR_REPAIRABLE_HBM_UE = 1205,
-	NRT_NETWORK_PROXY_FAILURE = 1206
+	NRT_NETWORK_PROXY_FAILURE = 1206 /* the way between two nodes is broken */
 } NRT_STATUS;
 
 /* The enumerator's name, or "UNKNOWN". Never freed. */
