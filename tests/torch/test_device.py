@@ -214,3 +214,8 @@ assert not os.path.exists(os.environ["VNEURON_STATE_DIR"])
 
 def test_a_program_that_never_uses_it_loads_none_of_it():
     python(UNAWARE, GLOO_SOCKET_IFNAME="lo")
+
+
+def test_a_count_of_zero_means_all_cores():
+    code = "import torch, torch_neuronx; print(torch.accelerator.device_count())"
+    assert python(code, NEURON_RT_NUM_CORES="0") == python(code)

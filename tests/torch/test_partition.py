@@ -11,6 +11,7 @@ import torch_neuronx
 from helpers import Net, assert_agree
 from tensor_error import error_of
 from torch_neuronx import PartitionerConfig
+from vneuron._process import HostError
 
 X = torch.linspace(-1, 2, 9).view(3, 3)
 
@@ -142,3 +143,16 @@ def test_inf1_computes_in_bfloat16():
     )
     x = torch.randn(5, 8)
     assert 1e-4 < error_of(model(x), Net()(x)) < 3e-2
+
+
+def test_a_compiler_that_is_killed_has_refused_nothing(monkeypatch):
+    def killed(*arguments, **options):
+        raise HostError("signal 9 ended the compiler")
+
+    with monkeypatch.context() as patch, pytest.raises(HostError):
+        patch.setattr("vneuron_torch.compiler.vneuron", killed)
+        torch_neuronx.trace(torch.erf, torch.ones(37))
+    assert_agree(
+        torch_neuronx.trace(torch.erf, torch.ones(37))(torch.zeros(37) + 0.5),
+        torch.full([37], 0.5).erf(),
+    )

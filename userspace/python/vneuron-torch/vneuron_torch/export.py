@@ -111,6 +111,8 @@ def export(graph: Graph, inputs: Sequence[str], outputs: Sequence[str], path: Pa
                 optimize=False,
                 verbose=False,
             )
+        except MemoryError:
+            raise
         except Exception as error:
             raise ExportError(f"PyTorch cannot export it: {root_cause(error)}") from error
         program.save(path, external_data=True)

@@ -11,6 +11,7 @@ from typing import Any
 from vneuron import CompileError
 from vneuron._cache import Cache
 from vneuron._compiler import digest
+from vneuron._process import HostError
 
 from .compiler import Compiler, fingerprint
 from .export import DEVICE_TYPES, ExportError, on_device
@@ -64,6 +65,8 @@ def cause_of(error: Exception) -> str:
 def search(compiler: Compiler, graph: Graph, indices: Sequence[int]) -> Reasons:
     try:
         compiler.check(side_by_side(graph, [graph.steps[index] for index in indices]))
+    except HostError:
+        raise
     except REFUSALS as error:
         if len(indices) == 1:
             return {indices[0]: cause_of(error)}

@@ -41,8 +41,8 @@ def count() -> int:
     if runtime := running():
         return runtime.core_count
     wanted = os.environ.get("NEURON_RT_NUM_CORES", "")
-    is_counted = wanted.isdigit() and not os.environ.get("NEURON_RT_VISIBLE_CORES")
-    return int(wanted) if is_counted else len(visible_cores())
+    is_counted = wanted.isdecimal() and not os.environ.get("NEURON_RT_VISIBLE_CORES")
+    return (int(wanted) if is_counted else 0) or len(visible_cores())
 
 
 def check(index: int) -> None:

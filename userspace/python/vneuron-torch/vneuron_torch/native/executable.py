@@ -3,6 +3,7 @@
 
 import array
 import collections
+import contextlib
 import math
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -16,6 +17,7 @@ from .. import nrt
 from ..compiler import Compiler
 from ..export import on_device
 from ..graph import Graph, TensorType
+from ..operators import may_be_random
 from ..progress import Progress
 from ..replica import unload
 from ..views import View
@@ -88,13 +90,14 @@ class OnCpu:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.counts = collections.Counter(step.kind for step in graph.steps)
+        self.is_random = any(may_be_random(step.operator) for step in graph.steps)
 
     def __call__(self, pool: memory.Pool, places: Places) -> None:
         graph, types = self.graph, self.graph.types
         inputs = [tensors.alias(tensor_at(places[n], packed(types[n]))) for n in graph.inputs]
         inputs = [x.to(types[n].dtype) for x, n in zip(inputs, graph.inputs, strict=True)]
         module.fallbacks.update(self.counts)
-        with module.own_random_numbers():
+        with module.own_random_numbers() if self.is_random else contextlib.nullcontext():
             outputs = graph.run_on_cpu(inputs)
         for number, tensor in zip(graph.outputs, outputs, strict=True):
             copy = tensors.copy(tensors.empty(packed(types[number]), pool.device), tensor)

@@ -7,6 +7,7 @@ Every operator has ended when it returns, so there is one stream, and nothing to
 import collections
 import contextlib
 import importlib
+import threading
 import time
 import types
 from collections.abc import Iterator
@@ -176,17 +177,22 @@ def set_rng_state(new_state: torch.Tensor, device: Device = None) -> None:
     generator.set_state(new_state.cpu())
 
 
+# Guards the CPU's generator while it has our state.
+standing_in = threading.RLock()
+
+
 @contextlib.contextmanager
 def own_random_numbers() -> Iterator[None]:
     """Not every operator takes a generator, so ours stands in for the CPU's."""
     cpu = torch.default_generator
-    state = cpu.get_state()
-    cpu.set_state(generator.get_state())
-    try:
-        yield
-    finally:
-        generator.set_state(cpu.get_state())
-        cpu.set_state(state)
+    with standing_in:
+        state = cpu.get_state()
+        cpu.set_state(generator.get_state())
+        try:
+            yield
+        finally:
+            generator.set_state(cpu.get_state())
+            cpu.set_state(state)
 
 
 def get_amp_supported_dtype() -> list[torch.dtype]:
