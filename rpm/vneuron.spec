@@ -76,8 +76,8 @@ Requires:       libkmod.so.2()(64bit)
 
 %description tools %{about}
 
-This package has the command vneuron, with the ONNX compiler, and neuron-ls,
-neuron-top and neuron-monitor.
+This package has the command vneuron, with the ONNX compiler, neuron-ls,
+neuron-top, neuron-monitor, nccom-test, and a runtime for containers.
 
 %package daemon
 Summary:        Virtual Inferentia: gRPC daemon
@@ -181,12 +181,12 @@ reload_units
 %{_usrsrc}/vneuron-%{version}
 
 %files libs
-%doc LICENSE
+%license LICENSE
 %{_libdir}/*.so.1
 
 %files devel
 %doc userspace/examples/*.c userspace/examples/*.py userspace/examples/fashion.onnx
-%doc userspace/examples/*.sbatch userspace/examples/parallelcluster.yaml
+%doc userspace/examples/*.sbatch userspace/examples/*.yaml userspace/examples/*.ipynb
 %{_includedir}/*
 %{_libdir}/*.so
 %{_libdir}/pkgconfig/*.pc
@@ -229,5 +229,8 @@ reload_units
 %{aws}/lib
 
 %changelog
-* Fri Dec 25 2026 The vneuron authors <authors@vneuron.example.org> - %{version}-1
+* Sat Jan 02 2027 The vneuron authors <authors@vneuron.example.org> - 0.2.0-1
+- Buckets, state, language models, PyTorch, collectives and Kubernetes.
+
+* Fri Dec 25 2026 The vneuron authors <authors@vneuron.example.org> - 0.1.0-1
 - The module, the runtime, the tools, the daemon and the Python package.

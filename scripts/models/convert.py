@@ -3,7 +3,6 @@
 
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 import ml_dtypes
@@ -65,17 +64,14 @@ def in_bfloat16(source: Path) -> onnx.ModelProto:
 
 def main(name: str, folder: Path, source: Path) -> None:
     form = name.rpartition("-")[2]
-    # The folder appears whole or not at all: its presence means "done".
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        staged = Path(shutil.copytree(source, Path(scratch, name)))
-        files = source / "model.onnx", staged / "model.onnx"
-        if form == "qdq":
-            quantise(*files, quantization.QuantFormat.QDQ)
-        elif form == "qlinear":
-            quantise(*files, quantization.QuantFormat.QOperator)
-        else:
-            onnx.save((in_float16 if form == "fp16" else in_bfloat16)(files[0]), files[1])
-        staged.rename(folder)
+    shutil.copytree(source, folder, dirs_exist_ok=True)
+    files = source / "model.onnx", folder / "model.onnx"
+    if form == "qdq":
+        quantise(*files, quantization.QuantFormat.QDQ)
+    elif form == "qlinear":
+        quantise(*files, quantization.QuantFormat.QOperator)
+    else:
+        onnx.save((in_float16 if form == "fp16" else in_bfloat16)(files[0]), files[1])
 
 
 if __name__ == "__main__":

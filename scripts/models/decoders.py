@@ -5,7 +5,6 @@ Makes one form of a language model, with the tools that publishers use. scripts/
 the names, and gives the folder of the form that this one is made from.
 """
 
-import os
 import shutil
 import subprocess
 import sys
@@ -112,17 +111,6 @@ def make(model: str, form: str, folder: Path, source: Path) -> None:
         quantized(source, folder, form)
 
 
-def main(name: str, folder: Path, source: Path) -> None:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    # The folder appears whole or not at all: its presence means "done".
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        staged = Path(scratch, name)
-        staged.mkdir()
-        model, form = name.split("-")
-        make(model, form, staged, source)
-        staged.rename(folder)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(*sys.argv[3:]))
+    model, form = sys.argv[1].split("-")
+    make(model, form, Path(sys.argv[2]), Path(*sys.argv[3:]))

@@ -6,7 +6,6 @@ PyTorch is imported only by the models that need exporting.
 
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -230,15 +229,5 @@ MODELS: dict[str, Callable[[Path], None]] = {
 }
 
 
-def main(name: str, folder: Path) -> None:
-    # The folder appears whole or not at all: its presence means "done".
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        staged = Path(scratch, name)
-        staged.mkdir()
-        MODELS[name](staged)
-        staged.rename(folder)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    MODELS[sys.argv[1]](Path(sys.argv[2]))
