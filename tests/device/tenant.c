@@ -8,6 +8,7 @@
  * An order is a number of inferences for each core, where -1 means until the next
  * order. Each is answered with the inferences and their running time in ns so far.
  */
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +47,7 @@ static void take_seat(unsigned int core)
 
 	must_succeed(vneuron_claim(machine, &core, 1));
 	must_succeed(vneuron_model_load(machine, core, vneff.data, vneff.size, &seat->model));
+	vneuron_model_check_nan(seat->model, true);
 	must_succeed(vneuron_tensor_alloc(machine, core, VNEURON_ON_DEVICE,
 					  vneuron_model_port(seat->model, VNEURON_INPUT, 0)->size,
 					  &seat->x));
@@ -58,8 +60,9 @@ static void infer(void)
 {
 	for (struct seat *seat = seats; seat < seats + seat_count; seat++) {
 		struct drm_vneuron_completion completion;
+		int err = vneuron_run(seat->model, &seat->x, &seat->y, &completion);
 
-		must_succeed(vneuron_run(seat->model, &seat->x, &seat->y, &completion));
+		must_succeed(err == -EDOM ? 0 : err);
 		running_ns += completion.device_ns;
 		inferences++;
 	}

@@ -6,6 +6,7 @@ A message is a list of fields, each a number and a value, and so owes nothing to
 
 import queue
 import subprocess
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -111,6 +112,9 @@ class Kubelet:
         self.folder = folder
         self.pods: dict[str, tuple[str, Sequence[int]]] = {}
         self.refusals: list[grpc.StatusCode] = []
+        # While it is clear, a listing hangs, though pings are answered.
+        self.answers = threading.Event()
+        self.answers.set()
         self.registered: queue.Queue[tuple[str, Offer]] = queue.Queue()
 
     def __enter__(self) -> "Kubelet":
@@ -141,6 +145,7 @@ class Kubelet:
         return b""
 
     def list_pods(self, request: bytes, context: Any) -> bytes:
+        self.answers.wait(PATIENCE)
         if self.refusals:
             context.abort(self.refusals.pop(), "not now")
         pods = []

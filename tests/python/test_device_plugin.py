@@ -165,6 +165,14 @@ def test_what_one_resource_has_given_the_other_cannot(kubelet, offers):
     cores.await_unhealthy()
 
 
+@pytest.mark.full
+def test_a_listing_that_hangs_does_not_hold_it_for_ever(kubelet, offers):
+    kubelet.answers.clear()
+    with pytest.raises(grpc.RpcError, match="does not list its pods"):
+        offers[0].allocate(0)
+    kubelet.answers.set()
+
+
 def test_what_only_the_kubelets_checkpoint_has_is_not_given_either(kubelet, offers):
     devices, cores = offers
     entries = [

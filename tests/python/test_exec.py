@@ -4,6 +4,7 @@
 import json
 import os
 import pty
+import select
 import shutil
 import signal
 import subprocess
@@ -241,6 +242,13 @@ def test_the_command_has_the_process_and_its_signals_and_the_keeper_survives_the
             assert output.readline() == echo
         os.kill(pid, signal.SIGRTMIN)
         assert os.waitpid(pid, os.WUNTRACED)[1] == 0
+
+
+def test_a_pipe_that_the_command_closes_is_closed():
+    command = [VNEURON, "exec", "--", "sh", "-c", "exec >&-; read -r _"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert select.select([process.stdout], [], [], 60)[0]
+        assert (process.stdout.read(), process.poll()) == (b"", None)
 
 
 def test_nothing_outlives_a_killed_command():

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import SANITIZED_VNEURON, run
+from advice import save
+from support import SANITIZED_VNEURON, VNEURON, run
 from tools import (
     MONITOR,
     RUNTIME_GROUPS,
@@ -150,6 +151,16 @@ def test_memory_errors_are_reported_in_their_period_alone():
         while not (count := corrected()):
             pass
         assert (count, corrected()) == (1, 0)
+
+
+def test_an_execution_that_gives_a_nan_is_counted_once():
+    save("(float[4] x) => (float[4] y) { y = Div(x, x) }")
+    run(VNEURON, "compile", "m.onnx", "-o", "m.vneff")
+    with Tenant(0, model="m.vneff") as tenant:
+        tenant.infer(3)
+        (runtime,) = first_report()["neuron_runtime_data"]
+    counts = runtime["report"]["execution_stats"]["execution_summary"]
+    assert {name: count for name, count in counts.items() if count} == {"completed_with_num_err": 3}
 
 
 def test_the_first_entry_that_covers_a_process_decides():

@@ -98,6 +98,7 @@ def test_mistakes(files):
     refused(f"infer {model} -i short.npy -o double=y.npy", "has the shape 2, and input 'x' needs 3")
     refused(f"infer {model}", "input 'x' .* is missing")
     refused("infer 7 -i x.npy", "no model 7; the daemon may have restarted")
+    refused("load m.onnx --cores 2", "runs no pipeline", 2)
     refused("unload", "no model id is given", 2)
     refused("destroy-ncg first", "'first' is no group id", 2)
     refused("create-ncg 16", "longest free run is 15")

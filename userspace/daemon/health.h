@@ -4,7 +4,7 @@
 #define VN_RTD_HEALTH_H
 
 void health_fail(void);
-/* Fails if a device has been taken from the daemon, which only a restart mends. */
+/* Stops serving if a device has been taken from the daemon, which only a restart mends. */
 void health_recheck(void);
 
 #endif

@@ -12,6 +12,7 @@ int status_of(int result)
 		return NERR(OK);
 	vn_error_set("%s", vneuron_error());
 	switch (-result) {
+	case E2BIG:
 	case EBADMSG:
 	case EINVAL:
 		return NERR(INVALID);

@@ -52,7 +52,7 @@ static u64 cost_of_devices(const struct node *node, u32 devices, u32 spare)
 	return then(cost, length_of_run(spare, first));
 }
 
-static bool choose_devices(const struct node *node, const struct units *usable,
+static void choose_devices(const struct node *node, const struct units *usable,
 			   const struct units *required, u32 count, struct units *chosen)
 {
 	u32 spare = 0, fixed = 0, best = 0;
@@ -76,7 +76,6 @@ static bool choose_devices(const struct node *node, const struct units *usable,
 	}
 	for (u32 id = 0; id < MAX_DEVICES; id++)
 		chosen->has[id] = best & BIT(id);
-	return best;
 }
 
 /* In a row, as the runtime wants them; on few devices, and linked ones; and sparing whole devices. */
@@ -96,7 +95,7 @@ static u64 cost_of_cores(const struct node *node, const struct units *cores,
 }
 
 /* From each core in turn, those that follow it. */
-static bool choose_cores(const struct node *node, const struct units *usable,
+static void choose_cores(const struct node *node, const struct units *usable,
 			 const struct units *required, u32 count, struct units *chosen)
 {
 	u64 least = UINT64_MAX;
@@ -119,16 +118,15 @@ static bool choose_cores(const struct node *node, const struct units *usable,
 			*chosen = cores;
 		}
 	}
-	return least != UINT64_MAX;
 }
 
-bool choose_units(const struct node *node, enum resource resource, const struct units *available,
+void choose_units(const struct node *node, enum resource resource, const struct units *available,
 		  const struct units *required, u32 count, struct units *chosen)
 {
 	struct units usable = *required;
 
 	for (u32 id = 0; id < MAX_UNITS; id++)
 		usable.has[id] |= available->has[id] && node_can_give(node, resource, id);
-	return (resource == DEVICES ? choose_devices : choose_cores)(node, &usable, required, count,
-								     chosen);
+	(resource == DEVICES ? choose_devices : choose_cores)(node, &usable, required, count,
+							      chosen);
 }

@@ -11,9 +11,9 @@ struct units {
 
 /*
  * The best @count of @available that the node can give, with all of @required among them.
- * Returns false if there are too few.
+ * With too few, it chooses none.
  */
-bool choose_units(const struct node *node, enum resource resource, const struct units *available,
+void choose_units(const struct node *node, enum resource resource, const struct units *available,
 		  const struct units *required, u32 count, struct units *chosen);
 
 #endif

@@ -17,6 +17,7 @@ const char *const resource_names[] = { "aws.amazon.com/neuron", "aws.amazon.com/
 
 static const struct channel_wording wording = {
 	.server = "kubelet",
+	.noun = "kubelet",
 	.if_absent = "start it, or name its folder with --kubelet-dir",
 	.if_denied = "run this as root",
 	.if_too_large = "no kubelet sends so much",
@@ -32,6 +33,7 @@ int kubelet_call(const char *folder, const char *socket, const ProtobufCServiceD
 	*response = NULL;
 	snprintf(address, sizeof(address), "unix:%s/%s", folder, socket);
 	err = channel_open(&channel, address, &wording);
+	channel.calls_are_brief = true;
 	for (int attempt = 1; !err; attempt++) {
 		err = channel_add(&channel, request) ?:
 			      channel_call(&channel, service, method, response);

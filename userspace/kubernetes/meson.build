@@ -5,13 +5,16 @@ kubelet = declare_dependency(
     include_directories: includes))
 
 if get_option('daemon')
+  device_plugin = declare_dependency(
+    dependencies: [program, kubelet],
+    link_with: static_library('device-plugin',
+      'checkpoint.c', 'choose.c', 'grant.c', 'node.c', 'registration.c', 'replies.c', 'service.c',
+      'stock.c', dependencies: [program, kubelet], link_with: container))
   programs += {
     'neuron-device-plugin': {
       'summary': 'offer virtual Neuron devices to Kubernetes',
-      'executable': executable('neuron-device-plugin',
-        'checkpoint.c', 'choose.c', 'grant.c', 'main.c', 'node.c', 'registration.c', 'replies.c', 'service.c',
-        'stock.c',
-        dependencies: [program, kubelet], link_with: container, kwargs: installed),
+      'executable': executable('neuron-device-plugin', 'main.c', dependencies: device_plugin,
+        kwargs: installed),
     },
   }
 endif

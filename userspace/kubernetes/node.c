@@ -5,22 +5,18 @@
 
 #include "tools/shared/command.h"
 
-#define query(node, position, type, records, capacity)                                       \
-	from_runtime(vneuron_query((node)->machine, position, VNEURON_QUERY_##type, records, \
-				   sizeof(*(records)), capacity))
-
 /* Returns whether a core has failed, or has memory that its next execution will find spoilt. */
 static int is_broken(struct node *node, unsigned int position)
 {
 	struct drm_vneuron_fault_rule rules[VNEURON_MAX_FAULT_RULES];
 	struct drm_vneuron_counters counters[VNEURON_MAX_CORES];
-	int count = query(node, position, COUNTERS, counters, VNEURON_MAX_CORES);
+	int count = query(node->machine, position, COUNTERS, counters, VNEURON_MAX_CORES);
 
 	for (int core = 0; core < count; core++)
 		if (counters[core].health)
 			return true;
 	if (count >= 0)
-		count = query(node, position, FAULTS, rules, VNEURON_MAX_FAULT_RULES);
+		count = query(node->machine, position, FAULTS, rules, VNEURON_MAX_FAULT_RULES);
 	for (int i = 0; i < count; i++)
 		if (rules[i].kind == VNEURON_FAULT_UNCORRECTED_MEMORY && rules[i].armed &&
 		    rules[i].trigger == VNEURON_TRIGGER_NOW)
@@ -32,7 +28,7 @@ static int read_device(struct node *node, unsigned int position)
 {
 	struct drm_vneuron_device_info info;
 	struct node_device *device;
-	int result = query(node, position, DEVICE, &info, 1);
+	int result = query(node->machine, position, DEVICE, &info, 1);
 
 	if (result >= 0)
 		result = is_broken(node, position);

@@ -50,7 +50,7 @@ extern struct plugin {
 
 /* main.c */
 void plugin_log(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Brings the node, and all that depends on it, up to date. Fails if a kubelet that is there does not answer. */
+/* Brings the node, and all that depends on it, up to date. Fails if no kubelet answers. */
 int plugin_look(void);
 
 /* service.c */

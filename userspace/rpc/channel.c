@@ -9,7 +9,7 @@
 #include "common/error.h"
 
 #define NO_CODE (-1)
-/* A call may take any time, but a daemon that runs answers a ping meanwhile. */
+/* A call may take any time, but a server that runs answers a ping meanwhile. */
 #define PING_SECONDS 3
 #define PATIENCE_SECONDS 12
 
@@ -72,7 +72,7 @@ static ssize_t send_bytes(nghttp2_session *session, const u8 *data, size_t size,
 
 	if (sent >= 0)
 		return sent;
-	/* Even if the daemon has gone: what it said before is still to be read. */
+	/* Even if the server has gone: what it said before is still to be read. */
 	channel->blocked = true;
 	return NGHTTP2_ERR_WOULDBLOCK;
 }
@@ -107,12 +107,12 @@ static int start_session(struct channel *channel)
 	return 0;
 }
 
-static int unresponsive(const char *address)
+static int unresponsive(const struct channel *channel)
 {
 	return vn_fail(
 		-ETIMEDOUT,
-		"the daemon at %s has not answered for %d s; if it is stopped, continue or restart it",
-		address, PATIENCE_SECONDS);
+		"the %s at %s has not answered for %d s; if it is stopped, continue or restart it",
+		channel->wording->noun, channel->address, PATIENCE_SECONDS);
 }
 
 static int cannot_connect(const struct channel *channel, int err)
@@ -120,7 +120,7 @@ static int cannot_connect(const struct channel *channel, int err)
 	const struct channel_wording *wording = channel->wording;
 
 	if (err == -EAGAIN || err == -EINPROGRESS)
-		return unresponsive(channel->address);
+		return unresponsive(channel);
 	return vn_fail(err, "cannot reach %s at %s: %s; %s", wording->server, channel->address,
 		       strerror(-err), err == -EACCES ? wording->if_denied : wording->if_absent);
 }
@@ -165,13 +165,15 @@ static bool receive(struct channel *channel)
 	return size && nghttp2_session_mem_recv(channel->session, data, size) >= 0;
 }
 
-/* Until the call or the connection ends. False if the daemon falls silent before. */
+/* Until the call or the connection ends. False if the server falls silent before, or is too slow. */
 static bool converse(struct channel *channel)
 {
 	struct pollfd socket = { .fd = channel->fd };
+	u64 due_ns = vn_clock_ns(CLOCK_MONOTONIC) + PATIENCE_SECONDS * NSEC_PER_SEC;
 	int silent_seconds = 0;
 
-	while (silent_seconds < PATIENCE_SECONDS) {
+	while (silent_seconds < PATIENCE_SECONDS &&
+	       !(channel->calls_are_brief && vn_clock_ns(CLOCK_MONOTONIC) > due_ns)) {
 		channel->blocked = false;
 		if (channel->closed || !nghttp2_session_want_read(channel->session) ||
 		    nghttp2_session_send(channel->session) || channel->closed)
@@ -192,14 +194,14 @@ static bool converse(struct channel *channel)
 static int await_response(struct channel *channel)
 {
 	if (!converse(channel))
-		return unresponsive(channel->address);
+		return unresponsive(channel);
 	if (channel->code == NO_CODE && *channel->farewell)
 		return vn_fail(-ECONNREFUSED, "the connection to %s was closed: %s",
 			       channel->address, channel->farewell);
 	if (channel->code == NO_CODE)
 		return vn_fail(-ECONNRESET,
-			       "the daemon at %s gave no answer; see its log, and that it is a %s",
-			       channel->address, channel->wording->server);
+			       "the %s at %s gave no answer; see its log, and that it is a %s",
+			       channel->wording->noun, channel->address, channel->wording->server);
 	if (channel->code == GRPC_NOT_FOUND)
 		return vn_fail(-ENOENT, "%s", channel->complaint);
 	if (channel->code)
@@ -246,7 +248,8 @@ int channel_call(struct channel *channel, const ProtobufCServiceDescriptor *serv
 			      channel->wording->if_too_large))
 		err = -EBADMSG;
 	if (!err && !*response)
-		err = vn_fail(-EBADMSG, "the daemon ended %s without a response", method);
+		err = vn_fail(-EBADMSG, "the %s ended %s without a response",
+			      channel->wording->noun, method);
 	evbuffer_drain(channel->requests, evbuffer_get_length(channel->requests));
 	evbuffer_drain(channel->responses, evbuffer_get_length(channel->responses));
 	return err;

@@ -8,6 +8,7 @@
 /* What messages call the server, and what they advise the user to do. */
 struct channel_wording {
 	const char *server;
+	const char *noun; /* for after "the" */
 	const char *if_absent;
 	const char *if_denied;
 	const char *if_too_large;
@@ -18,8 +19,9 @@ struct channel {
 	const char *address;
 	int fd;
 	nghttp2_session *session;
-	bool blocked;	    /* on a full socket */
-	char farewell[256]; /* why the server has ended the connection, if it said */
+	bool calls_are_brief; /* the caller may set it: answering pings is then not enough */
+	bool blocked;	      /* on a full socket */
+	char farewell[256];   /* why the server has ended the connection, if it said */
 
 	/* Of the call under way. */
 	struct evbuffer *requests;

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include "common/error.h"
 
@@ -101,6 +102,8 @@ int server_start(struct server *server, int fd)
 	server->pause = evtimer_new(server->events, resume, server);
 	server->listener = evconnlistener_new(server->events, accepted, server,
 					      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+	if (!server->listener)
+		close(fd);
 	if (!server->pause || !server->listener)
 		return vn_out_of_memory();
 	evconnlistener_set_error_cb(server->listener, cannot_accept);

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 libkmod = [dependency('libkmod').partial_dependency(compile_args: true), cc.find_library('dl')]
+wide_json = files('vneuron-runc/wide_json.c')
 
 programs += {
   'vneuron': {
@@ -23,7 +24,7 @@ programs += {
   'vneuron-runc': {
     'summary': 'give containers the devices in AWS_NEURON_VISIBLE_DEVICES',
     'executable': executable('vneuron-runc',
-      'vneuron-runc/bundle.c', 'vneuron-runc/runc.c', 'vneuron-runc/wide_json.c',
+      'vneuron-runc/bundle.c', 'vneuron-runc/runc.c', wide_json,
       dependencies: program, link_with: container, kwargs: installed),
   },
   'nccom-test': {
@@ -42,16 +43,18 @@ programs += {
 }
 
 if get_option('monitors')
+  monitor_groups = files('neuron-monitor/chips.c', 'neuron-monitor/config.c',
+    'neuron-monitor/runtime_groups.c', 'neuron-monitor/system_groups.c')
+  monitor_dependencies = [view, dependency('libpcre2-8', version: '>= 10.34')]
   programs += {
     'neuron-monitor': {
       'summary': 'report metrics as JSON, or to Prometheus',
       'executable': executable('neuron-monitor',
-        'neuron-monitor/chips.c', 'neuron-monitor/config.c', 'neuron-monitor/families.c',
-        'neuron-monitor/main.c', 'neuron-monitor/metrics.c', 'neuron-monitor/pods.c',
-        'neuron-monitor/report.c', 'neuron-monitor/runtime_groups.c', 'neuron-monitor/server.c',
-        'neuron-monitor/system_groups.c',
-        dependencies: [view, kubelet, dependency('libmicrohttpd', version: '>= 0.9.71'),
-                       dependency('libpcre2-8', version: '>= 10.34')],
+        monitor_groups, 'neuron-monitor/families.c', 'neuron-monitor/main.c',
+        'neuron-monitor/metrics.c', 'neuron-monitor/pods.c', 'neuron-monitor/report.c',
+        'neuron-monitor/server.c',
+        dependencies: [monitor_dependencies, kubelet,
+                       dependency('libmicrohttpd', version: '>= 0.9.71')],
         kwargs: installed),
     },
     'neuron-top': {

@@ -142,11 +142,11 @@ static int read_timeout(u32 *timeout_ms)
 {
 	const char *text = getenv("NEURON_RT_EXEC_TIMEOUT");
 	u64 seconds = 0;
-	int err = text && *text ? parse_count("NEURON_RT_EXEC_TIMEOUT", text, 0, UINT32_MAX / 1000,
-					      &seconds) :
-				  0;
+	int err = text && *text ?
+			  parse_count("NEURON_RT_EXEC_TIMEOUT", text, 0, INT32_MAX, &seconds) :
+			  0;
 
-	*timeout_ms = seconds * 1000;
+	*timeout_ms = min_t(u64, seconds * 1000, UINT32_MAX);
 	return err;
 }
 

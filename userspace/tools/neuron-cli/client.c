@@ -8,6 +8,7 @@
 
 static const struct channel_wording wording = {
 	.server = RTD_NAME,
+	.noun = "daemon",
 	.if_absent = "start it, or name another with -a or NEURON_RTD_ADDRESS",
 	.if_denied = "join the socket's group, as by 'sudo usermod -aG vneuron $USER'",
 	.if_too_large = RTD_IF_TOO_LARGE,
@@ -73,9 +74,11 @@ static int call(const ProtobufCServiceDescriptor *service, const char *method, c
 static int check_status(ProtobufCMessage *response)
 {
 	Nrt__Status **field = wire_field(response, "status");
-	const Nrt__Status *status = field ? *field : (Nrt__Status *)response;
+	const Nrt__Status *status = field ? *field : NULL;
 	const ProtobufCEnumValue *name;
 
+	if (response->descriptor == &nrt__status__descriptor)
+		status = (Nrt__Status *)response;
 	if (!status || !status->code)
 		return 0;
 	name = protobuf_c_enum_descriptor_get_value(&nrt__nerr__descriptor, status->code);

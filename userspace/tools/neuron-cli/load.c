@@ -41,6 +41,9 @@ static int handle(void *context, int letter, char *argument)
 	case 'f':
 		load->by_path = true;
 		return 0;
+	case 'N':
+		return usage_error(
+			"the daemon runs no pipeline; drop --cores, or load the model with libnrt");
 	default:
 		return source_option(&load->source, letter, argument);
 	}

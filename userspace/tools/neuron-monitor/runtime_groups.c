@@ -13,6 +13,7 @@ struct tally {
 	const char *name;
 	u32 statuses;
 	u32 events;
+	u32 less_events; /* that befall executions with those statuses, and count elsewhere */
 };
 
 static const struct tally errors[] = {
@@ -26,7 +27,7 @@ static const struct tally errors[] = {
 };
 
 static const struct tally outcomes[] = {
-	{ "completed", STATUS(OK) },
+	{ "completed", STATUS(OK), 0, EVENT(NAN) },
 	{ "completed_with_err",
 	  RUNTIME_ERRORS | HARDWARE_ERRORS | STATUS(BAD_INDEX) | STATUS(CANCELLED) },
 	{ "completed_with_num_err", 0, EVENT(NAN) },
@@ -101,10 +102,13 @@ static json_t *summary(const struct activity *activity, const struct tally *tall
 {
 	json_t *counts = json_object();
 
-	for (; tally->name; tally++)
+	for (; tally->name; tally++) {
+		u64 count = sum_of(activity->executions, tally->statuses) +
+			    sum_of(activity->events, tally->events);
+
 		set_count(counts, tally->name,
-			  sum_of(activity->executions, tally->statuses) +
-				  sum_of(activity->events, tally->events));
+			  count - min(count, sum_of(activity->events, tally->less_events)));
+	}
 	return counts;
 }
 

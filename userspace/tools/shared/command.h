@@ -64,4 +64,8 @@ static inline int from_runtime(int result)
 	return result < 0 ? vn_fail(result, "%s", vneuron_error()) : result;
 }
 
+#define query(machine, device, type, records, capacity)                            \
+	from_runtime(vneuron_query(machine, device, VNEURON_QUERY_##type, records, \
+				   sizeof(*(records)), capacity))
+
 #endif

@@ -94,7 +94,7 @@ const struct command fault_command = {
 		"  stall                  a rank stays away from a collective, as if it hung\n"
 		"  link                   a collective between nodes fails; by default on any device\n\n"
 		"A fault strikes now, once on each core: in the running execution, or else the next.\n"
-		"The last two kinds count allocations and resets in place of executions.\n\n"
+		"In place of executions, allocation and reset count those, and stall and link collectives.\n\n"
 		"  --on N                 strike once, on the Nth execution from now\n"
 		"  --probability P        strike any execution with this chance, until cleared\n"
 		"  --seed S               picks those executions, the same each time (default: 0)\n"

@@ -7,10 +7,6 @@
 /* A device that is lost halfway through fails, and is in its place again at the next opening. */
 #define ATTEMPTS 3
 
-#define query(machine, device, type, records, capacity)                            \
-	from_runtime(vneuron_query(machine, device, VNEURON_QUERY_##type, records, \
-				   sizeof(*(records)), capacity))
-
 static void read_published_pods(struct snapshot *snapshot, u32 cores_each)
 {
 	vn_pods_read(&snapshot->pods);

@@ -3,7 +3,9 @@
  * The command takes this process over, so that its signals and its status need no go-between.
  * A keeper stays behind, to hold the nodes open and the counters fresh until the command ends.
  */
+#include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/prctl.h>
@@ -11,6 +13,7 @@
 #include <unistd.h>
 
 #include "common/new_syscalls.h"
+#include "common/text.h"
 #include "tools/vneuron/exec/exec.h"
 
 #define REFRESH_MS 50
@@ -37,6 +40,20 @@ static void refresh_until_end(struct forest *forest, int command)
 	}
 }
 
+/* Or a pipe or a lock that the command closes would stay open. Ours all close on exec. */
+static void drop_callers_descriptors(void)
+{
+	DIR *listing = opendir("/proc/self/fd");
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	u64 fd;
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));)
+		if (vn_parse_number(entry->d_name, INT_MAX, &fd) && !fcntl((int)fd, F_GETFD))
+			dup2(null, (int)fd);
+	if (listing)
+		closedir(listing);
+}
+
 /* It is an orphan in a session of its own, so the command's wait() and job control miss it. */
 static _Noreturn void keep(struct forest *forest, int command, int ready)
 {
@@ -44,9 +61,12 @@ static _Noreturn void keep(struct forest *forest, int command, int ready)
 		_exit(0);
 	setsid();
 	prctl(PR_SET_NAME, "vn-keeper");
-	if (forest_reopen(forest))
+	if (forest_reopen(forest)) {
 		fprintf(stderr, "vneuron: %s\n", vn_error());
-	else if (write(ready, "", 1) == 1)
+		_exit(0);
+	}
+	drop_callers_descriptors();
+	if (write(ready, "", 1) == 1)
 		refresh_until_end(forest, command);
 	_exit(0);
 }

@@ -97,20 +97,18 @@ static void note_memory(struct device_files *device, const struct drm_vneuron_cl
 	}
 }
 
-#define query(forest, position, type, records, capacity)                                       \
-	from_runtime(vneuron_query((forest)->machine, position, VNEURON_QUERY_##type, records, \
-				   sizeof(*(records)), capacity))
-
 /* Returns whether anything that is about a core has changed. */
 static int read_device(struct forest *forest, unsigned int position)
 {
 	struct device_files *device = &forest->devices[position], old = *device;
-	int result = query(forest, position, DEVICE, &device->tree.info, 1);
+	int result = query(forest->machine, position, DEVICE, &device->tree.info, 1);
 
 	if (result >= 0)
-		result = query(forest, position, COUNTERS, device->counters, VNEURON_MAX_CORES);
+		result = query(forest->machine, position, COUNTERS, device->counters,
+			       VNEURON_MAX_CORES);
 	if (result >= 0)
-		result = query(forest, position, CLIENTS, forest->clients, VNEURON_MAX_CLIENTS);
+		result = query(forest->machine, position, CLIENTS, forest->clients,
+			       VNEURON_MAX_CLIENTS);
 	if (result < 0)
 		return result;
 	note_memory(device, forest->clients, result);
@@ -207,7 +205,7 @@ static int plant(struct forest *forest, unsigned int position, unsigned int majo
 {
 	struct device_files *device = &forest->devices[position];
 	struct vn_tree *tree = &device->tree;
-	int err = query(forest, position, DEVICE, &tree->info, 1);
+	int err = query(forest->machine, position, DEVICE, &tree->info, 1);
 
 	if (err < 0)
 		return err;
