@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "fuzz.h"
 
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-static char state_folder[] = "/tmp/vneuron-fuzz.XXXXXX";
 
 struct input take_bytes(struct input *input, size_t size)
 {
@@ -50,21 +51,58 @@ void must_explain(void)
 	vn_error_set("%s", "");
 }
 
-static void remove_state(void)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-	char ledger[sizeof(state_folder) + sizeof("/ledger")];
+	return remove(path);
+}
 
-	snprintf(ledger, sizeof(ledger), "%s/ledger", state_folder);
-	unlink(ledger);
-	rmdir(state_folder);
+static void remove_folder(void)
+{
+	nftw(private_folder(), remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *private_folder(void)
+{
+	static char folder[] = "/dev/shm/vneuron-fuzz.XXXXXX";
+	static bool is_made;
+
+	must(is_made || (mkdtemp(folder) && !atexit(remove_folder)));
+	is_made = true;
+	return folder;
+}
+
+const char *private_path(const char *name)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", private_folder(), name);
+	return path;
+}
+
+const char *file_with(const char *name, struct input contents)
+{
+	int fd = open(private_path(name), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+	must(fd >= 0 && !vn_write_all(fd, contents.data, contents.size) && !close(fd));
+	return private_path(name);
+}
+
+struct address private_socket(const char *name)
+{
+	struct address address;
+	char text[PATH_MAX];
+
+	unlink(private_path(name));
+	snprintf(text, sizeof(text), "unix:%s", private_path(name));
+	must(!address_parse(&address, text));
+	return address;
 }
 
 void use_private_machine(void)
 {
-	must(mkdtemp(state_folder) && !atexit(remove_state));
 	setenv("VNEURON_BACKEND", "embedded", 1);
-	setenv("VNEURON_STATE_DIR", state_folder, 1);
-	setenv("VNEURON_CONFIG_DIR", state_folder, 1);
+	setenv("VNEURON_STATE_DIR", private_folder(), 1);
+	setenv("VNEURON_CONFIG_DIR", private_folder(), 1);
 	setenv("VNEURON_PROFILE", "inf1.xlarge", 1);
 	setenv("VNEURON_THREADS", "1", 1);
 	setenv("VNEURON_HUGEPAGES", "off", 1);

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "common/address.h"
 #include "common/file.h"
 #include "lib/must.h"
 #include "lib/random.h"
@@ -41,6 +42,18 @@ void *map_small_pages(size_t size);
 
 /* A refusal must leave one line of printable text. Clears it, so that it cannot serve twice. */
 void must_explain(void);
+
+/* It goes with the process. A path in it lasts until the next call of these. */
+const char *private_folder(void);
+const char *private_path(const char *name);
+const char *file_with(const char *name, struct input contents);
+/* A place in it for a socket, which is free. */
+struct address private_socket(const char *name);
+
+/* The linker sends the product's calls of @name here: see meson.build. */
+#define WRAP(name) __wrap_##name
+#define REAL(name) __real_##name
+#define DECLARE_WRAPPED(name) __typeof__(name) WRAP(name), REAL(name)
 
 /* Points the embedded backend at a machine of this process's own. */
 void use_private_machine(void);

@@ -3,21 +3,37 @@
 fuzz_support = static_library('fuzz-support', 'fuzz.c', get_option('fuzz') ? [] : 'replay.c',
   dependencies: test_lib)
 
+with_collectives = declare_dependency(dependencies: collective_dependencies, link_with: collectives)
+
+# Sources, dependencies, and the functions whose calls the target takes over.
 fuzz_targets = {
-  'cores': [[], []],
-  'instruction': [['slots.c'], chip_ops],
-  'npy': [[], model_files],
-  'onnx': [['mutate_message.c', onnx_schema[1]], [compiler, chip_ops]],
-  'ring': [[], [libvneuron_internals, chip_ops]],
-  'vneff': [[], libvneuron_internals],
+  'cores': [[], [], []],
+  'instruction': [['slots.c'], chip_ops, []],
+  'npy': [[], model_files, []],
+  'onnx': [['mutate_message.c', onnx_schema[1]], [compiler, chip_ops], []],
+  'rendezvous': [[], with_collectives, ['poll']],
+  'ring': [[], [libvneuron_internals, chip_ops], []],
+  'transport': [[], with_collectives, ['cc_shared_post', 'cc_fabric_post']],
+  'vneff': [[], libvneuron_internals, []],
 }
-if get_option('daemon')
-  fuzz_targets += {'framing': [[], daemon]}
+if get_option('daemon') and get_option('monitors')
+  monitor_config = declare_dependency(
+    dependencies: monitor_dependencies,
+    link_with: static_library('monitor-config', monitor_groups,
+      c_args: '-Dconfig_read=monitor_config_read', dependencies: monitor_dependencies))
+  fuzz_targets += {
+    'files': [wide_json, [daemon, model_files, monitor_config, libvneuron_internals, chip_ops], ['getaddrinfo']],
+    'framing': [[], daemon, []],
+    'kubelet': [['mutate_message.c'], device_plugin, ['poll', 'call_send', 'call_end']],
+  }
 endif
 foreach name, parts : fuzz_targets
+  flags = get_option('fuzz') ? ['-fsanitize=fuzzer'] : []
+  foreach function : parts[2]
+    flags += '-Wl,--wrap=' + function
+  endforeach
   executable(name, name + '.c', parts[0],
-    dependencies: [parts[1], test_lib], link_whole: fuzz_support,
-    link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [])
+    dependencies: [parts[1], test_lib], link_whole: fuzz_support, link_args: flags)
 endforeach
 
 executable('sections', 'sections.c', dependencies: [chip_ops, test_lib], link_with: fuzz_support)

@@ -5,6 +5,7 @@ Writes sound inputs for each of tests/fuzz's targets, whose first lines say what
 """
 
 import io
+import json
 import struct
 import sys
 import tempfile
@@ -30,6 +31,8 @@ from advice import parsed
 from decoders import Style, decoder
 from flows import Flow
 from graphs import Graph, empty_shapes
+from kubelet import CORES, DEVICES, pack, repeated
+from pages import blocks
 from support import TOP, VNEURON, run
 
 LARGEST_SEED = 16384
@@ -73,6 +76,75 @@ def framing():
         call = [0, method, 0]
         yield bytes([*call, *whole, *serve, *read, *call, *split, *serve, *call, *reset, *serve])
     yield bytes([0, 1, 0, 1, 0, 0, 0, *serve] * 60 + [5, *serve, 5, *serve, *read])
+
+
+def rendezvous():
+    """A message is its type, rank, difference in the world's size, error and text."""
+    hello, card, ask, leaving, welcome, later, refused, table, missing, _, lost, failed = range(12)
+
+    def message(kind, rank=0, text=b""):
+        return [0, kind, rank, 0, 0, len(text), *text]
+
+    for start in range(0, 12, 2):
+        ranks = range(2 + start // 4)
+        joining = [
+            *ranks[1:],
+            *(x for rank in ranks for x in [rank, *message(hello, rank, b"job")]),
+        ]
+        cards = [x for rank in ranks for x in [rank, *message(ask), rank, *message(card)]]
+        for end in (message(leaving), message(failed, 0, b"why"), [7]):
+            yield bytes([start, *joining, *cards, 1, *end, 9, 9, *message(hello, 1)])
+        met = [*message(welcome), *message(missing, 0, b"rank 0"), *message(table), 6]
+        for end in (message(lost), message(failed, 0, b"why"), [7]):
+            yield bytes([start + 1, 5, 0, *met, *end, 6])
+        yield bytes([start + 1, 5, 0, *message(later), 5, 0, 5, 0, *message(refused), 6])
+    yield bytes([0, *range(1, 72)])
+
+
+def transport():
+    for kind in range(6):
+        for dtype, count in ((1, 3), (2, 6000), (66, 0)):
+            for group in ([0], [3, 3, 0, 1]):
+                for letters in ([], [6, 9], [0, 0, 7, 1, 0]):
+                    head = struct.pack("<3BH2B", kind, dtype, 64, count, 3, 1)
+                    yield head + bytes(group + letters)
+
+
+def kubelet():
+    ids = repeated(1, range(4))
+    for number, resource in enumerate((DEVICES, CORES)):
+        share = pack((1, resource), *repeated(2, [1, 2]))
+        pod = pack((1, "pod"), (2, "team"), (3, pack((1, "main"), (2, share))))
+        entry = {"ResourceName": resource, "DeviceIDs": {"-1": ["0", "5"]}}
+        yield b"\0" + pack((1, pod))
+        yield bytes([1 + 6 * number]) + pack((1, pack(*ids, (2, "1"), (3, 2))))
+        yield bytes([2 + 6 * number]) + pack((1, pack(*ids)))
+        yield b"\4" + json.dumps({"Data": {"PodDeviceEntries": [entry]}}).encode()
+    trailers = b"\x88\0\x0bgrpc-status\x012\0\x0cgrpc-message\x05a%20b"
+    yield bytes([3, 0, 0, len(trailers), 1, 5, 0, 0, 0, 1]) + trailers
+    yield bytes([3, 0, 0, 11, 7, *[0] * 13]) + b"bye"
+    yield b"\x051 3 team pod main\n"
+
+
+def files():
+    texts = [
+        *([(TOP / "system" / name).read_text()] for name in ("vneuron.conf", "neuron-rtd.config")),
+        *([] for _ in range(5)),
+    ]
+    texts[0] += ['# a note\nprofile = inf1.xlarge\r\nstate_dir = "/run/a b"\n']
+    texts[1] += blocks("daemon.md", "json")
+    texts[2] += blocks("tools.md", "json")
+    texts[3] += ['{"a": [18446744073709551615, -9223372036854775809, 1.5e3, "\\"7\\u0000"]}']
+    texts[5] += [
+        "\r150000 100000\0049999\00299\x0finactive_file 5\00250\003100" + member
+        for member in ("0::/\n", "1:cpu,cpuacct:/\n")
+    ]
+    texts[6] += ["unix:/run/a.sock", "127.0.0.1:80", "[::1]:80", "80", "caf\xe9\u202e\x1b"]
+    yield from (bytes([kind]) + text.encode() for kind, some in enumerate(texts) for text in some)
+    for save in (np.savez, np.savez_compressed):
+        for dtype in ("<f8", ">i8", "?", "<f2", "u1"):
+            save(file := io.BytesIO(), np.arange(3).astype(dtype), café=np.ones((2, 1)))
+            yield b"\4" + file.getvalue()
 
 
 def models():
@@ -141,11 +213,15 @@ def write_seeds(folder):
     kinds = dict(pair for vneff in vneffs + narrow for pair in instructions_of(vneff))
     seeds = {
         "cores": cores(),
+        "files": files(),
         "framing": framing(),
         "instruction": [kind + bytes([isa, 128, 0]) for kind in kinds.values() for isa in range(3)],
+        "kubelet": kubelet(),
         "npy": npy(),
         "onnx": [*onnx, *cut_models(), *flows(), *decoders(width=2, inner=4)],
+        "rendezvous": rendezvous(),
         "ring": ring(),
+        "transport": transport(),
         "vneff": [
             *vneffs[::4],
             *plans,

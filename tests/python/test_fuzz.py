@@ -8,7 +8,8 @@ import pytest
 from fuzz_seeds import write_seeds
 from support import SANITIZED, TOP, run
 
-TARGETS = ["cores", "framing", "instruction", "npy", "onnx", "ring", "vneff"]
+TARGETS = ["cores", "files", "framing", "instruction", "kubelet", "npy", "onnx", "rendezvous"]
+TARGETS += ["ring", "transport", "vneff"]
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,7 @@ def test_each_target_breeds_new_inputs(tmp_path):
         assert any(not file.name.startswith("seed") for file in (tmp_path / target).iterdir())
 
     coverage = run(TOP / "scripts/fuzz", "--coverage", "--corpus", tmp_path, timeout=1800).stdout
-    lines = dict(re.findall(r"^(\S+) .* ([\d.]+)%$", coverage, re.MULTILINE))
-    assert float(lines.pop("TOTAL")) >= 90
-    assert {name.split("/")[0] for name in lines} == {"kernels", "ops"}
+    shares = dict(re.findall(r"^(\w+): ([\d.]+)% of", coverage, re.MULTILINE))
+    assert list(shares) == TARGETS
+    assert float(shares["instruction"]) >= 90
+    assert min(map(float, shares.values())) >= 50
