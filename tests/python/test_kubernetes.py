@@ -15,6 +15,7 @@ from clusters import Cluster
 from kubelet import CORES, DEVICES
 from pages import blocks
 from profiles import PROFILES, TORUS
+from soak import assert_flat
 from support import CACHE, PLAIN, PREFIX, TOP, VERSION, VM, eventually, run, run_shell_library
 
 CHART = TOP / "system/kubernetes"
@@ -317,6 +318,23 @@ def test_200_pods_come_and_go_while_the_plugin_and_the_kubelet_restart(k8s):
     print(f"{len(ran)} pods ran; the plugin's KiB:", *(size.strip() for size in memory))
     assert len(ran) > 100
     assert int(memory[-1]) <= int(memory[-6]) + 256
+
+
+@pytest.mark.full
+def test_soak_of_pods(k8s):
+    def step():
+        script = "vneuron bench /demo/one.vneff --runs 1"
+        k8s.start(CORES, 1, script, names="a b c d")
+        k8s.start(DEVICES, 1, script, names="e f")
+        for name in "abcdef":
+            k8s.await_phase(name, "Succeeded", "Failed")
+        ran = sum(status["phase"] == "Succeeded" for status in k8s.pods().values())
+        k8s.kubectl("delete", "pods", "--all")
+        assert ran
+        return ran
+
+    # By its number outside the cluster.
+    assert_flat("pods", step, int(run("pgrep", "-nx", "neuron-device-p").stdout), 256)
 
 
 @pytest.mark.full

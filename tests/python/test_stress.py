@@ -2,13 +2,19 @@
 """Long runs. On the debug kernel, scripts/vm fails on any report and on any leak."""
 
 import os
+import re
+import sys
 
 import numpy as np
 import pytest
 from onnx import helper
 
+from advice import save
 from command import port, save_model
-from support import PLAIN, VM, VNEURON, assert_suites_passed, only_full, run
+from decoders import save_decoder
+from jobs import free_port
+from soak import assert_script_is_flat
+from support import PLAIN, VM, VNEURON, assert_suites_passed, only_full, run, slow
 
 STORM_SECONDS = int(os.environ.get("STORM_SECONDS", "180"))
 STORM_SEED = os.environ.get("STORM_SEED", "1")
@@ -61,3 +67,40 @@ def test_a_million_inferences_leave_memory_flat(backend, tmp_path):
     # The first tenth warms up. After it, one byte for each inference would be 879 KiB.
     assert len(heap) == 10 and np.ptp(heap) <= 4 and resident.max() - resident[0] <= 256
     assert backend == "embedded" or np.ptp(kernel) <= 512
+
+
+DECODING = """
+import vneuron
+prompt, lasting = list(range(1, 38)), vneuron.Decoder("tiny.onnx", max_tokens=200)
+expected = list(lasting.generate(prompt, max_new_tokens=150))
+
+def step():
+    with vneuron.Decoder("tiny.onnx", max_tokens=200) as passing:
+        for model in [lasting] * 49 + [passing]:
+            model.reset()
+            assert list(model.generate(prompt, max_new_tokens=150)) == expected
+    return 50 * len(expected)
+"""
+
+
+@pytest.mark.full
+def test_soak_of_decoding(package, tmp_path):
+    save_decoder(tmp_path / "tiny.onnx")
+    place = {"cwd": tmp_path, "env": os.environ | package}
+    assert_script_is_flat("tokens", sys.executable, DECODING, 1024, **place)
+
+
+@pytest.mark.parametrize("count", [slow(200), only_full(int(os.environ.get("SIGNALS", "2000")))])
+def test_kills_and_stops_among_clients_ranks_and_pipelines(count, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VNEURON_PROFILE", "inf1.6xlarge")
+    save("""(float[8,64] x) => (float[8,64] y) { t = Transpose(x)  a = MatMul(t, x)
+        b = MatMul(x, a)  c = Tanh(b)  d = MatMul(c, a)  y = Add(d, x) }""")
+    for cores in (1, 2):
+        run(VNEURON, "compile", "m.onnx", "-o", f"{cores}.vneff", f"--cores={cores}")
+    root = f"127.0.0.1:{free_port()}"
+    report = run(PLAIN / "tests/stress/signals", "1.vneff", "2.vneff", root, count, timeout=7200)
+    print(report.stdout)
+    counts = [int(number) for number in re.findall(r"\d+", report.stdout)]
+    assert sum(counts[:6]) == count
+    assert min(counts[:7]) > 0

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from pages import blocks
+from soak import assert_script_is_flat
 from support import CACHE, PREFIX, TOP, VM, need_packages, only_full, run, run_shell_library
 
 pytestmark = pytest.mark.system
@@ -55,6 +56,41 @@ def test_the_front_end(install, name, marks, tmp_path):
     summary = run(*command, cwd=tmp_path, env=settings, timeout=3600).stdout.splitlines()[-1]
     assert " passed" in summary
     assert "skipped" not in summary
+
+
+def test_fuzzing_the_archive(install, tmp_path):
+    """Python's own tracer counts the lines, outside the cached PyTorch."""
+    seconds = os.environ.get("FUZZ_SECONDS", "15")
+    others = f"--ignore-dir={sys.base_prefix}:{CACHE}"
+    tracer = ["-m", "trace", "--count", "--summary", "--missing", "-C", tmp_path, others]
+    command = [install("torch") / "bin/python", *tracer, TOP / "tests/torch/fuzz_archive.py"]
+    report = run(*command, seconds, cwd=tmp_path, timeout=None).stdout
+    print(*re.findall(r"\A.*|.*vneuron_torch/(?:archive|graph|structure)\.py", report), sep="\n")
+    assert re.match(r"[1-9]\d* inputs, of which [1-9]\d* loaded and [1-9]\d* ran", report)
+
+
+TRAINING = """
+import torch, training_models
+model, batch = training_models.gpt(batch=2, length=16, width=32, words=64)
+compiled = torch.compile(model.to("neuron"), backend="neuron")
+optimizer = torch.optim.AdamW(model.parameters())
+
+def step():
+    for _ in range(20):
+        loss = compiled(*(x.to("neuron") for x in batch))
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    assert loss.item() < 5
+    return 20
+"""
+
+
+@pytest.mark.full
+def test_soak_of_training(install, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{TOP}/tests/lib:{TOP}/userspace/examples")
+    monkeypatch.setenv("VNEURON_CACHE", str(tmp_path / "cache"))
+    assert_script_is_flat("steps", install("torch") / "bin/python", TRAINING, 4096, cwd=tmp_path)
 
 
 IN_THE_GUEST = """

@@ -4,3 +4,4 @@ stress = {'dependencies': [test_lib, threads], 'link_with': stress_support}
 
 executable('allocations', 'allocations.c', kwargs: stress)
 executable('storm', 'riot.c', 'storm.c', kwargs: stress)
+executable('signals', 'signals.c', dependencies: [libvneuron, test_lib])
