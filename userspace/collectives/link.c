@@ -45,7 +45,8 @@ static int hear(struct cc_link *link)
 	if (result <= 0)
 		return result ?: -EAGAIN;
 	if (message->type == CC_FAILED)
-		note_failure(link, message->error, message->text);
+		note_failure(link, message->error,
+			     *message->text ? message->text : "a rank has failed; see its output");
 	if ((message->type == CC_LEFT || message->type == CC_LOST) &&
 	    message->rank < link->settings->size)
 		link->fates[message->rank] = message->type == CC_LEFT ? CC_HAS_LEFT : CC_IS_LOST;

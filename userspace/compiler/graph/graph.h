@@ -360,10 +360,11 @@ static inline int rank_of(const struct value *value)
 	return shape_of(value)->rank;
 }
 
-/* A negative @axis counts from the end. */
+/* A negative @axis counts from the end. Before the first there are ones, as in broadcasting. */
 static inline s64 dim_of(const struct value *value, int axis)
 {
-	return shape_of(value)->dim[axis < 0 ? axis + rank_of(value) : axis];
+	axis += axis < 0 ? rank_of(value) : 0;
+	return axis < 0 ? 1 : shape_of(value)->dim[axis];
 }
 
 static inline u32 dtype_of(const struct value *value)
