@@ -30,7 +30,7 @@ def test_the_readme_and_then_another_process():
 
 def test_the_manual():
     examples = re.findall(r"```python\n(.*?)```", (TOP / "docs/pytorch.md").read_text(), re.S)
-    assert len(examples) == 2
+    assert len(examples) == 3
     with pytest.warns(UserWarning, match="run on the CPU"):
         exec("".join(examples), {})
 
