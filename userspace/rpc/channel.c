@@ -202,7 +202,7 @@ static int await_response(struct channel *channel)
 		return vn_fail(-ECONNRESET,
 			       "the %s at %s gave no answer; see its log, and that it is a %s",
 			       channel->wording->noun, channel->address, channel->wording->server);
-	if (channel->code == GRPC_NOT_FOUND)
+	if (channel->code == GRPC_NOT_FOUND && *channel->complaint)
 		return vn_fail(-ENOENT, "%s", channel->complaint);
 	if (channel->code)
 		return vn_fail(-EIO, "the call failed with gRPC status %d: %s", channel->code,
@@ -224,6 +224,7 @@ static int submit(struct channel *channel, const char *path)
 
 	channel->closed = false;
 	channel->code = NO_CODE;
+	*channel->complaint = '\0';
 	if (nghttp2_submit_request(channel->session, NULL, headers, ARRAY_SIZE(headers), &body,
 				   NULL) < 0)
 		return vn_out_of_memory();

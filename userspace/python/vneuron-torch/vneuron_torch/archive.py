@@ -6,6 +6,7 @@ Nothing in it is unpickled or imported. A stage for the CPU only names operators
 
 import contextlib
 import dataclasses
+import errno
 import json
 import math
 import os
@@ -13,7 +14,7 @@ import shutil
 import stat
 import tempfile
 import zipfile
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -206,10 +207,13 @@ class Reader:
                 f"{manifest['written_by']!r}, and {vneuron.__version__} reads format {VERSION}; "
                 "upgrade, or trace it again"
             )
-        kernel = manifest["bucket_kernel"]
+        kernel, buckets = manifest["bucket_kernel"], list(map(self.bucket, manifest["buckets"]))
+        programs = [x for bucket in buckets for x in bucket.stages if isinstance(x, Program)]
+        if not buckets or (programs and programs[0].borrows):
+            raise ValueError("its first bucket or program is missing")
         return Contents(
             manifest["name"],
-            list(map(self.bucket, manifest["buckets"])),
+            buckets,
             list(map(self.tensor, manifest["residents"])),
             manifest["weight_names"],
             BucketKernel(kernel) if kernel else None,
@@ -240,16 +244,27 @@ def is_ours(file: IO[bytes]) -> bool:
     return start[NAME_OFFSET:] == MANIFEST.encode()
 
 
-def load(file: IO[bytes], extra_files: MutableMapping[str, Any]) -> Contents:
+@contextlib.contextmanager
+def damage_named(file: IO[bytes]) -> Iterator[None]:
+    """A record of the wrong form can make whatever uses it raise almost anything."""
     try:
-        with zipfile.ZipFile(file) as archive:
-            contents = Reader(archive).read()
-            for name in extra_files:
-                if f"extra/{name}" in archive.namelist():
-                    extra_files[name] = archive.read(f"extra/{name}")
-            return contents
-    except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
+        yield
+    except (RuntimeError, MemoryError):
+        raise
+    except Exception as error:
+        # zipfile seeks to wherever the file says.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise
         raise RuntimeError(
             f"{getattr(file, 'name', 'the saved model')} is damaged or cut short ({error}); "
             "copy it again, or trace and save the model again"
         ) from error
+
+
+def load(file: IO[bytes], extra_files: MutableMapping[str, Any]) -> Contents:
+    with zipfile.ZipFile(file) as archive:
+        contents = Reader(archive).read()
+        for name in extra_files:
+            if f"extra/{name}" in archive.namelist():
+                extra_files[name] = archive.read(f"extra/{name}")
+        return contents

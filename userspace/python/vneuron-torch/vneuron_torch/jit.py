@@ -47,7 +47,8 @@ def is_from_aws(file: IO[bytes]) -> bool:
 
 
 def load_traced(file: IO[bytes], extra_files: MutableMapping[str, Any]) -> NeuronModule:
-    model = NeuronModule(archive.load(file, extra_files))
+    with archive.damage_named(file):
+        model = NeuronModule(archive.load(file, extra_files))
     if model.settings.async_load and not model.settings.lazy_load:
         model.placement.load_in_background()
     elif not model.settings.lazy_load:

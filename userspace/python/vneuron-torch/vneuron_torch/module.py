@@ -191,7 +191,8 @@ def misuse(named: Mapping[str, Any]) -> Exception:
 
 
 def from_bytes(data: bytes) -> NeuronModule:
-    return NeuronModule(archive.load(io.BytesIO(data), {}))
+    with archive.damage_named(file := io.BytesIO(data)):
+        return NeuronModule(archive.load(file, {}))
 
 
 def traced(model: object, function: str) -> NeuronModule:

@@ -28,7 +28,7 @@
 	"  --precision TYPE       round the operands of products to bf16 or fp16; or to int8, where the\n" \
 	"                         weights are integers (default: fp32)\n"                                  \
 	"  --weights TYPE         store the weights of matrix products as fp16, bf16, int8 or int4\n"      \
-	"  --cores N              cut it into a pipeline, with a stage for each of N cores\n"              \
+	"  --cores N              cut it into a pipeline of N stages; not for neuron-rtd\n"                \
 	"  --seed N               of the random operators that have none of their own (default: 0)\n"      \
 	"  --no-winograd          convolve directly: slower, but a NaN stays in its windows\n"
 #define SOURCE_HELP                                                                                 \
