@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The Python package, as pip installs it."""
 
+import contextlib
 import gc
 import importlib
 import os
@@ -19,7 +20,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.helper import make_node
 
 from command import port, save_model
-from support import TOP, VERSION, eventually, run
+from support import DEMO_MODEL, TOP, VERSION, eventually, run
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 W = np.float32([1, 10, 100])
@@ -124,6 +125,20 @@ def test_a_compiled_model(vneuron):
     np.testing.assert_array_equal(vneuron.Model("m.vneff")(X), X * W)
     with pytest.raises(ValueError, match=r"given the shape \(1, 3\), and needs \(2, 3\)"):
         vneuron.Model("m.vneff")(X[:1])
+
+
+def test_a_model_that_has_failed_lets_go_of_its_core_without_the_collector(vneuron):
+    tool(vneuron, "compile", DEMO_MODEL, "-o", "m.vneff", "--dim=batch=1", "--cores=2")
+    model = vneuron.Model("m.vneff")
+    gc.disable()
+    try:
+        with contextlib.suppress(vneuron.Error):
+            model(np.zeros(model.inputs[0].shape, model.inputs[0].dtype))
+        assert held(vneuron) == [0]
+        del model
+        assert held(vneuron) == []
+    finally:
+        gc.enable()
 
 
 def test_a_compiled_model_with_buckets(vneuron):

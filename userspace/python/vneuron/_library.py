@@ -93,12 +93,17 @@ for _name, (_result, *_arguments) in SIGNATURES.items():
     _function.restype, _function.argtypes = _result, _arguments
 
 
+def error_of(code: int, message: str) -> Error:
+    """A frame that had it in a variable as it raised it would keep itself, and its model, alive."""
+    error = (BusyError if code == errno.EBUSY else Error)(message)
+    error.errno = code
+    return error
+
+
 def check(result: int) -> int:
-    if result >= 0:
-        return result
-    error = (BusyError if result == -errno.EBUSY else Error)(c.vneuron_error().decode())
-    error.errno = -result
-    raise error
+    if result < 0:
+        raise error_of(-result, c.vneuron_error().decode())
+    return result
 
 
 def open_machine() -> c_void_p:

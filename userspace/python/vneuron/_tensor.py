@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from . import _dlpack
 from ._cores import Core
-from ._library import Error, c, check
+from ._library import Error, c, check, error_of
 
 Array = np.ndarray
 
@@ -61,9 +61,7 @@ class Lost:
         self.message, self.errno = f"{loss}: {cause}", cause.errno
 
     def read(self) -> Array:
-        error = Error(self.message)
-        error.errno = self.errno
-        raise error
+        raise error_of(self.errno, self.message)
 
 
 class Tensor:
