@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* What one user can get of another's memory and time. The other is a child process. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "uapi.h"
 
 #define SECRET 0xa5
@@ -165,6 +167,33 @@ START_TEST(a_neighbour_runs_times_out_and_is_reset_within_one_tile)
 }
 END_TEST
 
+static u64 virtual_pages(void)
+{
+	char line[128];
+
+	ck_assert(vn_file_read_line("/proc/self/statm", line, sizeof(line)));
+	return strtoull(line, NULL, 10);
+}
+
+/* Embedded, a thread that nobody joins keeps its stack, of a megabyte or more. */
+START_TEST(a_deputy_goes_with_its_queue)
+{
+	struct queue greedy = create_queue(0);
+	u64 before = 0, growths = 0;
+
+	start(&greedy, load_program(0, brooding_program()));
+	for (int round = 0; round < 8; round++) {
+		struct queue modest = create_queue(1);
+
+		assert_queue_works(&modest, 1);
+		assert_ok(try_ioctl(DESTROY, destroy, modest.handle));
+		growths += virtual_pages() > before + 256;
+		before = virtual_pages();
+	}
+	ck_assert_uint_le(growths, 3);
+}
+END_TEST
+
 static void occupy_two_cores(void)
 {
 	become_another_user();
@@ -200,6 +229,7 @@ TCase *isolation_case(void)
 	tcase_add_test(tests, old_memory_is_zero_to_the_end_of_the_page);
 	tcase_add_test(tests, the_deepest_tiles_do_not_starve_a_neighbour);
 	tcase_add_test(tests, a_neighbour_runs_times_out_and_is_reset_within_one_tile);
+	tcase_add_test(tests, a_deputy_goes_with_its_queue);
 	tcase_add_test(tests, endless_jobs_do_not_starve_another_user);
 	return tests;
 }

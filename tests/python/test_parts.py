@@ -2,6 +2,7 @@
 """Sizes that depend on the data, sequences, and loops whose shapes change."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -16,7 +17,7 @@ import pytest
 from advice import refusal, save
 from graphs import Cases, assert_matches, check
 from linked import python
-from support import SANITIZED_VNEURON, VNEURON, run
+from support import SANITIZED_VNEURON, VNEURON, eventually, run
 
 cases = Cases()
 
@@ -246,6 +247,20 @@ def test_a_compiler_that_stays_gives_the_bytes_of_one_that_starts_anew():
         so_far = b"".join(findings[:part]).hex()
         run(VNEURON, "compile", "m.onnx", "--lend", f"--findings={so_far}", "-o", "anew")
         assert Path(f"{part}").read_bytes() == Path("anew").read_bytes()
+
+
+def test_its_child_ends_with_it():
+    os.mkfifo("unread")
+    save_body(THREE_PARTS)
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    command = [VNEURON, "compile", "m.onnx", "-o", "unread", f"--stay={theirs.fileno()}"]
+    with ours, subprocess.Popen(command, pass_fds=[theirs.fileno()]) as process:
+        theirs.close()
+        eventually(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text)
+        process.kill()
+        # The child has the other end too.
+        ours.settimeout(60)
+        assert ours.recv(1) == b""
 
 
 def test_it_leaves_when_its_socket_is_closed():

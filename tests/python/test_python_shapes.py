@@ -91,6 +91,21 @@ for rows in (1000, 1010, 1100, 1200):
     assert last - second < 3 << 20
 
 
+def test_a_shape_with_a_plan_can_follow_one_without():
+    """The host reads a plan's flags, so their scratch must be one that it has mapped."""
+    save("""(float[n,1] x) => (float[] y) <int64 many = {100}, float zero = {0}> {
+        t = Transpose(x)  d = Sub(x, t)  u = Transpose(d)  m = MatMul(u, x)
+        n = Size(x)  few = Less(n, many)  s = ReduceSum<keepdims=0>(x)  c = Greater(s, zero)
+        y = If<else_branch = e () => (float[] a) { a = Exp(m) },
+               then_branch = t () => (float[] b) { b = If<
+                   then_branch = p () => (float[] i) { i = Cos(m) },
+                   else_branch = q () => (float[] j) { j = Sin(m) }>(c) }>(few) }""")
+    assert printed('print(*(int(model(np.ones((n, 1), "f")).sum()) for n in (100, 90)))') == [
+        100,
+        90,
+    ]
+
+
 def test_a_process_may_start_with_any_shape():
     printed("call(1, 2)")
     before = entries()

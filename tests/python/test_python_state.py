@@ -343,3 +343,20 @@ except KeyboardInterrupt:
         assert process.stdout.readline() == "looping\n"
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[0] == f"{(-2 * X).tolist()}\n"
+
+
+def test_a_call_that_a_neighbours_reset_cuts_short_is_not_repeated(vneuron, monkeypatch):
+    """It may have renewed the state by then."""
+    execute = vneuron._replica.Replica.execute
+
+    def cut_short(replica, *arguments):
+        patch.undo()
+        assert execute(replica, *arguments) == 0
+        replica.core.reset()
+        return -errno.ECANCELED
+
+    with vneuron.Model("m.onnx", state=PAIRS) as model:
+        with monkeypatch.context() as patch, pytest.raises(vneuron.Error):
+            patch.setattr(vneuron._replica.Replica, "execute", cut_short)
+            model(X)
+        assert contents(model) == after(1)

@@ -5,10 +5,12 @@ import contextlib
 import json
 import os
 import random
+import re
 import shlex
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -24,6 +26,7 @@ from jobs import (
     free_port,
     job,  # noqa: F401
     kill_rank,
+    pid_of,
 )
 from support import PREFIX, VNEURON, eventually, need_packages, only_full, run
 
@@ -163,6 +166,41 @@ def test_the_rendezvous_survives_all_who_do_not_belong(job):
         assert "of the job '7', and this one of '6'" in complaint(stale)
         assert "another rank 1 has joined" in complaint(job.start(1, 3, *BRIEF, **job_7))
         assert_pass([*ranks, job.start(2, 3, *BRIEF, **job_7)])
+
+
+STRANGER = """
+import os, socket, sys
+os.setuid(54321)
+os.ftruncate(memory := os.memfd_create("forged"), int(sys.argv[2]))
+with socket.socket(socket.AF_UNIX) as caller:
+    caller.connect("\\0" + sys.argv[1])
+    socket.send_fds(caller, [b"x"], [memory])
+"""
+
+
+@pytest.mark.system
+def test_a_rank_takes_no_memory_from_another_user(job):
+    def doors():
+        held = run("ls", "-l", f"/proc/{pid}/fd", check=False).stdout
+        rows = (row.split() for row in Path("/proc/net/unix").read_text().splitlines())
+        return [row[7][1:] for row in rows if len(row) > 7 and f"socket:[{row[6]}]" in held]
+
+    def size_of_memory(launcher):
+        maps = Path(f"/proc/{pid_of(launcher)}/maps").read_text()
+        start, end = re.search(r"(?m)^(\w+)-(\w+) .*vneuron-collectives", maps).groups()
+        return int(end, 16) - int(start, 16)
+
+    earlier = [job.start(rank, 2, *ENDLESS) for rank in range(2)]
+    await_memory(earlier)
+    size = size_of_memory(earlier[0])
+    kill_rank(earlier[1])
+    complaint(earlier[0])
+
+    waiting = job.start(1, 2, *BRIEF, NEURON_RT_EXEC_TIMEOUT="10")
+    pid = pid_of(waiting)
+    (door,) = eventually(doors)
+    run(sys.executable, "-c", STRANGER, door, size)
+    assert_pass([job.start(0, 2, *BRIEF, NEURON_RT_EXEC_TIMEOUT="10"), waiting])
 
 
 def test_one_node_loads_no_libfabric_and_names_no_memory(job):

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""The embedded backend and the daemon under ThreadSanitizer."""
+"""The embedded backend and the daemon under ThreadSanitizer.
+
+The device's suite has plans and state, and libnrt's has ranks and the asynchronous API.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +16,7 @@ pytestmark = pytest.mark.full
 THREADED = BUILD / "thread"
 PROGRAMS = {
     "device": "tests/device/device-suite",
+    "collectives": "tests/unit/test_collectives",
     "nrt": "tests/nrt/test-nrt",
     "tool": "userspace/tools/vneuron",
     "daemon": "userspace/daemon/neuron-rtd",
@@ -40,7 +44,7 @@ def reports(tmp_path, monkeypatch, private_machine):
     assert "".join(file.read_text() for file in tmp_path.glob("report.*")) == ""
 
 
-@pytest.mark.parametrize("suite", ["device", "nrt"])
+@pytest.mark.parametrize("suite", ["device", "nrt", "collectives"])
 def test_suite(programs, suite, tmp_path):
     script = 'TSAN_OPTIONS="$TSAN_OPTIONS suppressions=$1" exec "$0"'
     result = run("sh", "-c", script, programs[suite], tmp_path / "on-purpose", timeout=1800)
