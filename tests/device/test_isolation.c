@@ -142,18 +142,21 @@ static struct program brooding_program(void)
 	return program;
 }
 
+/* The output starts with a 1, until a tile ends. */
+static void occupy_every_thread(struct queue *greedy)
+{
+	greedy->output = create_buffer(0, VNEURON_USE_TENSORS, 2 * BYTES);
+	*(float *)greedy->output.data = 1;
+	start(greedy, load_program(0, brooding_program()));
+	usleep(10000);
+}
+
 START_TEST(a_neighbour_runs_times_out_and_is_reset_within_one_tile)
 {
 	struct queue greedy = create_queue(0), modest = create_queue(1);
 	u32 endless = load_program(1, endless_program());
-	float *first_result;
 
-	greedy.output = create_buffer(0, VNEURON_USE_TENSORS, 2 * BYTES);
-	first_result = greedy.output.data;
-	*first_result = 1;
-	start(&greedy, load_program(0, brooding_program()));
-	/* So that every thread has gone into a tile. */
-	usleep(10000);
+	occupy_every_thread(&greedy);
 	assert_queue_works(&modest, 1);
 	prepare(&modest, endless)->timeout_ms = 1;
 	post(&modest);
@@ -163,7 +166,7 @@ START_TEST(a_neighbour_runs_times_out_and_is_reset_within_one_tile)
 	assert_ok(try_ioctl(RESET, reset, .cores = BIT(0) | BIT(1)));
 	ck_assert_uint_eq(reap(&modest).status, VNEURON_STATUS_RESET);
 	ck_assert_uint_eq(reap(&greedy).status, VNEURON_STATUS_RESET);
-	ck_assert_float_eq(*first_result, 1);
+	ck_assert_float_eq(*(float *)greedy.output.data, 1);
 }
 END_TEST
 
@@ -181,7 +184,7 @@ START_TEST(a_deputy_goes_with_its_queue)
 	struct queue greedy = create_queue(0);
 	u64 before = 0, growths = 0;
 
-	start(&greedy, load_program(0, brooding_program()));
+	occupy_every_thread(&greedy);
 	for (int round = 0; round < 8; round++) {
 		struct queue modest = create_queue(1);
 
