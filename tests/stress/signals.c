@@ -7,6 +7,7 @@
  * or stopped at a random moment. The others must go on, and the cores must be free for its heir.
  * The two files have one model, with a float32 input and output.
  */
+#include <err.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -170,11 +171,16 @@ static void start(struct player *player)
 /* Only a rank may end by itself. */
 static bool has_ended(struct player *player, int options)
 {
-	int status;
+	siginfo_t end = {};
 
-	if (!player->pid || !waitpid(player->pid, &status, options))
-		return !player->pid;
-	must(WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == TOLD);
+	if (!player->pid)
+		return true;
+	must(!waitid(P_PID, player->pid, &end, WEXITED | options));
+	if (!end.si_pid)
+		return false;
+	if (end.si_status != (end.si_code == CLD_EXITED ? TOLD : SIGKILL))
+		errx(EXIT_FAILURE, "player %td ended with %s %d", player - players,
+		     end.si_code == CLD_EXITED ? "status" : "signal", end.si_status);
 	player->pid = 0;
 	return true;
 }

@@ -14,6 +14,7 @@
 #include "daemon/post.h"
 #include "daemon/shm.h"
 #include "protocol/rtd.h"
+#include "rpc/pulse.h"
 #include "rpc/server.h"
 #include "rpc/socket.h"
 
@@ -71,7 +72,7 @@ static void run_until(bool (*condition)(void), u64 limit_ns)
 		event_base_loop(server.events, EVLOOP_ONCE);
 }
 
-static void serve(void)
+static void serve(struct event_base *events)
 {
 	const struct drm_vneuron_device_info *first = &devices.at[0].info;
 
@@ -90,27 +91,6 @@ static void serve(void)
 	run_until(is_alone, FAREWELL_NS);
 }
 
-static int serve_with_events(void)
-{
-	struct event *events[] = {
-		event_new(server.events, -1, EV_PERSIST, on_tick, NULL),
-		evsignal_new(server.events, SIGTERM, on_signal, NULL),
-		evsignal_new(server.events, SIGINT, on_signal, NULL),
-	};
-	const struct timeval second = { .tv_sec = 1 };
-	int err = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		if (!events[i] || event_add(events[i], i ? NULL : &second))
-			err = vn_out_of_memory();
-	if (!err)
-		serve();
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		if (events[i])
-			event_free(events[i]);
-	return err;
-}
-
 int service_run(int fd)
 {
 	const struct owner everyone = { .uid = 0 };
@@ -126,7 +106,7 @@ int service_run(int fd)
 	if (!err)
 		err = devices_start_workers(server.events);
 	if (!err)
-		err = serve_with_events();
+		err = with_pulse(server.events, on_tick, on_signal, serve);
 
 	server_stop(&server);
 	errands_forget();

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "kubernetes/plugin.h"
+#include "rpc/pulse.h"
 #include "tools/shared/command.h"
 
 struct plugin plugin = { .node.kubelet_folder = VN_KUBELET_FOLDER };
@@ -82,34 +83,26 @@ static void stop(int number, short what, void *events)
 	event_base_loopbreak(events);
 }
 
+static void tick_until_stopped(struct event_base *base)
+{
+	tick(-1, 0, NULL);
+	event_base_dispatch(base);
+}
+
 static int serve(struct event_base *base)
 {
-	struct event *events[] = {
-		event_new(base, -1, EV_PERSIST, tick, NULL),
-		evsignal_new(base, SIGTERM, stop, base),
-		evsignal_new(base, SIGINT, stop, base),
-	};
-	const struct timeval second = { .tv_sec = 1 };
 	int err = 0;
 
 	plugin.second_look = evtimer_new(base, look_again, NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		if (!plugin.second_look || !events[i] || event_add(events[i], i ? NULL : &second))
-			err = vn_out_of_memory();
+	if (!plugin.second_look)
+		return vn_out_of_memory();
 	for (enum resource resource = 0; resource < RESOURCES && !err; resource++)
 		err = offer_init(&plugin.offers[resource], resource, base);
-	if (!err) {
-		tick(-1, 0, NULL);
-		event_base_dispatch(base);
-	}
-
+	if (!err)
+		err = with_pulse(base, tick, stop, tick_until_stopped);
 	for (enum resource resource = 0; resource < RESOURCES; resource++)
 		offer_withdraw(&plugin.offers[resource]);
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		if (events[i])
-			event_free(events[i]);
-	if (plugin.second_look)
-		event_free(plugin.second_look);
+	event_free(plugin.second_look);
 	return err;
 }
 

@@ -4,6 +4,6 @@ rpc_dependencies = [
 rpc = declare_dependency(
   dependencies: rpc_dependencies,
   link_with: static_library('rpc',
-    'budget.c', 'call.c', 'channel.c', 'connection.c', 'peer.c', 'scratch.c', 'server.c',
-    'socket.c', 'wire.c',
+    'budget.c', 'call.c', 'channel.c', 'connection.c', 'peer.c', 'pulse.c', 'scratch.c',
+    'server.c', 'socket.c', 'wire.c',
     dependencies: rpc_dependencies))
