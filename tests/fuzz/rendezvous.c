@@ -37,9 +37,9 @@ static void say_a_message(int fd)
 	struct input text;
 
 	message.type = take(&script, u8);
-	message.rank = take(&script, s8);
+	message.rank = (u32)(s32)take(&script, s8);
 	message.world_size = settings.size + take(&script, s8);
-	message.error = take(&script, s8);
+	message.error = (s32)take(&script, s8);
 	/* The longest has no end. */
 	text = take_bytes(&script, take(&script, u8));
 	memset(message.text, text.size == UINT8_MAX ? 'x' : 0, sizeof(message.text));

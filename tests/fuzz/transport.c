@@ -46,7 +46,7 @@ static struct cc_letter answer_to(const struct cc_letter *letter, bool has_size)
 		((u8 *)&answer.envelope)[choice / 8 % sizeof(answer.envelope)] = take(&script, u8);
 	else if (choice % 8 == 7)
 		answer.size = take(&script, u16) % (PIECE_SIZE + 1);
-	has_lied |= memcmp(&answer.envelope, &honest.envelope, sizeof(answer.envelope)) ||
+	has_lied |= memcmp(&answer.envelope, &honest.envelope, sizeof(answer.envelope)) != 0 ||
 		    (has_size && answer.size != honest.size);
 	return answer;
 }

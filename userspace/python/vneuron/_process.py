@@ -160,8 +160,8 @@ class Compiler:
         channel, their_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         cleanup.enter_context(channel)
         with socket.socket(fileno=renumbered(their_end.detach())) as theirs:
-            given = {"--stay=": theirs, "--output=/dev/fd/": output, "--borrow=/dev/fd/": lender}
-            numbers = {option: file.fileno() for option, file in given.items() if file}
+            numbers = {"--stay=": theirs.fileno(), "--output=/dev/fd/": output.fileno()}
+            numbers |= {"--borrow=/dev/fd/": lender.fileno()} if lender else {}
             options = [f"{option}{number}" for option, number in numbers.items()]
             arguments = [*self.arguments, f"--findings={self.findings.hex()}", *options]
             run = started(arguments, self.constants, [*numbers.values()], subprocess.STDOUT)
