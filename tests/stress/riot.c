@@ -98,10 +98,10 @@ static void pin(struct rioter *rioter)
 			  MAP_SHARED | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
 	struct drm_vneuron_buffer_pin args = { (uintptr_t)data, HUGE, rioter->core };
 
-	do {
+	/* The kernel's DMA debugging can count only seven mappings of a page, and warns at more. */
+	for (u32 left = 1 + random_below(4); left; left--)
 		if (!counted(BUFFER_PIN, &args))
 			rioter->buffer = args.handle;
-	} while (!random_below(3));
 	replace(&rioter->mappings[random_below(MAPPINGS)], data, HUGE);
 }
 
