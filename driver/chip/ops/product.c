@@ -412,6 +412,7 @@ static bool multiply_block(const struct vn_product *product, struct vn_worker *w
 	u32 depth = block->segments * block->length, flags = product->insn->flags;
 	u32 weights = min(worker->cache_size / BYTES_FOR_A_WEIGHT ?: VN_BLOCK_WEIGHTS,
 			  VN_BLOCK_WEIGHTS);
+	u32 section_macs = VN_SECTION_NS * worker->kernels->macs_per_ns;
 	/* One row reads two panels at a time, and nothing twice. */
 	bool alone = streams(&product->shape) && product->shape.rows == 1 &&
 		     flags != VNEURON_DOT_BYTES;
@@ -430,6 +431,8 @@ static bool multiply_block(const struct vn_product *product, struct vn_worker *w
 
 	if (depth > VN_BLOCK_DEPTH && !alone)
 		width = PANEL;
+	/* Without SIMD, even one row of such a block is more than a section's work. */
+	width = min(width, round_up(section_macs / (depth + 2 * PANEL), PANEL));
 	if (!product->find_rows(product, worker, block) ||
 	    (flags && flags != VNEURON_DOT_BYTES && !round_rows(product, worker, &gemm)))
 		return false;
