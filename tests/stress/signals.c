@@ -48,8 +48,8 @@ static struct player {
 	for (struct player *player = players; player < players + PLAYERS; player++)
 
 static struct {
-	atomic64_t beats
-		[PLAYERS]; /* right answers, and refusals for a lock that a stopped one holds */
+	/* Right answers, and refusals for a lock that a stopped one holds. */
+	atomic64_t beats[PLAYERS];
 	atomic64_t refusals;
 	bool is_one_stopped;
 	u8 expected[1 << 16];
@@ -203,8 +203,7 @@ static s64 beats_of(const struct player *player)
 /* The ranks that are left must notice by themselves, unless they never met: then a launcher ends them. */
 static void clear_job(const struct player *stopped, bool has_met)
 {
-	for_each_player(player)
-	{
+	for_each_player(player) {
 		if (player->role != RANK || player == stopped)
 			continue;
 		if (has_met)
@@ -217,9 +216,10 @@ static s64 beats_at_jobs_start[PLAYERS];
 
 static bool job_has_met(void)
 {
-	for_each_player(player) if (player->role == RANK &&
-				    beats_of(player) ==
-					    beats_at_jobs_start[player - players]) return false;
+	for_each_player(player)
+		if (player->role == RANK &&
+		    beats_of(player) == beats_at_jobs_start[player - players])
+			return false;
 	return true;
 }
 
@@ -227,11 +227,11 @@ static void start_the_missing(void)
 {
 	bool job_is_over = false;
 
-	for_each_player(player) job_is_over |= has_ended(player, WNOHANG) && player->role == RANK;
+	for_each_player(player)
+		job_is_over |= has_ended(player, WNOHANG) && player->role == RANK;
 	if (job_is_over)
 		clear_job(NULL, job_has_met());
-	for_each_player(player)
-	{
+	for_each_player(player) {
 		if (player->pid)
 			continue;
 		beats_at_jobs_start[player - players] = beats_of(player);
@@ -241,8 +241,7 @@ static void start_the_missing(void)
 
 static void await_the_others(const struct player *victim)
 {
-	for_each_player(player)
-	{
+	for_each_player(player) {
 		s64 before = beats_of(player);
 
 		if (player != victim &&
@@ -272,7 +271,8 @@ static void must_be_free(void)
 	struct drm_vneuron_device_info info;
 	struct vneuron *machine;
 
-	for_each_player(player) end(player);
+	for_each_player(player)
+		end(player);
 	must(!vneuron_open(&machine));
 	for (unsigned int device = 0; device < vneuron_device_count(machine); device++) {
 		must(vneuron_query(machine, device, VNEURON_QUERY_DEVICE, &info, sizeof(info), 1) ==
@@ -313,7 +313,8 @@ int main(int argc, char **argv)
 		if (turn % 100 == 0 || turn == count)
 			must_be_free();
 	}
-	for_each_player(player) answers += beats_of(player);
+	for_each_player(player)
+		answers += beats_of(player);
 	for (enum role role = 0; role < ROLES; role++)
 		printf("%s: %llu kills, %llu stops\n",
 		       (const char *[]){ "clients", "pipelines", "ranks" }[role], sent[role][0],
