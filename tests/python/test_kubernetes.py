@@ -333,8 +333,10 @@ def test_soak_of_pods(k8s):
         assert ran
         return ran
 
-    # By its number outside the cluster.
-    assert_flat("pods", step, int(run("pgrep", "-nx", "neuron-device-p").stdout), 256)
+    # Through the cluster's own /proc, where no other cluster's plugin shows.
+    cluster = int((k8s.folder / "unshare.pid").read_text())
+    plugin = int(k8s.run("pgrep", "-x", "neuron-device-p"))
+    assert_flat("pods", step, Path(f"/proc/{cluster}/root/proc/{plugin}"), 256)
 
 
 @pytest.mark.full
