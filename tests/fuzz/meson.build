@@ -7,7 +7,6 @@ with_collectives = declare_dependency(dependencies: collective_dependencies, lin
 
 # Sources, dependencies, and the functions whose calls the target takes over.
 fuzz_targets = {
-  'cores': [[], [], []],
   'instruction': [['slots.c'], chip_ops, []],
   'npy': [[], model_files, []],
   'onnx': [['mutate_message.c', onnx_schema[1]], [compiler, chip_ops], []],
@@ -15,6 +14,7 @@ fuzz_targets = {
   'ring': [[], [libvneuron_internals, chip_ops], []],
   'transport': [[], with_collectives, ['cc_shared_post', 'cc_fabric_post']],
   'vneff': [[], libvneuron_internals, []],
+  'words': [nccom_options, [model_files, view], ['fopen', 'vn_file_read']],
 }
 if get_option('daemon') and get_option('monitors')
   monitor_config = declare_dependency(

@@ -42,9 +42,19 @@ INSTRUCTIONS = 6  # the kind of their section, which is also its place
 FIRST_OPERAND = INSTRUCTION - 5 * OPERAND
 
 
-def cores():
+def words():
     texts = ["0", "0-3", " 2 , 1,3 - 5 ", "1,4", "all", "3-1", "0,,1", "18446744073709551616"]
-    return [struct.pack("<H", total) + text.encode() for text in texts for total in (16, 600)]
+    yield from (struct.pack("<xH", total) + text.encode() for text in texts for total in (16, 600))
+    lines = [
+        "\1dbatch=1,16,1 sx=1x3x224x224 sscalar Rpast.*=present.* Pbf16 Wint4 N2 S7 w",
+        "\1" + " ".join(f"dn{i}=1,2,3 sx{i}=2,3 Ra=b" for i in range(200)),
+        "\2-r 8 -b 1K -e 1MiB -f 32 -d fp32 --check all_ones -t avg p99.9 max allr",
+        "\2--nworkers=4 -N 2 --node-rank 1 -i 4kb -n 3 -w 0 --seed 5 -s a b -S barrier",
+        "\2-r 2 --hosts-file \ufeffa\tslots=2\r\n#b\nc --report-to-json-file x permute",
+    ]
+    yield from (line.replace(" ", "\0").encode() for line in lines)
+    yield b"\3cpu  1 2 3 4 5 6 7 8\ncpu0 1 2 3\nctxt 9\nMemTotal:  8 kB\nSwapFree:  1 kB\n"
+    yield b"\x031 (a) b) S" + b" 7" * 30 + b"\0x\0"
 
 
 def npy():
@@ -212,7 +222,6 @@ def write_seeds(folder):
     narrow = [compiled(model, *x, is_decoder=True) for model in decoders() for x in NARROWINGS]
     kinds = dict(pair for vneff in vneffs + narrow for pair in instructions_of(vneff))
     seeds = {
-        "cores": cores(),
         "files": files(),
         "framing": framing(),
         "instruction": [kind + bytes([isa, 128, 0]) for kind in kinds.values() for isa in range(3)],
@@ -227,6 +236,7 @@ def write_seeds(folder):
             *plans,
             *(file.read_bytes() for file in TOP.glob("tests/abi/*.vneff")),
         ],
+        "words": words(),
     }
     for target, inputs in seeds.items():
         (folder / target).mkdir(parents=True, exist_ok=True)

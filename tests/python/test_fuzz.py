@@ -8,8 +8,8 @@ import pytest
 from fuzz_seeds import write_seeds
 from support import SANITIZED, TOP, run
 
-TARGETS = ["cores", "files", "framing", "instruction", "kubelet", "npy", "onnx", "rendezvous"]
-TARGETS += ["ring", "transport", "vneff"]
+TARGETS = ["files", "framing", "instruction", "kubelet", "npy", "onnx", "rendezvous", "ring"]
+TARGETS += ["transport", "vneff", "words"]
 
 
 @pytest.fixture(scope="module")

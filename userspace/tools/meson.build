@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 libkmod = [dependency('libkmod').partial_dependency(compile_args: true), cc.find_library('dl')]
+nccom_options = files('nccom-test/options.c')
 wide_json = files('vneuron-runc/wide_json.c')
 
 programs += {
@@ -30,7 +31,7 @@ programs += {
   'nccom-test': {
     'summary': 'time and check collectives among virtual NeuronCores',
     'executable': executable('nccom-test',
-      'nccom-test/data.c', 'nccom-test/launch.c', 'nccom-test/main.c', 'nccom-test/options.c',
+      'nccom-test/data.c', 'nccom-test/launch.c', 'nccom-test/main.c', nccom_options,
       'nccom-test/rank.c', 'nccom-test/report.c',
       dependencies: [program, chip_ops], kwargs: installed),
   },
