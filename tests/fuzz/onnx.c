@@ -60,22 +60,44 @@ static int read_interface(const struct vn_interface *interface, void *context)
 	return 0;
 }
 
+/* Beside it lies one file of external data. */
+static const char *model_path(void)
+{
+	static const u8 zeroes[PAGE];
+	static const char *path;
+
+	if (!path) {
+		file_with("weights", (struct input){ zeroes, sizeof(zeroes) });
+		path = private_path("model.onnx");
+	}
+	return path;
+}
+
+/* A word in a model calls for an option, so that an input stays a plain ONNX file. */
+static bool mentions(const struct vn_blob *onnx, const char *word)
+{
+	return memmem(onnx->data, onnx->size, word, strlen(word));
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	const struct vn_blob onnx = { (void *)data, size };
+	const struct vn_dim_option buckets = { "bucket", (u32[]){ 1, 4 }, 2 };
 	static const char *const states[] = { "*=*_next" };
 	static u8 found[VN_MAX_FINDINGS];
 	struct vn_blob findings = { found };
 	const struct vn_compile_options options = {
 		.findings = size % 2 ? &findings : NULL,
 		.states = states,
-		.state_count = size % 4 && memmem(data, size, "_next", strlen("_next")),
+		.state_count = size % 4 && mentions(&onnx, "_next"),
+		.dims = &buckets,
+		.dim_count = mentions(&onnx, "bucket"),
+		.cores = mentions(&onnx, "stage") ? 3 : 0,
 		.name = "fuzz",
-		/* No external data can lie there. */
-		.path = "/dev/null/model.onnx",
+		.path = model_path(),
 		.precision = size % 8 ? 0 : VNEURON_DTYPE_BFLOAT16,
 		.weights = size % 3 ? VN_WEIGHTS_AS_GIVEN : size % (VN_WEIGHTS_INT4 + 1),
-		.max_tokens = memmem(data, size, "past_key", strlen("past_key")) ? 9 : 0,
+		.max_tokens = mentions(&onnx, "past_key") ? 9 : 0,
 	};
 	bool goes_on = true;
 

@@ -10,6 +10,7 @@
 #define MAX_BYTES (256 << 10)
 #define MAX_PORTS 8
 
+static const unsigned int cores[] = { 0, 1, 2, 3 };
 static struct vneuron *machine;
 
 static void sum_weights(struct vn_blob file, u64 start)
@@ -70,23 +71,49 @@ static void run(struct vneuron_model *model, u32 bucket)
 			vneuron_tensor_free(tensors[way][i]);
 }
 
-static void load(struct vn_blob file)
+/* A world for each model, since a failure ends it. */
+static void make_only_rank(struct vneuron_model *model)
 {
+	struct vneuron_world *world;
+
+	must(!vneuron_world_create(machine, 0, &(struct vneuron_rank){ .world_size = 1 }, &world));
+	must(!vneuron_world_join(world));
+	if (vneuron_model_set_world(model, world, 1))
+		must_explain();
+	vneuron_world_free(world);
+}
+
+static void load(struct vn_blob file, bool has_collectives)
+{
+	int stages = vneuron_count_stages(file.data, file.size, -1);
 	struct vneuron_model *model;
 
+	must(stages > 0);
 	if (!machine) {
 		use_private_machine();
-		must(!vneuron_open(&machine) && !vneuron_claim(machine, &(unsigned int){ 0 }, 1));
+		must(!vneuron_open(&machine) && !vneuron_claim(machine, cores, ARRAY_SIZE(cores)));
 	}
-	if (vneuron_model_load(machine, 0, file.data, file.size, &model)) {
+	if (vneuron_model_load_stages(machine, cores, min_t(size_t, stages, ARRAY_SIZE(cores)),
+				      file.data, file.size, -1, &model)) {
 		must_explain();
 		return;
 	}
-	must(!vneuron_trace_start(model));
+	if (has_collectives)
+		make_only_rank(model);
+	if (vneuron_trace_start(model))
+		must_explain();
 	for (u32 bucket = 0; bucket < vneuron_model_bucket_count(model); bucket++)
 		run(model, bucket);
 	must(!vneuron_state_clear(model));
 	vneuron_model_unload(model);
+}
+
+static bool has_collectives(const struct vneff *model)
+{
+	for (u32 i = 0; i < model->step_count; i++)
+		if (vneff_is_collective(&model->steps[i]))
+			return true;
+	return false;
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
@@ -101,7 +128,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (vneff_read(&model, &vneff_in_memory(file.data, file.size)))
 		must_explain();
 	else if (is_small(&model))
-		load(file);
+		load(file, has_collectives(&model));
 	vneff_free(&model);
 	free(file.data);
 	return 0;

@@ -188,6 +188,30 @@ def flows():
     return [Flow(seed).model.SerializeToString() for seed in range(40)]
 
 
+def beyond_one_program():
+    """With the options that the fuzzer infers from "stage" and "bucket". A world has one rank."""
+    layers = "t = Transpose(x)  a = MatMul(t, x)  b = MatMul(x, a)  c = Tanh(b)  d = MatMul(c, a)"
+    ranks = """a = vneuron.AllReduce<reduction="max">(x)  b = vneuron.AllGather<group_size=1>(a)
+        c = vneuron.ReduceScatter<group_size=1, ranks=[1, 0], axis=1>(b)
+        y = vneuron.AllToAll<group_size=1, split_axis=1>(c)"""
+    for shape, body, options in (
+        ("4, 8", f"{layers}  stage = Add(d, x)  y = Relu(stage)", ["--cores=3"]),
+        ("bucket, 8", f"{layers}  y = Add(d, x)", ["--dim=bucket=1,4"]),
+        ("4, 8", ranks, []),
+        ("4, 8", "a = Relu(x)  b = vneuron.AllReduce(a)  y = Add(a, b)", []),
+    ):
+        model = parsed(f"(float[{shape}] x) => (float[{shape}] y) {{ {body} }}")
+        yield model.SerializeToString(), options
+
+
+def external_models():
+    """The fuzzer has a file of that name."""
+    for location in ("weights", "../weights"):
+        place = f'["location": "{location}", "offset": "64", "length": "32"]'
+        text = f"(float[8] x) => (float[8] y) <float[8] w = {place}> {{ y = Add(x, w) }}"
+        yield parsed(text).SerializeToString()
+
+
 def decoders(**sizes):
     """The fuzzer passes --max-tokens where there is a cache."""
     styles = [{"window": 3}, {"attention": "Attention"}, {"attention": "GroupQuery", "bits": 4}]
@@ -219,6 +243,8 @@ def write_seeds(folder):
     onnx = list(models())
     vneffs = [compiled(model) for model in onnx]
     plans = [compiled(model, "--state=*=*_next") for model in flows()]
+    wider = list(beyond_one_program())
+    plans += [compiled(model, *options) for model, options in wider]
     narrow = [compiled(model, *x, is_decoder=True) for model in decoders() for x in NARROWINGS]
     kinds = dict(pair for vneff in vneffs + narrow for pair in instructions_of(vneff))
     seeds = {
@@ -227,7 +253,14 @@ def write_seeds(folder):
         "instruction": [kind + bytes([isa, 128, 0]) for kind in kinds.values() for isa in range(3)],
         "kubelet": kubelet(),
         "npy": npy(),
-        "onnx": [*onnx, *cut_models(), *flows(), *decoders(width=2, inner=4)],
+        "onnx": [
+            *onnx,
+            *cut_models(),
+            *flows(),
+            *decoders(width=2, inner=4),
+            *(model for model, _ in wider),
+            *external_models(),
+        ],
         "rendezvous": rendezvous(),
         "ring": ring(),
         "transport": transport(),

@@ -95,7 +95,7 @@ def empty_shapes(graph):
     """Options that make each 0 mean none, so that it reaches the operator."""
     weights = {weight.name for weight in graph.initializer}
     for port in graph.input:
-        sizes = [str(dim.dim_value) for dim in port.type.tensor_type.shape.dim]
+        sizes = [dim.dim_param or str(dim.dim_value) for dim in port.type.tensor_type.shape.dim]
         if "0" in sizes and len(sizes) <= 8 and port.name not in weights:
             yield f"--shape={port.name}={'x'.join(sizes)}"
 
