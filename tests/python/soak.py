@@ -27,7 +27,7 @@ def assert_flat(name, step, proc, slack_kib):
         samples.append(holdings(proc))
     quarters = np.array_split(np.array(samples), 4)
     early, late = (np.median(quarters[index], axis=0) for index in (1, 3))
-    print(f"{done} {name} in {SECONDS} s; KiB, descriptors and threads: {early} and {late}")
+    print(f"{done} {name} in {SECONDS} s; KiB, descriptors and threads:", *early, "and", *late)
     assert (late <= early + np.array([slack_kib, 0, 0])).all()
 
 
