@@ -22,6 +22,7 @@ def folder(tmp_path, monkeypatch, private_machine):
     monkeypatch.setenv("VNEURON_PROFILE", "inf1.6xlarge")
 
 
+@pytest.mark.system
 def test_slurms_files_are_printed_or_written_and_may_be_written_again():
     command = [SANITIZED_VNEURON, "generate", "slurm", "--nodes", "n[1-3],big", "--cpus", 8]
     printed = run(*command).stdout
