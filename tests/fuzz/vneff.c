@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "libvneuron/vneuron.h"
+#include "libvneuron/model.h"
 #include "model/format.h"
 
 /* Memory is backed as it is allocated, and more of it would only be slower. */
@@ -83,7 +83,7 @@ static void make_only_rank(struct vneuron_model *model)
 	vneuron_world_free(world);
 }
 
-static void load(struct vn_blob file, bool has_collectives)
+static void load(struct vn_blob file)
 {
 	int stages = vneuron_count_stages(file.data, file.size, -1);
 	struct vneuron_model *model;
@@ -98,22 +98,13 @@ static void load(struct vn_blob file, bool has_collectives)
 		must_explain();
 		return;
 	}
-	if (has_collectives)
+	if (model->has_collectives)
 		make_only_rank(model);
-	if (vneuron_trace_start(model))
-		must_explain();
+	must(!vneuron_trace_start(model));
 	for (u32 bucket = 0; bucket < vneuron_model_bucket_count(model); bucket++)
 		run(model, bucket);
 	must(!vneuron_state_clear(model));
 	vneuron_model_unload(model);
-}
-
-static bool has_collectives(const struct vneff *model)
-{
-	for (u32 i = 0; i < model->step_count; i++)
-		if (vneff_is_collective(&model->steps[i]))
-			return true;
-	return false;
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
@@ -128,7 +119,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (vneff_read(&model, &vneff_in_memory(file.data, file.size)))
 		must_explain();
 	else if (is_small(&model))
-		load(file, has_collectives(&model));
+		load(file);
 	vneff_free(&model);
 	free(file.data);
 	return 0;
