@@ -73,9 +73,9 @@ def test_an_inference_that_fails_is_a_failure():
     assert examine(1)["inference"][0] == "FAIL"
 
 
-# A kernel that takes modules and has no drm.ko, and no program but the package manager.
+# A kernel that has no drm.ko, and no program but the package manager.
 BARE_HOST = """
-    mount -t tmpfs none /sys && mount -t tmpfs none /proc && : >/proc/modules
+    mount -t tmpfs none /sys && mount -t tmpfs none /proc && {make_modules}
     mount -t tmpfs none /usr/bin && : >/usr/bin/{manager}
 """
 
@@ -101,12 +101,19 @@ def test_a_kernel_with_no_drm_at_all_can_take_the_module():
     assert findings_on("apt", "6.1.0-50-cloud-amd64")["kernel"][0] == "ok"
 
 
-def findings_on(manager, release):
+def test_nothing_is_to_be_installed_for_a_kernel_that_cannot_load_modules():
+    found = findings_on("apt", "6.1.102", loads_modules=False)
+    assert "cannot load modules; boot" in found["kernel"][1]
+    assert found["headers"][0] == found["dkms"][0] == "ok"
+
+
+def findings_on(manager, release, loads_modules=True):
     env = {
         "LD_PRELOAD": str(MISHAPS),
         "MISHAP_RELEASE": release,
         # $ORIGIN needs /proc.
         "LD_LIBRARY_PATH": str(PREFIX / "lib"),
     }
-    within = after_mounting(BARE_HOST.format(manager=manager))
+    make_modules = ": >/proc/modules" if loads_modules else ":"
+    within = after_mounting(BARE_HOST.format(manager=manager, make_modules=make_modules))
     return findings(run(*within, VNEURON, "doctor", check=False, env=env).stdout)

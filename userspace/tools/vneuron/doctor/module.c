@@ -23,6 +23,11 @@ static __attribute__((format(printf, 1, 2))) bool exists(const char *format, ...
 	return !access(path, F_OK);
 }
 
+static bool loads_modules(void)
+{
+	return exists("/proc/modules");
+}
+
 static bool is_yum_host(void)
 {
 	return exists("/usr/bin/dnf") || exists("/usr/bin/yum");
@@ -109,7 +114,7 @@ enum verdict check_kernel(struct patient *patient)
 			       "Linux %s is too old for the module; boot " OLDEST_KERNEL
 			       " or later",
 			       release);
-	if (!exists("/proc/modules"))
+	if (!loads_modules())
 		return finding(lack(patient),
 			       "Linux %s cannot load modules; boot a distribution's kernel, "
 			       "or stay with VNEURON_BACKEND=embedded",
@@ -127,6 +132,8 @@ enum verdict check_headers(struct patient *patient)
 {
 	const char *release = patient->host.release;
 
+	if (!loads_modules())
+		return finding(VERDICT_OK, "a kernel that cannot load modules needs none");
 	if (exists("/lib/modules/%s/build/Makefile", release))
 		return finding(VERDICT_OK, "/lib/modules/%s/build", release);
 	return finding(find_module(VNEURON_DRIVER_NAME).installed ? VERDICT_NOTE : lack(patient),
@@ -139,6 +146,8 @@ enum verdict check_dkms(struct patient *patient)
 	const char *release = patient->host.release;
 	bool installed = find_module(VNEURON_DRIVER_NAME).installed;
 
+	if (!loads_modules())
+		return finding(VERDICT_OK, "a kernel that cannot load modules has no use for it");
 	if (exists(DKMS_TREE "/kernel-%s-%s", release, patient->host.machine))
 		return finding(VERDICT_OK, "DKMS has installed the module for this kernel");
 	if (exists(DKMS_TREE))
