@@ -85,18 +85,12 @@ static void set_up(void)
 	signal(SIGPIPE, SIG_IGN);
 }
 
-/* What the socket has no room for is lost, as if the client had sent nonsense. */
-static void send_bytes(const void *data, size_t size)
-{
-	send(client, data, size, 0);
-}
-
 static void send_frame_header(u8 type, u8 flags, u32 stream, u32 size)
 {
 	const u8 header[] = { size >> 16,   size >> 8,	  size,	       type,  flags,
 			      stream >> 24, stream >> 16, stream >> 8, stream };
 
-	send_bytes(header, sizeof(header));
+	say(client, header, sizeof(header));
 }
 
 static u32 take_stream(struct input *input)
@@ -120,10 +114,10 @@ static void open_call(struct input *input)
 	latest_stream += 2;
 	send_frame_header(NGHTTP2_HEADERS, flags, latest_stream,
 			  sizeof(start) + 1 + length + type_size);
-	send_bytes(start, sizeof(start));
-	send_bytes(&length, 1);
-	send_bytes(path, length);
-	send_bytes(type, type_size);
+	say(client, start, sizeof(start));
+	say(client, &length, 1);
+	say(client, path, length);
+	say(client, type, type_size);
 }
 
 static void send_data(struct input *input, bool as_message)
@@ -135,8 +129,8 @@ static void send_data(struct input *input, bool as_message)
 	size_t prefix_size = as_message ? sizeof(prefix) : 0;
 
 	send_frame_header(NGHTTP2_DATA, flags, stream, prefix_size + body.size);
-	send_bytes(prefix, prefix_size);
-	send_bytes(body.data, body.size);
+	say(client, prefix, prefix_size);
+	say(client, body.data, body.size);
 }
 
 static void send_any_frame(struct input *input)
@@ -146,7 +140,7 @@ static void send_any_frame(struct input *input)
 	struct input body = take_bytes(input, take(input, u8));
 
 	send_frame_header(type & 0x1f, flags, stream, body.size);
-	send_bytes(body.data, body.size);
+	say(client, body.data, body.size);
 }
 
 static void act(struct input *input)
@@ -193,7 +187,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	connection_open(&server, ends[0]);
 	client = ends[1];
 	latest_stream = -1U;
-	send_bytes(NGHTTP2_CLIENT_MAGIC, NGHTTP2_CLIENT_MAGIC_LEN);
+	say(client, NGHTTP2_CLIENT_MAGIC, NGHTTP2_CLIENT_MAGIC_LEN);
 	send_frame_header(NGHTTP2_SETTINGS, 0, 0, 0);
 
 	for (u32 i = 0; i < MAX_ACTIONS && input.size; i++)

@@ -98,6 +98,11 @@ struct address private_socket(const char *name)
 	return address;
 }
 
+void say(int fd, const void *data, size_t size)
+{
+	send(fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 void use_private_machine(void)
 {
 	setenv("VNEURON_BACKEND", "embedded", 1);

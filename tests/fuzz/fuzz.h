@@ -49,6 +49,8 @@ const char *private_path(const char *name);
 const char *file_with(const char *name, struct input contents);
 /* A place in it for a socket, which is free. */
 struct address private_socket(const char *name);
+/* What the socket has no room for is lost, as if the peer had sent nonsense. */
+void say(int fd, const void *data, size_t size);
 
 /* The linker sends the product's calls of @name here: see meson.build. */
 #define WRAP(name) __wrap_##name

@@ -47,14 +47,10 @@ void WRAP(call_end)(struct call *call, enum grpc_code code)
 	endings++;
 }
 
-static void say(const void *data, size_t size)
-{
-	send(connection, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
 static void start_frame(u8 type, u8 flags, size_t size)
 {
-	say((u8[]){ size >> 16, size >> 8, size, type, flags, 0, 0, 0, type != NGHTTP2_SETTINGS },
+	say(connection,
+	    (u8[]){ size >> 16, size >> 8, size, type, flags, 0, 0, 0, type != NGHTTP2_SETTINGS },
 	    9);
 }
 
@@ -65,14 +61,14 @@ static void say_the_list(void)
 						    "0";
 
 	start_frame(NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS, sizeof(head) - 1);
-	say(head, sizeof(head) - 1);
+	say(connection, head, sizeof(head) - 1);
 	start_frame(NGHTTP2_DATA, 0, 5);
-	say((u8[]){ 0, 0, 0, body.size >> 8, body.size }, 5);
+	say(connection, (u8[]){ 0, 0, 0, body.size >> 8, body.size }, 5);
 	start_frame(NGHTTP2_DATA, 0, body.size);
-	say(body.data, body.size);
+	say(connection, body.data, body.size);
 	start_frame(NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS | NGHTTP2_FLAG_END_STREAM,
 		    sizeof(tail) - 1);
-	say(tail, sizeof(tail) - 1);
+	say(connection, tail, sizeof(tail) - 1);
 }
 
 /* The kubelet answers as soon as the plugin waits for that. */
@@ -84,7 +80,7 @@ int WRAP(poll)(struct pollfd *fds, nfds_t count, int timeout)
 		if (kind == PODS)
 			say_the_list();
 		else
-			say(body.data, body.size);
+			say(connection, body.data, body.size);
 		shutdown(connection, SHUT_WR);
 	}
 	return REAL(poll)(fds, count, timeout);

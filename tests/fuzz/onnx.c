@@ -64,13 +64,12 @@ static int read_interface(const struct vn_interface *interface, void *context)
 static const char *model_path(void)
 {
 	static const u8 zeroes[PAGE];
-	static const char *path;
+	static bool has_weights;
 
-	if (!path) {
+	if (!has_weights)
 		file_with("weights", (struct input){ zeroes, sizeof(zeroes) });
-		path = private_path("model.onnx");
-	}
-	return path;
+	has_weights = true;
+	return private_path("model.onnx");
 }
 
 /* A word in a model calls for an option, so that an input stays a plain ONNX file. */

@@ -26,11 +26,6 @@ int WRAP(poll)(struct pollfd *fds, nfds_t count, int timeout)
 	return REAL(poll)(fds, count, min(timeout, 0));
 }
 
-static void say(int fd, const void *data, size_t size)
-{
-	send(fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
 static void say_a_message(int fd)
 {
 	struct cc_message message = { CC_MAGIC };
