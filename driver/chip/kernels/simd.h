@@ -53,11 +53,9 @@ typedef u8 byte_vec __attribute__((vector_size(LANES), aligned(1), may_alias));
 
 /* For these three, x86 has instructions that a compiler does not find. */
 #ifndef vec_dot_shorts
-#define low_halves(x) ((mask)((uvec)(x) << 16) >> 16)
-/* Adds to each lane the products of its two halves of @a and @b. */
-#define vec_dot_shorts(sum, a, b) \
-	(mask)((uvec)(sum) +      \
-	       (uvec)(low_halves(a) * low_halves(b) + ((mask)(a) >> 16) * ((mask)(b) >> 16)))
+#define sum_of_halves(x) (((mask)((uvec)(x) << 16) >> 16) + ((mask)(x) >> 16))
+/* Adds to each lane the products of its two halves of @a and @b. Each must fit 16 bits. */
+#define vec_dot_shorts(sum, a, b) (mask)((uvec)(sum) + (uvec)sum_of_halves((a) * (b)))
 /* In one step, GCC would go lane by lane. */
 #define resize_lanes(x, type) __builtin_convertvector(__builtin_convertvector(x, half_vec), type)
 #define lanes_of_bytes(bytes) resize_lanes(*(bytes), mask)
