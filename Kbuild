@@ -15,9 +15,8 @@ kernels-y := integer.o move.o plain.o row.o scalar_math.o
 kernels-$(CONFIG_X86_64) += avx2.o
 kernels-$(CONFIG_ARM64) += neon.o
 
-linux-objects := $(addprefix driver/,$(linux))
 kernel-objects := $(addprefix driver/chip/kernels/,$(kernels-y))
-vneuron-y := $(linux-objects) $(addprefix driver/chip/,$(chip)) \
+vneuron-y := $(addprefix driver/,$(linux)) $(addprefix driver/chip/,$(chip)) \
 	$(addprefix driver/chip/ops/,$(ops)) $(kernel-objects)
 
 # Before Linux 5.18, kbuild asks for C89.
@@ -50,4 +49,4 @@ quiet_cmd_probe = PROBE   $@
 targets += probed.h
 $(obj)/probed.h: $(src)/driver/probes.c FORCE
 	$(call if_changed,probe)
-$(addprefix $(obj)/,$(linux-objects)): $(obj)/probed.h
+$(addprefix $(obj)/,$(vneuron-y)): $(obj)/probed.h

@@ -39,6 +39,8 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #define kernel_fpu_begin kernel_neon_begin
 #define kernel_fpu_end kernel_neon_end
 #endif
+#elif defined(HAVE_ASM_CPUID_API_H)
+#include <asm/cpuid/api.h>
 #endif
 
 #endif

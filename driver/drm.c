@@ -6,7 +6,6 @@
 #include <drm/drm_file.h>
 #include <drm/drm_ioctl.h>
 
-#include "compat.h"
 #include "device.h"
 
 #if IS_ENABLED(CONFIG_DRM_ACCEL)

@@ -6,7 +6,6 @@
 #include "chip/handle.h"
 #include "chip/queue.h"
 #include "chip/revoke.h"
-#include "compat.h"
 #include "device.h"
 
 static int check_caller(const struct vneuron_file *vfile)

@@ -4,7 +4,6 @@
 #include <asm/sysreg.h>
 
 #include "chip/host.h"
-#include "compat.h"
 
 /* No traps, rounding to nearest, and subnormals flushed. */
 #define CHIP_FPCR BIT_ULL(24)

@@ -7,7 +7,6 @@
 #include <linux/sched/user.h>
 #include <linux/vmalloc.h>
 
-#include "compat.h"
 #include "device.h"
 
 /*

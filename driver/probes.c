@@ -19,6 +19,10 @@ const void *probe = vm_flags_set;
 #include <asm/fpu.h>
 #endif
 
+#ifdef PROBE_ASM_CPUID_API_H
+#include <asm/cpuid/api.h>
+#endif
+
 #ifdef PROBE_PAGE_TYPE_KMEMCG
 const void *probe = PageKmemcg;
 #endif
