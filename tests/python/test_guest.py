@@ -432,6 +432,10 @@ def test_doctor_and_library_give_the_same_remedy(guest, trouble, check, remedy):
     assert remedy in guest.complaint(f"library-{trouble}")
 
 
+def test_a_shortage_of_one_hugepage_is_in_the_singular(guest):
+    assert "1 is needed and 0 available" in guest.complaint("library-hugepages")
+
+
 def test_a_device_that_is_barred_under_one_name_is_opened_by_another(guest):
     guest.complaint("library-groups")
     guest.output("second-name")

@@ -35,9 +35,10 @@ void vn_append_pool_shortage(u64 pages)
 {
 	struct vn_hugepage_pool pool = vn_hugepage_pool();
 
-	vn_error_append("of 2 MiB hugepages, %llu are needed and %llu available; run "
+	vn_error_append("of 2 MiB hugepages, %llu %s needed and %llu available; run "
 			"'sudo sysctl vm.nr_hugepages=%llu'",
-			pages, pool.available, pool.total + pages - pool.available);
+			pages, pages == 1 ? "is" : "are", pool.available,
+			pool.total + pages - pool.available);
 }
 
 void vn_append_memlock_shortage(u64 pages)
