@@ -25,7 +25,6 @@ ccflags-y := -std=gnu11 -Wno-declaration-after-statement -I$(obj) -I$(src)/drive
 
 # Only the compute kernels may use floating point. Older kernels do not name the flags for that.
 ifdef CONFIG_ARM64
-CC_FLAGS_FPU ?= -ffreestanding -isystem $(shell $(CC) -print-file-name=include)
 CC_FLAGS_NO_FPU ?= -mgeneral-regs-only
 else
 CC_FLAGS_FPU ?= -mhard-float -msse -msse2

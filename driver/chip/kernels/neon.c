@@ -1,32 +1,28 @@
 // SPDX-License-Identifier: MIT
-/* The kernels for arm64's NEON. */
-#ifdef __KERNEL__
-/* First, or it would warn of the limits that the compiler's header defines too. */
-#include <linux/limits.h>
-
-#include <asm/neon-intrinsics.h>
-#else
-#include <arm_neon.h>
-#endif
-
+/*
+ * The kernels for arm64's NEON. Its few instructions are written out, since <arm_neon.h>
+ * and <linux/types.h> disagree on int64_t, and newer kernels do not reconcile them.
+ */
 #define LANES 4
 #define TILE_VECTORS 4
 #define SLOWNESS 1
 #include "chip/kernels/simd.h"
 
-static __always_inline vec vec_fma(vec a, vec b, vec c)
-{
-	return vfmaq_f32(c, a, b);
-}
-
 static __always_inline vec vec_accumulate(vec sum, vec a, vec b)
 {
-	return vfmaq_f32(sum, a, b);
+	__asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(b));
+	return sum;
+}
+
+static __always_inline vec vec_fma(vec a, vec b, vec c)
+{
+	return vec_accumulate(c, a, b);
 }
 
 static __always_inline vec vec_sqrt(vec a)
 {
-	return vsqrtq_f32(a);
+	__asm__("fsqrt %0.4s, %0.4s" : "+w"(a));
+	return a;
 }
 
 /* Not fmax and fmin, which pass a NaN through either side. */
@@ -42,12 +38,18 @@ static __always_inline vec vec_lesser(vec a, vec b)
 
 static __always_inline vec vec_of_halves(half_vec halves)
 {
-	return vcvt_f32_f16(vreinterpret_f16_u16(halves));
+	vec x;
+
+	__asm__("fcvtl %0.4s, %1.4h" : "=w"(x) : "w"(halves));
+	return x;
 }
 
 static __always_inline half_vec halves_of(vec x)
 {
-	return vreinterpret_u16_f16(vcvt_f16_f32(x));
+	half_vec halves;
+
+	__asm__("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(x));
+	return halves;
 }
 
 static __always_inline mask signed_dot(mask sum, uvec a, uvec b)
@@ -58,14 +60,26 @@ static __always_inline mask signed_dot(mask sum, uvec a, uvec b)
 	return sum;
 }
 
+/* Without sdot. The sum of two neighbouring products must fit 16 bits. */
+static __always_inline mask pairwise_dot(mask sum, uvec a, uvec b)
+{
+	shorts low, high;
+
+	__asm__("smull %1.8h, %3.8b, %4.8b\n\t"
+		"smull2 %2.8h, %3.16b, %4.16b\n\t"
+		"addp %1.8h, %1.8h, %2.8h\n\t"
+		"sadalp %0.4s, %1.8h"
+		: "+w"(sum), "=&w"(low), "=&w"(high)
+		: "w"(a), "w"(b));
+	return sum;
+}
+
 static __always_inline mask vec_dot(mask sum, uvec codes, uvec bytes, u32 bits, bool native)
 {
 	const uvec signs = (uvec){} + 0x80808080;
-	int8x16_t a = (int8x16_t)codes, b = (int8x16_t)bytes;
 
 	if (!native)
-		return vpadalq_s16(sum, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)),
-						   vmull_high_s8(a, b)));
+		return pairwise_dot(sum, codes, bytes);
 	if (bits == 4)
 		return signed_dot(sum, codes, bytes);
 	/* As signed bytes, these codes are less by 128. */
