@@ -118,7 +118,7 @@ def test_a_saved_model_and_the_device_run_on_the_module(install, tmp_path):
     run(python, "-c", ON_THE_HOST, cwd=tmp_path)
     shares = ["--share", tmp_path, "--share", python.parents[1]]
     result = run(VM, *shares, "--", python, "-c", IN_THE_GUEST, cwd=tmp_path, timeout=2400)
-    assert "/dev/accel/accel0" in result.stdout.split()
+    assert "/dev/neuron0" in result.stdout.split()
 
 
 @pytest.mark.full
