@@ -3,6 +3,7 @@
 
 from xml.etree import ElementTree
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import nrt
 from graphs import Graph, describe, reference
 from support import BUILD, PREFIX, TOP, VNEURON, only_full, run
-from workloads import TOLERANCE, Reference, Workload, relative_error
+from workloads import TOLERANCE, Exported, Reference, Workload, relative_error
 
 pytestmark = pytest.mark.system
 
@@ -92,7 +93,6 @@ def test_a_quantised_model_is_as_near_as_rounding_allows(tmp_path, name, twin, n
         ("minilm", ["--precision=bf16"], 8),
         only_full("minilm-bf16", [], 8),
         only_full("resnet50-fp16", [], 11),
-        only_full("mobilenet-bf16", [], 8),
     ],
 )
 def test_16_bits_stay_near_float32_on_any_number_of_threads(tmp_path, name, options, digits):
@@ -105,6 +105,31 @@ def test_16_bits_stay_near_float32_on_any_number_of_threads(tmp_path, name, opti
     error = relative_error(outputs[0], Reference(Workload(workload.family, 1, 24), 1).run(inputs))
     print(f"largest error: {error * 2**digits:.1f} of the last digit")
     assert 0 < error < 8 * 2.0**-digits
+    assert relative_error(*outputs) == 0
+
+
+@pytest.mark.full
+def test_a_bfloat16_file_is_exact_but_for_its_own_casts(tmp_path):
+    """Random weights magnify their own rounding, so the reference must have the file's."""
+    workload = Workload("mobilenet-bf16", 1, 0)
+    model, inputs = onnx.load(workload.folder / "model.onnx"), workload.inputs(0)
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.BFLOAT16:
+            widened = onnx.numpy_helper.to_array(tensor).astype(np.float32)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(widened, tensor.name))
+    for node in model.graph.node:
+        if node.op_type == "Cast":
+            node.attribute[0].i = onnx.TensorProto.FLOAT
+    onnx.save(model, tmp_path / "model.onnx")
+    rounded = {"x": inputs["x"].astype(ml_dtypes.bfloat16).astype(np.float32)}
+    expected = Reference(Exported(tmp_path), 1).run(rounded)
+
+    vneff = workload.compile(PREFIX, tmp_path)
+    outputs = []
+    for threads in (1, 2):
+        with nrt.loaded(PREFIX, vneff, threads) as loaded:
+            outputs.append(loaded.run(inputs))
+    assert 0 < relative_error(outputs[0], expected) < 2.0**-8
     assert relative_error(*outputs) == 0
 
 
@@ -160,7 +185,7 @@ def test_the_benchmark_draws_a_chart(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("arguments", [("--halves", "minilm"), ("--sweep", "resnet18")])
+@pytest.mark.parametrize("arguments", [("--halves", "minilm"), ("--sweep", "googlenet")])
 def test_the_other_benchmarks_print_a_row(arguments):
     command = (TOP / "scripts/bench", *arguments, "--threads", 1, "--rounds", 2)
     result = run(*command, env={"BUILD": str(BUILD)}, timeout=1800)
