@@ -142,7 +142,8 @@ need_venv() (
 	cmp -s "$requirements" "$venv/requirements.txt" && return
 	need_packages python3 python3-venv
 	say "installing ${requirements#"$top"/} with pip into $venv"
-	/usr/bin/python3 -m venv "$venv"
-	"$venv/bin/pip" install -q -r "$requirements" >&2
+	# Isolated, or pip would leave out whatever the caller has on PYTHONPATH today.
+	/usr/bin/python3 -I -m venv "$venv"
+	"$venv/bin/python" -I -m pip install -q -r "$requirements" >&2
 	cp "$requirements" "$venv/requirements.txt"
 )
