@@ -180,8 +180,9 @@ reload_units
 %{_prefix}/lib/udev/rules.d/72-vneuron.rules
 %{_usrsrc}/vneuron-%{version}
 
+# rpmlint lets a package of libraries have nothing else but documents.
 %files libs
-%license LICENSE
+%doc LICENSE
 %{_libdir}/*.so.1
 
 %files devel
