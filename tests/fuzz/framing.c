@@ -85,14 +85,6 @@ static void set_up(void)
 	signal(SIGPIPE, SIG_IGN);
 }
 
-static void send_frame_header(u8 type, u8 flags, u32 stream, u32 size)
-{
-	const u8 header[] = { size >> 16,   size >> 8,	  size,	       type,  flags,
-			      stream >> 24, stream >> 16, stream >> 8, stream };
-
-	say(client, header, sizeof(header));
-}
-
 static u32 take_stream(struct input *input)
 {
 	return latest_stream - 2 * (take(input, u8) % 4);
@@ -112,8 +104,8 @@ static void open_call(struct input *input)
 	u8 length = snprintf(path, sizeof(path), "/%s/%s", SERVICE->name, name ?: "none");
 
 	latest_stream += 2;
-	send_frame_header(NGHTTP2_HEADERS, flags, latest_stream,
-			  sizeof(start) + 1 + length + type_size);
+	start_frame(client, NGHTTP2_HEADERS, flags, latest_stream,
+		    sizeof(start) + 1 + length + type_size);
 	say(client, start, sizeof(start));
 	say(client, &length, 1);
 	say(client, path, length);
@@ -128,7 +120,7 @@ static void send_data(struct input *input, bool as_message)
 	const u8 prefix[] = { 0, 0, 0, 0, body.size };
 	size_t prefix_size = as_message ? sizeof(prefix) : 0;
 
-	send_frame_header(NGHTTP2_DATA, flags, stream, prefix_size + body.size);
+	start_frame(client, NGHTTP2_DATA, flags, stream, prefix_size + body.size);
 	say(client, prefix, prefix_size);
 	say(client, body.data, body.size);
 }
@@ -139,7 +131,7 @@ static void send_any_frame(struct input *input)
 	u32 stream = type & 0x80 ? 0 : take_stream(input);
 	struct input body = take_bytes(input, take(input, u8));
 
-	send_frame_header(type & 0x1f, flags, stream, body.size);
+	start_frame(client, type & 0x1f, flags, stream, body.size);
 	say(client, body.data, body.size);
 }
 
@@ -188,7 +180,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	client = ends[1];
 	latest_stream = -1U;
 	say(client, NGHTTP2_CLIENT_MAGIC, NGHTTP2_CLIENT_MAGIC_LEN);
-	send_frame_header(NGHTTP2_SETTINGS, 0, 0, 0);
+	start_frame(client, NGHTTP2_SETTINGS, 0, 0, 0);
 
 	for (u32 i = 0; i < MAX_ACTIONS && input.size; i++)
 		act(&input);

@@ -103,6 +103,14 @@ void say(int fd, const void *data, size_t size)
 	send(fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+void start_frame(int fd, u8 type, u8 flags, u32 stream, u32 size)
+{
+	const u8 header[] = { size >> 16,   size >> 8,	  size,	       type,  flags,
+			      stream >> 24, stream >> 16, stream >> 8, stream };
+
+	say(fd, header, sizeof(header));
+}
+
 void use_private_machine(void)
 {
 	setenv("VNEURON_BACKEND", "embedded", 1);

@@ -51,6 +51,8 @@ const char *file_with(const char *name, struct input contents);
 struct address private_socket(const char *name);
 /* What the socket has no room for is lost, as if the peer had sent nonsense. */
 void say(int fd, const void *data, size_t size);
+/* Says the header of an HTTP/2 frame, whose @size bytes the caller says next. */
+void start_frame(int fd, u8 type, u8 flags, u32 stream, u32 size);
 
 /* The linker sends the product's calls of @name here: see meson.build. */
 #define WRAP(name) __wrap_##name

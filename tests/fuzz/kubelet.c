@@ -47,12 +47,7 @@ void WRAP(call_end)(struct call *call, enum grpc_code code)
 	endings++;
 }
 
-static void start_frame(u8 type, u8 flags, size_t size)
-{
-	say(connection,
-	    (u8[]){ size >> 16, size >> 8, size, type, flags, 0, 0, 0, type != NGHTTP2_SETTINGS },
-	    9);
-}
+#define STREAM 1 /* that of a client's first call */
 
 static void say_the_list(void)
 {
@@ -60,14 +55,15 @@ static void say_the_list(void)
 	static const char head[] = "\x88", tail[] = "\x00\x0bgrpc-status\x01"
 						    "0";
 
-	start_frame(NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS, sizeof(head) - 1);
+	start_frame(connection, NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS, STREAM,
+		    sizeof(head) - 1);
 	say(connection, head, sizeof(head) - 1);
-	start_frame(NGHTTP2_DATA, 0, 5);
+	start_frame(connection, NGHTTP2_DATA, 0, STREAM, 5);
 	say(connection, (u8[]){ 0, 0, 0, body.size >> 8, body.size }, 5);
-	start_frame(NGHTTP2_DATA, 0, body.size);
+	start_frame(connection, NGHTTP2_DATA, 0, STREAM, body.size);
 	say(connection, body.data, body.size);
-	start_frame(NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS | NGHTTP2_FLAG_END_STREAM,
-		    sizeof(tail) - 1);
+	start_frame(connection, NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS | NGHTTP2_FLAG_END_STREAM,
+		    STREAM, sizeof(tail) - 1);
 	say(connection, tail, sizeof(tail) - 1);
 }
 
@@ -76,7 +72,7 @@ int WRAP(poll)(struct pollfd *fds, nfds_t count, int timeout)
 {
 	if (connection < 0) {
 		connection = accept(listener, NULL, NULL);
-		start_frame(NGHTTP2_SETTINGS, 0, 0);
+		start_frame(connection, NGHTTP2_SETTINGS, 0, 0, 0);
 		if (kind == PODS)
 			say_the_list();
 		else
