@@ -86,6 +86,15 @@ def test_a_quantised_model_is_as_near_as_rounding_allows(tmp_path, name, twin, n
             assert astray < 1.1
 
 
+def same_on_one_thread_and_two(vneff, inputs):
+    outputs = []
+    for threads in (1, 2):
+        with nrt.loaded(PREFIX, vneff, threads) as model:
+            outputs.append(model.run(inputs))
+    assert relative_error(*outputs) == 0
+    return outputs[0]
+
+
 @pytest.mark.parametrize(
     ("name", "options", "digits"),
     [
@@ -98,14 +107,10 @@ def test_a_quantised_model_is_as_near_as_rounding_allows(tmp_path, name, twin, n
 def test_16_bits_stay_near_float32_on_any_number_of_threads(tmp_path, name, options, digits):
     workload = Workload(name, 1, 24)
     vneff, inputs = workload.compile(PREFIX, tmp_path, *options), workload.inputs(0)
-    outputs = []
-    for threads in (1, 2):
-        with nrt.loaded(PREFIX, vneff, threads) as model:
-            outputs.append(model.run(inputs))
-    error = relative_error(outputs[0], Reference(Workload(workload.family, 1, 24), 1).run(inputs))
+    outputs = same_on_one_thread_and_two(vneff, inputs)
+    error = relative_error(outputs, Reference(Workload(workload.family, 1, 24), 1).run(inputs))
     print(f"largest error: {error * 2**digits:.1f} of the last digit")
     assert 0 < error < 8 * 2.0**-digits
-    assert relative_error(*outputs) == 0
 
 
 @pytest.mark.full
@@ -124,13 +129,8 @@ def test_a_bfloat16_file_is_exact_but_for_its_own_casts(tmp_path):
     rounded = {"x": inputs["x"].astype(ml_dtypes.bfloat16).astype(np.float32)}
     expected = Reference(Exported(tmp_path), 1).run(rounded)
 
-    vneff = workload.compile(PREFIX, tmp_path)
-    outputs = []
-    for threads in (1, 2):
-        with nrt.loaded(PREFIX, vneff, threads) as loaded:
-            outputs.append(loaded.run(inputs))
-    assert 0 < relative_error(outputs[0], expected) < 2.0**-8
-    assert relative_error(*outputs) == 0
+    outputs = same_on_one_thread_and_two(workload.compile(PREFIX, tmp_path), inputs)
+    assert 0 < relative_error(outputs, expected) < 2.0**-8
 
 
 def test_a_float16_classifier_is_within_two_of_its_last_digits(tmp_path):
