@@ -144,12 +144,14 @@ enum verdict check_headers(struct patient *patient)
 enum verdict check_dkms(struct patient *patient)
 {
 	const char *release = patient->host.release;
-	bool installed = find_module(VNEURON_DRIVER_NAME).installed;
+	bool installed;
 
 	if (!loads_modules())
 		return finding(VERDICT_OK, "a kernel that cannot load modules has no use for it");
 	if (exists(DKMS_TREE "/kernel-%s-%s", release, patient->host.machine))
 		return finding(VERDICT_OK, "DKMS has installed the module for this kernel");
+
+	installed = find_module(VNEURON_DRIVER_NAME).installed;
 	if (exists(DKMS_TREE))
 		return finding(
 			installed ? VERDICT_NOTE : lack(patient),
