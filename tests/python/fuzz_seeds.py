@@ -143,6 +143,10 @@ def files():
     ]
     texts[0] += ['# a note\nprofile = inf1.xlarge\r\nstate_dir = "/run/a b"\n']
     texts[1] += blocks("daemon.md", "json")
+    texts[1] += [
+        '{"devices": [1, 2, 3], "num_hugepages_per_device": 8, "drop_all_capabilities": false,'
+        ' "a": {"infer_timeout": 5, "infer_queue_size": 4}}'
+    ]
     texts[2] += blocks("tools.md", "json")
     texts[3] += ['{"a": [18446744073709551615, -9223372036854775809, 1.5e3, "\\"7\\u0000"]}']
     texts[5] += [
