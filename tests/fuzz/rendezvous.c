@@ -86,7 +86,8 @@ static void let_root_catch_up(void)
 	if (stranger.fd < 0)
 		return;
 	say(stranger.fd, "?", 1);
-	must(REAL(poll)(&stranger, 1, 100000) == 1);
+	/* libFuzzer keeps time with a signal. */
+	must(TEMP_FAILURE_RETRY(REAL(poll)(&stranger, 1, 100000)) == 1);
 	close(stranger.fd);
 }
 
