@@ -10,6 +10,7 @@ import copy
 import io
 import json
 import random
+import resource
 import sys
 import time
 import warnings
@@ -41,6 +42,7 @@ ODD = [
     {},
 ]
 ODD += ["float64", "bool", "nn", "strided", "aten::add", "prim::x", "own::x", "../x", MANIFEST]
+CALL_MEMORY = 4 << 30
 chance = random.Random(1)
 
 
@@ -94,6 +96,17 @@ def members_of(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
+@contextlib.contextmanager
+def memory_limited():
+    """A call takes what the model asks for. Loading gets no limit, since it must need none."""
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (CALL_MEMORY, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
 def main(seconds):
     warnings.simplefilter("ignore")
     calls = torch.load(STORED / "calls.pt").items()
@@ -110,7 +123,7 @@ def main(seconds):
         except RuntimeError:
             continue
         loaded += 1
-        with contextlib.suppress(Exception):
+        with memory_limited(), contextlib.suppress(Exception):
             model(*inputs)
             ran += 1
         del model
