@@ -59,14 +59,15 @@ def test_the_front_end(install, name, marks, tmp_path):
 
 
 def test_fuzzing_the_archive(install, tmp_path):
-    """Python's own tracer counts the lines, outside the cached PyTorch."""
     seconds = os.environ.get("FUZZ_SECONDS", "15")
-    others = f"--ignore-dir={sys.base_prefix}:{CACHE}"
-    tracer = ["-m", "trace", "--count", "--summary", "--missing", "-C", tmp_path, others]
-    command = [install("torch") / "bin/python", *tracer, TOP / "tests/torch/fuzz_archive.py"]
-    report = run(*command, seconds, cwd=tmp_path, timeout=None).stdout
-    print(*re.findall(r"\A.*|.*vneuron_torch/(?:archive|graph|structure)\.py", report), sep="\n")
-    assert re.match(r"[1-9]\d* inputs, of which [1-9]\d* loaded and [1-9]\d* ran", report)
+    coverage = [install("torch") / "bin/python", "-m", "coverage"]
+    readers = [f"*/vneuron_torch/{name}.py" for name in ("archive", "graph", "structure")]
+    fuzzer = [f"--include={','.join(readers)}", TOP / "tests/torch/fuzz_archive.py", seconds]
+    tally = run(*coverage, "run", *fuzzer, cwd=tmp_path, timeout=None).stdout
+    report = run(*coverage, "report", "--show-missing", cwd=tmp_path).stdout
+    print(tally, report, sep="")
+    assert re.match(r"[1-9]\d* inputs, of which [1-9]\d* loaded and [1-9]\d* ran", tally)
+    assert report.count(".py ") == len(readers)
 
 
 TRAINING = """
