@@ -17,7 +17,7 @@ struct vneuron_sysfs_node {
 	struct kobject *dir; /* that it is, or that the file is in */
 	struct vneuron_device *vdev;
 	struct vn_place *place;
-	u64 notified; /* the level that poll() was last woken for */
+	u64 seen; /* the level that all readers have, or U64_MAX. Under the ledger's lock. */
 };
 
 struct class vneuron_class = { .name = VN_TREE_CLASS };
@@ -42,12 +42,12 @@ static void notify(struct work_struct *work)
 
 	for (u32 i = 0; i < vdev->tree.count; i++) {
 		struct vneuron_sysfs_node *node = &vdev->nodes[i];
-		u64 level = vn_tree_level(lock_tree(vdev), node->place);
+		u64 level = vn_tree_level(lock_tree(vdev), node->place), seen = node->seen;
 
+		node->seen = level;
 		mutex_unlock(&vdev->ledger_lock);
-		if (level != node->notified)
+		if (level != seen)
 			sysfs_notify(node->dir, NULL, node->place->name);
-		node->notified = level;
 	}
 	if (READ_ONCE(notifying))
 		schedule_delayed_work(&vdev->notifier, NOTIFY_PERIOD);
@@ -97,8 +97,11 @@ static int reset_device(struct vneuron_device *vdev)
 static ssize_t show(struct kobject *dir, struct kobj_attribute *attr, char *buf)
 {
 	struct vneuron_sysfs_node *node = container_of(attr, struct vneuron_sysfs_node, file);
-	int length = vn_tree_show(lock_tree(node->vdev), node->place, buf);
+	int length;
 
+	if (vn_tree_level(lock_tree(node->vdev), node->place) != node->seen)
+		node->seen = U64_MAX; /* or a return to the sampled level would wake no one */
+	length = vn_tree_show(&node->vdev->tree, node->place, buf);
 	mutex_unlock(&node->vdev->ledger_lock);
 	return length;
 }

@@ -226,6 +226,25 @@ START_TEST(notify_delay_makes_a_change_wake_poll)
 }
 END_TEST
 
+START_TEST(poll_wakes_for_a_count_that_returns_to_its_last_sample)
+{
+	const char *path = CORE "other_info/model_load_count/total";
+	struct pollfd request = { open(path, O_RDONLY), POLLPRI };
+	char text[32];
+
+	for (int round = 0; round < 3; round++) {
+		assert_ok(try_write(path, "0"));
+		ck_assert_int_eq(pread(request.fd, text, sizeof(text), 0), 2);
+		ck_assert_mem_eq(text, "0\n", 2);
+		load_program(1, doubling_program());
+		assert_ok(try_write(NOTIFY_DELAY, "0"));
+		ck_assert_int_eq(poll(&request, 1, -1), 1);
+		assert_ok(try_write(NOTIFY_DELAY, "-1"));
+	}
+	close(request.fd);
+}
+END_TEST
+
 TCase *sysfs_case(void)
 {
 	TCase *tests = module_case("sysfs");
@@ -238,5 +257,6 @@ TCase *sysfs_case(void)
 	tcase_add_test(tests, each_failure_has_its_counter);
 	tcase_add_test(tests, reset_is_ignored_while_the_device_is_open);
 	tcase_add_test(tests, notify_delay_makes_a_change_wake_poll);
+	tcase_add_test(tests, poll_wakes_for_a_count_that_returns_to_its_last_sample);
 	return tests;
 }
