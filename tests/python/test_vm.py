@@ -64,7 +64,7 @@ def test_a_kernel_report_fails_a_command_that_succeeded(tmp_path, kernel, mistak
     run("bash", "-c", BUILD_MODULE, "bash", TOP, kernel, cwd=tmp_path, timeout=3600)
     command = ["sh", "-c", "/sbin/insmod planted.ko && echo loaded"]
     result = run(VM, "--kernel", kernel, "--", *command, cwd=tmp_path, check=False, timeout=1800)
-    assert (result.returncode, result.stdout) == (125, "loaded\n")
+    assert (result.returncode, result.stdout) == (125, "loaded\n"), result.stderr
     assert report in result.stderr
     assert "kernel warned" in result.stderr
 
@@ -86,7 +86,8 @@ def test_a_boot_is_repeated_only_if_it_crashed_without_the_module(tmp_path, modu
     qemu.write_text(CRASHES_ONCE.format(qemu=shutil.which(qemu.name), module=module))
     qemu.chmod(0o755)
     path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    assert run(VM, "--", "true", cwd=tmp_path, env=path, check=False).returncode == status
+    result = run(VM, "--", "true", cwd=tmp_path, env=path, check=False)
+    assert result.returncode == status, result.stderr
 
 
 @pytest.mark.full
@@ -122,7 +123,7 @@ def test_shell_survives_ctrl_c_and_passes_on_its_status():
 )
 def test_failure_in_the_guest_is_reported(arguments, status, message):
     result = run(VM, *arguments, check=False, timeout=1800)
-    assert result.returncode == status
+    assert result.returncode == status, result.stderr
     assert message in result.stderr
 
 
