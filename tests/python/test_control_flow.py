@@ -246,6 +246,37 @@ def test_a_scan_of_nothing_gives_its_first_state():
     assert (given["last"].tolist(), given["y"].shape) == ([1, 2], (0, 2))
 
 
+def test_sequences_that_fill_up_take_memory_in_proportion():
+    """A copy of each at every turn would pass the limit on what the compiler may make."""
+
+    def each(text):
+        return " ".join(text.format(k) for k in range(17)).rstrip(",")
+
+    save(
+        f"""(float[1] x) => ({each("int64 n{},")}) <int64 turns = {{4096}}> {{
+            {each("e{} = SequenceEmpty()")}
+            {each("s{},")} = Loop<body = b (int64 i, bool c, {each("seq(float[1]) a{},")})
+                => (bool d, {each("seq(float[1]) b{},")})
+                {{ d = Identity(c)  {each("b{0} = SequenceInsert(a{0}, x)")} }}
+                >(turns, , {each("e{},")})
+            {each("n{0} = SequenceLength(s{0})")} }}"""
+    )
+    assert list(results({"x": np.float32([1])}).values()) == [4096] * 17
+
+
+@pytest.mark.parametrize("length", range(1, 6))
+def test_sequences_that_grow_from_the_same_one_stay_apart(length):
+    save(
+        f"""(float[{length}] x, float[1] p, float[1] q) => (float[] y, float[] z, float[] w)
+            <int64 first = {{0}}> {{
+            s = SplitToSequence(x)  a = SequenceInsert(s, p)  b = SequenceInsert(s, q)
+            c = SequenceInsert(a, q, first)  d = SequenceInsert(a, p)  e = SequenceInsert(b, q)
+            y = ConcatFromSequence<axis=0>(c)  z = ConcatFromSequence<axis=0>(d)
+            w = ConcatFromSequence<axis=0>(e) }}"""
+    )
+    compare({"x": np.arange(length, dtype="f"), "p": np.float32([-1]), "q": np.float32([-2])})
+
+
 ENDLESS = f"""(float[2,3] x, bool go) => (float[2,3] y) {{ y = Loop<{ADDING}>("", go, x) }}"""
 
 

@@ -326,6 +326,12 @@ void graph_report(const struct graph *graph, const char *stage, u64 done, u64 to
 bool graph_keep(struct graph *graph, void *thing, void (*release)(void *thing));
 void graph_free(struct graph *graph);
 
+/* An array that grows has room up to the next power of two. */
+static inline u64 room_for(u64 count)
+{
+	return count <= 1 ? count : BIT_ULL(64 - __builtin_clzll(count - 1));
+}
+
 /* The graph has room for VNEFF_MAX_TENSORS ports, and fails for more. */
 void add_input_port(struct graph *graph, struct port port);
 void add_output_port(struct graph *graph, struct port port);

@@ -9,12 +9,6 @@
 #define PRODUCER "vneuron " VNEURON_VERSION
 #define MAX_LABEL 1024
 
-/* A table has room up to the next power of two. */
-static u64 room_for(u64 count)
-{
-	return count <= 1 ? count : BIT_ULL(64 - __builtin_clzll(count - 1));
-}
-
 static void *extend(struct graph *graph, void **table, u32 *count, size_t size, u64 more)
 {
 	u64 first = *count;

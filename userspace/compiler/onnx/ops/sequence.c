@@ -8,7 +8,8 @@
 /* In the place of a sequence's function. */
 #define ABSENT 1
 
-struct value *new_sequence(struct graph *graph, struct value *const *items, s64 count)
+/* The caller gives it an array for its items. */
+static struct value *bare_sequence(struct graph *graph, s64 count)
 {
 	struct value *sequence;
 
@@ -19,23 +20,49 @@ struct value *new_sequence(struct graph *graph, struct value *const *items, s64 
 			MAX_ITEMS);
 	sequence = value_new(graph, VALUE_SEQUENCE, VNEURON_DTYPE_FLOAT32, &(struct shape){}, NULL,
 			     0);
+	if (sequence)
+		sequence->extent = count;
+	return sequence;
+}
+
+struct value *new_sequence(struct graph *graph, struct value *const *items, s64 count)
+{
+	struct value *sequence = bare_sequence(graph, count);
+
 	if (!sequence)
 		return NULL;
-	sequence->in = graph_alloc_constant(graph, count, sizeof(void *));
-	sequence->in_count = 0;
-	sequence->extent = count;
+	sequence->in = graph_alloc_constant(graph, room_for(count), sizeof(void *));
 	for (s64 i = 0; items && i < count && !graph->err; i++)
 		sequence->in[i] = items[i];
 	return graph->err ? NULL : sequence;
 }
 
+/* Whether its array has a place after its last item, which no longer sequence has taken. */
+static bool has_room(const struct value *sequence)
+{
+	u64 length = length_of(sequence);
+
+	return length < room_for(length) && !sequence->in[length];
+}
+
 struct value *with_item(struct graph *graph, const struct value *sequence, s64 position,
 			struct value *item)
 {
-	struct value *longer = new_sequence(graph, NULL, length_of(sequence) + 1);
+	s64 length = length_of(sequence);
+	struct value *longer;
 
 	if (is_sequence(item))
 		return graph_invalid(graph, "a sequence cannot hold another");
+	/* They share the array, or a loop that appends would leave a copy at every turn. */
+	if (item && position == length && has_room(sequence)) {
+		longer = bare_sequence(graph, length + 1);
+		if (longer) {
+			longer->in = sequence->in;
+			longer->in[length] = item;
+		}
+		return longer;
+	}
+	longer = new_sequence(graph, NULL, length + 1);
 	for (s64 i = 0; i < length_of(longer); i++)
 		longer->in[i] = i == position ? item : sequence->in[i - (i > position)];
 	return longer;
