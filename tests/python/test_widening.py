@@ -4,7 +4,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 
 import daemon
 from command import port, refused, save_model
@@ -127,3 +127,32 @@ for name in x:
         f"input '{name}' is given {given}, and needs {wanted}; convert it"
         for name, (given, wanted) in pairs.items()
     ]
+
+
+def test_numpys_default_types_become_the_same_bfloat16_by_each_way(package):
+    # Ties in both directions, just past a tie, a subnormal, and a NaN that rounding could carry off.
+    reals = np.array([1 + 2**-8, 1 + 3 * 2**-8, -1 - 2**-8 - 2**-20, 3 * 2.0**-134, -np.inf, 0])
+    reals.view(np.uint64)[-1] = 2**63 - 1
+    arrays = {"r": reals, "i": np.array([0, -1, 255, 256, 258, -(2**63)])}
+    nodes = [helper.make_node("Cast", [name], [f"{name} out"], to=1) for name in arrays]
+    inputs = [port(name, [6], TensorProto.BFLOAT16) for name in arrays]
+    save_model("m.onnx", nodes, inputs, [f"{name} out" for name in arrays])
+    np.savez("x.npz", **arrays)
+    run(SANITIZED_VNEURON, "run", "m.onnx", "-i", "x.npz", "-o", "command.npz")
+    code = """
+np.savez("python.npz", **model.run(x))
+for wrong in {"r": np.full(6, 3.4e38)}, {"i": np.full(6, 257)}:
+    try:
+        model.run(x | wrong)
+    except ValueError as error:
+        print(error)
+"""
+    assert python(LOAD + code, env=package).stdout.splitlines() == [
+        f"input '{name}' is given {value}, which would be lost in its bfloat16; correct the array"
+        for name, value in [("r", 3.4e38), ("i", 257)]
+    ]
+    for path in "command.npz", "python.npz":
+        with np.load(path) as outputs:
+            rounded = [1, 1 + 2**-6, -1 - 2**-7, 2.0**-132, -np.inf, np.nan]
+            np.testing.assert_array_equal(outputs["r out"], rounded, path)
+            np.testing.assert_array_equal(outputs["i out"], arrays["i"], path)

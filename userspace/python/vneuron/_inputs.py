@@ -25,11 +25,17 @@ def widens(given: np.dtype, wanted: str) -> bool:
     return given.kind == "b"
 
 
-def widened(array: Array, wanted: str) -> Array:
-    if wanted == "bfloat16":
-        # It is the upper half of float32.
-        return np.asarray(array.astype(np.float32).view(np.uint32) >> 16, np.uint16)
-    return array.astype(wanted)
+def cast(array: Array, dtype: str) -> Array:
+    """bfloat16 is the upper half of float32, rounded to the nearest and else to the even."""
+    if dtype != "bfloat16":
+        return array.astype(dtype)
+    # Rounding could carry another NaN's bits into the sign.
+    bits = np.where(np.isnan(array), np.nan, array.astype(np.float32)).astype("f").view(np.uint32)
+    return np.asarray((bits + 0x7FFF + (bits >> 16 & 1)) >> 16, np.uint16)
+
+
+def from_bfloat16(bits: Array | Tensor) -> Array:
+    return np.asarray(np.asarray(bits, np.uint32) << 16, np.uint32).view(np.float32)
 
 
 def type_of(port: Port) -> str:
@@ -47,26 +53,27 @@ def converted(port: Port, value: Value) -> Array | Tensor:
     if is_bfloat16 and dtype != "bfloat16":
         if dtype != "float32":
             raise TypeError(f"input {port.name!r} is given bfloat16, and needs {dtype}; convert it")
-        return np.asarray(np.asarray(array, np.uint32) << 16, np.uint32).view(np.float32)
+        return from_bfloat16(array)
     wanted = numpy_type(dtype)
     if array.dtype.name == wanted.name:
         return array
     if array.dtype.name == dtype:
         return np.asarray(array).view(wanted)
     if widens(array.dtype, dtype):
-        return widened(np.asarray(array), dtype)
-    if array.dtype.name not in ("float64", "int64") or dtype == "bfloat16":
+        return cast(np.asarray(array), dtype)
+    if array.dtype.name not in ("float64", "int64"):
         raise TypeError(
             f"input {port.name!r} is given {array.dtype}, and needs {dtype}; convert it"
         )
 
     array = np.asarray(array)
     with np.errstate(all="ignore"):
-        result = array.astype(wanted)
-        if array.dtype.kind == wanted.kind == "f":
-            lost = np.isfinite(array) & ~np.isfinite(result)
+        result = cast(array, dtype)
+        numbers = from_bfloat16(result) if dtype == "bfloat16" else result
+        if array.dtype.kind == numbers.dtype.kind == "f":
+            lost = np.isfinite(array) & ~np.isfinite(numbers)
         else:
-            lost = result.astype(np.longdouble) != array.astype(np.longdouble)
+            lost = numbers.astype(np.longdouble) != array.astype(np.longdouble)
     if lost.any():
         raise ValueError(
             f"input {port.name!r} is given {array[lost][0]}, which would be lost in its "
