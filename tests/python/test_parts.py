@@ -323,11 +323,11 @@ with warnings.catch_warnings(record=True) as notices, vneuron.Model("m.onnx") as
     used = [call(model, 1, 2), call(model, 1, -2, 3, 4), call(model), call(model, 5)]
 vneuron._compiler.Source.compile = None
 call(vneuron.Model("m.onnx"), -1, 7, 0, 9)
-print(json.dumps([used, [notice.category.__name__ for notice in notices]]))
+print(json.dumps([used, [[each.category.__name__, each.filename] for each in notices]]))
 """
     used, notices = json.loads(python(code, env=package).stdout)
     assert used[-1] < used[0] + (1 << 20)
-    assert notices == ["Notice"]
+    assert notices == [["Notice", "<string>"]]
 
 
 def test_python_is_not_held_up_by_a_compiler_with_much_to_say(package):

@@ -10,7 +10,6 @@ import contextlib
 import hashlib
 import json
 import operator
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +18,7 @@ from typing import Any, BinaryIO
 from ._cache import Cache
 from ._constants import Constants
 from ._files import memory_file
-from ._library import CompileError, Notice
+from ._library import CompileError, notify
 from ._process import COMMAND, Compiler, OutputError, vneuron
 from ._vneff import Lender, Vneff
 
@@ -161,7 +160,7 @@ class Source:
         for kind, text in dict(note.get("notes", {})).items():
             if kind not in self.noticed:
                 self.noticed.add(kind)
-                warnings.warn(f"{self.path.name}: {text}", Notice, stacklevel=1)
+                notify(f"{self.path.name}: {text}")
 
     def look_up(self, cache: Cache, key: str) -> Vneff | None:
         """Which files of external data matter is known only from an earlier compilation."""

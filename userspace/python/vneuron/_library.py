@@ -3,7 +3,11 @@
 
 import ctypes
 import errno
+import inspect
+import traceback
+import warnings
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +37,13 @@ class CompileError(Error):
 
 class Notice(UserWarning):
     """The model runs, but not quite as it is written: in float32, say, or in parts."""
+
+
+def notify(text: str) -> None:
+    """Blames the line that called the package, however deep in it this is."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    ours = takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    warnings.warn(text, Notice, stacklevel=len(list(ours)) + 1)
 
 
 class PortRecord(ctypes.Structure):
