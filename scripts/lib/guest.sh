@@ -136,9 +136,11 @@ start_guest() {
 	done
 
 	touch "$run"/{stdout,stderr,console}
-	# The rest only saves time: a busy host fails the timer check, and self-tests are slow.
-	qemu-system-x86_64 "${arguments[@]}" -serial "file:$run/console" "${boot[@]}" "$@" \
-		-append "$options no_timer_check mitigations=off cryptomgr.notests" <&0 2>"$run/qemu" &
+	# These only save time: a busy host fails the timer check, and self-tests are slow.
+	options+=" no_timer_check mitigations=off cryptomgr.notests"
+	# A script that is killed runs no trap, and its guest would run on for ever.
+	setpriv --pdeathsig KILL qemu-system-x86_64 "${arguments[@]}" -serial "file:$run/console" \
+		"${boot[@]}" "$@" -append "$options" <&0 2>"$run/qemu" &
 	qemu=$!
 }
 

@@ -2,6 +2,7 @@
 """scripts/vm itself: the guest tests mean something only if it reports faithfully."""
 
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -67,6 +68,21 @@ def test_a_kernel_report_fails_a_command_that_succeeded(tmp_path, kernel, mistak
     assert (result.returncode, result.stdout) == (125, "loaded\n"), result.stderr
     assert report in result.stderr
     assert "kernel warned" in result.stderr
+
+
+def test_the_guest_does_not_outlive_a_killed_script(tmp_path):
+    command = [VM, "--", "sh", "-c", "echo up; exec sleep 9999"]
+    # A killed script cannot remove its files.
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as vm:
+        assert vm.stdout.readline() == b"up\n"
+        qemu = os.pidfd_open(int(run("pgrep", "--parent", vm.pid, "qemu").stdout))
+        vm.kill()
+    has_ended = select.select([qemu], [], [], 60)[0]
+    if not has_ended:
+        signal.pidfd_send_signal(qemu, signal.SIGKILL)
+    os.close(qemu)
+    assert has_ended
 
 
 CRASHES_ONCE = """#!/bin/sh
