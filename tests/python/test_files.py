@@ -301,7 +301,10 @@ def test_local_functions():
 def test_the_interface_needs_no_shapes():
     inputs = [port("x", ["n", None, 4]), port("w", X.shape), port("k", None, TensorProto.STRING)]
     inputs.append(port("d", [1], TensorProto.DOUBLE))
-    save_model("m.onnx", [make_node("Add", "xw", "y")], inputs, "y", [weight(W)])
+    nodes = [make_node("Add", "xw", "y"), make_node("Cast", "d", "e", to=TensorProto.UINT32)]
+    outputs = [port("y", None), port("e", [1], TensorProto.UINT32)]
+    graph = helper.make_graph(nodes, "test", inputs, outputs, [weight(W)])
+    onnx.save(helper.make_model(graph), "m.onnx")
     assert json.loads(run(SANITIZED_VNEURON, "inspect", "--interface", "m.onnx").stdout) == {
         "compiled": False,
         "inputs": [
@@ -309,7 +312,7 @@ def test_the_interface_needs_no_shapes():
             {"name": "k", "dtype": None, "shape": None},
             {"name": "d", "dtype": "float32", "shape": [1], "stands_for": "float64"},
         ],
-        "outputs": [{"name": "y"}],
+        "outputs": [{"name": "y"}, {"name": "e", "dtype": "int64", "stands_for": "uint32"}],
     }
 
 

@@ -101,9 +101,9 @@ class Source:
         self.inputs = tuple(map(port_of, interface["inputs"]))
         self.outputs = tuple(port["name"] for port in interface["outputs"])
         self.sequences = {port["name"] for port in interface["outputs"] if "sequence" in port}
-        # The declared types that the device lacks, and carries in others.
+        # The declared types that the device lacks, by the port and the type that carries each.
         self.input_types, self.output_types = (
-            {port["name"]: port["stands_for"] for port in interface[side] if "stands_for" in port}
+            {(x["name"], x["dtype"]): x["stands_for"] for x in interface[side] if "stands_for" in x}
             for side in ("inputs", "outputs")
         )
         self.state = tuple(port_of(pair["input"]) for pair in interface.get("state", ()))

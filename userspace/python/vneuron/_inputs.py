@@ -108,13 +108,14 @@ def as_bits(value: Value) -> Value:
 
 
 def bind(
-    ports: Sequence[Port], values: Mapping[str, Value], declared: Mapping[str, str]
+    ports: Sequence[Port], values: Mapping[str, Value], declared: Mapping[tuple[str, str], str]
 ) -> list[Array | Tensor]:
     """A value for each port, in their order."""
     check_names(ports, list(values))
     if missing := [port.name for port in ports if port.name not in values]:
         raise TypeError(f"the model needs the inputs {missing} too")
     values = {
-        name: as_bits(x) if declared.get(name) == "uint64" else x for name, x in values.items()
+        name: as_bits(x) if declared.get((name, "int64")) == "uint64" else x
+        for name, x in values.items()
     }
     return [converted(port, values[port.name]) for port in ports]

@@ -10,19 +10,13 @@ from typing import Any
 from ._compiler import Source
 from ._tensor import Tensor
 
-CARRIERS = {
-    "float64": "float32",
-    "int16": "int32",
-    "uint16": "int32",
-    "uint32": "int64",
-    "uint64": "int64",
-}
 
-
-def array_of(tensor: Tensor, declared: str | None) -> Any:
+def array_of(source: Source, name: str, tensor: Tensor) -> Any:
     """The model may declare one type and compute another."""
     array: Any = tensor._storage
-    return array.astype(declared) if declared and array.dtype == CARRIERS[declared] else array
+    # NumPy is slow to name a type, and few models need that.
+    declared = source.output_types and source.output_types.get((name, array.dtype.name))
+    return array.astype(declared) if declared else array
 
 
 def gather(source: Source, tensors: Sequence[tuple[str, Tensor]], *, to_host: bool) -> list[Any]:
@@ -31,7 +25,7 @@ def gather(source: Source, tensors: Sequence[tuple[str, Tensor]], *, to_host: bo
 
     def take(name: str) -> Any:
         tensor = left.popleft()[1]
-        return array_of(tensor, source.output_types.get(name)) if to_host else tensor
+        return array_of(source, name, tensor) if to_host else tensor
 
     for name in source.outputs:
         if source.is_whole or (left and left[0][0] == name):

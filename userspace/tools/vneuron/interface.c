@@ -26,6 +26,13 @@ static json_t *input_to_json(const struct vn_declared_input *input)
 			 "stands_for", input->stands_for);
 }
 
+static json_t *output_to_json(const struct vn_declared_output *output)
+{
+	return json_pack("{s:s, s:s*, s:s*, s:o*}", "name", output->name, "dtype",
+			 output->stands_for ? vn_dtype_name(output->dtype) : NULL, "stands_for",
+			 output->stands_for, "sequence", output->is_sequence ? json_true() : NULL);
+}
+
 static json_t *state_to_json(json_t *input, const char *output)
 {
 	return json_pack("{s:o, s:s}", "input", input, "output", output);
@@ -55,13 +62,8 @@ static int print_declared(const struct vn_interface *interface, void *unused)
 		else if (!input->has_default)
 			inputs = append(inputs, input_to_json(input));
 	}
-	for (size_t i = 0; i < interface->output_count; i++) {
-		const struct vn_declared_output *output = &interface->outputs[i];
-
-		outputs = append(outputs, json_pack("{s:s, s:s*, s:o*}", "name", output->name,
-						    "stands_for", output->stands_for, "sequence",
-						    output->is_sequence ? json_true() : NULL));
-	}
+	for (size_t i = 0; i < interface->output_count; i++)
+		outputs = append(outputs, output_to_json(&interface->outputs[i]));
 	return print_report(false, inputs, outputs, states);
 }
 
