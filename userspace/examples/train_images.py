@@ -41,7 +41,7 @@ def main(folder: Path) -> None:
     torch.manual_seed(0)
     head = nn.Flatten(), nn.Linear(32 * 7 * 7, 128), nn.ReLU(), nn.Linear(128, 10)
     network = nn.Sequential(stage(1, 16), stage(16, 32), *head).to("neuron")
-    model = torch.compile(nn.parallel.DistributedDataParallel(network), backend="neuron")
+    model = nn.parallel.DistributedDataParallel(torch.compile(network, backend="neuron"))
     # As a tensor, the rate can change without another compilation.
     optimizer = torch.optim.Adam(network.parameters(), torch.tensor(RATE))
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, EPOCHS * len(images) // BATCH)
