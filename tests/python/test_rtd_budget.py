@@ -70,7 +70,11 @@ def crowded(client, vneff):
 def test_a_file_counts_until_its_load_has_ended(client, vneff, crowded):
     load = crowded(MIB + 32 * KIB)
     chunks = [{"neff_chunk": {"chunk": bytes(64 * KIB)}}] * 32
-    assert_refused(client.load_items({"neff_size": 2 * MIB}, *chunks), d.RESOURCE, FULL)
+    try:
+        assert_refused(client.load_items({"neff_size": 2 * MIB}, *chunks), d.RESOURCE, FULL)
+    except grpc.RpcError as error:
+        # A read ended within the chunk that does not fit, so the transport saw that first.
+        assert error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED and FULL in error.details()
     load.cancel()
     run(VNEURON, "reset", "--core", 0)
     eventually(lambda: client.try_load(bytes(2 * MIB)).status.code == d.INVALID)
@@ -87,6 +91,12 @@ def test_a_spent_budget_stops_no_small_call(client, vneff, crowded):
     crowded(0)
     assert_works(client, model)
     client.must("unload", h_nn=model)
+
+
+def test_a_chunk_too_small_for_the_transport_to_refuse_counts_in_its_model(client, crowded):
+    crowded(0)
+    chunk = {"neff_chunk": {"chunk": bytes(100)}}
+    assert_refused(client.load_items({"neff_size": 100}, chunk), d.RESOURCE, FULL)
 
 
 def test_refusals_that_wait_behind_an_inference_count(client, crowded):
