@@ -130,7 +130,7 @@ for name in x:
 
 
 def test_numpys_default_types_become_the_same_bfloat16_by_each_way(package):
-    # Ties in both directions, just past a tie, a subnormal, and a NaN that rounding could carry off.
+    # Ties in both directions, just past a tie, a subnormal, and a NaN that rounding could spoil.
     reals = np.array([1 + 2**-8, 1 + 3 * 2**-8, -1 - 2**-8 - 2**-20, 3 * 2.0**-134, -np.inf, 0])
     reals.view(np.uint64)[-1] = 2**63 - 1
     arrays = {"r": reals, "i": np.array([0, -1, 255, 256, 258, -(2**63)])}
