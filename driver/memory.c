@@ -3,7 +3,6 @@
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/dma-mapping.h>
-#include <linux/mm.h>
 #include <linux/sched/user.h>
 #include <linux/vmalloc.h>
 

@@ -2,7 +2,6 @@
 /* Builds the machine that the parameters describe, with a platform device for each chip. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/sizes.h>
 

@@ -3,7 +3,6 @@
  * A tile is some rows, each a query and a head of one group, and takes the keys a stretch at a
  * time. A row keeps its greatest score so far, and scales its sums down when it meets a greater.
  */
-#include "chip/ops/chunk.h"
 #include "chip/ops/product.h"
 
 #define STRETCH 512L

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "chip/ops/chunk.h"
 #include "chip/ops/product.h"
 
 /* The narrowest tile that repays copying its left matrix. */
