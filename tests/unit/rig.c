@@ -305,6 +305,7 @@ static void run_shuffled(struct rig *rig, const struct vn_kernels *kernels)
 	struct vn_step step;
 	u64 *order;
 
+	worker.cache_size = 1 << 20;
 	ck_assert_int_eq(rig_prepare(rig, &step), VNEURON_REJECT_NONE);
 	order = allocate(step.tiles * sizeof(*order));
 	for (u64 i = 0; i < step.tiles; i++) {

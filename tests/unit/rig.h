@@ -78,8 +78,8 @@ struct vn_worker rig_worker(struct rig *rig, const struct vn_kernels *kernels, u
 int rig_try(struct rig *rig, const struct vn_kernels *kernels);
 /*
  * Runs the instruction, and checks what holds for all of them: no slot could be
- * smaller, only the destination's elements change, and neither the order of the
- * tiles nor what the destination and scratch held before changes a byte.
+ * smaller, only the destination's elements change, and no byte depends on the order of
+ * the tiles, the size of the cache, or what the destination and scratch held before.
  */
 void rig_run(struct rig *rig, const struct vn_kernels *kernels);
 /* NaN must give NaN, and an infinity the same infinity. */

@@ -89,6 +89,7 @@ struct vn_gemm {
 	u32 strips; /* one, with a format */
 	u32 rows;   /* of each: at most VN_STRIP_ROWS */
 	u32 columns;
+	u32 streams;	 /* for a product of one row, the panels read at once: 1 or 2 */
 	bool accumulate; /* whether @c holds the sums over an earlier part of the depth */
 	const struct vn_gemm_finish *finish; /* NULL while more of the depth is to come */
 };

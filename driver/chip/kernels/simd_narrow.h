@@ -28,7 +28,7 @@ struct bytes {
 	float minus_sum;
 };
 
-/* A panel, and for a single row how far its twin is: memory is faster in two streams than in one. */
+/* A panel, and how far its twin is, if a single row reads two at once. */
 struct place {
 	const u8 *b, *prefetch;
 	long apart;
@@ -135,8 +135,8 @@ static __always_inline void sum_reals(panel_sums sums, long rows, u32 dtype,
 		unrolled(n, 2 * PANEL_VECTORS) {
 			long i = n / PANEL_VECTORS, v = n % PANEL_VECTORS;
 
-			if (!i || k + 1 < gemm->length)
-				unrolled(r, rows + twins)
+			unrolled(r, rows + twins)
+				if ((!i || k + 1 < gemm->length) && (r < rows || apart))
 					sum[r + i * odd][v] = vec_accumulate(
 						sum[r + i * odd][v],
 						splat(gemm->a[twins ? 0 : r][k + i]),
@@ -298,7 +298,7 @@ static void store_sums(const struct vn_gemm *gemm, panel_sums sums, long column)
 
 static void simd_narrow_gemm(const struct vn_gemm *gemm)
 {
-	long half = gemm->rows == 1 ? round_up(gemm->columns, 2 * PANEL) / 2 : gemm->columns;
+	long half = gemm->streams == 2 ? round_up(gemm->columns, 2 * PANEL) / 2 : gemm->columns;
 
 	for (long column = 0, panel = 0; column < half; column += PANEL, panel++) {
 		struct place place = {

@@ -12,6 +12,8 @@
 #define FEW_WEIGHTS (1U << 18)
 /* With a strip or less, the time goes on reading the weights. */
 #define STREAM_DEPTH 8192U
+/* With this much L2, memory is fastest in one stream, fetched far ahead. With less, in two. */
+#define LARGE_CACHE (1U << 20)
 /* Of the L2 cache: it holds a block, the next one, and the rows on their way through. */
 #define BYTES_FOR_A_WEIGHT 16
 /* So many sums are still in the L1 cache when their function comes for them. */
@@ -150,7 +152,7 @@ static const float *upcoming_weights(const struct vn_product *product, const str
 	long last = panel_offset(product, round_up(shape->columns, PANEL) - width,
 				 depth_of(shape) - depth);
 	long tile_end = (long)product->column + product->columns;
-	long lead = shape->right->blocks.bits ? 512 : 128; /* floats, for a stream */
+	long lead = gemm->streams == 1 ? 2048 : shape->right->blocks.bits ? 512 : 128; /* floats */
 
 	if (streams(shape) && (gemm->format || depth == depth_of(shape)))
 		return product->right + min(panel_offset(product, column, k) + lead, last);
@@ -413,7 +415,7 @@ static bool multiply_block(const struct vn_product *product, struct vn_worker *w
 	u32 weights = min(worker->cache_size / BYTES_FOR_A_WEIGHT ?: VN_BLOCK_WEIGHTS,
 			  VN_BLOCK_WEIGHTS);
 	u32 section_macs = VN_SECTION_NS * worker->kernels->macs_per_ns;
-	/* One row reads two panels at a time, and nothing twice. */
+	/* One row reads up to two panels at a time, and nothing twice. */
 	bool alone = streams(&product->shape) && product->shape.rows == 1 &&
 		     flags != VNEURON_DOT_BYTES;
 	u32 width = alone ? round_up(4 * VN_BLOCK_WEIGHTS / depth, 2 * PANEL) :
@@ -426,6 +428,7 @@ static bool multiply_block(const struct vn_product *product, struct vn_worker *w
 		.way = way_of(product, worker->kernels),
 		.c_stride = flags == VNEURON_DOT_BYTES ? round_up(product->columns, PANEL) :
 							 product->dst_stride,
+		.streams = alone ? (worker->cache_size < LARGE_CACHE ? 2 : 1) : 0,
 		.accumulate = k > 0,
 	};
 
