@@ -277,6 +277,16 @@ def test_sequences_that_grow_from_the_same_one_stay_apart(length):
     compare({"x": np.arange(length, dtype="f"), "p": np.float32([-1]), "q": np.float32([-2])})
 
 
+def test_the_search_for_inputs_that_decide_shapes_stays_within_a_sequence():
+    save(
+        """(float[6] x, int64[2] p, int64[1] a) => (float[] y, float[] z) <int64 zero = {0}> {
+           s = SequenceConstruct(a)  y = Reshape(x, p)
+           t = SequenceAt(s, zero)  z = Reshape(x, t) }"""
+    )
+    result = run(SANITIZED_VNEURON, "compile", "m.onnx", "-o", "m.vneff", check=False)
+    assert result.returncode == 1 and re.fullmatch(r"vneuron: .*'p'.*\n", result.stderr), result
+
+
 ENDLESS = f"""(float[2,3] x, bool go) => (float[2,3] y) {{ y = Loop<{ADDING}>("", go, x) }}"""
 
 

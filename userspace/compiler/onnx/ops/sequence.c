@@ -20,8 +20,10 @@ static struct value *bare_sequence(struct graph *graph, s64 count)
 			MAX_ITEMS);
 	sequence = value_new(graph, VALUE_SEQUENCE, VNEURON_DTYPE_FLOAT32, &(struct shape){}, NULL,
 			     0);
-	if (sequence)
-		sequence->extent = count;
+	if (!sequence)
+		return NULL;
+	sequence->in_count = 0;
+	sequence->extent = count;
 	return sequence;
 }
 
